@@ -1,0 +1,34 @@
+name: onnx-scanify
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # The product
+  - libonnx=1.22
+  - onnxruntime-cpp=1.24.2=*cpu
+  - eigen=5.0
+  - cxxopts=3.2
+  - nlohmann_json=3.12
+  # Building and packaging
+  - cxx-compiler
+  - gxx=15
+  - cmake=4
+  - ninja=1.13
+  - ccache=4
+  - patchelf=0.19
+  - python=3.11
+  - pip
+  - nanobind=2.12
+  - scikit-build-core=1.1
+  # Tests, fuzzing and the benchmark
+  - doctest=2.5
+  - pytest=9
+  - onnx=1.22
+  - onnxruntime=1.26.0=*cpu
+  - clangxx=22
+  - compiler-rt=22
+  - matplotlib-base=3.11
+  # Linters
+  - clang-tools=22
+  - ruff=0.16
+  - mypy=2.3

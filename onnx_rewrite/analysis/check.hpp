@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnx_rewrite/model.hpp"
+
+namespace onnx_rewrite {
+
+/// Says what is newer than the ONNX library, such as "opset 99"; nothing if the model can be checked.
+std::optional<std::string> too_new(const ModelProto& model);
+
+/// The first fault that ONNX's plain checker finds. It reads no weights.
+std::optional<std::string> checker_fault(const Model& model);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,216 @@
+#include "onnx_rewrite/analysis/fold.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+template <class T>
+T present(std::optional<T> value) {
+  if (!value) fail("an operand is missing");
+  return *std::move(value);
+}
+
+struct Call {
+  const NodeProto& node;
+  const Operands& operands;
+  Editor& editor;
+
+  std::optional<Tensor> optional(size_t index) const { return index < operands.size() ? operands[index] : std::nullopt; }
+  Tensor operator[](size_t index) const { return present(optional(index)); }
+
+  /// A list that is an attribute in early opsets and an input in later ones.
+  std::optional<Ints> list(std::string_view attribute, size_t index) const {
+    const std::optional<Tensor> operand = optional(index);
+    return operand ? to_ints(*operand) : ints_attribute(node, attribute);
+  }
+
+  void allocate(const Shape& shape, Type type) const {
+    if (!editor.afford(present(element_count(shape)) * bytes_of(type))) fail("too large to fold");
+  }
+};
+
+Ints first_axes(size_t count) {
+  Ints axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+Ints sorted_axes(Ints axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = checked_axis(axis, rank);
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end()) fail("an axis is repeated");
+  return axes;
+}
+
+Tensor filled(const Tensor& value, const Shape& shape) {
+  if (present(element_count(shape)) > kMaxFilledElements) fail("too large to fold");
+  return value.broadcast(shape);
+}
+
+Tensors constant(const Call& call) {
+  if (call.node.attribute_size() != 1) fail("no single value");
+  const AttributeProto& value = call.node.attribute(0);
+  if (value.name() == "value") return {present(call.editor.model().read(value.t()))};
+  if (value.name() == "value_int") return {int_tensor({value.i()}, {})};
+  if (value.name() == "value_ints") return {int_list({value.ints().begin(), value.ints().end()})};
+  if (value.name() == "value_float") return {scalar(Type::float32, value.f())};
+  if (value.name() != "value_floats") fail("not a dense number");
+  return {real_tensor(Type::float32, {value.floats().begin(), value.floats().end()}, {value.floats_size()})};
+}
+
+Tensors constant_of_shape(const Call& call) {
+  const AttributeProto* value = find_attribute(call.node, "value");
+  const Tensor fill = value != nullptr ? present(call.editor.model().read(value->t())) : scalar(Type::float32, 0);
+  return {filled(fill.reshaped({}), to_ints(call[0]))};
+}
+
+Tensors expand(const Call& call) { return {filled(call[0], broadcast_shape(call[0].shape(), to_ints(call[1])))}; }
+
+Tensors slice(const Call& call) {
+  Tensor data = call[0];
+  const Ints starts = present(call.list("starts", 1));
+  const Ints ends = present(call.list("ends", 2));
+  const Ints axes = call.list("axes", 3).value_or(first_axes(starts.size()));
+  const Ints steps = call.list("steps", 4).value_or(Ints(starts.size(), 1));
+  if (ends.size() != starts.size() || steps.size() != starts.size() ||
+      sorted_axes(axes, data.rank()).size() != starts.size() || std::ranges::count(steps, 0) > 0) {
+    fail("the lists do not fit");
+  }
+  for (size_t index = 0; index < starts.size(); ++index) {
+    const int64_t size = data.shape()[checked_axis(axes[index], data.rank())];
+    if (size == 0) continue;
+    const int64_t step = std::clamp(steps[index], -size, size);
+    const auto place = [&](int64_t at, int64_t lowest) {
+      return std::clamp(at < 0 ? at + size : at, lowest, step > 0 ? size : size - 1);
+    };
+    const int64_t start = place(starts[index], 0);
+    const int64_t distance = step > 0 ? place(ends[index], 0) - start : start - place(ends[index], -1);
+    data = data.slice(axes[index], start, distance > 0 ? ((distance - 1) / std::abs(step)) + 1 : 0, step);
+  }
+  return {data};
+}
+
+Tensors split(const Call& call) {
+  const Tensor data = call[0];
+  const int64_t axis = checked_axis(int_attribute(call.node, "axis", 0), data.rank());
+  const int64_t size = data.shape()[axis];
+  const int64_t count = std::max(call.node.output_size(), 1);
+  Ints even(count, (size + count - 1) / count);
+  if (find_attribute(call.node, "num_outputs") != nullptr) even.back() = size - (even.front() * (count - 1));
+  Tensors parts;
+  int64_t start = 0;
+  for (const int64_t length : call.list("split", 1).value_or(even)) {
+    if (length < 0 || length > size) fail("the sizes do not fit");
+    parts.push_back(data.slice(axis, start, length));
+    start += length;
+  }
+  if (start != size) fail("the sizes do not add up");
+  return parts;
+}
+
+Tensors reshape(const Call& call) {
+  const Tensor data = call[0];
+  Shape shape = to_ints(call[1]);
+  for (size_t axis = 0; axis < std::min(shape.size(), data.shape().size()); ++axis) {
+    if (shape[axis] == 0 && int_attribute(call.node, "allowzero", 0) == 0) shape[axis] = data.shape()[axis];
+  }
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    *open = data.size() / std::max<int64_t>(present(element_count(shape)), 1);
+  }
+  const Tensor result = data.reshaped(shape);
+  if (!result.shares_storage(data)) call.allocate(shape, data.type());
+  return {result};
+}
+
+Tensors squeeze(const Call& call) {
+  Shape shape = call[0].shape();
+  const Ints axes = sorted_axes(call.list("axes", 1).value_or(Ints()), call[0].rank());
+  if (axes.empty()) std::erase(shape, 1);
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+  return {call[0].reshaped(shape)};
+}
+
+Tensors unsqueeze(const Call& call) {
+  Shape shape = call[0].shape();
+  const Ints axes = present(call.list("axes", 1));
+  for (const int64_t axis : sorted_axes(axes, call[0].rank() + std::ssize(axes))) shape.insert(shape.begin() + axis, 1);
+  return {call[0].reshaped(shape)};
+}
+
+Tensors transpose(const Call& call) {
+  const Ints axes = first_axes(call[0].rank());
+  return {call[0].transposed(ints_attribute(call.node, "perm").value_or(Ints(axes.rbegin(), axes.rend())))};
+}
+
+Tensors convert(const Call& call) {
+  const auto type = static_cast<Type>(int_attribute(call.node, "to", 0));
+  if (!is_computable(type)) fail("not a plain type");
+  if (type != call[0].type()) call.allocate(call[0].shape(), type);
+  return {cast(call[0], type)};
+}
+
+Tensors concatenate(const Call& call) {
+  Tensors parts;
+  for (size_t index = 0; index < call.operands.size(); ++index) {
+    parts.push_back(call[index]);
+    call.allocate(parts.back().shape(), parts.back().type());
+  }
+  return {concat(parts, int_attribute(call.node, "axis", 0))};
+}
+
+Tensors pick(const Call& call) {
+  const int64_t axis = checked_axis(int_attribute(call.node, "axis", 0), call[0].rank());
+  Shape shape = call[0].shape();
+  shape[axis] = call[1].size();
+  if (shape[axis] > kMaxFilledElements) fail("too large to fold");
+  call.allocate(shape, call[0].type());
+  return {gather(call[0], call[1], axis)};
+}
+
+Tensors sum(const Call& call) {
+  if (!is_floating(call[0].type()) || call[0].type() != call[1].type()) fail("not floating");
+  call.allocate(broadcast_shape(call[0].shape(), call[1].shape()), Type::float64);
+  return {add(call[0], call[1])};
+}
+
+Tensors identity(const Call& call) { return {call[0]}; }
+
+using Rule = Tensors (*)(const Call&);
+
+Rule rule_for(const NodeProto& node) {
+  static const std::map<std::string, Rule> rules = {
+      {"Add", sum},         {"Cast", convert},      {"Concat", concatenate},
+      {"Constant", constant}, {"ConstantOfShape", constant_of_shape}, {"Expand", expand},
+      {"Gather", pick},     {"Identity", identity}, {"Reshape", reshape},
+      {"Slice", slice},     {"Split", split},       {"Squeeze", squeeze},
+      {"Transpose", transpose}, {"Unsqueeze", unsqueeze}};
+  const auto found = rules.find(node.op_type());
+  return found != rules.end() && is_standard_domain(node.domain()) ? found->second : nullptr;
+}
+
+}  // namespace
+
+bool is_foldable(const NodeProto& node) { return rule_for(node) != nullptr; }
+
+std::optional<Tensors> fold(const NodeProto& node, const Operands& operands, Editor& editor) {
+  const Rule rule = rule_for(node);
+  if (rule == nullptr) return std::nullopt;
+  try {
+    Tensors results = rule({node, operands, editor});
+    return std::ssize(results) == node.output_size() ? std::optional(std::move(results)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // The node stays, and the runtime has the last word on it.
+  }
+}
+
+}  // namespace onnx_rewrite

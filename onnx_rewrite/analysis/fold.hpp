@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "onnx_rewrite/editor.hpp"
+
+namespace onnx_rewrite {
+
+/// A tensor that is filled with repeats is a constant only up to this many elements.
+inline constexpr int64_t kMaxFilledElements = 1 << 16;
+
+using Operands = std::vector<std::optional<Tensor>>;  // Nothing for an absent input.
+
+bool is_foldable(const NodeProto& node);
+
+/// The node's outputs. Nothing if the operands do not fit the operator, or the editor cannot afford the result.
+std::optional<std::vector<Tensor>> fold(const NodeProto& node, const Operands& operands, Editor& editor);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnx_rewrite/analysis/scope.hpp"
+
+namespace onnx_rewrite {
+
+/// What follows for the node's outputs from what is known of its inputs. The list may be cut short.
+std::vector<Fact> infer(const NodeProto& node, Scope& scope);
+
+/// What is known of the inputs of the node's subgraphs.
+std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "onnx_rewrite/analysis/fact.hpp"
+#include "onnx_rewrite/editor.hpp"
+
+namespace onnx_rewrite {
+
+/// What is known of a name in one graph and those around it. Each answer is worked out when first asked for.
+/// The graph's own nodes must stay in place while its scope lives.
+class Scope {
+ public:
+  /// Whether to believe value_info, which is often stale, for a value whose shape cannot be inferred.
+  enum class Declarations : uint8_t { doubted, believed };
+
+  /// The main graph.
+  explicit Scope(Editor& editor, Declarations declarations = Declarations::doubted);
+  /// A subgraph, with what is known of its inputs.
+  Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inputs);
+  /// A scope for nodes that are not in a graph yet.
+  explicit Scope(Scope* outer);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() = default;
+
+  Editor& editor() { return editor_; }
+
+  /// An initializer that is also an input can be overridden, so it is no constant.
+  std::optional<Tensor> constant(const std::string& name);
+  bool is_overridable(const std::string& name);
+  Fact fact(const std::string& name);
+  /// Null for an input or an initializer.
+  const NodeProto* producer(const std::string& name);
+  /// How many nodes and outputs of the graph that defines the name read it.
+  int readers(const std::string& name);
+
+  void learn(const NodeProto& node);
+  void assume(const std::string& name, const Fact& fact);
+
+ private:
+  struct Entry {
+    Scope* scope = nullptr;
+    const NodeProto* producer = nullptr;
+    const TensorProto* initializer = nullptr;
+    bool is_input = false;
+    std::optional<std::optional<Tensor>> constant;  // The outer optional is empty until asked.
+    std::optional<Fact> fact;
+  };
+
+  void index(const GraphProto& graph);
+  Entry& define(const std::string& name);
+  Entry* find(const std::string& name);
+  template <class Slot, class Needs, class Compute>
+  void resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute compute);
+  std::vector<std::optional<Tensor>> folded_outputs(const NodeProto& node);
+  Fact completed(Fact fact, const std::string& name);
+
+  Editor& editor_;
+  Declarations declarations_;
+  Scope* outer_ = nullptr;
+  const GraphProto* graph_ = nullptr;
+  std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string, const ValueInfoProto*> declared_;
+  std::optional<std::unordered_map<std::string, int>> readers_;
+};
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,35 @@
+#include "onnx_rewrite/editor.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/order.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+int64_t folding_budget(const Model& model) {
+  auto stored = static_cast<int64_t>(model.proto.ByteSizeLong());
+  for (const Payload& payload : model.payloads) stored += payload.data.byte_size();
+  return std::min((int64_t{64} << 20) + (4 * stored), int64_t{2} << 30);
+}
+
+}  // namespace
+
+Editor::Editor(Model& model)
+    : model_(model), names_(graph()), pruner_(graph()), constants_(names_), folding_budget_(folding_budget(model)) {
+  sort_nodes(graph());
+}
+
+bool Editor::afford(int64_t bytes) {
+  if (bytes > folding_budget_) return false;
+  folding_budget_ -= bytes;
+  return true;
+}
+
+void Editor::finish() {
+  // Training graphs read the main graph's initializers, where the pruner would not see it.
+  if (model_.proto.training_info().empty()) pruner_.prune(graph());
+  constants_.place(model_);
+}
+
+}  // namespace onnx_rewrite

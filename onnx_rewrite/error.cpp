@@ -1,0 +1,49 @@
+#include "onnx_rewrite/error.hpp"
+
+#include <bit>
+#include <cstdint>
+
+namespace onnx_rewrite {
+namespace {
+
+/// The bytes in the first character, or 0 if it is a control, a change of writing direction or not UTF-8.
+size_t harmless_length(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  const auto length = static_cast<size_t>(std::countl_one(lead));
+  if (length == 0) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  if (length == 1 || length > 4 || length > text.size()) return 0;
+  uint32_t code = lead & (0x7fU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if (std::countl_one(static_cast<uint8_t>(byte)) != 1) return 0;
+    code = (code << 6U) | (static_cast<uint8_t>(byte) & 0x3fU);
+  }
+  const auto within = [&](uint32_t low, uint32_t high) { return low <= code && code <= high; };
+  if (within(0xd800, 0xdfff) || within(0x2028, 0x202e) || within(0x2066, 0x2069)) return 0;
+  if (length == 2) return within(0xa0, 0x7ff) ? length : 0;
+  return (length == 3 ? within(0x800, 0xffff) : within(0x10000, 0x10ffff)) ? length : 0;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string result;
+  while (!text.empty()) {
+    const size_t length = harmless_length(text);
+    const auto byte = static_cast<uint8_t>(text[0]);
+    result += length > 0 ? std::string(text.substr(0, length)) : cat("\\x", kDigits[byte / 16], kDigits[byte % 16]);
+    text.remove_prefix(length > 0 ? length : 1);
+  }
+  return result;
+}
+
+std::string quote(std::string_view name) { return cat('\'', printable(name), '\''); }
+
+std::string one_line(std::string_view message) {
+  std::istringstream words{std::string(message)};
+  std::string line;
+  for (std::string word; words >> word;) line += (line.empty() ? "" : " ") + word;
+  return printable(line);
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,121 @@
+#include "onnx_rewrite/factory/node_factory.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+void name_after_outputs(Nodes& nodes, const Renames& better_names) {
+  for (NodeProto& node : nodes) {
+    node.set_name(renamed(node.name(), better_names));
+    for (GraphProto* graph : subgraphs(node)) name_after_outputs(*graph->mutable_node(), better_names);
+  }
+}
+
+}  // namespace
+
+NodeFactory::NodeFactory(Scope& scope, const std::string& prefix)
+    : draft_(std::make_shared<Draft>(scope)),
+      better_names_(std::make_shared<Renames>()),
+      prefix_(short_name(prefix) + "/") {}
+
+NodeFactory::NodeFactory(const NodeFactory& outer, std::shared_ptr<Draft> draft, std::string prefix)
+    : draft_(std::move(draft)), better_names_(outer.better_names_), prefix_(std::move(prefix)), depth_(outer.depth_ + 1) {}
+
+NodeFactory NodeFactory::section(const std::string& name) {
+  return {*this, draft_, name.empty() ? prefix_ : prefix_ + name + "/"};
+}
+
+NodeFactory NodeFactory::body() { return {*this, std::make_shared<Draft>(scope()), prefix_}; }
+
+std::string NodeFactory::fresh(const std::string& name) { return editor().names().fresh(prefix_ + name); }
+
+Value NodeFactory::value(const std::string& name) { return name.empty() ? Value() : Value{this, name}; }
+
+Value NodeFactory::folded(const std::string& name) {
+  const std::optional<Tensor> tensor = scope().constant(name);
+  return tensor ? Value{this, name, tensor} : value(name);
+}
+
+Value NodeFactory::constant(const Tensor& tensor, const std::string& name) { return {this, prefix_ + name, tensor}; }
+
+Value NodeFactory::number(Type type, double number) {
+  return {this, cat(onnx_rewrite::name_of(type), '_', number), scalar(type, number)};
+}
+
+Value NodeFactory::ints(const Ints& list) {
+  return {this, list.size() <= 4 ? cat("ints_", join(list, "_")) : "ints", int_list(list)};
+}
+
+std::string NodeFactory::name_of(const Value& value) {
+  return value.constant ? editor().constants().add(*value.constant, value.name) : value.name;
+}
+
+Fact NodeFactory::fact(const Value& value) { return value.constant ? fact_of(*value.constant) : scope().fact(value.name); }
+
+Value NodeFactory::op(const std::string& op_type, const Values& inputs, const Attributes& attributes) {
+  return op(op_type, inputs, attributes, 1)[0];
+}
+
+Values NodeFactory::op(const std::string& op_type, const Values& inputs, const Attributes& attributes, int64_t outputs) {
+  NodeProto node;
+  node.set_op_type(op_type);
+  node.mutable_attribute()->Add(attributes.begin(), attributes.end());
+  for (int64_t at = 0; at < outputs; ++at) node.add_output();
+
+  Values results;
+  if (!inputs.empty() && std::ranges::all_of(inputs, [](const Value& input) { return !input || input.constant; })) {
+    Operands operands;
+    for (const Value& input : inputs) operands.push_back(input.constant);
+    for (const Tensor& tensor : fold(node, operands, editor()).value_or(std::vector<Tensor>())) {
+      results.push_back({this, inputs[0].name, tensor});
+    }
+    if (!results.empty()) return results;
+  }
+  for (const Value& input : inputs) node.add_input(name_of(input));
+  for (std::string& output : *node.mutable_output()) {
+    output = fresh(op_type);
+    results.push_back(value(output));
+  }
+  node.set_name(node.output(0));
+  add(std::move(node));
+  return results;
+}
+
+void NodeFactory::add(NodeProto node) {
+  draft_->unbound.insert(node.output().begin(), node.output().end());
+  scope().learn(*draft_->nodes.Add() = std::move(node));
+}
+
+Value NodeFactory::named(const std::string& name, Value value) {
+  if (value.constant) {
+    value.name = prefix_ + name;
+  } else if (value && draft_->unbound.contains(value.name) && !better_names_->contains(value.name)) {
+    better_names_->emplace(value.name, fresh(name));
+  }
+  return value;
+}
+
+void NodeFactory::bind(const Value& value, const std::string& name) {
+  if (name.empty()) return;
+  const bool is_new = !value.constant && draft_->unbound.contains(value.name);
+  const Value source = is_new ? value : op("Identity", {this->value(name_of(value))});
+  draft_->unbound.erase(source.name);
+  draft_->bindings[source.name] = name;
+}
+
+Nodes NodeFactory::take() {
+  Nodes nodes = std::move(draft_->nodes);
+  if (depth_ > 0) return nodes;
+  name_after_outputs(nodes, *better_names_);
+  draft_->bindings.merge(*better_names_);
+  for (NodeProto& node : nodes) rename_values(node, draft_->bindings);
+  return nodes;
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,97 @@
+// The operators of NodeFactory. Every difference between opsets is here.
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/factory/node_factory.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace onnx_rewrite {
+
+Values NodeFactory::op_with_list(const std::string& op_type, const Value& value, const std::string& name,
+                                 const Ints& list, Attributes attributes, int64_t outputs) {
+  if (opset() >= 13) return op(op_type, {value, ints(list)}, attributes, outputs);
+  attributes.push_back(ints_attr(name, list));
+  return op(op_type, {value}, attributes, outputs);
+}
+
+Value NodeFactory::cast(const Value& value, Type type) {
+  return op("Cast", {value}, {int_attr("to", static_cast<int64_t>(type))});
+}
+
+Value NodeFactory::clamp(const Value& value, Type type, float low, float high) {
+  if (type == Type::float64 && opset() < 12) {  // ONNX Runtime has no such Clip.
+    return op("Min", {op("Max", {value, number(type, low)}), number(type, high)});
+  }
+  if (opset() < 11) return op("Clip", {value}, {float_attr("min", low), float_attr("max", high)});
+  return op("Clip", {value, number(type, low), number(type, high)});
+}
+
+Value NodeFactory::concat(const Values& parts, int64_t axis) {
+  return parts.size() == 1 ? parts[0] : op("Concat", parts, {int_attr("axis", axis)});
+}
+
+Value NodeFactory::reshape(const Value& value, const Shape& shape) {
+  Value source = value;
+  if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {
+    // A whole shape makes the reshapes before it pointless.
+    for (const NodeProto* node = nullptr; fact(source).shape != shape; source = this->value(node->input(0))) {
+      node = scope().producer(source.name);
+      const bool is_reshape = node != nullptr && is_any_op(*node, {"Reshape", "Squeeze", "Unsqueeze"});
+      if (!is_reshape || input_of(*node, 0).empty()) return op("Reshape", {source, ints(shape)});
+    }
+    return source;
+  }
+  return op("Reshape", {source, ints(shape)});
+}
+
+Value NodeFactory::squeeze(const Value& value, int64_t axis) { return op_with_list("Squeeze", value, "axes", {axis})[0]; }
+
+Value NodeFactory::unsqueeze(const Value& value, const Ints& axes) {
+  return op_with_list("Unsqueeze", value, "axes", axes)[0];
+}
+
+Value NodeFactory::transpose(const Value& value, const Ints& permutation) {
+  return op("Transpose", {value}, {ints_attr("perm", permutation)});
+}
+
+Values NodeFactory::split(const Value& value, int64_t axis, int64_t parts) {
+  if (parts == 1) return {value};
+  Attributes attributes{int_attr("axis", axis)};
+  if (opset() >= 18) attributes.push_back(int_attr("num_outputs", parts));
+  return op("Split", {value}, attributes, parts);
+}
+
+Values NodeFactory::split(const Value& value, int64_t axis, const Ints& sizes) {
+  return op_with_list("Split", value, "split", sizes, {int_attr("axis", axis)}, std::ssize(sizes));
+}
+
+Value NodeFactory::reverse(const Value& value, int64_t axis) {
+  const Value past_the_first{this, "past_the_first", int_list({-std::numeric_limits<int64_t>::max()})};
+  return op("Slice", {value, ints({-1}), past_the_first, ints({axis}), ints({-1})});
+}
+
+Value NodeFactory::size(const Value& value, int64_t axis) {
+  if (const int64_t known = fact(value).dim(axis); is_known(known)) return ints({known});
+  if (opset() >= 15) return op("Shape", {value}, {int_attr("start", axis), int_attr("end", axis + 1)});
+  return op("Gather", {op("Shape", {value}), ints({axis})});
+}
+
+Value NodeFactory::count_to(const Value& size) {
+  if (const int64_t known = fact(size).number(); is_known(known) && known <= kMaxFilledElements) {
+    Ints numbers(known);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return constant(int_list(numbers), "count");
+  }
+  if (opset() >= 11) return op("Range", {number(Type::int64, 0), squeeze(size, 0), number(Type::int64, 1)});
+  return squeeze(op("NonZero", {op("Expand", {number(Type::float32, 1), size})}), 0);
+}
+
+Value NodeFactory::gemm(const Value& a, const Value& b, const Value& c) {
+  return c ? op("Gemm", {a, b, c}) : op("MatMul", {a, b});
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnx_rewrite/model.hpp"
+
+namespace onnx_rewrite {
+
+using Sink = std::function<void(std::string_view)>;
+
+/// The content of a file to be: literal bytes, and tensors that are read only as it is written.
+class Encoding {
+ public:
+  void add(std::string_view bytes);
+  void add(const Tensor& tensor);
+  void add(const Encoding& other);
+  int64_t size() const { return size_; }
+  void stream(const Sink& sink) const;
+
+ private:
+  std::vector<std::variant<std::string, Tensor>> parts_;
+  int64_t size_ = 0;
+};
+
+/// The model as protobuf would serialize it, with every payload back inside its tensor.
+Encoding encode(const Model& model);
+
+/// Drops the tensor's reference to a payload, and to the data file that the payload came from.
+void forget_location(TensorProto& tensor);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,116 @@
+#include "onnx_rewrite/file/save.hpp"
+
+#include <algorithm>
+#include <iomanip>
+
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/file/encoding.hpp"
+#include "onnx_rewrite/file/staged_file.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+namespace fs = std::filesystem;
+
+void add_entry(TensorProto& tensor, const std::string& key, const std::string& value) {
+  onnx::StringStringEntryProto& entry = *tensor.add_external_data();
+  entry.set_key(key);
+  entry.set_value(value);
+}
+
+/// The external tensors of a model, laid out in one file. Its name comes from its content, so it
+/// never replaces other data, and an old model never meets new data.
+class DataFile {
+ public:
+  DataFile(Model& model, bool take_all) {
+    for_each_tensor(model.proto, [&](TensorProto& tensor) {
+      const Payload* payload = model.payload(tensor);
+      if (payload == nullptr || !(payload->external || take_all)) return;
+      // Runtimes map large tensors, which takes whole pages.
+      const int64_t alignment = payload->data.byte_size() >= (1 << 20) ? 4096 : 16;
+      content_.add(std::string((alignment - (content_.size() % alignment)) % alignment, '\0'));
+      forget_location(tensor);
+      tensor.set_data_location(TensorProto::EXTERNAL);
+      add_entry(tensor, "offset", std::to_string(content_.size()));
+      add_entry(tensor, "length", std::to_string(payload->data.byte_size()));
+      content_.add(payload->data);
+      tensors_.push_back(&tensor);
+    });
+  }
+
+  bool empty() const { return tensors_.empty(); }
+  int64_t size() const { return content_.size(); }
+
+  /// Writes the content, points the tensors at it, and returns the name that the file must get.
+  std::string write(const fs::path& model_path, const Sink& sink) {
+    uint64_t digest = 0;
+    content_.stream([&](std::string_view piece) {
+      digest = (digest * 0x9e3779b97f4a7c15) + std::hash<std::string_view>()(piece);
+      sink(piece);
+    });
+    std::string stem = model_path.stem().string();
+    std::ranges::replace(stem, '.', '_');  // ONNX refuses a location that holds "..".
+    const std::string name = cat(stem, '.', std::hex, std::setw(16), std::setfill('0'), digest, ".data");
+    for (TensorProto* tensor : tensors_) add_entry(*tensor, "location", name);
+    return name;
+  }
+
+ private:
+  Encoding content_;
+  std::vector<TensorProto*> tensors_;
+};
+
+}  // namespace
+
+std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveOptions& options) {
+  for (const fs::path& data : model.data_files) {
+    if (would_replace(path, data)) fail(quote(path.string()), " holds the input's weights; choose another name");
+  }
+  int64_t total = 0;
+  int64_t inside = static_cast<int64_t>(model.proto.ByteSizeLong());
+  for_each_tensor(model.proto, [&](TensorProto& tensor) {
+    if (const Payload* payload = model.payload(tensor)) (payload->external ? total : inside) += payload->data.byte_size();
+  });
+  total += inside;
+  int64_t written = 0;
+  const auto into = [&](StagedFile& file) {
+    return [&](std::string_view piece) {
+      file.write(piece);
+      written += std::ssize(piece);
+      if (options.progress) options.progress(static_cast<double>(written) / static_cast<double>(total));
+    };
+  };
+
+  StagedFile model_file(path);
+  DataFile data(model, inside > options.max_model_bytes);
+  if (data.empty()) {
+    encode(model).stream(into(model_file));
+    model_file.commit();
+    return {{path, written}};
+  }
+  StagedFile data_file(path);
+  const fs::path data_path = path.parent_path() / data.write(path, into(data_file));
+  encode(model).stream(into(model_file));
+  model_file.sync();
+  const bool data_is_new = !fs::exists(data_path);
+  data_file.commit_as(data_path);
+  try {
+    model_file.commit();
+  } catch (const Error&) {
+    if (data_is_new) fs::remove(data_path);
+    throw;
+  }
+  return {{path, written - data.size()}, {data_path, data.size()}};
+}
+
+std::optional<std::string> serialize_model(const Model& model) {
+  const Encoding encoding = encode(model);
+  if (encoding.size() > kMaxProtoBytes) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(encoding.size());
+  encoding.stream([&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+}  // namespace onnx_rewrite

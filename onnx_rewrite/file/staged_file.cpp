@@ -1,0 +1,66 @@
+#include "onnx_rewrite/file/staged_file.hpp"
+
+#include <unistd.h>
+
+#include <random>
+
+#include "onnx_rewrite/error.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+
+/// The directory entry that a rename to `file` would replace.
+fs::path entry_of(const fs::path& file) { return fs::weakly_canonical(folder_of(file)) / file.filename(); }
+
+}  // namespace
+
+void check_writable(const fs::path& target) {
+  const std::string name = quote(target.string());
+  if (target.empty() || (fs::exists(target) && !fs::is_regular_file(target))) {
+    fail("cannot write ", name, ": it is a folder or a device; give the name of a file");
+  }
+  if (!fs::is_directory(folder_of(target))) fail("cannot write ", name, ": its folder does not exist; create it first");
+}
+
+bool would_replace(const fs::path& target, const fs::path& file) {
+  return entry_of(target) == entry_of(file) || entry_of(target) == fs::weakly_canonical(file);
+}
+
+StagedFile::StagedFile(fs::path target)
+    : target_(std::move(target)),
+      temporary_(folder_of(target_) / cat(".onnx-", std::hex, std::random_device()(), ".tmp")),
+      file_(nullptr, std::fclose) {
+  check_writable(target_);
+  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+  require(file_ != nullptr);
+  std::error_code ignored;  // Not every file system has permissions.
+  if (fs::exists(target_)) fs::permissions(temporary_, fs::status(target_).permissions(), ignored);
+}
+
+StagedFile::~StagedFile() {
+  std::error_code ignored;
+  fs::remove(temporary_, ignored);
+}
+
+void StagedFile::require(bool succeeded) const {
+  if (succeeded) return;
+  const std::string reason = std::generic_category().message(errno);
+  fail("cannot write ", quote(target_.string()), ": ", reason);
+}
+
+void StagedFile::write(std::string_view bytes) {
+  require(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+}
+
+void StagedFile::sync() { require(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0); }
+
+void StagedFile::commit_as(const fs::path& path) {
+  sync();
+  require(std::rename(temporary_.c_str(), path.c_str()) == 0);
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "onnx_rewrite/graph/names.hpp"
+#include "onnx_rewrite/model.hpp"
+
+namespace onnx_rewrite {
+
+/// The constants that rewrites make. Until they are placed they belong to no graph and can be read from
+/// any, so nodes move freely between graphs, and equal constants are one.
+class ConstantPool {
+ public:
+  explicit ConstantPool(Names& names) : names_(names) {}
+
+  /// The name to read it by.
+  std::string add(const Tensor& tensor, const std::string& wish);
+  const Tensor* find(const std::string& name) const;
+
+  /// Makes initializers of those that are read. Runtimes are fastest with a graph's own constants, so a
+  /// small one is copied to each graph that reads it, and a large one goes to the innermost graph around its readers.
+  void place(Model& model);
+
+ private:
+  struct Hash {
+    size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
+  };
+
+  Names& names_;
+  std::unordered_map<Tensor, std::string, Hash> name_of_;
+  std::unordered_map<std::string, const Tensor*> tensor_of_;
+};
+
+}  // namespace onnx_rewrite

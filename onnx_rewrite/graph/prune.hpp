@@ -1,0 +1,25 @@
+#pragma once
+
+#include "onnx_rewrite/graph/walk.hpp"
+
+namespace onnx_rewrite {
+
+/// Removes the nodes that `wanted` does not depend on, and returns all that is then read or wanted.
+NameSet keep_needed(Nodes& nodes, NameSet wanted);
+
+/// Removes what a rewrite left unread. What was unread before it is the user's, and stays.
+class Pruner {
+ public:
+  /// Call before the rewrite.
+  explicit Pruner(const GraphProto& graph) { survey(graph); }
+
+  void prune(GraphProto& graph) const;
+
+ private:
+  void survey(const GraphProto& graph);
+
+  NameSet defined_before_;
+  NameSet unread_before_;
+};
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,93 @@
+#include "onnx_rewrite/graph/walk.hpp"
+
+namespace onnx_rewrite {
+
+std::vector<const GraphProto*> subgraphs(const NodeProto& node) {
+  std::vector<const GraphProto*> graphs;
+  for (const AttributeProto& attribute : node.attribute()) {
+    if (attribute.has_g()) graphs.push_back(&attribute.g());
+    for (const GraphProto& graph : attribute.graphs()) graphs.push_back(&graph);
+  }
+  return graphs;
+}
+
+std::vector<GraphProto*> subgraphs(NodeProto& node) {
+  std::vector<GraphProto*> graphs;
+  for (AttributeProto& attribute : *node.mutable_attribute()) {
+    if (attribute.has_g()) graphs.push_back(attribute.mutable_g());
+    for (GraphProto& graph : *attribute.mutable_graphs()) graphs.push_back(&graph);
+  }
+  return graphs;
+}
+
+void for_each_node(const Nodes& nodes, const std::function<void(const NodeProto&)>& visit) {
+  for (const NodeProto& node : nodes) {
+    visit(node);
+    for (const GraphProto* graph : subgraphs(node)) for_each_node(graph->node(), visit);
+  }
+}
+
+void for_each_graph(GraphProto& graph, const std::function<void(GraphProto&)>& visit) {
+  visit(graph);
+  for (NodeProto& node : *graph.mutable_node()) {
+    for (GraphProto* inner : subgraphs(node)) for_each_graph(*inner, visit);
+  }
+}
+
+int64_t count_nodes(const Nodes& nodes) {
+  int64_t count = 0;
+  for_each_node(nodes, [&](const NodeProto&) { ++count; });
+  return count;
+}
+
+std::vector<std::string> defined_names(const GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const auto& input : graph.input()) names.push_back(input.name());
+  for (const auto& initializer : graph.initializer()) names.push_back(initializer.name());
+  for (const auto& sparse : graph.sparse_initializer()) names.push_back(sparse.values().name());
+  for (const NodeProto& node : graph.node()) names.insert(names.end(), node.output().begin(), node.output().end());
+  std::erase(names, "");
+  return names;
+}
+
+std::vector<std::string> reads(const NodeProto& node) {
+  std::vector<std::string> names(node.input().begin(), node.input().end());
+  for (const GraphProto* graph : subgraphs(node)) {
+    const std::vector<std::string> defined = defined_names(*graph);
+    NameSet seen(defined.begin(), defined.end());
+    const auto capture = [&](const std::string& name) {
+      if (seen.insert(name).second) names.push_back(name);
+    };
+    for (const NodeProto& inner : graph->node()) {
+      for (const std::string& name : reads(inner)) capture(name);
+    }
+    for (const auto& output : graph->output()) capture(output.name());
+  }
+  std::erase(names, "");
+  return names;
+}
+
+const std::string& renamed(const std::string& name, const Renames& renames) {
+  const auto found = renames.find(name);
+  return found != renames.end() ? found->second : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
+}
+
+void rename_values(NodeProto& node, const Renames& renames) {
+  for (std::string& input : *node.mutable_input()) input = renamed(input, renames);
+  for (std::string& output : *node.mutable_output()) output = renamed(output, renames);
+  for (GraphProto* graph : subgraphs(node)) {
+    for (NodeProto& inner : *graph->mutable_node()) rename_values(inner, renames);
+    rename_declarations(*graph, renames);
+  }
+}
+
+void rename_declarations(GraphProto& graph, const Renames& renames) {
+  const auto rename = [&](auto& item) { item.set_name(renamed(item.name(), renames)); };
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) rename(info);
+  }
+  for (TensorProto& tensor : *graph.mutable_initializer()) rename(tensor);
+  for (auto& sparse : *graph.mutable_sparse_initializer()) rename(*sparse.mutable_values());
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "onnx_rewrite/proto.hpp"
+#include "onnx_rewrite/tensor/tensor.hpp"
+
+namespace onnx_rewrite {
+
+/// Tensors of this size and up are kept out of the proto.
+inline constexpr int64_t kLargeTensorBytes = 1024;
+
+/// The external_data key by which a TensorProto refers to its Payload. It never reaches a file.
+inline constexpr std::string_view kPayloadKey = "onnx_rewrite.payload";
+
+/// The data of a large or external tensor.
+struct Payload {
+  Tensor data;
+  int field = TensorProto::kRawDataFieldNumber;  // Where it goes when it is written inside the model.
+  bool external = false;
+};
+
+/// A model whose large tensors stay where they were found. The proto is only a skeleton, so it is
+/// cheap to copy and to check, however large the weights are.
+struct Model {
+  ModelProto proto;
+  std::vector<Payload> payloads;
+  std::vector<std::filesystem::path> data_files;  // Empty unless it came with external data.
+
+  void attach(TensorProto& tensor, Payload payload);
+  /// Null if the data is in the proto.
+  const Payload* payload(const TensorProto& tensor) const;
+
+  /// Nothing if the element type is not computable.
+  std::optional<Tensor> read(const TensorProto& tensor) const;
+  TensorProto store(const Tensor& tensor);
+};
+
+/// The version that is imported for the standard operators, or 0.
+int opset_of(const Repeated<onnx::OperatorSetIdProto>& imports);
+inline int opset_of(const ModelProto& model) { return opset_of(model.opset_import()); }
+
+inline bool is_standard_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+}  // namespace onnx_rewrite

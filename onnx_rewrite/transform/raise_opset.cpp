@@ -1,0 +1,133 @@
+#include "onnx_rewrite/transform/raise_opset.hpp"
+
+#include <onnx/version_converter/convert.h>
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/factory/copy.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
+#include "onnx_rewrite/transform/rewrite.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// The first IR version that came with the opset.
+int64_t ir_version_for(int opset) {
+  constexpr std::array kFirstOpsets = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 3 + (std::ranges::upper_bound(kFirstOpsets, opset) - kFirstOpsets.begin());
+}
+
+/// ONNX's converter drops metadata, functions and more from a model, so it only ever gets a model of one node.
+ModelProto model_of(const Site& site, int opset) {
+  ModelProto model;
+  model.set_ir_version(ir_version_for(std::max(opset, 9)));
+  model.add_opset_import()->set_version(opset);
+  GraphProto& graph = *model.mutable_graph();
+  NodeProto& node = *graph.add_node() = site.node;
+  node.clear_domain();
+  NameSet declared{""};
+  for (const std::string& input : node.input()) {
+    if (!declared.insert(input).second) continue;
+    const Fact fact = site.scope.fact(input);
+    const bool is_small = fact.shape && element_count(*fact.shape).value_or(kMaxContent + 1) <= kMaxContent;
+    if (const std::optional<Tensor> constant = is_small ? site.scope.constant(input) : std::nullopt) {
+      (*graph.add_initializer() = to_proto(*constant)).set_name(input);
+    } else {
+      *graph.add_input() = declare(input, fact);
+    }
+  }
+  for (const std::string& output : node.output()) {
+    if (!output.empty()) graph.add_output()->set_name(output);
+  }
+  return model;
+}
+
+/// ONNX's converter leaves out that Resize had other defaults before opset 11.
+void keep_resize_meaning(NodeProto& node, const Site& site) {
+  set_attribute(node, string_attr("coordinate_transformation_mode", "asymmetric"));
+  const AttributeProto* mode = find_attribute(node, "mode");
+  if (mode != nullptr && mode->s() != "nearest") return;
+  if (is_op(site.node, "Resize")) {
+    // It rounded down when enlarging and up when shrinking.
+    const std::optional<Tensor> scales = site.scope.constant(input_of(site.node, 1));
+    const auto enlarges = [](double scale) { return scale >= 1; };
+    if (!scales || !std::ranges::all_of(to_reals(*scales), enlarges)) fail("its rounding has no equal there");
+  }
+  set_attribute(node, string_attr("nearest_mode", "floor"));
+}
+
+std::optional<Nodes> raised(const Site& site, int from, int to) {
+  const NodeProto& node = site.node;
+  if (is_op(node, "Scan") && from < 9) fail("Scan has another meaning there");
+  // These only gained element types, and hold tensors or graphs that the converter should not see.
+  if (is_any_op(node, {"Constant", "ConstantOfShape", "If", "Loop", "Scan", "RNN", "GRU", "LSTM"})) return std::nullopt;
+  if (is_op(node, "Hardmax") && from < 13 && to >= 13) {
+    const int64_t axis = int_attribute(node, "axis", 1);
+    const std::optional<Shape> shape = site.scope.fact(input_of(node, 0)).shape;
+    if (axis != -1 && (!shape || axis != std::ssize(*shape) - 1)) fail("its axis has another meaning there");
+    return std::nullopt;
+  }
+  GraphProto graph = onnx::version_conversion::ConvertVersion(model_of(site, from), to).graph();
+  remove_where(*graph.mutable_initializer(), [&](const TensorProto& tensor) {
+    return std::ranges::count(node.input(), tensor.name()) > 0;
+  });
+  NodeFactory factory(site.scope, label_of(node));
+  Renames renames;
+  for (NodeProto& made : fresh_copy(graph, renames, factory)) {
+    if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
+      if (is_op(made, "Resize") && from < 11 && to >= 11) keep_resize_meaning(made, site);
+      NodeProto heir = node;  // With the name, the doc string and the metadata.
+      heir.set_op_type(made.op_type());
+      *heir.mutable_input() = made.input();
+      *heir.mutable_output() = made.output();
+      *heir.mutable_attribute() = made.attribute();
+      made = std::move(heir);
+    }
+    factory.add(std::move(made));
+  }
+  int next = 0;
+  for (const std::string& output : node.output()) {
+    if (!output.empty()) factory.bind(factory.value(renamed(graph.output().at(next++).name(), renames)), output);
+  }
+  return factory.take();
+}
+
+void set_opset(Repeated<onnx::OperatorSetIdProto>& imports, int opset) {
+  for (auto& import : imports) {
+    if (is_standard_domain(import.domain())) import.set_version(opset);
+  }
+}
+
+}  // namespace
+
+bool changes_form(const NodeProto& node, int from, int to) { return form_since(node, from) != form_since(node, to); }
+
+void raise_opset(Editor& editor, int opset) {
+  const int from = editor.opset();
+  if (opset <= from) return;
+  // Facts are inferred at the model's opset, so no node changes until all are worked out.
+  std::vector<std::optional<Nodes>> replacements;
+  rewrite_nodes(editor, [&](const Site& site) {
+    try {
+      replacements.push_back(changes_form(site.node, from, opset) ? raised(site, from, opset) : std::nullopt);
+      return std::nullopt;
+    } catch (const std::exception& error) {
+      fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ", from, " to ",
+           opset, ": ", one_line(error.what()), "; export the model at opset ", opset);
+    }
+  });
+  auto next = replacements.begin();
+  rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
+
+  ModelProto& model = editor.model().proto;
+  if (from == 0) model.add_opset_import()->set_domain("");
+  set_opset(*model.mutable_opset_import(), opset);
+  for (FunctionProto& function : *model.mutable_functions()) set_opset(*function.mutable_opset_import(), opset);
+  model.set_ir_version(std::max(model.ir_version(), ir_version_for(opset)));
+}
+
+}  // namespace onnx_rewrite

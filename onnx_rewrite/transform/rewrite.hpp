@@ -1,0 +1,21 @@
+#pragma once
+
+#include "onnx_rewrite/factory/node_factory.hpp"
+
+namespace onnx_rewrite {
+
+/// A node, where it sits.
+struct Site {
+  const NodeProto& node;
+  Scope& scope;
+  const std::string& location;  // Such as "gate/then_branch"; empty in the main graph.
+  bool is_conditional;          // Inside an If or a Loop, so a run may not reach it.
+};
+
+/// Returns the nodes that take the node's place, or nothing to leave it.
+using Rewrite = std::function<std::optional<Nodes>(const Site&)>;
+
+/// Offers each node of the model's graphs to `rewrite`, in order; the nodes of a subgraph come before its owner.
+void rewrite_nodes(Editor& editor, const Rewrite& rewrite, Scope::Declarations declarations = Scope::Declarations::doubted);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,97 @@
+#include "onnx_rewrite/transform/signature.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "onnx_rewrite/analysis/scope.hpp"
+#include "onnx_rewrite/error.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+using Dims = std::map<std::string, int64_t>;
+
+void unlist_initializers(GraphProto& graph) {
+  NameSet stored;
+  for (const TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
+  remove_where(*graph.mutable_input(), [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
+}
+
+auto& mutable_shape(ValueInfoProto& info) { return *info.mutable_type()->mutable_tensor_type()->mutable_shape(); }
+const auto& dims_of(const ValueInfoProto& info) { return info.type().tensor_type().shape().dim(); }
+
+std::string choices(const std::set<std::string>& names) {
+  std::vector<std::string> quoted(names.size());
+  std::ranges::transform(names, quoted.begin(), quote);
+  return names.empty() ? "it has none" : "it has " + join(quoted);
+}
+
+void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::string, Shape>& shapes) {
+  std::set<std::string> inputs;
+  std::set<std::string> named_dims;
+  for (const ValueInfoProto& input : graph.input()) {
+    if (input.type().has_tensor_type()) inputs.insert(input.name());
+    for (const auto& dim : dims_of(input)) named_dims.insert(dim.dim_param());
+  }
+  named_dims.erase("");
+  for (const auto& [name, size] : dims) {
+    if (!named_dims.contains(name)) fail("the model has no input dimension ", quote(name), "; ", choices(named_dims));
+    if (size < 1) fail("dimension ", quote(name), " must be at least 1");
+  }
+  for (const auto& [name, shape] : shapes) {
+    if (!inputs.contains(name)) fail("the model has no input ", quote(name), "; ", choices(inputs));
+    if (element_count(shape).value_or(0) < 1) fail("input ", quote(name), " cannot have the shape ", shape_text(shape));
+  }
+}
+
+/// Also binds the names of the input's dimensions.
+void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
+  const Fact declared = declared_fact(input);
+  if (!declared.allows(shape)) {
+    fail("input ", quote(input.name()), " is ", shape_text(declared.shape.value_or(Shape())), ", so it cannot be ", shape_text(shape));
+  }
+  auto& target = mutable_shape(input);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    auto& dim = axis < target.dim_size() ? *target.mutable_dim(axis) : *target.add_dim();
+    if (names_a_size(dim.dim_param()) && dims.emplace(dim.dim_param(), shape[axis]).first->second != shape[axis]) {
+      fail("dimension ", quote(dim.dim_param()), " is given as both ", dims[dim.dim_param()], " and ", shape[axis]);
+    }
+    dim.set_dim_value(shape[axis]);
+  }
+}
+
+/// Exporters reuse a name for sizes that differ, so what can be inferred wins over the name.
+void fix_dims(ValueInfoProto& info, const Dims& dims, const Fact& inferred) {
+  for (int axis = 0; axis < dims_of(info).size(); ++axis) {
+    const auto fixed = dims.find(dims_of(info)[axis].dim_param());
+    if (fixed == dims.end()) continue;
+    mutable_shape(info).mutable_dim(axis)->set_dim_value(is_known(inferred.dim(axis)) ? inferred.dim(axis) : fixed->second);
+  }
+}
+
+}  // namespace
+
+void freeze_initializers(ModelProto& model) { unlist_initializers(*model.mutable_graph()); }
+
+void raise_to_ir_4(ModelProto& model) {
+  if (model.ir_version() >= 4) return;
+  for_each_graph(*model.mutable_graph(), unlist_initializers);
+  model.set_ir_version(4);
+}
+
+void fix_sizes(Model& model, Dims dims, const std::map<std::string, Shape>& shapes) {
+  if (dims.empty() && shapes.empty()) return;
+  GraphProto& graph = *model.proto.mutable_graph();
+  check_names(graph, dims, shapes);
+  for (ValueInfoProto& input : *graph.mutable_input()) {
+    if (const auto shape = shapes.find(input.name()); shape != shapes.end()) fix_shape(input, shape->second, dims);
+  }
+  for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims, {});
+  Editor editor(model);
+  Scope scope(editor);
+  for (auto* infos : {graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) fix_dims(info, dims, scope.fact(info.name()));
+  }
+}
+
+}  // namespace onnx_rewrite
