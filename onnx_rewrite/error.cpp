@@ -1,5 +1,6 @@
 #include "onnx_rewrite/error.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -38,6 +39,13 @@ std::string printable(std::string_view text) {
 }
 
 std::string quote(std::string_view name) { return cat('\'', printable(name), '\''); }
+
+std::string quote_some(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 8;
+  std::vector<std::string> shown;
+  for (size_t at = 0; at < std::min(names.size(), kShown); ++at) shown.push_back(quote(names[at]));
+  return names.size() > kShown ? cat(join(shown), " and ", names.size() - kShown, " more") : join(shown);
+}
 
 std::string one_line(std::string_view message) {
   std::istringstream words{std::string(message)};

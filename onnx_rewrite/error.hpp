@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace onnx_rewrite {
 
@@ -30,6 +31,12 @@ std::string printable(std::string_view text);
 
 /// A name from a model, or a path, as messages show it.
 std::string quote(std::string_view name);
+
+/// The first few of a list of names.
+std::string quote_some(const std::vector<std::string>& names);
+
+/// Such as "1 node" or "2 nodes".
+inline std::string counted(size_t count, std::string_view noun) { return cat(count, ' ', noun, count == 1 ? "" : "s"); }
 
 /// Another library's message, as one printable line.
 std::string one_line(std::string_view message);

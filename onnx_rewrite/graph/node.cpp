@@ -13,6 +13,11 @@ const std::string& name_at(const Repeated<std::string>& names, int index) {
   return index < names.size() ? names.Get(index) : absent;
 }
 
+void set_name_at(Repeated<std::string>& names, int index, const std::string& name) {
+  while (names.size() <= index) names.Add();
+  names[index] = name;
+}
+
 AttributeProto typed_attribute(const std::string& name, AttributeProto::AttributeType type) {
   AttributeProto attribute;
   attribute.set_name(name);
@@ -33,6 +38,10 @@ bool is_any_op(const NodeProto& node, std::initializer_list<std::string_view> op
 const std::string& input_of(const NodeProto& node, int index) { return name_at(node.input(), index); }
 
 const std::string& output_of(const NodeProto& node, int index) { return name_at(node.output(), index); }
+
+void set_input(NodeProto& node, int index, const std::string& name) { set_name_at(*node.mutable_input(), index, name); }
+
+void set_output(NodeProto& node, int index, const std::string& name) { set_name_at(*node.mutable_output(), index, name); }
 
 std::string label_of(const NodeProto& node) {
   if (!node.name().empty()) return node.name();

@@ -19,6 +19,10 @@ bool is_any_op(const NodeProto& node, std::initializer_list<std::string_view> op
 const std::string& input_of(const NodeProto& node, int index);
 const std::string& output_of(const NodeProto& node, int index);
 
+/// The operands before it that the node lacks become absent ones.
+void set_input(NodeProto& node, int index, const std::string& name);
+void set_output(NodeProto& node, int index, const std::string& name);
+
 /// What a user calls the node: its name or, lacking one, its first output.
 std::string label_of(const NodeProto& node);
 

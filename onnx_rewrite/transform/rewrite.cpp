@@ -44,9 +44,6 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
 
 }  // namespace
 
-void rewrite_nodes(Editor& editor, const Rewrite& rewrite, Scope::Declarations declarations) {
-  Scope scope(editor, declarations);
-  rewrite_graph(editor.graph(), scope, "", false, rewrite);
-}
+void rewrite_nodes(Scope& scope, const Rewrite& rewrite) { rewrite_graph(scope.editor().graph(), scope, "", false, rewrite); }
 
 }  // namespace onnx_rewrite

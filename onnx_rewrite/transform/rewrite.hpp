@@ -16,6 +16,12 @@ struct Site {
 using Rewrite = std::function<std::optional<Nodes>(const Site&)>;
 
 /// Offers each node of the model's graphs to `rewrite`, in order; the nodes of a subgraph come before its owner.
-void rewrite_nodes(Editor& editor, const Rewrite& rewrite, Scope::Declarations declarations = Scope::Declarations::doubted);
+/// `scope` is the main graph's, and is spent once a node is replaced.
+void rewrite_nodes(Scope& scope, const Rewrite& rewrite);
+
+inline void rewrite_nodes(Editor& editor, const Rewrite& rewrite) {
+  Scope scope(editor);
+  rewrite_nodes(scope, rewrite);
+}
 
 }  // namespace onnx_rewrite

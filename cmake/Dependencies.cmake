@@ -1,0 +1,23 @@
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(cxxopts REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+# Debian's protobuf has no package config, and its ONNX 1.12 has no namespace for its targets.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+find_package(ONNX REQUIRED)
+if(TARGET ONNX::onnx)
+  set(SCANIFY_ONNX ONNX::onnx protobuf::libprotobuf)
+else()
+  set(SCANIFY_ONNX onnx onnx_proto protobuf::libprotobuf)
+endif()
+
+if(SCANIFY_VERIFY)
+  find_package(onnxruntime CONFIG QUIET)
+endif()
+if(NOT onnxruntime_FOUND)
+  message(STATUS "Building without ONNX Runtime: --verify and compare are left out")
+endif()

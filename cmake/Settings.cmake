@@ -1,0 +1,29 @@
+# How the project's own code is compiled. None of it reaches a project that depends on this one.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(SCANIFY_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SCANIFY_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+  endif()
+endif()
+
+# Nearly every file reads ONNX's generated header, which takes longer than the file itself.
+function(scanify_precompile target)
+  target_precompile_headers(${target} PRIVATE <onnx/onnx_pb.h> <filesystem> <functional> <sstream> ${ARGN})
+endfunction()

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Names are the model's own bytes. Messages are safe to print.
+namespace scanify {
+
+enum class Outcome : std::uint8_t { scan, unrolled, kept, refused };
+
+struct NodeReport {
+  std::string name;
+  std::string op;
+  std::string location;  ///< Empty in the main graph.
+  std::string direction;
+  std::optional<std::int64_t> input_size;
+  std::optional<std::int64_t> hidden_size;
+  std::vector<std::string> attributes;  ///< What sets it apart from a plain layer.
+  std::optional<bool> constant_weights;
+  bool quantized = false;  ///< Whether it multiplies in 8 bits once converted.
+  Outcome outcome = Outcome::kept;
+  std::string reason;  ///< Why it was kept or refused.
+};
+
+/// An input and an output that were added to carry a state between calls.
+struct StateReport {
+  std::string node;
+  std::string state;  ///< "h" or "c".
+  std::string input;
+  std::string output;
+  bool has_default = false;
+};
+
+struct OutputReport {
+  std::string name;
+  double max_absolute = 0;
+  double max_relative = 0;
+  double tolerance = 0;
+  std::string mismatch;  ///< Empty if the output agrees.
+};
+
+struct Verification {
+  bool passed = false;
+  int runs = 0;
+  std::vector<OutputReport> outputs;
+  std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
+  std::string failure;             ///< Empty if it passed.
+};
+
+struct FileReport {
+  std::filesystem::path path;
+  std::int64_t bytes = 0;
+};
+
+struct Report {
+  std::vector<NodeReport> nodes;
+  std::vector<StateReport> states;
+  std::vector<std::string> warnings;
+  std::optional<Verification> verification;
+  std::vector<FileReport> files;
+};
+
+}  // namespace scanify

@@ -1,0 +1,97 @@
+// The public functions: each loads, calls the pipeline or the comparison, and turns faults into scanify::Error.
+
+#include <cmath>
+
+#include "onnx_rewrite/file/load.hpp"
+#include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/file/staged_file.hpp"
+#include "scanify/scanify.hpp"
+#include "src/pipeline/pipeline.hpp"
+#include "src/verify/verify.hpp"
+
+namespace scanify {
+namespace {
+
+template <class Work>
+auto with_public_errors(Work work) {
+  Ledger ledger;
+  try {
+    return work(ledger);
+  } catch (const Fault& fault) {
+    throw scanify::Error(fault.what(), ledger.report());
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw scanify::Error(cat("cannot use ", quote(error.path1().string()), ": ", error.code().message()), ledger.report());
+  } catch (const std::bad_alloc&) {
+    throw scanify::Error("there is not enough memory for this model", ledger.report());
+  }
+}
+
+Model load(Source source) {
+  if (auto* bytes = std::get_if<Bytes>(&source)) return parse_model(std::move(bytes->data));
+  return load_model(std::get<std::filesystem::path>(source));
+}
+
+void require_comparable(const std::optional<double>& tolerance) {
+  if (!can_verify()) fail("this build has no ONNX Runtime, so it cannot verify or compare; use one that has");
+  if (tolerance && !(std::isfinite(*tolerance) && *tolerance >= 0)) fail("the tolerance must be a number from 0 up");
+}
+
+void announce(const Options& options, std::string_view stage, double fraction = 0) {
+  if (options.progress) options.progress(stage, fraction);
+}
+
+/// Converted, and verified if that was asked for.
+Model result_of(Source source, const Options& options, Ledger& ledger) {
+  if (options.verify) require_comparable(options.tolerance);
+  if (!options.verify && (options.tolerance || !options.inputs.empty())) fail("--input and --tolerance need --verify");
+  announce(options, "reading");
+  const Model original = load(std::move(source));
+  announce(options, "converting");
+  Model result = converted(original, options, ledger);
+  if (!options.verify) return result;
+  announce(options, "verifying");
+  const Verification verification = compare_models(original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, ledger.draft().states);
+  ledger.draft().verification = verification;
+  if (!verification.passed) throw VerificationError(verification.failure, ledger.report());
+  return result;
+}
+
+}  // namespace
+
+Conversion convert(Source source, const Options& options) {
+  return with_public_errors([&](Ledger& ledger) {
+    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, ledger));
+    if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
+    return Conversion{{*std::move(bytes)}, ledger.report()};
+  });
+}
+
+Report convert_file(Source source, const std::filesystem::path& target, const Options& options) {
+  return with_public_errors([&](Ledger& ledger) {
+    check_writable(target);
+    const SaveOptions saving{.progress = [&](double fraction) { announce(options, "writing", fraction); }};
+    for (const SavedFile& file : save_model(result_of(std::move(source), options, ledger), target, saving)) {
+      ledger.draft().files.push_back({file.path, file.bytes});
+    }
+    return ledger.report();
+  });
+}
+
+Report inspect(Source source) {
+  return with_public_errors([&](Ledger& ledger) {
+    survey(load(std::move(source)), ledger);
+    return ledger.report();
+  });
+}
+
+Verification compare(Source expected, Source actual, const CompareOptions& options) {
+  return with_public_errors([&](Ledger& /*ledger*/) {
+    require_comparable(options.tolerance);
+    const Model first = load(std::move(expected));
+    return compare_models(first, load(std::move(actual)), options, {});
+  });
+}
+
+std::string_view version() { return SCANIFY_VERSION; }
+
+}  // namespace scanify

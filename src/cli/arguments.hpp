@@ -1,0 +1,29 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "scanify/options.hpp"
+
+namespace scanify {
+
+enum class Command : uint8_t { convert, inspect, compare, help, version };
+
+struct Arguments {
+  Command command = Command::convert;
+  std::vector<std::filesystem::path> files;
+  Options options;
+  std::optional<std::filesystem::path> report;
+  bool quiet = false;
+};
+
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// `words` are the program's arguments, without its name.
+Arguments parse_arguments(const std::vector<std::string>& words);
+
+std::string_view help_text();
+
+}  // namespace scanify

@@ -1,0 +1,36 @@
+#include "src/pipeline/ledger.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+
+namespace scanify {
+
+NodeReport& Ledger::enter(const NodeProto& node, const std::string& location) {
+  return report_.nodes.emplace_back(NodeReport{.name = label_of(node), .op = node.op_type(), .location = location});
+}
+
+void Ledger::warn(const std::string& label, const std::string& text) {
+  auto group = std::ranges::find_if(labels_by_text_, [&](const auto& entry) { return entry.first == text; });
+  if (group == labels_by_text_.end()) group = labels_by_text_.insert(group, {text, {}});
+  group->second.push_back(label);
+}
+
+void Ledger::require_none_refused() const {
+  std::vector<std::string> lines;
+  for (const NodeReport& node : report_.nodes) {
+    if (node.outcome != Outcome::refused) continue;
+    const std::string place = node.location.empty() ? "" : " in " + printable(node.location);
+    lines.push_back(cat("\n  ", node.op, ' ', quote(node.name), place, ": ", node.reason));
+  }
+  if (lines.empty()) return;
+  fail("cannot convert ", counted(lines.size(), "node"), " (--keep NAME leaves a node as it is):", join(lines, ""));
+}
+
+Report Ledger::report() const {
+  Report report = report_;
+  for (const auto& [text, labels] : labels_by_text_) report.warnings.push_back(cat(quote_some(labels), ": ", text));
+  return report;
+}
+
+}  // namespace scanify

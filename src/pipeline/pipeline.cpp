@@ -1,0 +1,61 @@
+#include "src/pipeline/pipeline.hpp"
+
+#include "onnx_rewrite/analysis/check.hpp"
+#include "onnx_rewrite/transform/signature.hpp"
+#include "src/pipeline/steps.hpp"
+
+namespace scanify {
+namespace {
+
+constexpr int kOldestOpset = 7;
+
+void settle_signature(Model& model, const Options& options) {
+  if (const int opset = opset_of(model.proto); (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
+    fail("the model has opset ", std::max(opset, 1), ", from before the recurrent operators took their present form; export it at opset ",
+         kOldestOpset, " or later");
+  }
+  raise_to_ir_4(model.proto);
+  if (options.freeze_initializers) freeze_initializers(model.proto);
+  fix_sizes(model, options.dims, options.shapes);
+}
+
+void rewrite(Model& model, const Options& options, Ledger& ledger) {
+  settle_signature(model, options);
+  Job job(model, options, ledger);
+  prepare(job);
+  expose_states(job);
+  make_scans(job);
+  job.kept.require_all_found();
+  ledger.require_none_refused();
+  unroll_scans(job);
+  ledger.require_none_refused();
+  job.editor.finish();
+}
+
+void check(const Model& result, const Model& original, Ledger& ledger) {
+  if (const std::optional<std::string> novelty = too_new(result.proto)) {
+    ledger.warn(cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
+  } else if (const std::optional<std::string> fault = checker_fault(result)) {
+    if (!checker_fault(original)) fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
+    ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
+  }
+}
+
+}  // namespace
+
+Model converted(const Model& original, const Options& options, Ledger& ledger) {
+  Model model = original;
+  rewrite(model, options, ledger);
+  check(model, original, ledger);
+  return model;
+}
+
+void survey(Model model, Ledger& ledger) {
+  const Options options{.loops = true};
+  settle_signature(model, options);
+  Job job(model, options, ledger);
+  prepare(job);
+  make_scans(job);
+}
+
+}  // namespace scanify

@@ -1,0 +1,71 @@
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "scanify/scanify.hpp"
+
+namespace scanify {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <class Item>
+Json list_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json node_json(const NodeReport& node) {
+  constexpr std::array kOutcomes = {"scan", "unrolled", "kept", "refused"};
+  return {{"name", node.name},
+          {"op", node.op},
+          {"location", node.location},
+          {"direction", node.direction},
+          {"input_size", or_null(node.input_size)},
+          {"hidden_size", or_null(node.hidden_size)},
+          {"attributes", node.attributes},
+          {"constant_weights", or_null(node.constant_weights)},
+          {"quantized", node.quantized},
+          {"outcome", kOutcomes.at(static_cast<size_t>(node.outcome))},
+          {"reason", node.reason}};
+}
+
+Json state_json(const StateReport& state) {
+  return {{"node", state.node}, {"state", state.state}, {"input", state.input}, {"output", state.output}, {"has_default", state.has_default}};
+}
+
+Json output_json(const OutputReport& output) {
+  return {{"name", output.name},
+          {"max_absolute", output.max_absolute},
+          {"max_relative", output.max_relative},
+          {"tolerance", output.tolerance},
+          {"mismatch", output.mismatch}};
+}
+
+Json verification_json(const Verification& verification) {
+  return {{"passed", verification.passed},
+          {"runs", verification.runs},
+          {"outputs", list_of(verification.outputs, output_json)},
+          {"notes", verification.notes},
+          {"failure", verification.failure}};
+}
+
+Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+  const Json json = {{"nodes", list_of(report.nodes, node_json)},
+                     {"states", list_of(report.states, state_json)},
+                     {"warnings", report.warnings},
+                     {"verification", report.verification ? verification_json(*report.verification) : Json()},
+                     {"files", list_of(report.files, file_json)}};
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace scanify

@@ -1,0 +1,111 @@
+#include "src/report/text.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <iomanip>
+
+#include "src/common.hpp"
+
+namespace scanify {
+namespace {
+
+using Row = std::vector<std::string>;
+
+size_t characters(const std::string& text) {
+  return std::ranges::count_if(text, [](char byte) { return std::countl_one(static_cast<uint8_t>(byte)) != 1; });
+}
+
+void print_table(std::vector<Row> rows, std::ostream& out) {
+  constexpr size_t kWidest = 60;  // One long name should not push every row out.
+  std::vector<size_t> widths;
+  for (Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t at = 0; at < row.size(); ++at) {
+      row[at] = printable(row[at]);
+      widths[at] = std::max(widths[at], std::min(characters(row[at]), kWidest));
+    }
+  }
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t at = 0; at < row.size(); ++at) {
+      if (widths[at] > 0) line += row[at] + std::string(widths[at] - std::min(widths[at], characters(row[at])) + 2, ' ');
+    }
+    out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+  }
+}
+
+std::string size_text(const std::optional<int64_t>& size, const NodeReport& node) {
+  if (size) return std::to_string(*size);
+  return node.constant_weights.has_value() ? "?" : "-";
+}
+
+std::string became(const NodeReport& node) {
+  if (node.outcome == Outcome::kept || node.outcome == Outcome::refused) return "stays: " + node.reason;
+  const char* scans = node.direction == "bidirectional" ? "-> 2 Scans" : "-> Scan";
+  return cat(node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
+}
+
+std::string verdict(const NodeReport& node) {
+  if (node.outcome != Outcome::scan) return "no: " + node.reason;
+  return node.op == "Loop" ? "with --loops" : "yes";
+}
+
+std::string weights_text(const NodeReport& node) {
+  if (!node.constant_weights) return "-";
+  return *node.constant_weights ? "constant" : "run-time";
+}
+
+std::string figure(double value) { return cat(std::scientific, std::setprecision(1), value); }
+
+std::string bytes_text(int64_t bytes) {
+  auto size = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMG";
+  for (; size >= 1000 && prefixes.size() > 1; size /= 1000) prefixes.remove_prefix(1);
+  return cat(std::fixed, std::setprecision(1), size, ' ', prefixes[0], 'B');
+}
+
+}  // namespace
+
+void print_summary(const Report& report, std::ostream& out) {
+  if (report.nodes.empty()) out << "no recurrent node to convert\n";
+  std::vector<Row> nodes;
+  for (const NodeReport& node : report.nodes) {
+    nodes.push_back({node.name, node.op, node.direction, node.hidden_size ? cat("hidden ", *node.hidden_size) : "", became(node)});
+  }
+  print_table(nodes, out);
+  std::vector<Row> states;
+  for (const StateReport& state : report.states) {
+    states.push_back({"state", state.input, "->", state.output, state.has_default ? "starts at its learned default" : "start it at zeros"});
+  }
+  print_table(states, out);
+}
+
+void print_inspection(const Report& report, std::ostream& out) {
+  if (report.nodes.empty()) {
+    out << "no recurrent node and no Loop\n";
+    return;
+  }
+  const auto or_else = [](const std::string& text, const char* fallback) { return text.empty() ? fallback : text; };
+  std::vector<Row> rows{{"node", "where", "op", "direction", "input", "hidden", "attributes", "weights", "converts"}};
+  for (const NodeReport& node : report.nodes) {
+    rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"), size_text(node.input_size, node),
+                    size_text(node.hidden_size, node), or_else(join(node.attributes, " "), "-"), weights_text(node), verdict(node)});
+  }
+  print_table(rows, out);
+}
+
+void print_verification(const Verification& verification, std::ostream& out) {
+  std::vector<Row> rows{{"output", "absolute", "relative", "tolerance"}};
+  for (const OutputReport& output : verification.outputs) {
+    rows.push_back({output.name, figure(output.max_absolute), figure(output.max_relative), figure(output.tolerance), output.mismatch.empty() ? "ok" : "DIFFERS"});
+  }
+  if (!verification.outputs.empty()) print_table(rows, out);
+  for (const std::string& note : verification.notes) out << "note: " << note << '\n';
+  if (verification.passed) out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';
+}
+
+void print_files(const Report& report, std::ostream& out) {
+  for (const FileReport& file : report.files) out << "wrote " << printable(file.path.string()) << " (" << bytes_text(file.bytes) << ")\n";
+}
+
+}  // namespace scanify

@@ -1,0 +1,52 @@
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/scan/body.hpp"
+#include "src/scan/simplify.hpp"
+
+namespace scanify {
+namespace {
+
+bool is_idle_dropout(const NodeProto& node, const NameSet& read, Scope& scope) {
+  const std::string& training = input_of(node, 2);
+  return is_op(node, "Dropout") && !read.contains(output_of(node, 1)) && (training.empty() || scope.fact(training).number() == 0);
+}
+
+std::optional<Ints> axes_of(const NodeProto& node, Scope& scope) {
+  const std::optional<Tensor> axes = scope.constant(input_of(node, 1));
+  return axes ? to_ints(*axes) : ints_attribute(node, "axes");
+}
+
+/// Null unless the node is a Squeeze of just the axes that an Unsqueeze added.
+const NodeProto* undone_unsqueeze(const NodeProto& node, Scope& scope) {
+  const NodeProto* before = is_op(node, "Squeeze") ? scope.producer(input_of(node, 0)) : nullptr;
+  if (before == nullptr || !is_op(*before, "Unsqueeze")) return nullptr;
+  const Ints axes = axes_of(node, scope).value_or(Ints());
+  return !axes.empty() && axes == axes_of(*before, scope) ? before : nullptr;
+}
+
+}  // namespace
+
+void bypass_no_ops(Scan& scan, NodeFactory& outer) {
+  const NameSet read = read_names(scan);
+  rewrite_body(scan, outer, [&](const NodeProto& node, NodeFactory& body) -> std::optional<Values> {
+    const bool is_idle = is_op(node, "Identity") || is_idle_dropout(node, read, body.scope());
+    const NodeProto* source = is_idle ? &node : undone_unsqueeze(node, body.scope());
+    if (source == nullptr || node.output().empty()) return std::nullopt;
+    return Values{body.value(input_of(*source, 0))};
+  });
+}
+
+void drop_unchanged_states(Scan& scan, NodeFactory& outer) {
+  Renames initials;
+  for (const Scan::State& state : scan.states) {
+    if (state.next != state.current) continue;
+    initials[state.current] = state.initial;
+    if (!state.last.empty()) outer.add(make_node("Identity", {state.initial}, state.last));
+  }
+  std::erase_if(scan.states, [&](const Scan::State& state) { return initials.contains(state.current); });
+  for (NodeProto& node : scan.body) rename_values(node, initials);
+  for (Scan::State& state : scan.states) state.next = renamed(state.next, initials);
+  for (Scan::Sequence& output : scan.outputs) output.step = renamed(output.step, initials);
+}
+
+}  // namespace scanify

@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/scan/body.hpp"
+#include "src/scan/simplify.hpp"
+
+namespace scanify {
+namespace {
+
+using Axis = std::pair<std::string, int64_t>;  // A value, and one of its axes.
+using Range = std::pair<int64_t, int64_t>;
+
+struct Cut {
+  Axis axis;
+  Range range;
+};
+
+/// A list that is an attribute before opset 10 and an input from then on. Empty if only a run decides it.
+Ints list_of(const NodeProto& node, std::string_view name, int index, const Ints& fallback, Scope& scope) {
+  if (input_of(node, index).empty()) return ints_attribute(node, name).value_or(fallback);
+  const std::optional<Tensor> content = scope.fact(node.input(index)).content;
+  return content && all_known(to_ints(*content)) ? to_ints(*content) : Ints();
+}
+
+/// Nothing unless the node is a Slice of fixed bounds, along a single axis of known size.
+std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
+  if (!is_op(node, "Slice") || node.output_size() != 1) return std::nullopt;
+  const Fact data = scope.fact(input_of(node, 0));
+  const Ints starts = list_of(node, "starts", 1, {}, scope);
+  const Ints ends = list_of(node, "ends", 2, {}, scope);
+  Ints leading(starts.size());
+  std::iota(leading.begin(), leading.end(), 0);
+  const Ints axes = list_of(node, "axes", 3, leading, scope);
+  const Ints ones(starts.size(), 1);
+  if (!data.shape || ends.size() != starts.size() || axes.size() != starts.size() || list_of(node, "steps", 4, ones, scope) != ones) {
+    return std::nullopt;
+  }
+  std::vector<Cut> cuts;
+  for (size_t at = 0; at < starts.size(); ++at) {
+    const int64_t size = data.dim(axes[at]);
+    if (starts[at] == 0 && ends[at] >= (is_known(size) ? size : std::numeric_limits<int32_t>::max())) continue;
+    if (!is_known(size)) return std::nullopt;
+    const auto place = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size); };
+    cuts.push_back({{node.input(0), checked_axis(axes[at], std::ssize(*data.shape))}, {place(starts[at]), place(ends[at])}});
+  }
+  return cuts.size() == 1 ? std::optional(cuts[0]) : std::nullopt;
+}
+
+/// The sizes of the ranges, or none unless they cover the axis exactly once.
+Ints tile_sizes(const std::set<Range>& ranges, int64_t size) {
+  Ints sizes;
+  int64_t covered = 0;
+  for (const auto& [start, end] : ranges) {
+    if (start != covered || end <= start) return {};
+    sizes.push_back(end - start);
+    covered = end;
+  }
+  return covered == size ? sizes : Ints();
+}
+
+}  // namespace
+
+void merge_slices(Scan& scan, NodeFactory& outer) {
+  std::map<std::string, Cut> cuts;  // By output.
+  std::map<Axis, std::set<Range>> ranges;
+  BodyScope scope(scan, outer);
+  for (const NodeProto& node : scan.body) {
+    if (const std::optional<Cut> cut = cut_of(node, scope)) {
+      cuts.emplace(node.output(0), *cut);
+      ranges[cut->axis].insert(cut->range);
+    }
+  }
+  std::map<Axis, Ints> tilings;
+  for (const auto& [axis, found] : ranges) tilings[axis] = tile_sizes(found, scope.fact(axis.first).dim(axis.second));
+
+  std::map<Axis, Values> splits;
+  rewrite_body(scan, outer, [&](const NodeProto& node, NodeFactory& body) -> std::optional<Values> {
+    const auto found = cuts.find(output_of(node, 0));
+    if (found == cuts.end() || tilings[found->second.axis].empty()) return std::nullopt;
+    const auto& [axis, range] = found->second;
+    Values& parts = splits[axis];
+    if (parts.empty()) parts = body.split(body.value(node.input(0)), axis.second, tilings[axis]);
+    return Values{parts[std::distance(ranges[axis].begin(), ranges[axis].find(range))]};
+  });
+}
+
+}  // namespace scanify

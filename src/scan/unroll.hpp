@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onnx_rewrite/transform/rewrite.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+/// Writes the steps of Scans out in a straight line, up to kMaxAddedNodes for all of them.
+class Unroller {
+ public:
+  /// Fails, saying which flag helps, if the length is unknown or too great.
+  Nodes operator()(const Site& site);
+
+ private:
+  int64_t nodes_left_ = kMaxAddedNodes;
+};
+
+}  // namespace scanify

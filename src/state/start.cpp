@@ -1,0 +1,89 @@
+#include "src/state/start.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace scanify {
+namespace {
+
+using Sources = std::optional<std::vector<std::string>>;
+
+/// It moves its first operand's elements about, and keeps each axis whole or drops it.
+bool rearranges(const NodeProto& node) {
+  return is_any_op(node, {"Identity", "Cast", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"});
+}
+
+bool is_constant_zero(const std::string& name, Scope& scope) {
+  const std::optional<Tensor> constant = scope.constant(name);
+  return constant && all_zero(*constant);
+}
+
+/// The operands that must be zeros for the node's outputs to be. Nothing if that would not suffice.
+Sources zero_sources(const NodeProto& node, Scope& scope) {
+  const std::vector<std::string> none;
+  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"})) return {{input_of(node, 0)}};
+  if (is_any_op(node, {"Concat", "Add"})) return {{node.input().begin(), node.input().end()}};
+  if (is_op(node, "Sub") && input_of(node, 0) == input_of(node, 1)) return none;
+  if (is_op(node, "Mul")) return {{input_of(node, is_constant_zero(input_of(node, 1), scope) ? 1 : 0)}};
+  if (!is_op(node, "ConstantOfShape")) return std::nullopt;
+  const AttributeProto* value = find_attribute(node, "value");
+  const std::optional<Tensor> fill = value != nullptr ? scope.editor().model().read(value->t()) : scalar(Type::float32, 0);
+  return fill && all_zero(*fill) ? Sources(none) : std::nullopt;
+}
+
+std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full) {
+  if (!full) return std::nullopt;
+  Shape shape = *full;
+  std::ranges::replace_if(shape, is_symbol, 1);
+  try {
+    return element_count(shape) <= kMaxFilledElements ? std::optional(row.broadcast(shape)) : std::nullopt;
+  } catch (const Fault&) {
+    return std::nullopt;  // A Tile of more than one row.
+  }
+}
+
+std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const std::string& output, Scope& scope) {
+  if (is_any_op(node, {"Expand", "Tile"})) return spread(row, scope.fact(output).shape);
+  Operands operands{row};
+  for (int at = 1; at < node.input_size(); ++at) {
+    if (!operands.emplace_back(scope.constant(node.input(at))) && !node.input(at).empty()) return std::nullopt;
+  }
+  const std::optional<std::vector<Tensor>> results = fold(node, operands, scope.editor());
+  if (!results) return std::nullopt;
+  return (*results)[std::ranges::find(node.output(), output) - node.output().begin()];
+}
+
+}  // namespace
+
+bool is_zeros(const std::string& name, Scope& scope) {
+  NameSet seen{""};
+  for (std::vector<std::string> pending{name}; !pending.empty();) {
+    const std::string next = std::move(pending.back());
+    pending.pop_back();
+    if (!seen.insert(next).second || is_constant_zero(next, scope)) continue;
+    const NodeProto* node = scope.producer(next);
+    const Sources sources = node != nullptr ? zero_sources(*node, scope) : std::nullopt;
+    if (!sources) return false;
+    pending.insert(pending.end(), sources->begin(), sources->end());
+  }
+  return true;
+}
+
+std::optional<Tensor> repeated_constant(const std::string& name, Scope& scope) {
+  std::vector<std::string> chain{name};
+  while (!scope.constant(chain.back())) {
+    const NodeProto* node = scope.producer(chain.back());
+    if (node == nullptr || !rearranges(*node)) return std::nullopt;
+    chain.push_back(input_of(*node, 0));
+  }
+  std::optional<Tensor> row = scope.constant(chain.back());
+  for (chain.pop_back(); row && !chain.empty(); chain.pop_back()) {
+    row = rearranged(*row, *scope.producer(chain.back()), chain.back(), scope);
+  }
+  return row;
+}
+
+}  // namespace scanify

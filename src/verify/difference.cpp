@@ -1,0 +1,56 @@
+#include "src/verify/difference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+#include "onnx_rewrite/analysis/fact.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace scanify {
+namespace {
+
+Ints position(int64_t index, const Shape& shape) {
+  Ints place(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) place[axis] = index % shape[axis];
+  return place;
+}
+
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
+}
+
+}  // namespace
+
+bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& output) {
+  const auto mismatch = [&](const auto&... parts) {
+    if (output.mismatch.empty()) output.mismatch = cat(parts...);
+    return true;
+  };
+  if (expected.type() != actual.type()) return mismatch("is ", name_of(actual.type()), " instead of ", name_of(expected.type()));
+  if (expected.shape() != actual.shape()) return mismatch("has the shape ", shape_text(actual.shape()), " instead of ", shape_text(expected.shape()));
+
+  const std::vector<double> wanted = to_reals(expected);
+  const std::vector<double> got = to_reals(actual);
+  double magnitude = 0;
+  double largest = 0;
+  size_t worst = 0;
+  for (size_t at = 0; at < wanted.size(); ++at) {
+    if (std::isfinite(wanted[at])) magnitude = std::max(magnitude, std::abs(wanted[at]));
+    if (const double gap = distance(wanted[at], got[at]); gap > largest) {
+      largest = gap;
+      worst = at;
+    }
+  }
+  output.max_absolute = std::max(output.max_absolute, largest);
+  if (largest > 0) output.max_relative = std::max(output.max_relative, magnitude > 0 ? largest / magnitude : INFINITY);
+  if (largest > output.tolerance * std::max(1.0, magnitude)) {
+    return mismatch(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ", shape_text(position(static_cast<int64_t>(worst), expected.shape())));
+  }
+  // A double does not hold every 64-bit integer.
+  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes()) return mismatch("differs in its last digits");
+  return std::ranges::any_of(wanted, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace scanify

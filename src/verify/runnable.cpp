@@ -1,0 +1,121 @@
+#include "src/verify/runnable.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "onnx_rewrite/transform/inline_functions.hpp"
+#include "onnx_rewrite/transform/rewrite.hpp"
+#include "onnx_rewrite/transform/signature.hpp"
+#include "src/recurrent/attributes.hpp"
+
+namespace scanify {
+namespace {
+
+constexpr int kLengthsInput = 4;
+
+bool lacks_kernel(const Layer& layer) { return layer.type == Type::float64 || layer.type == Type::bfloat16; }
+
+bool is_oddly_spelled(const NodeProto& node, const Layer& layer) {
+  const AttributeProto* direction = find_attribute(node, "direction");
+  const AttributeProto* activations = find_attribute(node, "activations");
+  const auto is_short = [&](std::string_view name) {
+    const AttributeProto* list = find_attribute(node, name);
+    return layer.cell == Cell::rnn && list != nullptr && list->floats_size() < layer.directions();
+  };
+  return (direction != nullptr && direction->s() != layer.direction) || is_short("activation_alpha") || is_short("activation_beta") ||
+         (activations != nullptr && !std::ranges::equal(activations->strings(), activation_names(layer)));
+}
+
+/// Empty for a node that ONNX Runtime runs as the specification says. Any other is left as it is, so that our reading
+/// of its attributes is checked too.
+std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer) {
+  std::vector<std::string> gaps;
+  if (layer.batch_first) gaps.emplace_back("layout=1");
+  if (find_attribute(node, "hidden_size") == nullptr) gaps.emplace_back("a missing hidden_size");
+  if (layer.runtime_misreads_defaults) gaps.emplace_back("default alphas and betas");
+  if (lacks_kernel(layer)) gaps.push_back(name_of(layer.type));
+  if (is_oddly_spelled(node, layer)) gaps.emplace_back("this spelling of the attributes");
+  return gaps;
+}
+
+/// An index out of range is an error, and an empty X makes one.
+Value unless_empty(const Value& x, NodeFactory& f) {
+  const Value is_empty = f.cast(f.op("Equal", {f.op("Size", {x}), f.number(Type::int64, 0)}), Type::int64);
+  return f.op("Reshape", {x, f.op("Gather", {f.constant(int_tensor({0, 0, 0}, {1, 3}), "same_shape"), is_empty})});
+}
+
+Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
+  for (int at = 0; at < node.input_size(); ++at) {
+    Value operand = f.value(node.input(at));
+    if (!operand || at == kLengthsInput) continue;
+    const bool has_batch = at == 0 || at == kFirstStateInput || at == kFirstStateInput + 1;
+    if (lacks_kernel(layer)) operand = f.cast(operand, Type::float32);
+    if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
+    node.set_input(at, (at == 0 ? unless_empty(operand, f) : operand).name);
+  }
+  const std::vector<std::string> outputs(node.output().begin(), node.output().end());
+  for (std::string& output : *node.mutable_output()) output = output.empty() ? "" : f.fresh("native");
+  f.add(node);
+  for (int at = 0; at < node.output_size(); ++at) {
+    Value result = f.value(node.output(at));
+    if (!result) continue;
+    if (layer.batch_first) result = f.transpose(result, at == 0 ? Ints{2, 0, 1, 3} : Ints{1, 0, 2});
+    f.bind(lacks_kernel(layer) ? f.cast(result, layer.type) : result, outputs[at]);
+  }
+  return f.take();
+}
+
+void tap_states(Editor& editor, const std::vector<StateReport>& states) {
+  std::multimap<std::string, const StateReport*> by_node;
+  for (const StateReport& state : states) by_node.emplace(state.node, &state);
+  Nodes copies;
+  for (NodeProto& node : *editor.graph().mutable_node()) {
+    if (!is_recurrent(node)) continue;
+    for (auto [entry, end] = by_node.equal_range(label_of(node)); entry != end; ++entry) {
+      const StateReport& state = *entry->second;
+      const int index = kFirstStateOutput + (state.state == state_name(0) ? 0 : 1);
+      if (output_of(node, index).empty()) set_output(node, index, editor.names().fresh("last_state"));
+      *copies.Add() = make_node("Identity", {node.output(index)}, state.output);
+      editor.graph().add_output()->set_name(state.output);
+    }
+  }
+  editor.graph().mutable_node()->MergeFrom(copies);
+}
+
+}  // namespace
+
+std::vector<std::string> make_runnable(Model& model, const std::vector<StateReport>& states) {
+  raise_to_ir_4(model.proto);
+  Editor editor(model);
+  std::vector<std::string> notes;
+  if (!inline_functions(editor, is_recurrent).origins.empty()) notes.emplace_back("functions that hold recurrent nodes ran inlined");
+  tap_states(editor, states);
+
+  std::map<std::string, std::vector<std::string>> labels_by_gap;
+  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
+    if (!is_recurrent(site.node)) return std::nullopt;
+    Layer layer;
+    try {
+      layer = read_layer(site.node, site.scope, false);
+    } catch (const Fault&) {
+      return std::nullopt;  // ONNX Runtime has the last word on it.
+    }
+    NodeProto node = site.node;
+    if (const std::vector<std::string> gaps = gaps_of(node, layer); !gaps.empty()) {
+      labels_by_gap[join(gaps)].push_back(label_of(node));
+      const Attributes attributes = write_attributes(layer);
+      *node.mutable_attribute() = {attributes.begin(), attributes.end()};
+    }
+    NodeFactory factory(site.scope, label_of(node));
+    return equivalent(std::move(node), layer, factory);
+  });
+  editor.finish();
+  for (const auto& [gap, labels] : labels_by_gap) {
+    notes.push_back(cat("ONNX Runtime refuses or misreads ", gap, ", so an equivalent native node stood in for ", quote_some(labels)));
+  }
+  return notes;
+}
+
+}  // namespace scanify

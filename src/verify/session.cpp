@@ -1,0 +1,81 @@
+#include "src/verify/session.hpp"
+
+#include <core/session/onnxruntime_cxx_api.h>
+
+#include <cstring>
+
+#include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
+
+namespace scanify {
+namespace {
+
+Ort::Value to_value(const Tensor& tensor) {
+  const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
+  Ort::Value value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.shape().size(), type);
+  tensor.bytes().copy(static_cast<char*>(value.GetTensorMutableRawData()), tensor.byte_size());
+  return value;
+}
+
+std::optional<Tensor> to_tensor(const Ort::Value& value) {
+  if (value == nullptr || !value.HasValue() || !value.IsTensor()) return std::nullopt;
+  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  const auto type = static_cast<Type>(info.GetElementType());
+  if (!is_computable(type)) return std::nullopt;
+  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()), info.GetElementCount() * bytes_of(type));
+  return Tensor(type, info.GetShape(), std::string(bytes));
+}
+
+}  // namespace
+
+struct Session::Loaded {
+  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
+  Ort::Session session{nullptr};
+  NameSet inputs;
+};
+
+Session::Session(const Model& model) : loaded_(std::make_unique<Loaded>()) {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder.path() / "model.onnx";
+  save_model(model, path);
+  for (const ValueInfoProto& input : model.proto.graph().input()) loaded_->inputs.insert(input.name());
+  try {
+    loaded_->environment.DisableTelemetryEvents();
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    loaded_->session = Ort::Session(loaded_->environment, path.c_str(), options);
+  } catch (const Ort::Exception& error) {
+    const std::string_view message = error.what();
+    const std::string preamble = cat("Load model from ", path.string(), " failed:");
+    fail(one_line(message.starts_with(preamble) ? message.substr(preamble.size()) : message));
+  }
+}
+
+Session::~Session() = default;
+
+NamedTensors Session::run(const NamedTensors& feeds) const {
+  try {
+    std::vector<const char*> input_names;
+    std::vector<Ort::Value> inputs;
+    for (const auto& [name, tensor] : feeds) {
+      if (!loaded_->inputs.contains(name)) continue;
+      input_names.push_back(name.c_str());
+      inputs.push_back(to_value(tensor));
+    }
+    const std::vector<std::string> names = loaded_->session.GetOutputNames();
+    std::vector<const char*> output_names;
+    for (const std::string& name : names) output_names.push_back(name.c_str());
+    const std::vector<Ort::Value> values = loaded_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(),
+                                                                output_names.data(), output_names.size());
+    NamedTensors outputs;
+    for (size_t at = 0; at < names.size(); ++at) {
+      if (const std::optional<Tensor> tensor = to_tensor(values[at])) outputs.emplace(names[at], *tensor);
+    }
+    return outputs;
+  } catch (const Ort::Exception& error) {
+    fail(one_line(error.what()));
+  }
+}
+
+}  // namespace scanify
