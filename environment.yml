@@ -25,6 +25,7 @@ dependencies:
   - pytest=9
   - onnx=1.22
   - onnxruntime=1.26.0=*cpu
+  - sympy  # For the quantizer of ONNX Runtime
   - clangxx=22
   - compiler-rt=22
   - matplotlib-base=3.11

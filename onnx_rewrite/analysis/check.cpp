@@ -15,20 +15,23 @@ std::optional<std::string> too_new(const ModelProto& model) {
   return std::nullopt;
 }
 
-std::optional<std::string> checker_fault(const Model& model) {
-  ModelProto skeleton = model.proto;
-  // Their sizes were checked when they were read.
-  for_each_tensor(skeleton, [&](TensorProto& tensor) {
+std::optional<std::string> checker_fault(Model& model) {
+  // A tensor whose data is elsewhere passes as an empty one. Its size was checked when it was read.
+  std::vector<std::pair<TensorProto*, TensorProto>> hidden;
+  for_each_tensor(model.proto, [&](TensorProto& tensor) {
     if (model.payload(tensor) == nullptr) return;
+    hidden.emplace_back(&tensor, tensor);
     forget_location(tensor);
     tensor.add_dims(0);
   });
+  std::optional<std::string> fault;
   try {
-    onnx::checker::check_model(skeleton);
-    return std::nullopt;
+    onnx::checker::check_model(model.proto);
   } catch (const std::exception& error) {
-    return one_line(error.what());
+    fault = one_line(error.what());
   }
+  for (auto& [place, tensor] : hidden) *place = std::move(tensor);
+  return fault;
 }
 
 }  // namespace onnx_rewrite

@@ -60,8 +60,6 @@ class NodeFactory {
   Value size(const Value& value, int64_t axis);
   /// 0, 1, ... up to such a size.
   Value count_to(const Value& size);
-  /// a times b plus c, for matrices a and b. c may be absent.
-  Value gemm(const Value& a, const Value& b, const Value& c);
 
   /// Says what a new value holds, in place of the operator that made it.
   Value named(const std::string& name, Value value);

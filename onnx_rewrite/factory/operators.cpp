@@ -90,8 +90,4 @@ Value NodeFactory::count_to(const Value& size) {
   return squeeze(op("NonZero", {op("Expand", {number(Type::float32, 1), size})}), 0);
 }
 
-Value NodeFactory::gemm(const Value& a, const Value& b, const Value& c) {
-  return c ? op("Gemm", {a, b, c}) : op("MatMul", {a, b});
-}
-
 }  // namespace onnx_rewrite

@@ -32,11 +32,11 @@ void rewrite(Model& model, const Options& options, Ledger& ledger) {
   job.editor.finish();
 }
 
-void check(const Model& result, const Model& original, Ledger& ledger) {
+void check(Model& result, const Model& original, Ledger& ledger) {
   if (const std::optional<std::string> novelty = too_new(result.proto)) {
     ledger.warn(cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
-    if (!checker_fault(original)) fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
+    if (Model input = original; !checker_fault(input)) fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
     ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
   }
 }

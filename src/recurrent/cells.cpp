@@ -7,7 +7,7 @@ namespace {
 /// sum and the activation: at small sizes a step costs what its number of nodes costs.
 class Terms {
  public:
-  explicit Terms(const Step& step) : step_(step), multiply_(step.body) {}
+  explicit Terms(const Step& step) : step_(step), multiply_(step.body, Multiplier::Rows::step) {}
 
   Value x(int gate) const { return step_.inputs[gate]; }
   /// xW + hR + the biases.

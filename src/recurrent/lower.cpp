@@ -68,8 +68,12 @@ class Driver {
 
     const std::vector<Gate> gates = gates_of(layer_, direction, lowering_.quantize, f);
     Step step{.layer = layer_, .activations = layer_.activations[direction], .gates = gates, .body = body};
-    const Values projections = project(in_order(x_), gates, f);
-    for (size_t at = 0; at < gates.size(); ++at) step.inputs.push_back(step_of(projections[at], "x_" + gates[at].name, row));
+    const Value x = in_order(x_);
+    Multiplier multiply(f, Multiplier::Rows::sequence);
+    for (const Gate& gate : gates) {
+      const Value projection = f.named("all_x_" + gate.name, multiply(x, gate.w, gate.bias));
+      step.inputs.push_back(step_of(projection, "x_" + gate.name, row));
+    }
     const Value live = live_ ? step_of(in_order(live_), "is_live", {Type::boolean, Shape{known(batch_), 1}}) : Value();
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string name = state_name(at);
@@ -96,21 +100,6 @@ class Driver {
 
     if (results[0]) results[0] = f_.value(in_order(results[0]).name);
     return live_ ? masked(results) : results;
-  }
-
-  /// Each gate's x times W plus its bias, for all steps at once.
-  Values project(const Value& x, const std::vector<Gate>& gates, NodeFactory& f) {
-    const std::optional<int64_t> rows = element_count({known(steps_), known(batch_)});
-    const Value flat = rows && is_known(layer_.input_size) ? f.reshape(x, {*rows, layer_.input_size})
-                                                           : f.op("Flatten", {x}, {int_attr("axis", 2)});
-    const Value open = f.ints({-1});
-    const Value shape = f.concat({batch_.constant && !steps_.constant ? open : steps_, batch_.constant ? batch_ : open, hidden_}, 0);
-    Multiplier multiply(f);
-    Values projections;
-    for (const Gate& gate : gates) {
-      projections.push_back(f.named("all_x_" + gate.name, f.op("Reshape", {multiply(flat, gate.w, gate.bias), shape})));
-    }
-    return projections;
   }
 
   bool starts_at_zero(size_t state) {

@@ -1,5 +1,8 @@
 #include "src/recurrent/product.hpp"
 
+#include <cmath>
+#include <numeric>
+
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
@@ -7,6 +10,17 @@ namespace {
 
 /// Without VNNI, x86 adds pairs of products in 16 bits, with saturation. 2 * 255 * 64 still fits.
 constexpr int kWeightLimit = 64;
+
+/// One common scale, and each column's on top of it. ONNX Runtime's fused kernel sets up scales per column anew at each
+/// call, which takes almost as long as the product of one step.
+std::pair<Value, Value> factored(const Value& scale, NodeFactory& f) {
+  if (!scale.constant || scale.constant->size() < 2) return {scale, {}};
+  std::vector<double> scales = to_reals(*scale.constant);
+  const auto mean = static_cast<float>(std::accumulate(scales.begin(), scales.end(), 0.0) / static_cast<double>(scales.size()));
+  if (!std::isnormal(mean)) return {scale, {}};
+  for (double& each : scales) each /= mean;
+  return {{&f, scale.name, scalar(Type::float32, mean)}, {&f, scale.name + "s", real_tensor(Type::float32, scales, scale.constant->shape())}};
+}
 
 }  // namespace
 
@@ -17,15 +31,18 @@ Matrix quantized(const Tensor& matrix, const std::string& name, NodeFactory& fac
 
 Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Value& addend) {
   NodeFactory& f = factory_;
-  if (!matrix.scale) return f.gemm(rows, matrix.values, addend);
-
+  if (!matrix.scale) {
+    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend}) : f.op("MatMul", {rows, matrix.values}) + addend;
+  }
   // ONNX Runtime fuses exactly this pattern.
   Values& parts = quantized_[f.name_of(rows)];
   if (parts.empty()) parts = f.op("DynamicQuantizeLinear", {rows}, {}, 3);
   Values operands{parts[0], matrix.values, parts[2]};
   if (matrix.zero_point) operands.push_back(matrix.zero_point);
   const Value sums = f.cast(f.op("MatMulInteger", operands), Type::float32);
-  return (sums * (parts[1] * matrix.scale)) + addend;
+  const auto [fused_scale, later_scale] = rows_ == Rows::step ? factored(matrix.scale, f) : std::pair(matrix.scale, Value());
+  const Value product = sums * (parts[1] * fused_scale);
+  return (later_scale ? product * later_scale : product) + addend;
 }
 
 }  // namespace scanify

@@ -20,13 +20,16 @@ Matrix quantized(const Tensor& matrix, const std::string& name, NodeFactory& fac
 /// Multiplies by matrices of either kind. For 8-bit ones, a left-hand side is quantized once however often it is used.
 class Multiplier {
  public:
-  explicit Multiplier(NodeFactory& factory) : factory_(factory) {}
+  enum class Rows : uint8_t { step, sequence };  // [N, I] or [T, N, I]
+
+  Multiplier(NodeFactory& factory, Rows rows) : factory_(factory), rows_(rows) {}
 
   /// `rows` times `matrix`, plus `addend` if there is one.
   Value operator()(const Value& rows, const Matrix& matrix, const Value& addend);
 
  private:
   NodeFactory& factory_;
+  Rows rows_;
   std::map<std::string, Values> quantized_;
 };
 

@@ -64,7 +64,7 @@ class Projector {
 
   Value multiplied(const NodeProto& node, NodeFactory& body) {
     const bool is_plain_gemm = is_op(node, "Gemm") && int_attribute(node, "transA", 0) == 0 &&
-                               float_attribute(node, "alpha", 1) == 1 && float_attribute(node, "beta", 1) == 1;
+                               float_attribute(node, "alpha", 1) == 1 && (float_attribute(node, "beta", 1) == 1 || input_of(node, 2).empty());
     if (!(is_plain_gemm || is_op(node, "MatMul")) || !is_fixed(node.input(1), 2) || is_fixed(node.input(1), 1)) return {};
     const auto [parts, widths] = parts_of(node.input(0), body.scope());
     if (std::ranges::none_of(parts, [&](const std::string& part) { return wholes_.contains(part); })) return {};

@@ -114,6 +114,7 @@ class Surveyor {
     for (const auto& dim : input.type().tensor_type().shape().dim()) {
       const int64_t size = fact.dim(axis++);
       if (mentions(dim.dim_param(), {"batch", "n", "b"})) survey_.extents.emplace(size, Extent::batch);
+      if (mentions(input.name(), {"state", "hidden"})) survey_.extents.emplace(size, Extent::batch);
       if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"})) survey_.extents.emplace(size, Extent::time);
     }
   }
