@@ -4,7 +4,6 @@ project(onnx-scanify VERSION 1.0.0 LANGUAGES C CXX)
 option(SCANIFY_VERIFY "Build --verify and compare, if ONNX Runtime is found" ON)
 option(SCANIFY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SCANIFY_PYTHON "Build the Python module" OFF)
-option(SCANIFY_BUNDLE "Install the libraries that it depends on too" OFF)
 option(SCANIFY_SANITIZE "Build with ASan and UBSan and, under Clang, the fuzzers" OFF)
 option(SCANIFY_WERROR "Treat compiler warnings as errors" OFF)
 

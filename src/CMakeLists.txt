@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(verify/[^/]*|cli/main.cpp)$")
+list(FILTER sources EXCLUDE REGEX "/src/(verify/(session|no_session)|cli/main)\\.cpp$")
 add_library(scanify_convert OBJECT ${sources})
 target_include_directories(scanify_convert PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(scanify_convert PRIVATE SCANIFY_VERSION="${PROJECT_VERSION}")
@@ -8,13 +8,10 @@ scanify_precompile(scanify_convert)
 
 # The only target that knows ONNX Runtime.
 if(onnxruntime_FOUND)
-  file(GLOB sources CONFIGURE_DEPENDS verify/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/absent.cpp$")
-  add_library(scanify_verify OBJECT ${sources})
+  add_library(scanify_verify OBJECT verify/session.cpp)
   target_link_libraries(scanify_verify PRIVATE onnxruntime::onnxruntime)
-  scanify_precompile(scanify_verify)
 else()
-  add_library(scanify_verify OBJECT verify/absent.cpp)
+  add_library(scanify_verify OBJECT verify/no_session.cpp)
 endif()
 target_link_libraries(scanify_verify PUBLIC scanify_convert)
 

@@ -48,12 +48,16 @@ class NodeFactory {
   Value cast(const Value& value, Type type);
   Value clamp(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
+  /// `rows`, which has this rank, times a matrix.
+  Value matmul(const Value& rows, int64_t rank, const Value& matrix);
   Value reshape(const Value& value, const Shape& shape);
   Value squeeze(const Value& value, int64_t axis);
   Value unsqueeze(const Value& value, const Ints& axes);
   Value transpose(const Value& value, const Ints& permutation);
   Values split(const Value& value, int64_t axis, int64_t parts);
   Values split(const Value& value, int64_t axis, const Ints& sizes);
+  /// For an input that has a default. ONNX Runtime crashes at load if a float16 one goes straight into a Cast.
+  Value shielded(const Value& input, Type type);
   /// From opset 10.
   Value reverse(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.

@@ -34,6 +34,22 @@ Value NodeFactory::concat(const Values& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : op("Concat", parts, {int_attr("axis", axis)});
 }
 
+Value NodeFactory::matmul(const Value& rows, int64_t rank, const Value& matrix) {
+  if (fact(rows).type != Type::float64 && fact(matrix).type != Type::float64) return op("MatMul", {rows, matrix});
+  // ONNX Runtime 1.24 fuses a MatMul with a Transpose before it, and then finds no kernel for double.
+  const Value flat = rank == 2 ? rows : op("Flatten", {rows}, {int_attr("axis", rank - 1)});
+  const Value product = op("Gemm", {flat, matrix, number(Type::float64, 0)});
+  if (rank == 2) return product;
+  Values sizes;
+  for (int64_t axis = 0; axis < rank - 1; ++axis) sizes.push_back(size(rows, axis));
+  sizes.push_back(size(matrix, 1));
+  return op("Reshape", {product, concat(sizes, 0)});
+}
+
+Value NodeFactory::shielded(const Value& input, Type type) {
+  return type == Type::float16 ? op("Reshape", {input, op("Shape", {input})}) : input;
+}
+
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {

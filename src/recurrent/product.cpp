@@ -32,7 +32,7 @@ Matrix quantized(const Tensor& matrix, const std::string& name, NodeFactory& fac
 Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Value& addend) {
   NodeFactory& f = factory_;
   if (!matrix.scale) {
-    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend}) : f.op("MatMul", {rows, matrix.values}) + addend;
+    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend}) : f.matmul(rows, rows_ == Rows::step ? 2 : 3, matrix.values) + addend;
   }
   // ONNX Runtime fuses exactly this pattern.
   Values& parts = quantized_[f.name_of(rows)];

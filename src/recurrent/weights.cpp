@@ -73,7 +73,9 @@ class WeightReader {
 }  // namespace
 
 Value widened(const Layer& layer, const Value& value, NodeFactory& factory) {
-  return layer.type == layer.compute_type() ? value : factory.cast(value, layer.compute_type());
+  if (layer.type == layer.compute_type()) return value;
+  const bool has_default = !value.constant && factory.scope().is_overridable(value.name);
+  return factory.cast(has_default ? factory.shielded(value, layer.type) : value, layer.compute_type());
 }
 
 Value direction_of(const Layer& layer, const Value& value, int64_t direction, NodeFactory& factory) {

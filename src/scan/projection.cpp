@@ -79,7 +79,8 @@ class Projector {
     Values rest_blocks;
     for (size_t at = 0; at < parts.size(); ++at) {
       if (wholes_.contains(parts[at])) {
-        outside = outside + outer_.op("MatMul", {outer_.value(wholes_[parts[at]]), blocks[at]});
+        const Value whole = outer_.value(wholes_[parts[at]]);
+        outside = outside + outer_.matmul(whole, rank(body.scope().fact(parts[at])) + 1, blocks[at]);
       } else {
         rest.push_back(body.value(parts[at]));
         rest_blocks.push_back(blocks[at]);
@@ -89,8 +90,8 @@ class Projector {
     const bool adds_outside = is_fixed(addend, 2);
     Value sum = step_of(adds_outside ? outside + outer_.value(addend) : outside, body);
     if (!rest.empty()) {
-      const Value rows = body.concat(rest, rank(body.fact(sum)) - 1);
-      sum = body.op("MatMul", {rows, outer_.concat(rest_blocks, 0)}) + sum;
+      const int64_t step_rank = rank(body.fact(sum));
+      sum = body.matmul(body.concat(rest, step_rank - 1), step_rank, outer_.concat(rest_blocks, 0)) + sum;
     }
     return adds_outside ? sum : sum + body.value(addend);
   }

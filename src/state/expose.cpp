@@ -93,6 +93,7 @@ class Exposer {
     state.output = declared("_out", batch);
 
     Value initial = f_.value(state.input.name());
+    if (state.start) initial = f_.shielded(initial, layer_.type);
     if (is_repeated) {
       Values sizes(3, f_.ints({1}));
       sizes[layer_.batch_axis()] = f_.size(f_.value(layer_.x), layer_.batch_axis());

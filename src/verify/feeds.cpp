@@ -89,7 +89,7 @@ int64_t Feeder::size_of(int64_t dim, const Trial& trial) const {
   const auto found = survey_.extents.find(dim);
   const Extent extent = found != survey_.extents.end() ? found->second : Extent::time;
   if (const auto given = given_extents_.find(extent); given != given_extents_.end()) return given->second;
-  return extent == Extent::batch ? trial.batch : trial.time;
+  return extent == Extent::batch ? trial.batch : std::max(trial.time, survey_.least_time);
 }
 
 NamedTensors Feeder::feeds(Trial trial) const {

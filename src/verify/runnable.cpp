@@ -30,13 +30,15 @@ bool is_oddly_spelled(const NodeProto& node, const Layer& layer) {
 
 /// Empty for a node that ONNX Runtime runs as the specification says. Any other is left as it is, so that our reading
 /// of its attributes is checked too.
-std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer) {
+std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scope& scope) {
   std::vector<std::string> gaps;
   if (layer.batch_first) gaps.emplace_back("layout=1");
   if (find_attribute(node, "hidden_size") == nullptr) gaps.emplace_back("a missing hidden_size");
   if (layer.runtime_misreads_defaults) gaps.emplace_back("default alphas and betas");
   if (lacks_kernel(layer)) gaps.push_back(name_of(layer.type));
   if (is_oddly_spelled(node, layer)) gaps.emplace_back("this spelling of the attributes");
+  const std::optional<Tensor> lengths = scope.constant(layer.lengths);
+  if (layer.cell == Cell::rnn && lengths && std::ranges::count(to_ints(*lengths), 0) > 0) gaps.emplace_back("a length of 0");
   return gaps;
 }
 
@@ -46,7 +48,18 @@ Value unless_empty(const Value& x, NodeFactory& f) {
   return f.op("Reshape", {x, f.op("Gather", {f.constant(int_tensor({0, 0, 0}, {1, 3}), "same_shape"), is_empty})});
 }
 
+/// ONNX Runtime 1.24's RNN reads out of bounds for a row of length 0. Gives such rows one step, and returns the factor
+/// that makes their results the zeros that later versions give.
+Value lengthen_empty_rows(NodeProto& node, const Layer& layer, NodeFactory& f) {
+  if (layer.cell != Cell::rnn || layer.lengths.empty()) return {};
+  const Value lengths = f.value(layer.lengths);
+  const Value is_empty = f.op("Equal", {lengths, f.number(Type::int32, 0)});
+  node.set_input(kLengthsInput, (lengths + f.cast(is_empty, Type::int32)).name);
+  return f.unsqueeze(f.cast(f.op("Not", {is_empty}), lacks_kernel(layer) ? Type::float32 : layer.type), {1});
+}
+
 Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
+  const Value has_steps = lengthen_empty_rows(node, layer, f);
   for (int at = 0; at < node.input_size(); ++at) {
     Value operand = f.value(node.input(at));
     if (!operand || at == kLengthsInput) continue;
@@ -61,6 +74,7 @@ Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
   for (int at = 0; at < node.output_size(); ++at) {
     Value result = f.value(node.output(at));
     if (!result) continue;
+    if (has_steps) result = result * has_steps;
     if (layer.batch_first) result = f.transpose(result, at == 0 ? Ints{2, 0, 1, 3} : Ints{1, 0, 2});
     f.bind(lacks_kernel(layer) ? f.cast(result, layer.type) : result, outputs[at]);
   }
@@ -103,7 +117,7 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
     NodeProto node = site.node;
-    if (const std::vector<std::string> gaps = gaps_of(node, layer); !gaps.empty()) {
+    if (const std::vector<std::string> gaps = gaps_of(node, layer, site.scope); !gaps.empty()) {
       labels_by_gap[join(gaps)].push_back(label_of(node));
       const Attributes attributes = write_attributes(layer);
       *node.mutable_attribute() = {attributes.begin(), attributes.end()};

@@ -2,11 +2,10 @@
 
 #include <core/session/onnxruntime_cxx_api.h>
 
-#include <cstring>
-
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/file/temporary_folder.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
+#include "scanify/scanify.hpp"
 
 namespace scanify {
 namespace {
@@ -29,6 +28,8 @@ std::optional<Tensor> to_tensor(const Ort::Value& value) {
 
 }  // namespace
 
+bool can_verify() { return true; }
+
 struct Session::Loaded {
   Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
   Ort::Session session{nullptr};
@@ -44,6 +45,8 @@ Session::Session(const Model& model) : loaded_(std::make_unique<Loaded>()) {
     loaded_->environment.DisableTelemetryEvents();
     Ort::SessionOptions options;
     options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    // It only casts weights ahead of time, and it crashes on a float16 initializer that is also an input.
+    options.AddConfigEntry("optimization.disable_specified_optimizers", "FuseFp16InitializerToFp32NodeTransformer");
     loaded_->session = Ort::Session(loaded_->environment, path.c_str(), options);
   } catch (const Ort::Exception& error) {
     const std::string_view message = error.what();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/transform/inline_functions.hpp"
 #include "onnx_rewrite/transform/rewrite.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
@@ -20,6 +21,14 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
 bool passes_on(const NodeProto& node) {
   return is_any_op(node, {"Add", "Cast", "Ceil", "Clip", "Concat", "Div", "Expand", "Flatten", "Floor", "Gather", "Identity", "Reshape",
                           "ScatterElements", "Slice", "Split", "Squeeze", "Sub", "TopK", "Transpose", "Unsqueeze"});
+}
+
+/// Lengths or a state of a fixed size leave no choice of batch.
+int64_t batch_of(const Layer& layer, Scope& scope) {
+  Ints sizes{scope.fact(layer.x).dim(layer.batch_axis()), scope.fact(layer.lengths).dim(0)};
+  for (const std::string& state : layer.initial_states) sizes.push_back(scope.fact(state).dim(layer.batch_axis()));
+  const auto known = std::ranges::find_if(sizes, is_known);
+  return known != sizes.end() ? *known : sizes[0];
 }
 
 class Surveyor {
@@ -85,8 +94,8 @@ class Surveyor {
     for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) assign(name, Role::weights, kUnknown);
 
     survey_.extents.emplace(x.dim(layer.time_axis()), Extent::time);
-    const int64_t batch = x.dim(layer.batch_axis());
-    survey_.extents.emplace(batch, Extent::batch);
+    survey_.extents.emplace(x.dim(layer.batch_axis()), Extent::batch);
+    const int64_t batch = batch_of(layer, site.scope);
     const auto match = [&](const std::string& name, const Shape& shape) {
       const Fact fact = site.scope.fact(name);
       for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
@@ -94,9 +103,12 @@ class Surveyor {
         if (is_symbol(batch) && shape[axis] == batch) survey_.extents.emplace(fact.dim(axis), Extent::batch);
       }
     };
-    match(layer.x, {kUnknown, kUnknown, layer.input_size});
+    match(layer.x, layer.batch_first ? Shape{batch, kUnknown, layer.input_size} : Shape{kUnknown, batch, layer.input_size});
     match(layer.lengths, {batch});
     for (const std::string& state : layer.initial_states) match(state, layer.state_shape(batch));
+    if (const std::optional<Tensor> lengths = site.scope.constant(layer.lengths)) {
+      for (const int64_t length : to_ints(*lengths)) survey_.least_time = std::max(survey_.least_time, length);
+    }
   }
 
   void assign(const std::string& value, Role role, int64_t bound) {

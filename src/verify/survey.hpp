@@ -24,8 +24,9 @@ enum class Extent : uint8_t { time, batch };
 /// What a comparison needs to know about a model.
 struct Survey {
   std::vector<Input> inputs;
-  std::map<int64_t, int64_t> sizes;   // For the symbols that a layer's weights decide.
+  std::map<int64_t, int64_t> sizes;   // For the symbols that a layer's other operands decide.
   std::map<int64_t, Extent> extents;  // For all the inputs' other symbols.
+  int64_t least_time = 0;
   std::vector<Type> types;            // Of its inputs, and those that its layers compute in.
   bool has_8_bit_products = false;
   bool has_8_bit_lstm = false;

@@ -7,7 +7,6 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
-#include "scanify/scanify.hpp"
 #include "src/verify/difference.hpp"
 #include "src/verify/feeds.hpp"
 #include "src/verify/runnable.hpp"
@@ -19,6 +18,8 @@ namespace {
 constexpr std::array<Trial, 9> kTrials = {
     {{7, 3}, {16, 1, true}, {2, 5}, {5, 1}, {11, 1, true}, {64, 2}, {200, 1, true}, {256, 1}, {512, 1, true}}};
 constexpr int kEnoughRuns = 3;
+/// A last resort, since over many steps of random input a correct result may drift off too.
+constexpr int64_t kLongTrial = 64;
 
 double tolerance_of(Type type) {
   switch (type) {
@@ -91,6 +92,7 @@ class Comparer {
     const Session actual = failing_as("ONNX Runtime loads the original, but not the model to compare with it", [&] { return Session(actual_); });
     std::string first_refusal;
     for (const Trial& trial : kTrials) {
+      if (trial.time >= kLongTrial && result_.runs > 0) break;
       NamedTensors feeds;
       NamedTensors wanted;
       try {
@@ -134,7 +136,9 @@ class Comparer {
         compared_.insert(info.name());
         counts = true;
       }
-      if (result_.failure.empty() && !output.mismatch.empty()) result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
+      if (!result_.failure.empty() || output.mismatch.empty()) continue;
+      result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
+      if (!all_finite(want->second)) note("the original gives NaN or infinity on these inputs; --input gives it others");
     }
     return counts;
   }
@@ -167,8 +171,6 @@ class Comparer {
 };
 
 }  // namespace
-
-bool can_verify() { return true; }
 
 Verification compare_models(Model expected, Model actual, const CompareOptions& options, const std::vector<StateReport>& states) {
   return Comparer(std::move(expected), std::move(actual), options, states).run();

@@ -1,0 +1,99 @@
+"""Rewrites the RNN, GRU and LSTM nodes of an ONNX model as Scans of ordinary operators.
+
+Each keyword argument does what the command line's flag of that name does.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack, cast
+
+from . import _native
+from ._native import can_verify
+from ._options import CompareOptions, Options, native_options
+from ._report import FileReport, NodeReport, OutputReport, Report, StateReport, Verification
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    Source: TypeAlias = ModelProto | bytes | str | os.PathLike[str]
+
+__version__ = _native.version()
+__all__ = [
+    "CompareOptions",
+    "Conversion",
+    "Error",
+    "FileReport",
+    "NodeReport",
+    "Options",
+    "OutputReport",
+    "Report",
+    "StateReport",
+    "Verification",
+    "VerificationError",
+    "can_verify",
+    "compare",
+    "convert",
+    "convert_file",
+    "inspect",
+]
+
+
+class Error(Exception):
+    """The input or the output could not be handled. Nothing was written. `report` holds what was found until then."""
+
+    def __init__(self, message: str, report: Report | None = None) -> None:
+        super().__init__(message)
+        self.report = report
+
+
+class VerificationError(Error):
+    """The result differs from the original, or the two could not be compared."""
+
+
+class Conversion(NamedTuple):
+    model: ModelProto
+    report: Report
+
+
+def _source(model: Source) -> bytes | Path:
+    if isinstance(model, str | os.PathLike):
+        return Path(model)
+    if isinstance(model, bytes):
+        return model
+    if not hasattr(model, "opset_import"):
+        raise TypeError(f"a model is an onnx.ModelProto, its bytes or a path, not {type(model).__name__}")
+    return model.SerializeToString()
+
+
+def _report(text: str) -> Report:
+    return cast(Report, json.loads(text))
+
+
+def convert(model: Source, **options: Unpack[Options]) -> Conversion:
+    """Returns the converted model, of up to 2 GiB, and its report. Needs the onnx package."""
+    from onnx import load_model_from_string
+
+    with native_options(options, Options) as native:
+        result, report = _native.convert(_source(model), native)
+    return Conversion(load_model_from_string(result), _report(report))
+
+
+def convert_file(model: Source, target: str | os.PathLike[str], **options: Unpack[Options]) -> Report:
+    """Writes the converted model, of any size, whole or not at all."""
+    with native_options(options, Options) as native:
+        return _report(_native.convert_file(_source(model), Path(target), native))
+
+
+def inspect(model: Source) -> Report:
+    """Tells what a conversion with `loops=True` would do with each recurrent node and Loop."""
+    return _report(_native.inspect(_source(model)))
+
+
+def compare(expected: Source, actual: Source, **options: Unpack[CompareOptions]) -> Verification:
+    """Runs both models in ONNX Runtime. A difference is a result, not an exception: look at "passed"."""
+    with native_options(options, CompareOptions) as native:
+        report = _report(_native.compare(_source(expected), _source(actual), native))
+    return cast(Verification, report["verification"])

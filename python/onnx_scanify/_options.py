@@ -1,0 +1,74 @@
+"""The keyword arguments, and their way into the library's options."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from . import _native
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class CompareOptions(TypedDict, total=False):
+    dim: Mapping[str, int] | None
+    shape: Mapping[str, Sequence[int]] | None
+    input: Mapping[str, str | os.PathLike[str] | ArrayLike] | None
+    tolerance: float | None
+
+
+class Options(CompareOptions, total=False):
+    to: Literal["scan", "unroll"]
+    keep: str | Sequence[str] | None
+    opset: int | None
+    loops: bool
+    expose_state: bool | str | Sequence[str] | None
+    quantize: Literal["int8"] | None
+    freeze_initializers: bool
+    verify: bool
+
+
+def _as_file(value: object, cleanup: ExitStack) -> Path:
+    if isinstance(value, str | os.PathLike):
+        return Path(value)
+    import numpy
+
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input.npy")
+    numpy.save(path, numpy.asarray(value), allow_pickle=False)
+    return path
+
+
+def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa: ANN401
+    if name in ("to", "quantize"):
+        choices: Mapping[str, object] = (_native.Form if name == "to" else _native.Quantize).__members__
+        if value not in choices:
+            raise ValueError(f"{name} takes {' or '.join(choices)}, not {value!r}")
+        return choices[value]
+    if name == "expose_state" and value is True:
+        return []
+    if name in ("keep", "expose_state"):
+        return [value] if isinstance(value, str) else list(value) or None
+    if name == "input":
+        return {key: _as_file(each, cleanup) for key, each in value.items()}
+    return value
+
+
+@contextmanager
+def native_options(given: Mapping[str, object], known: type[CompareOptions]) -> Iterator[_native.Options]:
+    options = _native.Options()
+    with ExitStack() as cleanup:
+        for name, value in given.items():
+            if name not in known.__annotations__:
+                raise TypeError(f"there is no option {name!r}; the options are {', '.join(known.__annotations__)}")
+            try:
+                native = None if value is None or value is False else _native_value(name, value, cleanup)
+                if native is not None:
+                    setattr(options, name, native)
+            except (TypeError, AttributeError):
+                raise TypeError(f"option {name} cannot be {value!r}") from None
+        yield options

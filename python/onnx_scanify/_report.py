@@ -1,0 +1,54 @@
+"""A report is the dictionary that --report writes as JSON."""
+
+from typing import Literal, TypedDict
+
+
+class NodeReport(TypedDict):
+    name: str
+    op: str
+    location: str
+    direction: str
+    input_size: int | None
+    hidden_size: int | None
+    attributes: list[str]
+    constant_weights: bool | None
+    quantized: bool
+    outcome: Literal["scan", "unrolled", "kept", "refused"]
+    reason: str
+
+
+class StateReport(TypedDict):
+    node: str
+    state: Literal["h", "c"]
+    input: str
+    output: str
+    has_default: bool
+
+
+class OutputReport(TypedDict):
+    name: str
+    max_absolute: float | None
+    max_relative: float | None
+    tolerance: float
+    mismatch: str
+
+
+class Verification(TypedDict):
+    passed: bool
+    runs: int
+    outputs: list[OutputReport]
+    notes: list[str]
+    failure: str
+
+
+class FileReport(TypedDict):
+    path: str
+    bytes: int
+
+
+class Report(TypedDict):
+    nodes: list[NodeReport]
+    states: list[StateReport]
+    warnings: list[str]
+    verification: Verification | None
+    files: list[FileReport]

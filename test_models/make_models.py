@@ -1,0 +1,92 @@
+"""Writes the models of this folder, with random weights. README.md says how to run it."""
+
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+FOLDER = Path(__file__).parent
+WIDTH, HIDDEN, CLASSES = 8, 16, 4
+
+
+class Classifier(nn.Module):
+    """A recurrent layer, and a score for each class at each step."""
+
+    def __init__(self, rnn: nn.RNNBase) -> None:
+        super().__init__()
+        self.rnn = rnn
+        self.head = nn.Linear(HIDDEN * (1 + rnn.bidirectional), CLASSES)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.head(self.rnn(features)[0])
+
+
+class Packed(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rnn = nn.LSTM(WIDTH, HIDDEN, bidirectional=True)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Tensor:
+        return pad_packed_sequence(self.rnn(pack_padded_sequence(features, lengths, enforce_sorted=False))[0])[0]
+
+
+class ProjectedLstm(nn.Module):
+    """Peepholes, a cell clip and a projection. No ONNX operator has the last two, so it is exported as a Loop."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gates = nn.Linear(WIDTH + CLASSES, 4 * HIDDEN)
+        self.projection = nn.Linear(HIDDEN, CLASSES, bias=False)
+        self.peep_i, self.peep_f, self.peep_o = (nn.Parameter(torch.randn(HIDDEN) / 3) for _ in range(3))
+
+    def forward(self, features: Tensor) -> Tensor:
+        h = features.new_zeros(features.size(1), self.projection.out_features)
+        c = features.new_zeros(features.size(1), self.projection.in_features)
+        outputs = []
+        for step in range(features.size(0)):
+            i, f, g, o = self.gates(torch.cat([features[step], h], 1)).chunk(4, 1)
+            c = torch.sigmoid(f + self.peep_f * c) * c + torch.sigmoid(i + self.peep_i * c) * torch.tanh(g)
+            c = c.clamp(-0.25, 0.25)
+            h = self.projection(torch.sigmoid(o + self.peep_o * c) * torch.tanh(c))
+            outputs.append(h)
+        return torch.stack(outputs)
+
+
+def export_traced(name: str, module: nn.Module, with_lengths: bool = False) -> None:
+    inputs = {"features": torch.randn(5, 2, WIDTH)} | ({"lengths": torch.tensor([3, 5])} if with_lengths else {})
+    axes = {key: {0: "N"} if key == "lengths" else {0: "T", 1: "N"} for key in [*inputs, "scores"]}
+    torch.onnx.export(
+        module.eval(),
+        tuple(inputs.values()),
+        FOLDER / name,
+        dynamo=False,
+        opset_version=17,
+        input_names=list(inputs),
+        output_names=["scores"],
+        dynamic_axes=axes,
+    )
+
+
+def export_dynamo(name: str, module: nn.Module) -> None:
+    features = (torch.randn(2, 5, WIDTH),)
+    model = torch.onnx.export(module.eval(), features, dynamo=True, output_names=["scores"], verbose=False).model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # Stack traces, with the paths of the machine that exported it.
+    onnx.save(model, FOLDER / name)
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    export_traced("gru.onnx", Classifier(nn.GRU(WIDTH, HIDDEN)))
+    export_traced("lstm_stacked.onnx", Classifier(nn.LSTM(WIDTH, HIDDEN, num_layers=2, bidirectional=True)))
+    export_traced("rnn_relu.onnx", Classifier(nn.RNN(WIDTH, HIDDEN, nonlinearity="relu")))
+    export_traced("lstm_packed.onnx", Packed(), with_lengths=True)
+    export_traced("lstm_projected_loop.onnx", torch.jit.script(ProjectedLstm()))
+    export_dynamo("gru_dynamo.onnx", Classifier(nn.GRU(WIDTH, HIDDEN, bidirectional=True, batch_first=True)))
+    export_dynamo("lstm_dynamo.onnx", Classifier(nn.LSTM(WIDTH, HIDDEN, num_layers=2, batch_first=True)))
+
+
+if __name__ == "__main__":
+    main()
