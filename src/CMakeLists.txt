@@ -17,7 +17,8 @@ target_link_libraries(scanify_verify PUBLIC scanify_convert)
 
 # For the tests, which reach past the public headers.
 add_library(scanify_internals INTERFACE)
-target_link_libraries(scanify_internals INTERFACE scanify_verify $<TARGET_OBJECTS:scanify_convert> $<TARGET_OBJECTS:scanify_verify>)
+target_link_libraries(scanify_internals INTERFACE scanify_verify)
+target_sources(scanify_internals INTERFACE $<TARGET_OBJECTS:scanify_convert> $<TARGET_OBJECTS:scanify_verify>)
 
 # Shared, so that those who use it need neither ONNX nor protobuf, nor any particular version of them.
 add_library(scanify SHARED)

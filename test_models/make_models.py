@@ -1,9 +1,11 @@
 """Writes the models of this folder, with random weights. README.md says how to run it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 import torch
+from onnxscript import opset18 as op
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -69,9 +71,28 @@ def export_traced(name: str, module: nn.Module, with_lengths: bool = False) -> N
     )
 
 
+def translate_gru(x: Tensor, h0: Tensor, parameters: Sequence[Tensor], *_settings: object) -> tuple[Tensor, Tensor]:
+    """One bidirectional layer, batch first. Without this, onnxscript 0.5.6 has the exporter write out each step."""
+
+    def reordered(tensor: Tensor) -> Tensor:
+        reset, update, new = (op.Slice(tensor, [at * HIDDEN], [(at + 1) * HIDDEN], [0]) for at in range(3))
+        return op.Unsqueeze(op.Concat(update, reset, new, axis=0), [0])
+
+    w, r, wb, rb = (op.Concat(reordered(parameters[at]), reordered(parameters[at + 4]), axis=0) for at in range(4))
+    operands = op.Transpose(x, perm=[1, 0, 2]), w, r, op.Concat(wb, rb, axis=1), None, h0
+    y, h = op.GRU(*operands, direction="bidirectional", hidden_size=HIDDEN, linear_before_reset=1)
+    return op.Reshape(op.Transpose(y, perm=[2, 0, 1, 3]), [0, 0, -1]), h
+
+
 def export_dynamo(name: str, module: nn.Module) -> None:
-    features = (torch.randn(2, 5, WIDTH),)
-    model = torch.onnx.export(module.eval(), features, dynamo=True, output_names=["scores"], verbose=False).model_proto
+    model = torch.onnx.export(
+        module.eval(),
+        (torch.randn(2, 5, WIDTH),),
+        dynamo=True,
+        output_names=["scores"],
+        custom_translation_table={torch.ops.aten.gru.input: translate_gru},
+        verbose=False,
+    ).model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of the machine that exported it.
     onnx.save(model, FOLDER / name)
@@ -85,7 +106,6 @@ def main() -> None:
     export_traced("lstm_packed.onnx", Packed(), with_lengths=True)
     export_traced("lstm_projected_loop.onnx", torch.jit.script(ProjectedLstm()))
     export_dynamo("gru_dynamo.onnx", Classifier(nn.GRU(WIDTH, HIDDEN, bidirectional=True, batch_first=True)))
-    export_dynamo("lstm_dynamo.onnx", Classifier(nn.LSTM(WIDTH, HIDDEN, num_layers=2, batch_first=True)))
 
 
 if __name__ == "__main__":

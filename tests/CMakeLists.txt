@@ -1,0 +1,20 @@
+find_package(doctest REQUIRED)
+include(${doctest_DIR}/doctest.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(scanify_tests ${sources})
+target_link_libraries(scanify_tests PRIVATE scanify_internals doctest::doctest nlohmann_json::nlohmann_json)
+target_compile_definitions(scanify_tests PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}")
+target_compile_options(scanify_tests PRIVATE -O0)  # They take longer to optimize than to run.
+scanify_precompile(scanify_tests <doctest/doctest.h>)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+doctest_discover_tests(scanify_tests PROPERTIES SKIP_RETURN_CODE 77)
+
+if(SCANIFY_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_executable(fuzz_model EXCLUDE_FROM_ALL fuzz/model.cpp fuzz/mutator.cpp)
+  add_executable(fuzz_tensor EXCLUDE_FROM_ALL fuzz/tensor.cpp)
+  foreach(fuzzer fuzz_model fuzz_tensor)
+    target_link_libraries(${fuzzer} PRIVATE scanify_internals)
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

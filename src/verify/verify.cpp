@@ -54,8 +54,9 @@ class Comparer {
       : options_(options), states_(states), expected_(std::move(expected)), actual_(std::move(actual)) {}
 
   Verification run() {
-    fix_sizes(expected_, options_.dims, options_.shapes);
-    const Survey first = survey_of(expected_);
+    Model sized = expected_;  // Only to choose the inputs by: the original runs as it is.
+    fix_sizes(sized, options_.dims, options_.shapes);
+    const Survey first = survey_of(std::move(sized));
     const Survey second = survey_of(actual_);
     const Feeder feeder(first, second, options_.inputs);
     least_tolerance_ = least_tolerance(first, second);

@@ -1,0 +1,118 @@
+#include "src/cli/run.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "tests/support/support.hpp"
+
+namespace scanify {
+namespace {
+
+struct Shell {
+  int operator()(const std::vector<std::string>& words) {
+    std::ostringstream printed;
+    std::ostringstream complaints;
+    const int status = run_command_line(words, {printed, complaints});
+    out = printed.str();
+    err = complaints.str();
+    return status;
+  }
+
+  std::string saved(const ModelProto& model, const std::string& name = "in.onnx") const { return write_file(folder.path() / name, model.SerializeAsString()); }
+  nlohmann::json read_report() const { return nlohmann::json::parse(read_file(report)); }
+
+  TemporaryFolder folder;
+  std::string result = folder.path() / "out.onnx";
+  std::string report = folder.path() / "report.json";
+  std::string stacked = test_model("lstm_stacked.onnx");
+  std::string out;
+  std::string err;
+};
+
+TEST_CASE("the summary lists each node and then the file") {
+  Shell shell;
+  CHECK(shell({shell.stacked, shell.result, "--keep", "/rnn/LSTM_1"}) == 0);
+  CHECK_SAYS(shell.out, "/rnn/LSTM    LSTM  bidirectional  hidden 16  -> 2 Scans\n");
+  CHECK_SAYS(shell.out, "stays: --keep names it\nwrote " + shell.result);
+  CHECK(shell({shell.stacked, shell.result, "--quiet"}) == 0);
+  CHECK((shell.out + shell.err).empty());
+}
+
+TEST_CASE("help and version need no model") {
+  Shell shell;
+  CHECK(shell({"--help"}) == 0);
+  CHECK_SAYS(shell.out, "Examples:");
+  CHECK(shell({"--version"}) == 0);
+  CHECK(shell.out == cat("onnx-scanify ", version(), "\n"));
+}
+
+TEST_CASE("wrong usage is status 2 and writes nothing") {
+  Shell shell;
+  const std::vector<std::vector<std::string>> mistakes{{"third.onnx"}, {"--fast"}, {"--to", "loop"}, {"--quantize", "int4"}, {"--opset", "new"}, {"--opset"},
+      {"--dim", "T"}, {"--dim", "T=0"}, {"--dim", "T=1", "--dim", "T=2"}, {"--shape", "features=1,x"}, {"--tolerance", "0.1"},
+      {"--verify", "--tolerance", "nan"}, {"--report", shell.result}, {"--report", shell.stacked}};
+  for (std::vector<std::string> words : mistakes) {
+    words.insert(words.begin(), {shell.stacked, shell.result});
+    CHECK_MESSAGE(shell(words) == 2, join(words));
+    CHECK_SAYS(shell.err, "--help");
+  }
+  CHECK(shell({}) == 2);
+  CHECK(shell({"inspect", shell.stacked, "--verify"}) == 2);
+  CHECK(files_in(shell.folder.path()).empty());
+}
+
+TEST_CASE("a refusal is status 1 and only the report is written") {
+  Shell shell;
+  CHECK(shell({shell.saved(plain_layer("GRU", "clip = -1.0")), shell.result, "--report", shell.report}) == 1);
+  CHECK_SAYS(shell.err, "error: cannot convert 1 node");
+  CHECK(join(files_in(shell.folder.path())) == "in.onnx, report.json");
+  CHECK(shell.read_report()["nodes"][0]["outcome"] == "refused");
+  CHECK(shell({shell.stacked, shell.result + "/nowhere/out.onnx"}) == 1);
+}
+
+TEST_CASE("a failed comparison is status 3 and only the report is written") {
+  if (!has_runtime()) return;
+  Shell shell;
+  CHECK(shell({shell.stacked, shell.result, "--quantize", "int8", "--verify", "--tolerance", "1e-7", "--report", shell.report}) == 3);
+  CHECK_SAYS(shell.out, "DIFFERS");
+  CHECK(join(files_in(shell.folder.path())) == "report.json");
+  CHECK(shell.read_report()["verification"]["passed"] == false);
+
+  CHECK(shell({shell.stacked, shell.result}) == 0);
+  CHECK(shell({"compare", shell.stacked, shell.result, "--dim", "T=4"}) == 0);
+  CHECK(shell({"compare", shell.stacked, test_model("gru.onnx")}) == 3);
+}
+
+TEST_CASE("inspect prints a table and writes nothing") {
+  Shell shell;
+  CHECK(shell({"inspect", shell.saved(plain_layer("GRU", "clip = 3.0"))}) == 0);
+  CHECK(shell.out == "node  where  op   direction  input  hidden  attributes  weights   converts\n"
+                     "Y     main   GRU  forward    3      4       clip=3      constant  yes\n");
+  CHECK(shell({"inspect", test_model("lstm_projected_loop.onnx")}) == 0);
+  CHECK_SAYS(shell.out, "with --loops");
+  CHECK(files_in(shell.folder.path()).size() == 1);
+}
+
+TEST_CASE("the report has its documented fields") {
+  Shell shell;
+  CHECK(shell({shell.saved(plain_layer("GRU", "clip = 3.0")), shell.result, "--expose-state", "--report", shell.report}) == 0);
+  nlohmann::json expected = nlohmann::json::parse(R"({
+    "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
+               "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": ""}],
+    "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false}],
+    "warnings": [], "verification": null})");
+  expected["files"] = {{{"path", shell.result}, {"bytes", std::filesystem::file_size(shell.result)}}};
+  CHECK(shell.read_report().dump() == expected.dump());
+}
+
+TEST_CASE("names from a model stay text") {
+  Shell shell;
+  ModelProto model = plain_layer("GRU");
+  model.mutable_graph()->mutable_node(0)->set_name("\x1b[2J\"gr\xff\xc3\xbc\n");
+  CHECK(shell({shell.saved(model), shell.result, "--report", shell.report}) == 0);
+  CHECK_SAYS(shell.out, "\\x1b[2J\"gr\\xff\xc3\xbc\\x0a  GRU");
+  CHECK(shell.read_report()["nodes"][0]["name"] == "\x1b[2J\"gr\xef\xbf\xbd\xc3\xbc\n");
+}
+
+}  // namespace
+}  // namespace scanify

@@ -1,0 +1,34 @@
+#include "tests/support/support.hpp"
+
+namespace scanify {
+namespace {
+
+TEST_CASE("each PyTorch export converts in both forms and is then a fixed point") {
+  int models = 0;
+  for (const std::string& name : files_in(test_model(""))) {
+    if (!name.ends_with(".onnx")) continue;
+    INFO(name);
+    ++models;
+    ModelProto model;
+    REQUIRE(model.ParseFromString(read_file(test_model(name))));
+    const bool is_fixed = name == "gru_dynamo.onnx";
+    const NamedTensors feeds{{"features", normal(is_fixed ? Shape{2, 5, 8} : Shape{6, 3, 8}, 1)}, {"lengths", int_list({2, 6, 4})}};
+
+    const ModelProto result = agreeing(model, feeds, {.loops = true}).model;
+    for (const char* op : {"RNN", "GRU", "LSTM", "Loop"}) CHECK(count(result, op) == 0);
+    CHECK(count(result, "Scan") > 0);
+    CHECK(names_of(result.graph().input()) == names_of(model.graph().input()));
+    CHECK(names_of(result.graph().output()) == names_of(model.graph().output()));
+    CHECK((bytes_of(unchecked(model, {.loops = true}).model).data == bytes_of(result).data));
+    CHECK((bytes_of(unchecked(result, {.loops = true}).model).data == bytes_of(result).data));
+
+    Options unrolling{.to = Form::unroll, .loops = true};
+    if (!is_fixed) unrolling.dims["T"] = 6;
+    const ModelProto unrolled = agreeing(model, feeds, unrolling).model;
+    CHECK(count(unrolled, "Scan") + count(unrolled, "Loop") == 0);
+  }
+  CHECK(models == 6);
+}
+
+}  // namespace
+}  // namespace scanify

@@ -1,0 +1,149 @@
+#include "tests/support/support.hpp"
+
+#include <onnx/checker.h>
+#include <onnx/defs/parser.h>
+#include <onnx/shape_inference/implementation.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "onnx_rewrite/file/load.hpp"
+
+namespace scanify {
+namespace {
+
+/// The parser of ONNX 1.12 cannot leave an operand out.
+void clear_absent_operands(Nodes& nodes) {
+  for (NodeProto& node : nodes) rename_values(node, {{"_", ""}});
+}
+
+}  // namespace
+
+ModelProto model_of(const std::string& graph, const NamedTensors& constants, int opset) {
+  const std::string text = cat("<ir_version: 8, opset_import: [\"\" : ", opset, "]> ", graph);
+  ModelProto model;
+  const auto status = onnx::OnnxParser::Parse(model, text.c_str());
+  REQUIRE_MESSAGE(status.IsOK(), status.ErrorMessage());
+  clear_absent_operands(*model.mutable_graph()->mutable_node());
+  for (FunctionProto& function : *model.mutable_functions()) clear_absent_operands(*function.mutable_node());
+  std::set<std::string> domains{""};
+  for_each_node(model.graph().node(), [&](const NodeProto& node) {
+    if (!domains.insert(node.domain()).second) return;
+    auto& import = *model.add_opset_import();
+    import.set_domain(node.domain());
+    import.set_version(1);
+  });
+  add_initializers(model, constants);
+  return model;
+}
+
+void add_initializers(ModelProto& model, const NamedTensors& constants) {
+  for (const auto& [name, tensor] : constants) (*model.mutable_graph()->add_initializer() = to_proto(tensor)).set_name(name);
+}
+
+NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others) {
+  const int64_t rows = hidden * std::map<std::string, int64_t>{{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}}.at(op);
+  others.emplace("W", normal({1, rows, input}, 1 / std::sqrt(input)));
+  others.emplace("R", normal({1, rows, hidden}, 1 / std::sqrt(hidden)));
+  others.emplace("B", normal({1, 2 * rows}));
+  return others;
+}
+
+ModelProto plain_layer(const std::string& op, const std::string& attributes, int opset) {
+  return model_of(cat("g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = ", op, " <hidden_size = 4", attributes.empty() ? "" : ", ", attributes, "> (X, W, R, B) }"),
+                  weights(op, 3, 4), opset);
+}
+
+Converted unchecked(const ModelProto& model, const Options& options) {
+  const Conversion conversion = convert(bytes_of(model), options);
+  Converted result{.report = conversion.report};
+  REQUIRE(result.model.ParseFromString(conversion.model.data));
+  return result;
+}
+
+Converted checked(const ModelProto& model, const Options& options) {
+  Converted result = unchecked(model, options);
+  ModelProto inferred = result.model;
+  CHECK_NOTHROW(onnx::checker::check_model(inferred));
+  CHECK_NOTHROW(onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(), onnx::ShapeInferenceOptions(true, 1)));
+  return result;
+}
+
+Converted agreeing(const ModelProto& model, const NamedTensors& feeds, const Options& options, double tolerance) {
+  Converted result = checked(model, options);
+  check_close(run(result.model, feeds), run(model, feeds), tolerance);
+  return result;
+}
+
+std::string refusal(Source source, const Options& options) {
+  try {
+    convert(std::move(source), options);
+  } catch (const scanify::Error& error) {
+    return error.what();
+  }
+  FAIL("it was converted");
+  return "";
+}
+
+NamedTensors run(const ModelProto& model, const NamedTensors& feeds) {
+  return has_runtime() ? Session(parse_model(model.SerializeAsString())).run(feeds) : NamedTensors();
+}
+
+double difference(const Tensor& actual, const Tensor& expected) {
+  if (actual.type() != expected.type() || actual.shape() != expected.shape()) return INFINITY;
+  const std::vector<double> got = to_reals(actual);
+  const std::vector<double> wanted = to_reals(expected);
+  double magnitude = 1;
+  double largest = 0;
+  for (size_t at = 0; at < got.size(); ++at) {
+    if (!std::isfinite(got[at] - wanted[at])) return INFINITY;
+    magnitude = std::max(magnitude, std::abs(wanted[at]));
+    largest = std::max(largest, std::abs(got[at] - wanted[at]));
+  }
+  return largest / magnitude;
+}
+
+void check_close(const NamedTensors& actual, const NamedTensors& expected, double tolerance) {
+  if (!has_runtime()) return;
+  REQUIRE_FALSE(expected.empty());
+  for (const auto& output : expected) {
+    INFO("output ", output.first);
+    REQUIRE(actual.contains(output.first));
+    CHECK(difference(actual.at(output.first), output.second) <= tolerance);
+  }
+}
+
+int count(const GraphProto& graph, const std::string& op) {
+  int found = 0;
+  for_each_node(graph.node(), [&](const NodeProto& node) { found += node.op_type() == op ? 1 : 0; });
+  return found;
+}
+
+const NodeProto& first(const ModelProto& model, std::string_view op) {
+  const auto found = std::ranges::find(model.graph().node(), op, &NodeProto::op_type);
+  REQUIRE((found != model.graph().node().end()));
+  return *found;
+}
+
+std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos) {
+  std::vector<std::string> names;
+  for (const ValueInfoProto& info : infos) names.push_back(info.name());
+  return names;
+}
+
+std::string read_file(const std::filesystem::path& path) { return cat(std::ifstream(path, std::ios::binary).rdbuf()); }
+
+std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+std::vector<std::string> files_in(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) names.push_back(entry.path().filename());
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace scanify

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
+#include "scanify/scanify.hpp"
+#include "src/verify/session.hpp"
+
+#define CHECK_SAYS(text, part) CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(std::string(part).c_str()))
+
+namespace scanify {
+
+/// If there is none, a test that passes is reported as skipped.
+bool has_runtime();
+
+// Random values. The generator starts from the same seed in each test case.
+
+std::mt19937& generator();
+bool chance(double probability);
+int64_t between(int64_t low, int64_t high);
+template <class Item>
+Item one_of(const std::vector<Item>& items) {
+  return items[between(0, std::ssize(items) - 1)];
+}
+Tensor normal(const Shape& shape, double scale = 0.5, Type type = Type::float32);
+
+// Making models.
+
+/// From ONNX's text form of a graph, and of any functions after it. An operand "_" is absent.
+ModelProto model_of(const std::string& graph, const NamedTensors& constants = {}, int opset = 17);
+void add_initializers(ModelProto& model, const NamedTensors& constants);
+/// W, R and B for a forward layer, with the other tensors.
+NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others = {});
+/// A forward layer from X [T, N, 3] to Y [T, 1, N, 4].
+ModelProto plain_layer(const std::string& op, const std::string& attributes = "", int opset = 17);
+inline Tensor int64(int64_t value) { return int_tensor({value}, {}); }
+inline Tensor int32s(const Ints& values) { return cast(int_list(values), Type::int32); }
+
+// Converting them.
+
+struct Converted {
+  ModelProto model;
+  Report report;
+
+  std::string warnings() const { return join(report.warnings, "\n"); }
+};
+
+inline Bytes bytes_of(const ModelProto& model) { return {model.SerializeAsString()}; }
+Converted unchecked(const ModelProto& model, const Options& options = {});
+/// The result must pass ONNX's full check.
+Converted checked(const ModelProto& model, const Options& options = {});
+/// It must also give the original's outputs in ONNX Runtime.
+Converted agreeing(const ModelProto& model, const NamedTensors& feeds, const Options& options = {}, double tolerance = 1e-5);
+/// The message of a conversion that must fail.
+std::string refusal(Source source, const Options& options = {});
+inline std::string refusal(const ModelProto& model, const Options& options = {}) { return refusal(bytes_of(model), options); }
+
+// Looking at the results.
+
+/// Nothing without ONNX Runtime.
+NamedTensors run(const ModelProto& model, const NamedTensors& feeds);
+/// The largest difference, as a share of the largest expected magnitude or of 1. Infinite for another shape or type.
+double difference(const Tensor& actual, const Tensor& expected);
+/// `actual` may hold more tensors.
+void check_close(const NamedTensors& actual, const NamedTensors& expected, double tolerance = 1e-5);
+/// At any depth.
+int count(const GraphProto& graph, const std::string& op);
+inline int count(const ModelProto& model, const std::string& op) { return count(model.graph(), op); }
+const NodeProto& first(const ModelProto& model, std::string_view op);
+std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos);
+
+// Files.
+
+std::string read_file(const std::filesystem::path& path);
+std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes);
+std::vector<std::string> files_in(const std::filesystem::path& folder);
+inline std::filesystem::path test_model(const std::string& name) { return std::filesystem::path(SCANIFY_ROOT) / "test_models" / name; }
+
+}  // namespace scanify

@@ -1,0 +1,114 @@
+#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "tests/support/support.hpp"
+
+namespace scanify {
+namespace {
+
+Verification compared(const ModelProto& expected, const ModelProto& actual, const CompareOptions& options = {}) {
+  return compare(bytes_of(expected), bytes_of(actual), options);
+}
+
+Verification verified(const ModelProto& model, Options options = {}) {
+  options.verify = true;
+  return unchecked(model, options).report.verification.value_or(Verification());
+}
+
+ModelProto computing(const std::string& nodes, const std::string& output = "float[T,N] Y") {
+  return model_of("g (float[T,N] X) => (" + output + ") {" + nodes + "}", {{"nudge", scalar(Type::float32, 0.01)}, {"zero", scalar(Type::float32, 0)}});
+}
+
+TEST_CASE("a mismatch names the output and the place") {
+  if (!has_runtime()) return;
+  const ModelProto model = computing("Y = Tanh (X)");
+  const ModelProto nudged = computing("t = Tanh (X) Y = Add (t, nudge)");
+  const Verification found = compared(model, nudged);
+  CHECK_FALSE(found.passed);
+  CHECK_SAYS(found.failure, "output 'Y' is ");
+  CHECK_SAYS(found.failure, " at [");
+  CHECK(found.outputs.at(0).max_absolute == doctest::Approx(0.01).epsilon(1e-4));
+  CHECK(compared(model, nudged, {.tolerance = 0.02}).passed);
+  CHECK(compared(model, model, {.tolerance = 0}).passed);
+  CHECK_SAYS(compared(model, computing("Y = Transpose (X)", "float[N,T] Y")).failure, "has the shape");
+  CHECK_SAYS(compared(model, computing("Y = Cast <to = 11> (X)", "double[T,N] Y")).failure, "is float64 instead of float32");
+  CHECK_SAYS(compared(model, computing("n = Div (zero, zero) Y = Add (X, n)")).failure, "nan instead of");
+  CHECK_SAYS(compared(model, computing("Z = Tanh (X)", "float[T,N] Z")).failure, "'Y' is missing");
+}
+
+TEST_CASE("made-up inputs expose an ignored attribute or operand") {
+  if (!has_runtime()) return;
+  const NamedTensors constants = weights("GRU", 3, 4);
+  const auto layer = [&](const std::string& node) {
+    return model_of("g (float[T,N,3] X, int32[N] k) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4" + node + " }", constants);
+  };
+  const ModelProto model = layer("> (X, W, R, B, k)");
+  CHECK(compared(model, checked(model).model).passed);
+  for (const char* other : {"> (X, W, R, B)", ", linear_before_reset = 1> (X, W, R, B, k)", R"(, direction = "reverse"> (X, W, R, B, k))"}) {
+    CHECK_SAYS(compared(model, layer(other)).failure, "instead of");
+  }
+}
+
+TEST_CASE("made-up indices fit an embedding") {
+  if (!has_runtime()) return;
+  const Verification found = verified(model_of("g (int64[T,N] tokens) => (float[T,1,N,4] Y) { X = Gather (table, tokens) Y = GRU <hidden_size = 4> (X, W, R) }",
+                                               weights("GRU", 3, 4, {{"table", normal({5, 3})}})));
+  CHECK(found.runs == 3);
+  CHECK(found.notes.empty());
+}
+
+TEST_CASE("it says what it did not check or checked another way") {
+  if (!has_runtime()) return;
+  CHECK_SAYS(join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes), "an equivalent native node stood in for 'Y'");
+  const ModelProto branching = model_of(R"(g (float[T,N,3] X, bool flag) => (float[] Y) {
+    Y = If (flag) <then_branch = t () => (float[] a) { a = GRU <hidden_size = 4> (X, W, R) }, else_branch = e () => (float[] b) { b = Neg (X) }> })",
+    weights("GRU", 3, 4));
+  CHECK_SAYS(join(verified(branching).notes), "may not have reached: 'a'");
+}
+
+TEST_CASE("comparing nothing is no pass") {
+  if (!has_runtime()) return;
+  const auto failure = [](const ModelProto& model) { return compared(model, model).failure; };
+  CHECK_SAYS(failure(computing("Y = vendor.Polish (X)")), "ONNX Runtime does not load the original");
+  CHECK_SAYS(failure(computing("Y = Div (zero, zero)", "float Y")), "no finite number");
+  const ModelProto picky = computing("shape = Constant <value_ints = [13, 17]> () Y = Reshape (X, shape)", "float[13,17] Y");
+  CHECK_SAYS(failure(picky), "--shape X=N,N,...");
+  CHECK(compared(picky, picky, {.shapes = {{"X", {17, 13}}}}).passed);
+  CHECK_THROWS_AS(verified(picky), VerificationError);
+}
+
+TEST_CASE("compare takes sizes for its inputs and leaves the models as they are") {
+  if (!has_runtime()) return;
+  // With a fixed batch, ONNX Runtime would misjudge this model's TopK and refuse it.
+  CHECK(compare(test_model("lstm_packed.onnx"), test_model("lstm_packed.onnx"), {.dims = {{"N", 3}}}).passed);
+}
+
+TEST_CASE("a given input is used and must fit") {
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  const auto given = [&](const Tensor& tensor) {
+    return CompareOptions{.inputs = {{"X", write_file(folder.path() / "x.pb", to_proto(tensor).SerializeAsString())}}};
+  };
+  const ModelProto same = computing("Y = Identity (X)");
+  const ModelProto rectified = computing("Y = Relu (X)");
+  CHECK(compared(same, rectified, given(real_tensor(Type::float32, {1, 2}, {1, 2}))).passed);
+  CHECK_SAYS(compared(same, rectified, given(real_tensor(Type::float32, {1, -2}, {1, 2}))).failure, "is 0 instead of -2 at [0, 1]");
+  CHECK_THROWS_WITH(compared(same, same, given(normal({2}))), doctest::Contains("x.pb' holds float32[2]"));
+}
+
+TEST_CASE("the default tolerance fits int8 and exposed states are compared too") {
+  if (!has_runtime()) return;
+  const Verification found = verified(plain_layer("LSTM"), {.expose_state = std::vector<std::string>(), .quantize = Quantize::int8});
+  REQUIRE(found.outputs.size() == 3);
+  CHECK(found.outputs[0].max_absolute > 1e-4);
+  CHECK(found.outputs[0].tolerance == 0.1);
+}
+
+TEST_CASE("only a build without ONNX Runtime refuses to verify") {
+  if (can_verify()) {
+    CHECK(verified(plain_layer("GRU")).passed);
+  } else {
+    CHECK_SAYS(refusal(plain_layer("GRU"), {.verify = true}), "this build has no ONNX Runtime");
+  }
+}
+
+}  // namespace
+}  // namespace scanify
