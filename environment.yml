@@ -29,6 +29,7 @@ dependencies:
   - clangxx=22
   - compiler-rt=22
   - matplotlib-base=3.11
+  - time=1.10
   # Linters
   - clang-tools=22
   - ruff=0.16

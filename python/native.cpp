@@ -49,7 +49,9 @@ std::string compare(nb::handle first, nb::handle second, const Options& options)
   scanify::Source expected = source_of(first);
   scanify::Source actual = source_of(second);
   const scanify::CompareOptions given{options.dims, options.shapes, options.inputs, options.tolerance};
-  return without_gil([&] { return scanify::to_json({.verification = scanify::compare(std::move(expected), std::move(actual), given)}); });
+  return without_gil([&] {
+    return scanify::to_json({.verification = scanify::compare(std::move(expected), std::move(actual), given)});
+  });
 }
 
 void raise_as(const char* name, const scanify::Error& error) {

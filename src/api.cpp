@@ -20,7 +20,8 @@ auto with_public_errors(Work work) {
   } catch (const Fault& fault) {
     throw scanify::Error(fault.what(), ledger.report());
   } catch (const std::filesystem::filesystem_error& error) {
-    throw scanify::Error(cat("cannot use ", quote(error.path1().string()), ": ", error.code().message()), ledger.report());
+    throw scanify::Error(cat("cannot use ", quote(error.path1().string()), ": ", error.code().message()),
+                         ledger.report());
   } catch (const std::bad_alloc&) {
     throw scanify::Error("there is not enough memory for this model", ledger.report());
   }
@@ -50,7 +51,8 @@ Model result_of(Source source, const Options& options, Ledger& ledger) {
   Model result = converted(original, options, ledger);
   if (!options.verify) return result;
   announce(options, "verifying");
-  const Verification verification = compare_models(original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, ledger.draft().states);
+  const Verification verification = compare_models(
+      original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, ledger.draft().states);
   ledger.draft().verification = verification;
   if (!verification.passed) throw VerificationError(verification.failure, ledger.report());
   return result;

@@ -67,7 +67,8 @@ std::vector<Tensor> elementwise(const std::vector<Tensor>& operands, int64_t (*c
 
 std::vector<Tensor> converted(const Tensor& content, Type type) {
   if (type == Type::int64) return {content};
-  if (type == Type::int32) return elementwise({content}, [](const Ints& x) { return is_symbol(x[0]) ? x[0] : if_small(x[0]); });
+  if (type == Type::int32)
+    return elementwise({content}, [](const Ints& x) { return is_symbol(x[0]) ? x[0] : if_small(x[0]); });
   if (type != Type::boolean) return {};
   return elementwise({content}, [](const Ints& x) { return is_known(x[0]) ? truth(x[0] != 0) : kUnknown; });
 }
@@ -107,7 +108,8 @@ std::vector<Tensor> infer_content(const NodeProto& node, const std::vector<Fact>
     return {int_tensor({product_of(to_ints(contents[0]))}, Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1))};
   }
   if (const auto rule = element_rules().find(node.op_type()); rule != element_rules().end()) {
-    return rule->second.operands == contents.size() ? elementwise(contents, rule->second.compute) : std::vector<Tensor>();
+    return rule->second.operands == contents.size() ? elementwise(contents, rule->second.compute)
+                                                    : std::vector<Tensor>();
   }
   // What remains only moves elements. Symbols may be moved, but cannot say where to.
   const auto is_fixed = [](const Tensor& content) { return all_known(to_ints(content)); };

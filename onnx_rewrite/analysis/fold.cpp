@@ -24,7 +24,9 @@ struct Call {
   const Operands& operands;
   Editor& editor;
 
-  std::optional<Tensor> optional(size_t index) const { return index < operands.size() ? operands[index] : std::nullopt; }
+  std::optional<Tensor> optional(size_t index) const {
+    return index < operands.size() ? operands[index] : std::nullopt;
+  }
   Tensor operator[](size_t index) const { return present(optional(index)); }
 
   /// A list that is an attribute in early opsets and an input in later ones.
@@ -188,12 +190,20 @@ Tensors identity(const Call& call) { return {call[0]}; }
 using Rule = Tensors (*)(const Call&);
 
 Rule rule_for(const NodeProto& node) {
-  static const std::map<std::string, Rule> rules = {
-      {"Add", sum},         {"Cast", convert},      {"Concat", concatenate},
-      {"Constant", constant}, {"ConstantOfShape", constant_of_shape}, {"Expand", expand},
-      {"Gather", pick},     {"Identity", identity}, {"Reshape", reshape},
-      {"Slice", slice},     {"Split", split},       {"Squeeze", squeeze},
-      {"Transpose", transpose}, {"Unsqueeze", unsqueeze}};
+  static const std::map<std::string, Rule> rules = {{"Add", sum},
+                                                    {"Cast", convert},
+                                                    {"Concat", concatenate},
+                                                    {"Constant", constant},
+                                                    {"ConstantOfShape", constant_of_shape},
+                                                    {"Expand", expand},
+                                                    {"Gather", pick},
+                                                    {"Identity", identity},
+                                                    {"Reshape", reshape},
+                                                    {"Slice", slice},
+                                                    {"Split", split},
+                                                    {"Squeeze", squeeze},
+                                                    {"Transpose", transpose},
+                                                    {"Unsqueeze", unsqueeze}};
   const auto found = rules.find(node.op_type());
   return found != rules.end() && is_standard_domain(node.domain()) ? found->second : nullptr;
 }

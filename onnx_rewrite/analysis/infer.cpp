@@ -87,7 +87,8 @@ Facts infer_if(const NodeProto& node, Scope& scope) {
     const std::optional<Shape>& other = others[at].shape;
     facts[at].content.reset();
     if (shape && other && shape->size() == other->size()) {
-      std::ranges::transform(*shape, *other, shape->begin(), [](int64_t a, int64_t b) { return a == b ? a : kUnknown; });
+      std::ranges::transform(*shape, *other, shape->begin(),
+                             [](int64_t a, int64_t b) { return a == b ? a : kUnknown; });
     } else {
       shape.reset();
     }
@@ -166,7 +167,8 @@ std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
     for (int at = 0; at < node.input_size(); ++at) {
       const Fact whole = scope.fact(node.input(at));
       const int64_t place = at - (node.input_size() - scanned);
-      facts.push_back(place < 0 ? Fact{whole.type, whole.shape} : whole.element(listed_int(node, "scan_input_axes", place)));
+      facts.push_back(place < 0 ? Fact{whole.type, whole.shape}
+                                : whole.element(listed_int(node, "scan_input_axes", place)));
     }
   }
   return facts;

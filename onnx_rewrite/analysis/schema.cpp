@@ -61,9 +61,8 @@ class NodeContext final : public onnx::InferenceContext {
     if (fact.content && is_computable(fact.type) && all_known(to_ints(*fact.content))) {
       return &(data_[index] = to_proto(cast(*fact.content, fact.type)));
     }
-    const std::optional<Tensor> constant = fact.shape && fact.shape->size() <= 1
-                                               ? scope_.constant(node_.input(static_cast<int>(index)))
-                                               : std::nullopt;
+    const std::optional<Tensor> constant =
+        fact.shape && fact.shape->size() <= 1 ? scope_.constant(node_.input(static_cast<int>(index))) : std::nullopt;
     return constant ? &(data_[index] = to_proto(*constant)) : nullptr;
   }
 
@@ -103,7 +102,8 @@ std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>
     return {};
   }
   std::vector<Fact> facts;
-  for (size_t at = 0; at < context.getNumOutputs(); ++at) facts.push_back(fact_with_symbols(*context.getOutputType(at)));
+  for (size_t at = 0; at < context.getNumOutputs(); ++at)
+    facts.push_back(fact_with_symbols(*context.getOutputType(at)));
   return facts;
 }
 

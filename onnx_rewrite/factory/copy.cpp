@@ -30,7 +30,8 @@ void refresh(NodeProto& node, Renames& renames, NodeFactory& factory) {
   for (GraphProto* graph : subgraphs(node)) refresh(*graph, renames, factory);
 }
 
-NodeProto constant_node(const std::string& name, const std::string& attribute_name, AttributeProto::AttributeType type) {
+NodeProto constant_node(const std::string& name, const std::string& attribute_name,
+                        AttributeProto::AttributeType type) {
   NodeProto node = make_node("Constant", {}, name);
   AttributeProto& attribute = *node.add_attribute();
   attribute.set_name(attribute_name);
@@ -62,7 +63,8 @@ Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory
     }
   }
   for (const auto& sparse : graph.sparse_initializer()) {
-    NodeProto& node = *nodes.Add() = constant_node(sparse.values().name(), "sparse_value", AttributeProto::SPARSE_TENSOR);
+    NodeProto& node = *nodes.Add() =
+        constant_node(sparse.values().name(), "sparse_value", AttributeProto::SPARSE_TENSOR);
     *node.mutable_attribute(0)->mutable_sparse_tensor() = sparse;
   }
   nodes.MergeFrom(graph.node());

@@ -25,7 +25,10 @@ NodeFactory::NodeFactory(Scope& scope, const std::string& prefix)
       prefix_(short_name(prefix) + "/") {}
 
 NodeFactory::NodeFactory(const NodeFactory& outer, std::shared_ptr<Draft> draft, std::string prefix)
-    : draft_(std::move(draft)), better_names_(outer.better_names_), prefix_(std::move(prefix)), depth_(outer.depth_ + 1) {}
+    : draft_(std::move(draft)),
+      better_names_(outer.better_names_),
+      prefix_(std::move(prefix)),
+      depth_(outer.depth_ + 1) {}
 
 NodeFactory NodeFactory::section(const std::string& name) {
   return {*this, draft_, name.empty() ? prefix_ : prefix_ + name + "/"};
@@ -56,13 +59,16 @@ std::string NodeFactory::name_of(const Value& value) {
   return value.constant ? editor().constants().add(*value.constant, value.name) : value.name;
 }
 
-Fact NodeFactory::fact(const Value& value) { return value.constant ? fact_of(*value.constant) : scope().fact(value.name); }
+Fact NodeFactory::fact(const Value& value) {
+  return value.constant ? fact_of(*value.constant) : scope().fact(value.name);
+}
 
 Value NodeFactory::op(const std::string& op_type, const Values& inputs, const Attributes& attributes) {
   return op(op_type, inputs, attributes, 1)[0];
 }
 
-Values NodeFactory::op(const std::string& op_type, const Values& inputs, const Attributes& attributes, int64_t outputs) {
+Values NodeFactory::op(const std::string& op_type, const Values& inputs, const Attributes& attributes,
+                       int64_t outputs) {
   NodeProto node;
   node.set_op_type(op_type);
   node.mutable_attribute()->Add(attributes.begin(), attributes.end());

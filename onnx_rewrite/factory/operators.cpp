@@ -64,7 +64,9 @@ Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   return op("Reshape", {source, ints(shape)});
 }
 
-Value NodeFactory::squeeze(const Value& value, int64_t axis) { return op_with_list("Squeeze", value, "axes", {axis})[0]; }
+Value NodeFactory::squeeze(const Value& value, int64_t axis) {
+  return op_with_list("Squeeze", value, "axes", {axis})[0];
+}
 
 Value NodeFactory::unsqueeze(const Value& value, const Ints& axes) {
   return op_with_list("Unsqueeze", value, "axes", axes)[0];

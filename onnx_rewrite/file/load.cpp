@@ -69,7 +69,8 @@ class Stripper {
   Model& model_;
 };
 
-Model parse(std::string_view bytes, const std::shared_ptr<const Storage>& storage, const std::optional<fs::path>& path) {
+Model parse(std::string_view bytes, const std::shared_ptr<const Storage>& storage,
+            const std::optional<fs::path>& path) {
   const std::string name = path ? quote(path->string()) : "the input";
   if (bytes.empty()) fail(name, " is empty; export or download it again");
   if (is_lfs_pointer(bytes)) fail(name, " is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");

@@ -70,7 +70,8 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   int64_t total = 0;
   int64_t inside = static_cast<int64_t>(model.proto.ByteSizeLong());
   for_each_tensor(model.proto, [&](TensorProto& tensor) {
-    if (const Payload* payload = model.payload(tensor)) (payload->external ? total : inside) += payload->data.byte_size();
+    if (const Payload* payload = model.payload(tensor))
+      (payload->external ? total : inside) += payload->data.byte_size();
   });
   total += inside;
   int64_t written = 0;

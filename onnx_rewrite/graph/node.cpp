@@ -41,7 +41,9 @@ const std::string& output_of(const NodeProto& node, int index) { return name_at(
 
 void set_input(NodeProto& node, int index, const std::string& name) { set_name_at(*node.mutable_input(), index, name); }
 
-void set_output(NodeProto& node, int index, const std::string& name) { set_name_at(*node.mutable_output(), index, name); }
+void set_output(NodeProto& node, int index, const std::string& name) {
+  set_name_at(*node.mutable_output(), index, name);
+}
 
 std::string label_of(const NodeProto& node) {
   if (!node.name().empty()) return node.name();

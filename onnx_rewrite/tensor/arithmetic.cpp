@@ -57,7 +57,8 @@ std::vector<Element> elements(const Tensor& tensor) {
 
 template <class Elements>
 Tensor from_elements(Type type, const Elements& values, const Shape& shape) {
-  return {type, shape, std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(*values.data()))};
+  return {type, shape,
+          std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(*values.data()))};
 }
 
 template <class Element>

@@ -39,7 +39,9 @@ class MemoryStorage final : public Storage {
 class FileStorage final : public Storage {
  public:
   explicit FileStorage(fs::path path)
-      : path_(std::move(path)), size_(static_cast<int64_t>(fs::file_size(path_))), written_(fs::last_write_time(path_)) {}
+      : path_(std::move(path)),
+        size_(static_cast<int64_t>(fs::file_size(path_))),
+        written_(fs::last_write_time(path_)) {}
   int64_t size() const override { return size_; }
   std::string_view read(int64_t offset, int64_t count, std::string& buffer) const override {
     buffer.resize(count);

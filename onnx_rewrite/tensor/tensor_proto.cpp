@@ -28,7 +28,8 @@ auto with_typed_field(const TensorProto& proto, Action action) {
 std::optional<int64_t> expected_bytes(const TensorProto& proto) {
   const std::optional<int64_t> count = element_count(shape_of(proto));
   if (!count) {
-    fail("tensor ", quote(proto.name()), " has the impossible shape [", join(proto.dims()), "]; export the model again");
+    fail("tensor ", quote(proto.name()), " has the impossible shape [", join(proto.dims()),
+         "]; export the model again");
   }
   const int bits = bits_of(type_of(proto));
   if (bits == 0) return std::nullopt;

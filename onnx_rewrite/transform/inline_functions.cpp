@@ -70,7 +70,8 @@ class Inliner {
 
  private:
   void expand_calls(Nodes& nodes, int depth) {
-    if (depth > kMaxNesting) fail("the model's functions call themselves, or are nested more than ", kMaxNesting, " deep");
+    if (depth > kMaxNesting)
+      fail("the model's functions call themselves, or are nested more than ", kMaxNesting, " deep");
     Nodes expanded;
     for (NodeProto& node : nodes) {
       const auto callee = chosen_.find(id_of(node));
@@ -116,7 +117,8 @@ class Inliner {
     std::vector<std::string> labels;
     for_each_node(copies, [&](const NodeProto& node) { labels.push_back(label_of(node)); });
     auto label = labels.begin();
-    for_each_node(function.node(), [&](const NodeProto& node) { result_.origins[*label++] = {function.name(), label_of(node)}; });
+    for_each_node(function.node(),
+                  [&](const NodeProto& node) { result_.origins[*label++] = {function.name(), label_of(node)}; });
   }
 
   void adopt_opsets(const FunctionProto& function) {

@@ -72,9 +72,8 @@ std::optional<Nodes> raised(const Site& site, int from, int to) {
     return std::nullopt;
   }
   GraphProto graph = onnx::version_conversion::ConvertVersion(model_of(site, from), to).graph();
-  remove_where(*graph.mutable_initializer(), [&](const TensorProto& tensor) {
-    return std::ranges::count(node.input(), tensor.name()) > 0;
-  });
+  remove_where(*graph.mutable_initializer(),
+               [&](const TensorProto& tensor) { return std::ranges::count(node.input(), tensor.name()) > 0; });
   NodeFactory factory(site.scope, label_of(node));
   Renames renames;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
@@ -116,8 +115,8 @@ void raise_opset(Editor& editor, int opset) {
       replacements.push_back(changes_form(site.node, from, opset) ? raised(site, from, opset) : std::nullopt);
       return std::nullopt;
     } catch (const std::exception& error) {
-      fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ", from, " to ",
-           opset, ": ", one_line(error.what()), "; export the model at opset ", opset);
+      fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ", from,
+           " to ", opset, ": ", one_line(error.what()), "; export the model at opset ", opset);
     }
   });
   auto next = replacements.begin();

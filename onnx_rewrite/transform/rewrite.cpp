@@ -23,7 +23,8 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
     NodeProto& node = *graph.mutable_node(index);
     for (GraphProto* inner : subgraphs(node)) {
       Scope inner_scope(scope, *inner, subgraph_inputs(node, scope));
-      const std::string place = cat(location, location.empty() ? "" : "/", label_of(node), '/', attribute_holding(node, inner));
+      const std::string place =
+          cat(location, location.empty() ? "" : "/", label_of(node), '/', attribute_holding(node, inner));
       rewrite_graph(*inner, inner_scope, place, is_conditional || !is_op(node, "Scan"), rewrite);
     }
     if (std::optional<Nodes> nodes = rewrite({node, scope, location, is_conditional})) {
@@ -44,6 +45,8 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
 
 }  // namespace
 
-void rewrite_nodes(Scope& scope, const Rewrite& rewrite) { rewrite_graph(scope.editor().graph(), scope, "", false, rewrite); }
+void rewrite_nodes(Scope& scope, const Rewrite& rewrite) {
+  rewrite_graph(scope.editor().graph(), scope, "", false, rewrite);
+}
 
 }  // namespace onnx_rewrite

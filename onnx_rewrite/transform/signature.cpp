@@ -48,7 +48,8 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
 void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
   const Fact declared = declared_fact(input);
   if (!declared.allows(shape)) {
-    fail("input ", quote(input.name()), " is ", shape_text(declared.shape.value_or(Shape())), ", so it cannot be ", shape_text(shape));
+    fail("input ", quote(input.name()), " is ", shape_text(declared.shape.value_or(Shape())), ", so it cannot be ",
+         shape_text(shape));
   }
   auto& target = mutable_shape(input);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -65,7 +66,8 @@ void fix_dims(ValueInfoProto& info, const Dims& dims, const Fact& inferred) {
   for (int axis = 0; axis < dims_of(info).size(); ++axis) {
     const auto fixed = dims.find(dims_of(info)[axis].dim_param());
     if (fixed == dims.end()) continue;
-    mutable_shape(info).mutable_dim(axis)->set_dim_value(is_known(inferred.dim(axis)) ? inferred.dim(axis) : fixed->second);
+    mutable_shape(info).mutable_dim(axis)->set_dim_value(is_known(inferred.dim(axis)) ? inferred.dim(axis)
+                                                                                      : fixed->second);
   }
 }
 

@@ -65,7 +65,7 @@ def _source(model: Source) -> bytes | Path:
         return model
     if not hasattr(model, "opset_import"):
         raise TypeError(f"a model is an onnx.ModelProto, its bytes or a path, not {type(model).__name__}")
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _report(text: str) -> Report:

@@ -13,7 +13,8 @@
 namespace scanify {
 namespace {
 
-constexpr std::string_view kHelp = R"(Rewrites the RNN, GRU and LSTM nodes of an ONNX model as Scans of ordinary operators.
+constexpr std::string_view kHelp =
+    R"(Rewrites the RNN, GRU and LSTM nodes of an ONNX model as Scans of ordinary operators.
 
 Usage:
   onnx-scanify IN OUT [options]  convert; OUT may be IN
@@ -81,7 +82,9 @@ void set_once(std::map<std::string, T>& values, const std::string& name, const T
 
 void apply(const std::string& flag, const std::string& value, Arguments& arguments) {
   Options& options = arguments.options;
-  const auto append_names = [&](std::vector<std::string>& names) { std::ranges::copy(list_in(value), std::back_inserter(names)); };
+  const auto append_names = [&](std::vector<std::string>& names) {
+    std::ranges::copy(list_in(value), std::back_inserter(names));
+  };
   if (flag == "to") {
     if (value != "scan" && value != "unroll") misuse("--to takes scan or unroll, not ", quote(value));
     options.to = value == "scan" ? Form::scan : Form::unroll;
@@ -114,7 +117,8 @@ void apply(const std::string& flag, const std::string& value, Arguments& argumen
 
 cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   cxxopts::Options parser("onnx-scanify");
-  for (const char* flag : {"loops", "freeze-initializers", "verify", "q,quiet", "h,help", "version"}) parser.add_options()(flag, "");
+  for (const char* flag : {"loops", "freeze-initializers", "verify", "q,quiet", "h,help", "version"})
+    parser.add_options()(flag, "");
   for (const char* flag : {"to", "keep", "opset", "quantize", "dim", "shape", "input", "tolerance", "report"}) {
     parser.add_options()(flag, "", cxxopts::value<std::string>());
   }
@@ -141,7 +145,8 @@ void read_command(std::vector<std::string> words, Arguments& arguments) {
   arguments.files.assign(words.begin(), words.end());
   if (words.size() == (arguments.command == Command::inspect ? 1 : 2)) return;
   const char* wanted = arguments.command == Command::convert ? "an input and an output file" : "two models";
-  misuse("expected ", arguments.command == Command::inspect ? "one model" : wanted, ", but got ", words.empty() ? "none" : quote_some(words));
+  misuse("expected ", arguments.command == Command::inspect ? "one model" : wanted, ", but got ",
+         words.empty() ? "none" : quote_some(words));
 }
 
 }  // namespace
@@ -152,7 +157,9 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (is_set("help")) return {.command = Command::help};
   if (is_set("version")) return {.command = Command::version};
 
-  Arguments arguments{.options = {.loops = is_set("loops"), .freeze_initializers = is_set("freeze-initializers"), .verify = is_set("verify")},
+  Arguments arguments{.options = {.loops = is_set("loops"),
+                                  .freeze_initializers = is_set("freeze-initializers"),
+                                  .verify = is_set("verify")},
                       .quiet = is_set("quiet")};
   read_command(parsed.unmatched(), arguments);
   for (const cxxopts::KeyValue& given : parsed.arguments()) {

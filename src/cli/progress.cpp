@@ -4,7 +4,8 @@
 
 namespace scanify {
 
-ProgressLine::ProgressLine(std::ostream& terminal) : thread_([this, &terminal](const std::stop_token& stop) { show_until(stop, terminal); }) {}
+ProgressLine::ProgressLine(std::ostream& terminal)
+    : thread_([this, &terminal](const std::stop_token& stop) { show_until(stop, terminal); }) {}
 
 void ProgressLine::update(std::string_view stage, double fraction) {
   const std::scoped_lock lock(mutex_);
@@ -18,7 +19,8 @@ void ProgressLine::show_until(const std::stop_token& stop, std::ostream& termina
   std::condition_variable_any sleeper;
   std::unique_lock lock(mutex_);
   int ticks = 0;
-  while (!sleeper.wait_for(lock, stop, std::chrono::milliseconds(1000 / kTicksPerSecond), [&] { return stop.stop_requested(); })) {
+  while (!sleeper.wait_for(lock, stop, std::chrono::milliseconds(1000 / kTicksPerSecond),
+                           [&] { return stop.stop_requested(); })) {
     if (++ticks < kTicksPerSecond) continue;
     terminal << kClearLine << stage_;
     if (fraction_ > 0) terminal << ' ' << static_cast<int>(100 * fraction_) << '%';

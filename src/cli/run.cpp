@@ -37,7 +37,8 @@ Result perform(const Arguments& arguments, const Console& console) {
     if (arguments.command == Command::convert) return {convert_with_progress(arguments, console)};
     if (arguments.command == Command::inspect) return {inspect(arguments.files[0])};
     const Options& options = arguments.options;
-    const Verification verification = compare(arguments.files[0], arguments.files[1], {options.dims, options.shapes, options.inputs, options.tolerance});
+    const Verification verification = compare(arguments.files[0], arguments.files[1],
+                                              {options.dims, options.shapes, options.inputs, options.tolerance});
     return {{.verification = verification}, verification.passed ? kDone : kMismatch, verification.failure};
   } catch (const VerificationError& error) {
     return {error.report(), kMismatch, error.what()};

@@ -17,7 +17,9 @@ struct Sum {
   int64_t offset = 0;
 };
 
-bool can_count(Type type) { return type == Type::int32 || type == Type::int64 || type == Type::float32 || type == Type::float64; }
+bool can_count(Type type) {
+  return type == Type::int32 || type == Type::int64 || type == Type::float32 || type == Type::float64;
+}
 bool is_exact(int64_t number) { return -kMaxExact < number && number < kMaxExact; }
 
 bool keeps_the_number(const NodeProto& node) {

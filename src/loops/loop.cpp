@@ -52,12 +52,15 @@ class LoopConverter {
   void read(const NodeProto& node) {
     const GraphProto& body = graph_attribute(node, "body");
     const int states = body.input_size() - 2;
-    if (states < 0 || std::max(node.input_size(), 2) != body.input_size() || body.output_size() <= std::max(states, node.output_size())) {
+    if (states < 0 || std::max(node.input_size(), 2) != body.input_size() ||
+        body.output_size() <= std::max(states, node.output_size())) {
       fail("its body does not fit its inputs and outputs");
     }
     Scope& scope = f_.scope();
     Renames renames;
-    const auto fresh_input = [&](int at, const std::string& name) { return renames[body.input(at).name()] = f_.fresh(name); };
+    const auto fresh_input = [&](int at, const std::string& name) {
+      return renames[body.input(at).name()] = f_.fresh(name);
+    };
     iteration_ = fresh_input(0, "iteration");
     control_ = {input_of(node, 0), input_of(node, 1), fresh_input(1, "condition")};
     // ONNX Runtime gives the iteration number the rank that the body declares.
@@ -74,7 +77,8 @@ class LoopConverter {
     scan_.outputs.push_back({.step = returned(0)});
     for (int at = 0; at < states; ++at) scan_.states[at].next = returned(1 + at);
     for (int at = states; at < node.output_size(); ++at) {
-      if (scope.readers(node.output(at)) > 0) scan_.outputs.push_back({.whole = node.output(at), .step = returned(1 + at)});
+      if (scope.readers(node.output(at)) > 0)
+        scan_.outputs.push_back({.whole = node.output(at), .step = returned(1 + at)});
     }
   }
 
@@ -106,7 +110,8 @@ class LoopConverter {
       if (!whole) fail("the shape of ", quote(node.input(0)), ", which it walks, is unknown");
       const std::optional<Shape> picked = body.fact(node.input(1)).shape;
       if (picked != Shape() && picked != Shape{1}) continue;
-      walks[output_of(node, 0)] = {node.input(0), checked_axis(int_attribute(node, "axis", 0), std::ssize(*whole)), picked != Shape()};
+      walks[output_of(node, 0)] = {node.input(0), checked_axis(int_attribute(node, "axis", 0), std::ssize(*whole)),
+                                   picked != Shape()};
     }
     return walks;
   }
@@ -115,12 +120,14 @@ class LoopConverter {
   void prove_shapes(Scope& body) {
     for (const Scan::State& state : scan_.states) {
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
-        fail("the state that starts as ", quote(state.initial), " may change its shape; --dim or --shape may settle that");
+        fail("the state that starts as ", quote(state.initial),
+             " may change its shape; --dim or --shape may settle that");
       }
     }
     for (Scan::Sequence& output : scan_.outputs) {
       output.fact = body.fact(output.step);
-      if (output.fact.type == Type::unknown || !output.fact.shape) fail("the shape of ", quote(output.whole), " is unknown");
+      if (output.fact.type == Type::unknown || !output.fact.shape)
+        fail("the shape of ", quote(output.whole), " is unknown");
     }
   }
 

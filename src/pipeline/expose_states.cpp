@@ -18,7 +18,8 @@ void expose_states(Job& job) {
     Exposure exposure = expose_state(site);
     for (const std::string& reason : exposure.reasons) left_alone.emplace_back(label, reason);
     for (const ExposedState& state : exposure.states) {
-      job.ledger.draft().states.push_back({label, state.name, state.input.name(), state.output.name(), state.start.has_value()});
+      job.ledger.draft().states.push_back(
+          {label, state.name, state.input.name(), state.output.name(), state.start.has_value()});
       states.push_back(state);
     }
     return exposure.states.empty() ? std::nullopt : std::optional(std::move(exposure.nodes));

@@ -71,7 +71,8 @@ class ScanMaker {
     entry.constant_weights = site.scope.constant(layer.w) && site.scope.constant(layer.r);
     if (is_kept(site)) return std::nullopt;
 
-    const Lowering lowering{.quantize = quantizes(layer, site), .direction_attributes = unrolls() || job_.editor.opset() < 10};
+    const Lowering lowering{.quantize = quantizes(layer, site),
+                            .direction_attributes = unrolls() || job_.editor.opset() < 10};
     entry.quantized = lowering.quantize || layer.is_8_bit;
     warn_about(layer, site);
     // The operator's own inference knows more about its outputs than that of the nodes that replace it.
@@ -94,13 +95,18 @@ class ScanMaker {
 
   void warn_about(const Layer& layer, const Site& site) {
     if (layer.direction != "forward" && job_.editor.opset() < 10 && !unrolls()) {
-      warn(site, "at opset 9 a backward Scan needs direction attributes, which some runtimes ignore; --opset 10 avoids them");
+      warn(site,
+           "at opset 9 a backward Scan needs direction attributes, which some runtimes ignore; --opset 10 avoids them");
     }
     if (layer.runtime_misreads_defaults) {
-      warn(site, "an absent activation_alpha or activation_beta takes the specification's default; ONNX Runtime ran the original with 0");
+      warn(site,
+           "an absent activation_alpha or activation_beta takes the specification's default; ONNX Runtime ran the "
+           "original with 0");
     }
     if (site.scope.is_overridable(layer.w) || site.scope.is_overridable(layer.r)) {
-      warn(site, "the weights are also inputs and can still be overridden, which is slower; --freeze-initializers makes them constants");
+      warn(site,
+           "the weights are also inputs and can still be overridden, which is slower; --freeze-initializers makes them "
+           "constants");
     }
   }
 
@@ -117,7 +123,8 @@ void make_scans(Job& job) {
   for (const FunctionProto& function : job.editor.model().proto.functions()) {
     for_each_node(function.node(), [&](const NodeProto& node) {
       if (!is_recurrent(node) && !is_op(node, "Loop")) return;
-      job.ledger.enter(node, function.name()).reason = job.kept.contains(node) ? "--keep names it" : "only --loops looks at a Loop in a function";
+      job.ledger.enter(node, function.name()).reason =
+          job.kept.contains(node) ? "--keep names it" : "only --loops looks at a Loop in a function";
     });
   }
 }

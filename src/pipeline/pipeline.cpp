@@ -10,9 +10,11 @@ namespace {
 constexpr int kOldestOpset = 7;
 
 void settle_signature(Model& model, const Options& options) {
-  if (const int opset = opset_of(model.proto); (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
-    fail("the model has opset ", std::max(opset, 1), ", from before the recurrent operators took their present form; export it at opset ",
-         kOldestOpset, " or later");
+  if (const int opset = opset_of(model.proto);
+      (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
+    fail("the model has opset ", std::max(opset, 1),
+         ", from before the recurrent operators took their present form; export it at opset ", kOldestOpset,
+         " or later");
   }
   raise_to_ir_4(model.proto);
   if (options.freeze_initializers) freeze_initializers(model.proto);
@@ -34,9 +36,11 @@ void rewrite(Model& model, const Options& options, Ledger& ledger) {
 
 void check(Model& result, const Model& original, Ledger& ledger) {
   if (const std::optional<std::string> novelty = too_new(result.proto)) {
-    ledger.warn(cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
+    ledger.warn(
+        cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
-    if (Model input = original; !checker_fault(input)) fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
+    if (Model input = original; !checker_fault(input))
+      fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
     ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
   }
 }

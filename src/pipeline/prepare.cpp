@@ -28,17 +28,20 @@ int target_opset(Job& job) {
   const int own = job.editor.opset();
   const int asked = job.options.opset.value_or(own);
   if (asked < own) fail("--opset ", asked, " is below the model's opset ", own, ", and an opset cannot be lowered");
-  if (asked > std::max(own, newest_opset())) fail("--opset ", asked, " is past ", newest_opset(), ", the newest that is known");
+  if (asked > std::max(own, newest_opset()))
+    fail("--opset ", asked, " is past ", newest_opset(), ", the newest that is known");
   const int needed = needed_opset(job);
   if (needed > asked) {
-    job.ledger.warn(cat("the result has opset ", needed, ", the first with ", needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
+    job.ledger.warn(cat("the result has opset ", needed, ", the first with ",
+                        needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
   }
   return std::max(asked, needed);
 }
 
 bool is_rewritten(const NodeProto& node, Job& job) {
   if (is_recurrent(node)) return !job.kept.contains(node) || job.options.expose_state;
-  const bool is_asked_for = (is_op(node, "Loop") && job.options.loops) || (is_op(node, "Scan") && job.options.to == Form::unroll);
+  const bool is_asked_for =
+      (is_op(node, "Loop") && job.options.loops) || (is_op(node, "Scan") && job.options.to == Form::unroll);
   return is_asked_for && !job.kept.contains(node);
 }
 
@@ -47,10 +50,10 @@ bool is_rewritten(const NodeProto& node, Job& job) {
 void prepare(Job& job) {
   const int own = job.editor.opset();
   const int target = target_opset(job);
-  job.inlined = inline_functions(job.editor, [&](const NodeProto& node) {
-    return is_rewritten(node, job) || changes_form(node, own, target);
-  });
-  for (const std::string& name : job.inlined.uncalled) job.ledger.warn(name, "nothing calls this function, so it is left out");
+  job.inlined = inline_functions(
+      job.editor, [&](const NodeProto& node) { return is_rewritten(node, job) || changes_form(node, own, target); });
+  for (const std::string& name : job.inlined.uncalled)
+    job.ledger.warn(name, "nothing calls this function, so it is left out");
   raise_opset(job.editor, target);
 }
 

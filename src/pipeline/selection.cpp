@@ -14,7 +14,8 @@ bool Selection::contains(const NodeProto& node) {
   labels_seen_.insert(label);
   const auto origin = inlined_.origins.find(label);
   bool found = false;
-  for (const std::string& name : {node.op_type(), label, origin != inlined_.origins.end() ? origin->second.label : label}) {
+  for (const std::string& name :
+       {node.op_type(), label, origin != inlined_.origins.end() ? origin->second.label : label}) {
     found = found || names_.contains(name);
     unmatched_.erase(name);
   }
@@ -24,7 +25,8 @@ bool Selection::contains(const NodeProto& node) {
 void Selection::require_all_found() const {
   if (unmatched_.empty()) return;
   const std::string choices = labels_seen_.empty() ? "none" : quote_some({labels_seen_.begin(), labels_seen_.end()});
-  fail(flag_, " names ", quote(*unmatched_.begin()), ", which is no recurrent operator or node; the model has ", choices);
+  fail(flag_, " names ", quote(*unmatched_.begin()), ", which is no recurrent operator or node; the model has ",
+       choices);
 }
 
 }  // namespace scanify

@@ -12,11 +12,13 @@ namespace {
 using Parameter = std::optional<float> Activation::*;
 
 void check_names_and_types(const NodeProto& node, Cell cell) {
-  std::map<std::string, AttributeProto::AttributeType> expected = {
-      {"activation_alpha", AttributeProto::FLOATS}, {"activation_beta", AttributeProto::FLOATS},
-      {"activations", AttributeProto::STRINGS},     {"clip", AttributeProto::FLOAT},
-      {"direction", AttributeProto::STRING},        {"hidden_size", AttributeProto::INT},
-      {"layout", AttributeProto::INT}};
+  std::map<std::string, AttributeProto::AttributeType> expected = {{"activation_alpha", AttributeProto::FLOATS},
+                                                                   {"activation_beta", AttributeProto::FLOATS},
+                                                                   {"activations", AttributeProto::STRINGS},
+                                                                   {"clip", AttributeProto::FLOAT},
+                                                                   {"direction", AttributeProto::STRING},
+                                                                   {"hidden_size", AttributeProto::INT},
+                                                                   {"layout", AttributeProto::INT}};
   if (cell == Cell::gru) expected["linear_before_reset"] = AttributeProto::INT;
   if (cell == Cell::lstm) expected["input_forget"] = AttributeProto::INT;
   for (const AttributeProto& attribute : node.attribute()) {
@@ -32,7 +34,8 @@ void check_names_and_types(const NodeProto& node, Cell cell) {
 std::vector<Activation> named_activations(const NodeProto& node, const Layer& layer) {
   std::vector<std::string> names = default_activations(layer);
   const size_t needed = names.size();
-  if (const AttributeProto* given = find_attribute(node, "activations"); given != nullptr && !given->strings().empty()) {
+  if (const AttributeProto* given = find_attribute(node, "activations");
+      given != nullptr && !given->strings().empty()) {
     names.assign(given->strings().begin(), given->strings().end());
   }
   if (layer.cell == Cell::rnn && names.size() <= 2) names.resize(needed, std::string(names[0]));
@@ -43,7 +46,8 @@ std::vector<Activation> named_activations(const NodeProto& node, const Layer& la
 }
 
 /// The list is a queue for the activations that take the parameter, unless an RNN has a value for each direction.
-void assign(const NodeProto& node, const std::string& name, Parameter parameter, std::vector<Activation>& activations, Layer& layer) {
+void assign(const NodeProto& node, const std::string& name, Parameter parameter, std::vector<Activation>& activations,
+            Layer& layer) {
   const AttributeProto* given = find_attribute(node, name);
   const int count = given != nullptr ? given->floats_size() : 0;
   const bool by_direction = layer.cell == Cell::rnn && count >= layer.directions();
@@ -129,7 +133,8 @@ void read_attributes(const NodeProto& node, Layer& layer) {
 }
 
 Attributes write_attributes(const Layer& layer) {
-  Attributes attributes{string_attr("direction", layer.direction), strings_attr("activations", activation_names(layer))};
+  Attributes attributes{string_attr("direction", layer.direction),
+                        strings_attr("activations", activation_names(layer))};
   const auto add_list = [&](const std::string& name, const std::vector<float>& values) {
     if (!values.empty()) attributes.push_back(floats_attr(name, values));
   };

@@ -13,7 +13,9 @@ class Terms {
   /// xW + hR + the biases.
   Value sum(int gate, const Value& h) { return multiply_(h, step_.gates[gate].r, x(gate)); }
   /// hR + Rb.
-  Value recurrence(int gate, const Value& h) { return multiply_(h, step_.gates[gate].r, step_.gates[gate].recurrent_bias); }
+  Value recurrence(int gate, const Value& h) {
+    return multiply_(h, step_.gates[gate].r, step_.gates[gate].recurrent_bias);
+  }
   Value peephole(int gate) const { return step_.gates[gate].peephole; }
   Value one() const { return step_.body.number(type(), 1); }
 

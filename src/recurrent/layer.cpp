@@ -46,9 +46,11 @@ Type element_type(const Layer& layer, Scope& scope) {
   for (const std::string& name : names) {
     const Type own = scope.fact(name).type;
     if (type == Type::unknown) type = own;
-    if (own != Type::unknown && own != type) fail(quote(name), " is ", name_of(own), ", but the layer is ", name_of(type));
+    if (own != Type::unknown && own != type)
+      fail(quote(name), " is ", name_of(own), ", but the layer is ", name_of(type));
   }
-  if (type == Type::unknown) fail("its element type is unknown; declare the type of ", quote(layer.x), " in value_info");
+  if (type == Type::unknown)
+    fail("its element type is unknown; declare the type of ", quote(layer.x), " in value_info");
   if (!is_floating(type)) fail("its operands are ", name_of(type), "; they must be floating-point");
   return type;
 }
@@ -74,7 +76,8 @@ class ShapeCheck {
     const int64_t batch = always_runs_ ? size_of(layer_.x, layer_.batch_axis()) : kUnknown;
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string& state = layer_.initial_states[at];
-      expect("initial_" + state_name(at), state, layer_.state_shape(size_of(state, layer_.batch_axis()) == 1 ? 1 : batch));
+      expect("initial_" + state_name(at), state,
+             layer_.state_shape(size_of(state, layer_.batch_axis()) == 1 ? 1 : batch));
     }
     expect("sequence_lens", layer_.lengths, {batch});
     check_lengths();
@@ -86,15 +89,19 @@ class ShapeCheck {
     return is_known(size) ? size : kUnknown;
   }
 
-  int64_t hidden_times(int64_t count) const { return is_known(layer_.hidden_size) ? count * layer_.hidden_size : kUnknown; }
+  int64_t hidden_times(int64_t count) const {
+    return is_known(layer_.hidden_size) ? count * layer_.hidden_size : kUnknown;
+  }
 
   void expect(const std::string& role, const std::string& name, const Shape& shape) {
     const Fact fact = scope_.fact(name);
     if (fact.allows(shape) || !(always_runs_ || scope_.constant(name))) return;
-    fail(role, " (", quote(name), ") has the shape ", shape_text(fact.shape.value_or(Shape())), ", but must have ", shape_text(shape));
+    fail(role, " (", quote(name), ") has the shape ", shape_text(fact.shape.value_or(Shape())), ", but must have ",
+         shape_text(shape));
   }
 
-  void expect_weights(const std::string& role, const std::string& name, int64_t inner, const Quantization& quantization) {
+  void expect_weights(const std::string& role, const std::string& name, int64_t inner,
+                      const Quantization& quantization) {
     const int64_t outer = hidden_times(layer_.gates());
     if (!layer_.is_8_bit) {
       expect(role, name, {layer_.directions(), outer, inner});
@@ -104,7 +111,8 @@ class ShapeCheck {
     for (const std::string& part : {quantization.scale, quantization.zero_point}) {
       const std::optional<Shape> shape = scope_.fact(part).shape;
       if (!shape) fail("the shape of ", quote(part), " is unknown; make it a constant");
-      expect(role + "'s quantization", part, shape->size() == 1 ? Shape{layer_.directions()} : Shape{layer_.directions(), outer});
+      expect(role + "'s quantization", part,
+             shape->size() == 1 ? Shape{layer_.directions()} : Shape{layer_.directions(), outer});
     }
   }
 
@@ -115,7 +123,8 @@ class ShapeCheck {
     if (!lengths) return;
     const int64_t steps = always_runs_ ? size_of(layer_.x, layer_.time_axis()) : kUnknown;
     for (const int64_t length : to_ints(*lengths)) {
-      if (length < 0 || (is_known(steps) && length > steps)) fail("sequence_lens holds ", length, ", which is outside the sequence");
+      if (length < 0 || (is_known(steps) && length > steps))
+        fail("sequence_lens holds ", length, ", which is outside the sequence");
     }
   }
 
@@ -130,7 +139,9 @@ Shape Layer::state_shape(int64_t batch) const {
   return batch_first ? Shape{batch, directions(), hidden_size} : Shape{directions(), batch, hidden_size};
 }
 
-bool is_8_bit_lstm(const NodeProto& node) { return node.op_type() == "DynamicQuantizeLSTM" && node.domain() == "com.microsoft"; }
+bool is_8_bit_lstm(const NodeProto& node) {
+  return node.op_type() == "DynamicQuantizeLSTM" && node.domain() == "com.microsoft";
+}
 
 bool is_recurrent(const NodeProto& node) { return is_any_op(node, {"RNN", "GRU", "LSTM"}) || is_8_bit_lstm(node); }
 
@@ -149,7 +160,8 @@ std::vector<std::string> peculiarities(const Layer& layer) {
   std::vector<std::string> found;
   if (layer.type != Type::float32) found.push_back(name_of(layer.type));
   if (layer.batch_first) found.emplace_back("layout=1");
-  if (activation_names(layer) != default_activations(layer)) found.push_back("activations=" + join(activation_names(layer), ","));
+  if (activation_names(layer) != default_activations(layer))
+    found.push_back("activations=" + join(activation_names(layer), ","));
   if (layer.clip) found.push_back(cat("clip=", *layer.clip));
   if (layer.input_forget) found.emplace_back("input_forget");
   if (layer.linear_before_reset) found.emplace_back("linear_before_reset");

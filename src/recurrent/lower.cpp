@@ -16,11 +16,13 @@ constexpr int64_t kMaxStoredRepeats = 2048;
 /// Does the direction, mask, layout and precision for every cell. Inside it, time comes first.
 class Driver {
  public:
-  Driver(const Layer& layer, const Lowering& lowering, NodeFactory& factory) : layer_(layer), lowering_(lowering), f_(factory) {
+  Driver(const Layer& layer, const Lowering& lowering, NodeFactory& factory)
+      : layer_(layer), lowering_(lowering), f_(factory) {
     x_ = time_first(widened(layer, f_.value(layer.x), f_));
     steps_ = f_.size(x_, 0);
     batch_ = f_.size(x_, 1);
-    hidden_ = is_known(layer.hidden_size) ? f_.ints({layer.hidden_size}) : f_.size(f_.value(layer.r), layer.is_8_bit ? 1 : 2);
+    hidden_ =
+        is_known(layer.hidden_size) ? f_.ints({layer.hidden_size}) : f_.size(f_.value(layer.r), layer.is_8_bit ? 1 : 2);
     if (has_padding()) {
       lengths_ = f_.unsqueeze(f_.folded(layer.lengths), {1});
       const Value times = f_.unsqueeze(f_.cast(f_.count_to(steps_), Type::int32), {1, 2});
@@ -35,7 +37,8 @@ class Driver {
     for (int64_t direction = 0; direction < layer_.directions(); ++direction) results.push_back(walk(direction));
     // Y is [T, D, N, H] and a state [D, N, H], but for the layout.
     deliver(results, 0, layer_.y, 1, {2, 0, 1, 3});
-    for (size_t at = 0; at < layer_.last_states.size(); ++at) deliver(results, 1 + at, layer_.last_states[at], 0, {1, 0, 2});
+    for (size_t at = 0; at < layer_.last_states.size(); ++at)
+      deliver(results, 1 + at, layer_.last_states[at], 0, {1, 0, 2});
   }
 
  private:
@@ -57,12 +60,15 @@ class Driver {
     const bool by_attribute = backward && lowering_.direction_attributes;
     NodeFactory f = f_.section(backward ? "backward" : "forward");
     NodeFactory body = f.body();
-    const auto in_order = [&](const Value& sequence) { return backward && !by_attribute ? f.reverse(sequence, 0) : sequence; };
+    const auto in_order = [&](const Value& sequence) {
+      return backward && !by_attribute ? f.reverse(sequence, 0) : sequence;
+    };
 
     Scan scan;
     const Fact row{layer_.compute_type(), Shape{known(batch_), layer_.hidden_size}};
     const auto step_of = [&](const Value& sequence, const std::string& name, const Fact& fact) {
-      scan.inputs.push_back({.whole = f.name_of(sequence), .step = f.fresh(name), .fact = fact, .backward = by_attribute});
+      scan.inputs.push_back(
+          {.whole = f.name_of(sequence), .step = f.fresh(name), .fact = fact, .backward = by_attribute});
       return body.value(scan.inputs.back().step);
     };
 
@@ -78,7 +84,8 @@ class Driver {
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string name = state_name(at);
       const Value initial = f.named("initial_" + name, initial_state(at, direction, f));
-      scan.states.push_back({.initial = f.name_of(initial), .current = f.fresh(name), .last = f.fresh("last_" + name), .fact = row});
+      scan.states.push_back(
+          {.initial = f.name_of(initial), .current = f.fresh(name), .last = f.fresh("last_" + name), .fact = row});
       step.states.push_back(body.value(scan.states.back().current));
     }
 
@@ -127,12 +134,14 @@ class Driver {
   Values masked(Values results) {
     if (results[0]) results[0] = or_zero(live_, results[0]);
     for (size_t at = 1; at < results.size(); ++at) {
-      if (!starts_at_zero(at - 1)) results[at] = or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at]);
+      if (!starts_at_zero(at - 1))
+        results[at] = or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at]);
     }
     return results;
   }
 
-  void deliver(const std::vector<Values>& results, size_t index, const std::string& output, int64_t axis, const Ints& batch_first) {
+  void deliver(const std::vector<Values>& results, size_t index, const std::string& output, int64_t axis,
+               const Ints& batch_first) {
     if (!is_read(output)) return;
     Values parts;
     for (const Values& direction : results) parts.push_back(f_.unsqueeze(direction[index], {axis}));
@@ -154,6 +163,8 @@ class Driver {
 
 }  // namespace
 
-void lower(const Layer& layer, const Lowering& lowering, NodeFactory& factory) { Driver(layer, lowering, factory).run(); }
+void lower(const Layer& layer, const Lowering& lowering, NodeFactory& factory) {
+  Driver(layer, lowering, factory).run();
+}
 
 }  // namespace scanify

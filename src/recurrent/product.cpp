@@ -16,10 +16,12 @@ constexpr int kWeightLimit = 64;
 std::pair<Value, Value> factored(const Value& scale, NodeFactory& f) {
   if (!scale.constant || scale.constant->size() < 2) return {scale, {}};
   std::vector<double> scales = to_reals(*scale.constant);
-  const auto mean = static_cast<float>(std::accumulate(scales.begin(), scales.end(), 0.0) / static_cast<double>(scales.size()));
+  const auto mean =
+      static_cast<float>(std::accumulate(scales.begin(), scales.end(), 0.0) / static_cast<double>(scales.size()));
   if (!std::isnormal(mean)) return {scale, {}};
   for (double& each : scales) each /= mean;
-  return {{&f, scale.name, scalar(Type::float32, mean)}, {&f, scale.name + "s", real_tensor(Type::float32, scales, scale.constant->shape())}};
+  return {{&f, scale.name, scalar(Type::float32, mean)},
+          {&f, scale.name + "s", real_tensor(Type::float32, scales, scale.constant->shape())}};
 }
 
 }  // namespace
@@ -32,7 +34,8 @@ Matrix quantized(const Tensor& matrix, const std::string& name, NodeFactory& fac
 Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Value& addend) {
   NodeFactory& f = factory_;
   if (!matrix.scale) {
-    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend}) : f.matmul(rows, rows_ == Rows::step ? 2 : 3, matrix.values) + addend;
+    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend})
+                                         : f.matmul(rows, rows_ == Rows::step ? 2 : 3, matrix.values) + addend;
   }
   // ONNX Runtime fuses exactly this pattern.
   Values& parts = quantized_[f.name_of(rows)];
@@ -40,7 +43,8 @@ Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Valu
   Values operands{parts[0], matrix.values, parts[2]};
   if (matrix.zero_point) operands.push_back(matrix.zero_point);
   const Value sums = f.cast(f.op("MatMulInteger", operands), Type::float32);
-  const auto [fused_scale, later_scale] = rows_ == Rows::step ? factored(matrix.scale, f) : std::pair(matrix.scale, Value());
+  const auto [fused_scale, later_scale] =
+      rows_ == Rows::step ? factored(matrix.scale, f) : std::pair(matrix.scale, Value());
   const Value product = sums * (parts[1] * fused_scale);
   return (later_scale ? product * later_scale : product) + addend;
 }

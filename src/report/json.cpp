@@ -36,7 +36,11 @@ Json node_json(const NodeReport& node) {
 }
 
 Json state_json(const StateReport& state) {
-  return {{"node", state.node}, {"state", state.state}, {"input", state.input}, {"output", state.output}, {"has_default", state.has_default}};
+  return {{"node", state.node},
+          {"state", state.state},
+          {"input", state.input},
+          {"output", state.output},
+          {"has_default", state.has_default}};
 }
 
 Json output_json(const OutputReport& output) {

@@ -28,7 +28,8 @@ void print_table(std::vector<Row> rows, std::ostream& out) {
   for (const Row& row : rows) {
     std::string line;
     for (size_t at = 0; at < row.size(); ++at) {
-      if (widths[at] > 0) line += row[at] + std::string(widths[at] - std::min(widths[at], characters(row[at])) + 2, ' ');
+      if (widths[at] > 0)
+        line += row[at] + std::string(widths[at] - std::min(widths[at], characters(row[at])) + 2, ' ');
     }
     out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
   }
@@ -70,12 +71,14 @@ void print_summary(const Report& report, std::ostream& out) {
   if (report.nodes.empty()) out << "no recurrent node to convert\n";
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
-    nodes.push_back({node.name, node.op, node.direction, node.hidden_size ? cat("hidden ", *node.hidden_size) : "", became(node)});
+    nodes.push_back(
+        {node.name, node.op, node.direction, node.hidden_size ? cat("hidden ", *node.hidden_size) : "", became(node)});
   }
   print_table(nodes, out);
   std::vector<Row> states;
   for (const StateReport& state : report.states) {
-    states.push_back({"state", state.input, "->", state.output, state.has_default ? "starts at its learned default" : "start it at zeros"});
+    states.push_back({"state", state.input, "->", state.output,
+                      state.has_default ? "starts at its learned default" : "start it at zeros"});
   }
   print_table(states, out);
 }
@@ -88,8 +91,9 @@ void print_inspection(const Report& report, std::ostream& out) {
   const auto or_else = [](const std::string& text, const char* fallback) { return text.empty() ? fallback : text; };
   std::vector<Row> rows{{"node", "where", "op", "direction", "input", "hidden", "attributes", "weights", "converts"}};
   for (const NodeReport& node : report.nodes) {
-    rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"), size_text(node.input_size, node),
-                    size_text(node.hidden_size, node), or_else(join(node.attributes, " "), "-"), weights_text(node), verdict(node)});
+    rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"),
+                    size_text(node.input_size, node), size_text(node.hidden_size, node),
+                    or_else(join(node.attributes, " "), "-"), weights_text(node), verdict(node)});
   }
   print_table(rows, out);
 }
@@ -97,15 +101,18 @@ void print_inspection(const Report& report, std::ostream& out) {
 void print_verification(const Verification& verification, std::ostream& out) {
   std::vector<Row> rows{{"output", "absolute", "relative", "tolerance"}};
   for (const OutputReport& output : verification.outputs) {
-    rows.push_back({output.name, figure(output.max_absolute), figure(output.max_relative), figure(output.tolerance), output.mismatch.empty() ? "ok" : "DIFFERS"});
+    rows.push_back({output.name, figure(output.max_absolute), figure(output.max_relative), figure(output.tolerance),
+                    output.mismatch.empty() ? "ok" : "DIFFERS"});
   }
   if (!verification.outputs.empty()) print_table(rows, out);
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
-  if (verification.passed) out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';
+  if (verification.passed)
+    out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';
 }
 
 void print_files(const Report& report, std::ostream& out) {
-  for (const FileReport& file : report.files) out << "wrote " << printable(file.path.string()) << " (" << bytes_text(file.bytes) << ")\n";
+  for (const FileReport& file : report.files)
+    out << "wrote " << printable(file.path.string()) << " (" << bytes_text(file.bytes) << ")\n";
 }
 
 }  // namespace scanify

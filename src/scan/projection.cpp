@@ -33,7 +33,8 @@ class Projector {
   }
 
   Value step_of(const Value& whole, NodeFactory& body) {
-    const Scan::Sequence& input = scan_.inputs.emplace_back(Scan::Sequence{whole.name, outer_.fresh("projected"), outer_.fact(whole).element(0)});
+    const Scan::Sequence& input =
+        scan_.inputs.emplace_back(Scan::Sequence{whole.name, outer_.fresh("projected"), outer_.fact(whole).element(0)});
     body.scope().assume(input.step, input.fact);
     wholes_[input.step] = input.whole;
     projected_.insert(input.step);
@@ -64,8 +65,10 @@ class Projector {
 
   Value multiplied(const NodeProto& node, NodeFactory& body) {
     const bool is_plain_gemm = is_op(node, "Gemm") && int_attribute(node, "transA", 0) == 0 &&
-                               float_attribute(node, "alpha", 1) == 1 && (float_attribute(node, "beta", 1) == 1 || input_of(node, 2).empty());
-    if (!(is_plain_gemm || is_op(node, "MatMul")) || !is_fixed(node.input(1), 2) || is_fixed(node.input(1), 1)) return {};
+                               float_attribute(node, "alpha", 1) == 1 &&
+                               (float_attribute(node, "beta", 1) == 1 || input_of(node, 2).empty());
+    if (!(is_plain_gemm || is_op(node, "MatMul")) || !is_fixed(node.input(1), 2) || is_fixed(node.input(1), 1))
+      return {};
     const auto [parts, widths] = parts_of(node.input(0), body.scope());
     if (std::ranges::none_of(parts, [&](const std::string& part) { return wholes_.contains(part); })) return {};
     // Cutting a 16-bit sum in two would round it twice.

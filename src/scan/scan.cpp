@@ -59,7 +59,8 @@ Scan read_scan(const NodeProto& node, NodeFactory& factory) {
   Scan scan;
   const auto fresh_input = [&](int at) { return renames[body.input(at).name()] = factory.fresh("input"); };
   for (int at = 0; at < states; ++at) {
-    scan.states.push_back({.initial = node.input(at), .current = fresh_input(at), .last = if_read(output_of(node, at), scope)});
+    scan.states.push_back(
+        {.initial = node.input(at), .current = fresh_input(at), .last = if_read(output_of(node, at), scope)});
   }
   for (int at = states; at < node.input_size(); ++at) {
     scan.inputs.push_back({.whole = node.input(at),

@@ -37,7 +37,8 @@ std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
   std::iota(leading.begin(), leading.end(), 0);
   const Ints axes = list_of(node, "axes", 3, leading, scope);
   const Ints ones(starts.size(), 1);
-  if (!data.shape || ends.size() != starts.size() || axes.size() != starts.size() || list_of(node, "steps", 4, ones, scope) != ones) {
+  if (!data.shape || ends.size() != starts.size() || axes.size() != starts.size() ||
+      list_of(node, "steps", 4, ones, scope) != ones) {
     return std::nullopt;
   }
   std::vector<Cut> cuts;
@@ -46,7 +47,8 @@ std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
     if (starts[at] == 0 && ends[at] >= (is_known(size) ? size : std::numeric_limits<int32_t>::max())) continue;
     if (!is_known(size)) return std::nullopt;
     const auto place = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size); };
-    cuts.push_back({{node.input(0), checked_axis(axes[at], std::ssize(*data.shape))}, {place(starts[at]), place(ends[at])}});
+    cuts.push_back(
+        {{node.input(0), checked_axis(axes[at], std::ssize(*data.shape))}, {place(starts[at]), place(ends[at])}});
   }
   return cuts.size() == 1 ? std::optional(cuts[0]) : std::nullopt;
 }

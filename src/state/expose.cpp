@@ -33,7 +33,8 @@ ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Sc
     for (int axis = 0; axis < dims.size(); ++axis) {
       const auto same = std::ranges::find(sizes, fact.dim(axis));
       if (same == sizes.end() || !is_symbol(*same)) continue;
-      const std::string& dim_name = input.type().tensor_type().shape().dim(static_cast<int>(same - sizes.begin())).dim_param();
+      const std::string& dim_name =
+          input.type().tensor_type().shape().dim(static_cast<int>(same - sizes.begin())).dim_param();
       if (names_a_size(dim_name)) dims[axis].set_dim_param(dim_name);
     }
   }
@@ -44,14 +45,19 @@ Layer streamable_layer(const Site& site) {
   if (!site.location.empty()) fail("it is nested in ", printable(site.location));
   Layer layer = read_layer(site.node, site.scope, true);
   if (layer.direction != "forward") fail("it is ", layer.direction, ", so it needs steps that are yet to come");
-  if (repeated_constant(layer.lengths, site.scope)) fail("its sequence_lens are constant, so it cannot be fed in pieces");
+  if (repeated_constant(layer.lengths, site.scope))
+    fail("its sequence_lens are constant, so it cannot be fed in pieces");
   return layer;
 }
 
 class Exposer {
  public:
   explicit Exposer(const Site& site)
-      : layer_(streamable_layer(site)), scope_(site.scope), node_(site.node), label_(label_of(site.node)), f_(scope_, label_) {}
+      : layer_(streamable_layer(site)),
+        scope_(site.scope),
+        node_(site.node),
+        label_(label_of(site.node)),
+        f_(scope_, label_) {}
 
   Exposure run() {
     for (int at = 0; at < std::ssize(layer_.initial_states); ++at) open(at);

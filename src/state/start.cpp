@@ -13,7 +13,8 @@ using Sources = std::optional<std::vector<std::string>>;
 
 /// It moves its first operand's elements about, and keeps each axis whole or drops it.
 bool rearranges(const NodeProto& node) {
-  return is_any_op(node, {"Identity", "Cast", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"});
+  return is_any_op(
+      node, {"Identity", "Cast", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"});
 }
 
 bool is_constant_zero(const std::string& name, Scope& scope) {
@@ -24,13 +25,15 @@ bool is_constant_zero(const std::string& name, Scope& scope) {
 /// The operands that must be zeros for the node's outputs to be. Nothing if that would not suffice.
 Sources zero_sources(const NodeProto& node, Scope& scope) {
   const std::vector<std::string> none;
-  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"})) return {{input_of(node, 0)}};
+  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"}))
+    return {{input_of(node, 0)}};
   if (is_any_op(node, {"Concat", "Add"})) return {{node.input().begin(), node.input().end()}};
   if (is_op(node, "Sub") && input_of(node, 0) == input_of(node, 1)) return none;
   if (is_op(node, "Mul")) return {{input_of(node, is_constant_zero(input_of(node, 1), scope) ? 1 : 0)}};
   if (!is_op(node, "ConstantOfShape")) return std::nullopt;
   const AttributeProto* value = find_attribute(node, "value");
-  const std::optional<Tensor> fill = value != nullptr ? scope.editor().model().read(value->t()) : scalar(Type::float32, 0);
+  const std::optional<Tensor> fill =
+      value != nullptr ? scope.editor().model().read(value->t()) : scalar(Type::float32, 0);
   return fill && all_zero(*fill) ? Sources(none) : std::nullopt;
 }
 

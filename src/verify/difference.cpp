@@ -28,8 +28,10 @@ bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& 
     if (output.mismatch.empty()) output.mismatch = cat(parts...);
     return true;
   };
-  if (expected.type() != actual.type()) return mismatch("is ", name_of(actual.type()), " instead of ", name_of(expected.type()));
-  if (expected.shape() != actual.shape()) return mismatch("has the shape ", shape_text(actual.shape()), " instead of ", shape_text(expected.shape()));
+  if (expected.type() != actual.type())
+    return mismatch("is ", name_of(actual.type()), " instead of ", name_of(expected.type()));
+  if (expected.shape() != actual.shape())
+    return mismatch("has the shape ", shape_text(actual.shape()), " instead of ", shape_text(expected.shape()));
 
   const std::vector<double> wanted = to_reals(expected);
   const std::vector<double> got = to_reals(actual);
@@ -46,10 +48,12 @@ bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& 
   output.max_absolute = std::max(output.max_absolute, largest);
   if (largest > 0) output.max_relative = std::max(output.max_relative, magnitude > 0 ? largest / magnitude : INFINITY);
   if (largest > output.tolerance * std::max(1.0, magnitude)) {
-    return mismatch(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ", shape_text(position(static_cast<int64_t>(worst), expected.shape())));
+    return mismatch(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ",
+                    shape_text(position(static_cast<int64_t>(worst), expected.shape())));
   }
   // A double does not hold every 64-bit integer.
-  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes()) return mismatch("differs in its last digits");
+  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes())
+    return mismatch("differs in its last digits");
   return std::ranges::any_of(wanted, [](double value) { return std::isfinite(value); });
 }
 

@@ -19,9 +19,12 @@ const Input* find_input(const Survey& survey, const std::string& name) {
 
 std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
 
-std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive, std::mt19937& random) {
+std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive,
+                               std::mt19937& random) {
   std::vector<double> values(element_count(shape).value_or(0));
-  const auto fill = [&](auto distribution) { std::ranges::generate(values, [&] { return static_cast<double>(distribution(random)); }); };
+  const auto fill = [&](auto distribution) {
+    std::ranges::generate(values, [&] { return static_cast<double>(distribution(random)); });
+  };
   if (input.role == Role::lengths) {
     // Longest first, as packed sequences need, and the second one shorter.
     fill(std::uniform_int_distribution<int64_t>(1, std::max<int64_t>(bound - 1, 1)));
@@ -51,7 +54,8 @@ Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string
     const Input* other = find_input(actual, input.name);
     if (other == nullptr || !input.fact.shape) continue;
     for (int64_t axis = 0; axis < std::ssize(*input.fact.shape); ++axis) {
-      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) survey_.sizes[input.fact.dim(axis)] = other->fact.dim(axis);
+      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis)))
+        survey_.sizes[input.fact.dim(axis)] = other->fact.dim(axis);
     }
     if (input.role == Role::data) input.role = other->role;
   }
@@ -72,7 +76,8 @@ void Feeder::take(const std::string& name, const std::filesystem::path& file, co
   const Tensor tensor = read_tensor_file(file);
   for (const Input* input : {own, other}) {
     if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(tensor.shape()))) continue;
-    fail(quote(file.string()), " holds ", description(fact_of(tensor)), ", but input ", quote(name), " is ", description(input->fact));
+    fail(quote(file.string()), " holds ", description(fact_of(tensor)), ", but input ", quote(name), " is ",
+         description(input->fact));
   }
   given_.emplace(name, tensor);
   for (int64_t axis = 0; own != nullptr && axis < tensor.rank(); ++axis) {
@@ -96,12 +101,15 @@ NamedTensors Feeder::feeds(Trial trial) const {
   std::mt19937 random((trial.time * 1000) + trial.batch);
   NamedTensors feeds = given_;
   for (const Input& input : made_up_) {
-    if (!is_computable(input.fact.type) || !input.fact.shape) fail("input ", quote(input.name), " has no shape, or is no tensor of numbers");
+    if (!is_computable(input.fact.type) || !input.fact.shape)
+      fail("input ", quote(input.name), " has no shape, or is no tensor of numbers");
     Shape shape = *input.fact.shape;
     for (int64_t& dim : shape) dim = size_of(dim, trial);
-    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) fail("input ", quote(input.name), " is too large to make up");
+    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements)
+      fail("input ", quote(input.name), " is too large to make up");
     const int64_t bound = input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial);
-    feeds.emplace(input.name, real_tensor(input.fact.type, values_for(input, shape, bound, trial.is_positive, random), shape));
+    feeds.emplace(input.name,
+                  real_tensor(input.fact.type, values_for(input, shape, bound, trial.is_positive, random), shape));
   }
   return feeds;
 }
@@ -118,7 +126,8 @@ std::string Feeder::advice() const {
   }
   shapes.insert(shapes.end(), values.begin(), values.end());
   if (all.empty()) return "check the given inputs";
-  return shapes.empty() ? "give real values with " + join(all, " ") : cat("give what it needs with ", join(shapes, " "), ", or real values with --input");
+  return shapes.empty() ? "give real values with " + join(all, " ")
+                        : cat("give what it needs with ", join(shapes, " "), ", or real values with --input");
 }
 
 }  // namespace scanify

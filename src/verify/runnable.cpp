@@ -24,7 +24,8 @@ bool is_oddly_spelled(const NodeProto& node, const Layer& layer) {
     const AttributeProto* list = find_attribute(node, name);
     return layer.cell == Cell::rnn && list != nullptr && list->floats_size() < layer.directions();
   };
-  return (direction != nullptr && direction->s() != layer.direction) || is_short("activation_alpha") || is_short("activation_beta") ||
+  return (direction != nullptr && direction->s() != layer.direction) || is_short("activation_alpha") ||
+         is_short("activation_beta") ||
          (activations != nullptr && !std::ranges::equal(activations->strings(), activation_names(layer)));
 }
 
@@ -38,7 +39,8 @@ std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scop
   if (lacks_kernel(layer)) gaps.push_back(name_of(layer.type));
   if (is_oddly_spelled(node, layer)) gaps.emplace_back("this spelling of the attributes");
   const std::optional<Tensor> lengths = scope.constant(layer.lengths);
-  if (layer.cell == Cell::rnn && lengths && std::ranges::count(to_ints(*lengths), 0) > 0) gaps.emplace_back("a length of 0");
+  if (layer.cell == Cell::rnn && lengths && std::ranges::count(to_ints(*lengths), 0) > 0)
+    gaps.emplace_back("a length of 0");
   return gaps;
 }
 
@@ -104,7 +106,8 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
   raise_to_ir_4(model.proto);
   Editor editor(model);
   std::vector<std::string> notes;
-  if (!inline_functions(editor, is_recurrent).origins.empty()) notes.emplace_back("functions that hold recurrent nodes ran inlined");
+  if (!inline_functions(editor, is_recurrent).origins.empty())
+    notes.emplace_back("functions that hold recurrent nodes ran inlined");
   tap_states(editor, states);
 
   std::map<std::string, std::vector<std::string>> labels_by_gap;
@@ -127,7 +130,8 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
   });
   editor.finish();
   for (const auto& [gap, labels] : labels_by_gap) {
-    notes.push_back(cat("ONNX Runtime refuses or misreads ", gap, ", so an equivalent native node stood in for ", quote_some(labels)));
+    notes.push_back(cat("ONNX Runtime refuses or misreads ", gap, ", so an equivalent native node stood in for ",
+                        quote_some(labels)));
   }
   return notes;
 }

@@ -12,7 +12,8 @@ namespace {
 
 Ort::Value to_value(const Tensor& tensor) {
   const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
-  Ort::Value value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.shape().size(), type);
+  Ort::Value value =
+      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.shape().size(), type);
   tensor.bytes().copy(static_cast<char*>(value.GetTensorMutableRawData()), tensor.byte_size());
   return value;
 }
@@ -22,7 +23,8 @@ std::optional<Tensor> to_tensor(const Ort::Value& value) {
   const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
   const auto type = static_cast<Type>(info.GetElementType());
   if (!is_computable(type)) return std::nullopt;
-  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()), info.GetElementCount() * bytes_of(type));
+  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
+                               info.GetElementCount() * bytes_of(type));
   return Tensor(type, info.GetShape(), std::string(bytes));
 }
 
@@ -69,8 +71,8 @@ NamedTensors Session::run(const NamedTensors& feeds) const {
     const std::vector<std::string> names = loaded_->session.GetOutputNames();
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
-    const std::vector<Ort::Value> values = loaded_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(),
-                                                                output_names.data(), output_names.size());
+    const std::vector<Ort::Value> values = loaded_->session.Run(
+        Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
     NamedTensors outputs;
     for (size_t at = 0; at < names.size(); ++at) {
       if (const std::optional<Tensor> tensor = to_tensor(values[at])) outputs.emplace(names[at], *tensor);

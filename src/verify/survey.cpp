@@ -14,13 +14,16 @@ namespace {
 
 bool mentions(const std::string& name, std::initializer_list<std::string_view> words) {
   const std::string lower = lowercase(name);
-  return std::ranges::any_of(words, [&](std::string_view word) { return word.size() == 1 ? lower == word : lower.find(word) != std::string::npos; });
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return word.size() == 1 ? lower == word : lower.find(word) != std::string::npos;
+  });
 }
 
 /// Its result is still, more or less, its first operand.
 bool passes_on(const NodeProto& node) {
-  return is_any_op(node, {"Add", "Cast", "Ceil", "Clip", "Concat", "Div", "Expand", "Flatten", "Floor", "Gather", "Identity", "Reshape",
-                          "ScatterElements", "Slice", "Split", "Squeeze", "Sub", "TopK", "Transpose", "Unsqueeze"});
+  return is_any_op(node, {"Add",   "Cast",   "Ceil",      "Clip",     "Concat",          "Div",   "Expand", "Flatten",
+                          "Floor", "Gather", "Identity",  "Reshape",  "ScatterElements", "Slice", "Split",  "Squeeze",
+                          "Sub",   "TopK",   "Transpose", "Unsqueeze"});
 }
 
 /// Lengths or a state of a fixed size leave no choice of batch.
@@ -56,7 +59,8 @@ class Surveyor {
   void list_inputs(Scope& scope) {
     for (const ValueInfoProto& info : editor_.graph().input()) {
       sources_[info.name()] = {survey_.inputs.size()};
-      Input& input = survey_.inputs.emplace_back(Input{info.name(), scope.fact(info.name()), scope.is_overridable(info.name())});
+      Input& input =
+          survey_.inputs.emplace_back(Input{info.name(), scope.fact(info.name()), scope.is_overridable(info.name())});
       if (!is_floating(input.fact.type) && mentions(input.name, {"len"})) input.role = Role::lengths;
       survey_.types.push_back(input.fact.type);
     }
@@ -67,17 +71,20 @@ class Surveyor {
     const auto source = sources_.find(input_of(node, 0));
     if (source != sources_.end() && (passes_on(node) || is_op(node, "ReduceSum"))) {
       const Source passed{source->second.input, source->second.is_summed || is_op(node, "ReduceSum")};
-      for (const std::string& output : is_op(node, "TopK") ? std::vector{output_of(node, 0)} : std::vector(node.output().begin(), node.output().end())) {
+      for (const std::string& output : is_op(node, "TopK") ? std::vector{output_of(node, 0)}
+                                                           : std::vector(node.output().begin(), node.output().end())) {
         if (!output.empty()) sources_[output] = passed;
       }
     }
     const auto operand = [&](int index) { return site.scope.fact(input_of(node, index)); };
     if (is_op(node, "Gather")) assign(input_of(node, 1), Role::indices, operand(0).dim(int_attribute(node, "axis", 0)));
     if (is_op(node, "OneHot")) assign(input_of(node, 0), Role::indices, operand(1).number());
-    if (is_op(node, "ReverseSequence")) assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
+    if (is_op(node, "ReverseSequence"))
+      assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
     if (is_op(node, "MatMulInteger")) survey_.has_8_bit_products = true;
     if (is_8_bit_lstm(node)) survey_.has_8_bit_lstm = true;
-    if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"}))) survey_.conditional.push_back(label_of(node));
+    if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"})))
+      survey_.conditional.push_back(label_of(node));
     if (is_recurrent(node)) visit_layer(site);
   }
 
@@ -91,7 +98,8 @@ class Surveyor {
     survey_.types.insert(survey_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
     const Fact x = site.scope.fact(layer.x);
     assign(layer.lengths, Role::lengths, x.dim(layer.time_axis()));
-    for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) assign(name, Role::weights, kUnknown);
+    for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes})
+      assign(name, Role::weights, kUnknown);
 
     survey_.extents.emplace(x.dim(layer.time_axis()), Extent::time);
     survey_.extents.emplace(x.dim(layer.batch_axis()), Extent::batch);
@@ -103,7 +111,8 @@ class Surveyor {
         if (is_symbol(batch) && shape[axis] == batch) survey_.extents.emplace(fact.dim(axis), Extent::batch);
       }
     };
-    match(layer.x, layer.batch_first ? Shape{batch, kUnknown, layer.input_size} : Shape{kUnknown, batch, layer.input_size});
+    match(layer.x,
+          layer.batch_first ? Shape{batch, kUnknown, layer.input_size} : Shape{kUnknown, batch, layer.input_size});
     match(layer.lengths, {batch});
     for (const std::string& state : layer.initial_states) match(state, layer.state_shape(batch));
     if (const std::optional<Tensor> lengths = site.scope.constant(layer.lengths)) {
@@ -115,8 +124,10 @@ class Surveyor {
     const auto source = sources_.find(value);
     if (source == sources_.end()) return;
     Input& input = survey_.inputs[source->second.input];
-    if (role == Role::indices && input.role == Role::lengths) return;  // A row's last step is often picked by its length.
-    const bool had_a_lower_bound = input.role == role && is_known(input.bound) && !(is_known(bound) && bound < input.bound);
+    if (role == Role::indices && input.role == Role::lengths)
+      return;  // A row's last step is often picked by its length.
+    const bool had_a_lower_bound =
+        input.role == role && is_known(input.bound) && !(is_known(bound) && bound < input.bound);
     if (!had_a_lower_bound) input.bound = bound;
     input.role = source->second.is_summed ? Role::mask : role;
   }
@@ -127,7 +138,8 @@ class Surveyor {
       const int64_t size = fact.dim(axis++);
       if (mentions(dim.dim_param(), {"batch", "n", "b"})) survey_.extents.emplace(size, Extent::batch);
       if (mentions(input.name(), {"state", "hidden"})) survey_.extents.emplace(size, Extent::batch);
-      if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"})) survey_.extents.emplace(size, Extent::time);
+      if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"}))
+        survey_.extents.emplace(size, Extent::time);
     }
   }
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
-#include "onnx_rewrite/graph/walk.hpp"
 #include "src/verify/difference.hpp"
 #include "src/verify/feeds.hpp"
 #include "src/verify/runnable.hpp"
@@ -61,9 +61,11 @@ class Comparer {
     const Feeder feeder(first, second, options_.inputs);
     least_tolerance_ = least_tolerance(first, second);
     for (Model* model : {&expected_, &actual_}) {
-      for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>())) note(std::move(text));
+      for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>()))
+        note(std::move(text));
     }
-    if (!first.conditional.empty()) note("in a branch or a loop that the inputs may not have reached: " + quote_some(first.conditional));
+    if (!first.conditional.empty())
+      note("in a branch or a loop that the inputs may not have reached: " + quote_some(first.conditional));
     try {
       run_trials(feeder);
       conclude();
@@ -89,8 +91,10 @@ class Comparer {
   }
 
   void run_trials(const Feeder& feeder) {
-    const Session expected = failing_as("nothing was compared, because ONNX Runtime does not load the original", [&] { return Session(expected_); });
-    const Session actual = failing_as("ONNX Runtime loads the original, but not the model to compare with it", [&] { return Session(actual_); });
+    const Session expected = failing_as("nothing was compared, because ONNX Runtime does not load the original",
+                                        [&] { return Session(expected_); });
+    const Session actual = failing_as("ONNX Runtime loads the original, but not the model to compare with it",
+                                      [&] { return Session(actual_); });
     std::string first_refusal;
     for (const Trial& trial : kTrials) {
       if (trial.time >= kLongTrial && result_.runs > 0) break;
@@ -100,17 +104,19 @@ class Comparer {
         feeds = feeder.feeds(trial);
         wanted = expected.run(feeds);
       } catch (const Fault& fault) {
-        if (first_refusal.empty()) first_refusal = cat(feeds.empty() ? "" : "on " + sizes_text(feeds) + ": ", fault.what());
+        if (first_refusal.empty())
+          first_refusal = cat(feeds.empty() ? "" : "on " + sizes_text(feeds) + ": ", fault.what());
         continue;
       }
       start_states_at_zero(wanted, feeds);
       const std::string sizes = sizes_text(feeds);
-      const bool counts = add_run(wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run(feeds); }), sizes);
+      const bool counts =
+          add_run(wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run(feeds); }), sizes);
       if (counts && (++result_.runs == kEnoughRuns || feeder.makes_nothing_up())) break;
     }
     if (result_.outputs.empty() && !first_refusal.empty()) {
-      fail("nothing was compared, because the original does not run on ", feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ",
-           feeder.advice(), "\n  ", first_refusal);
+      fail("nothing was compared, because the original does not run on ",
+           feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(), "\n  ", first_refusal);
     }
     if (!first_refusal.empty()) note("some sizes were skipped, because the original does not run on them");
     if (result_.runs == 0) fail("nothing was compared, because the original gave no finite number; ", feeder.advice());
@@ -139,7 +145,8 @@ class Comparer {
       }
       if (!result_.failure.empty() || output.mismatch.empty()) continue;
       result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
-      if (!all_finite(want->second)) note("the original gives NaN or infinity on these inputs; --input gives it others");
+      if (!all_finite(want->second))
+        note("the original gives NaN or infinity on these inputs; --input gives it others");
     }
     return counts;
   }
@@ -158,7 +165,9 @@ class Comparer {
         if (!compared_.contains(output.name())) unchecked.insert(output.name());
       }
     }
-    if (!unchecked.empty()) note("not compared, since the original gave no finite number for it: " + quote_some({unchecked.begin(), unchecked.end()}));
+    if (!unchecked.empty())
+      note("not compared, since the original gave no finite number for it: " +
+           quote_some({unchecked.begin(), unchecked.end()}));
     std::erase_if(result_.outputs, [&](const OutputReport& output) { return unchecked.contains(output.name); });
   }
 
@@ -173,7 +182,8 @@ class Comparer {
 
 }  // namespace
 
-Verification compare_models(Model expected, Model actual, const CompareOptions& options, const std::vector<StateReport>& states) {
+Verification compare_models(Model expected, Model actual, const CompareOptions& options,
+                            const std::vector<StateReport>& states) {
   return Comparer(std::move(expected), std::move(actual), options, states).run();
 }
 

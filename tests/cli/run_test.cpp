@@ -18,7 +18,9 @@ struct Shell {
     return status;
   }
 
-  std::string saved(const ModelProto& model, const std::string& name = "in.onnx") const { return write_file(folder.path() / name, model.SerializeAsString()); }
+  std::string saved(const ModelProto& model, const std::string& name = "in.onnx") const {
+    return write_file(folder.path() / name, model.SerializeAsString());
+  }
   nlohmann::json read_report() const { return nlohmann::json::parse(read_file(report)); }
 
   TemporaryFolder folder;
@@ -48,9 +50,20 @@ TEST_CASE("help and version need no model") {
 
 TEST_CASE("wrong usage is status 2 and writes nothing") {
   Shell shell;
-  const std::vector<std::vector<std::string>> mistakes{{"third.onnx"}, {"--fast"}, {"--to", "loop"}, {"--quantize", "int4"}, {"--opset", "new"}, {"--opset"},
-      {"--dim", "T"}, {"--dim", "T=0"}, {"--dim", "T=1", "--dim", "T=2"}, {"--shape", "features=1,x"}, {"--tolerance", "0.1"},
-      {"--verify", "--tolerance", "nan"}, {"--report", shell.result}, {"--report", shell.stacked}};
+  const std::vector<std::vector<std::string>> mistakes{{"third.onnx"},
+                                                       {"--fast"},
+                                                       {"--to", "loop"},
+                                                       {"--quantize", "int4"},
+                                                       {"--opset", "new"},
+                                                       {"--opset"},
+                                                       {"--dim", "T"},
+                                                       {"--dim", "T=0"},
+                                                       {"--dim", "T=1", "--dim", "T=2"},
+                                                       {"--shape", "features=1,x"},
+                                                       {"--tolerance", "0.1"},
+                                                       {"--verify", "--tolerance", "nan"},
+                                                       {"--report", shell.result},
+                                                       {"--report", shell.stacked}};
   for (std::vector<std::string> words : mistakes) {
     words.insert(words.begin(), {shell.stacked, shell.result});
     CHECK_MESSAGE(shell(words) == 2, join(words));
@@ -73,7 +86,8 @@ TEST_CASE("a refusal is status 1 and only the report is written") {
 TEST_CASE("a failed comparison is status 3 and only the report is written") {
   if (!has_runtime()) return;
   Shell shell;
-  CHECK(shell({shell.stacked, shell.result, "--quantize", "int8", "--verify", "--tolerance", "1e-7", "--report", shell.report}) == 3);
+  CHECK(shell({shell.stacked, shell.result, "--quantize", "int8", "--verify", "--tolerance", "1e-7", "--report",
+               shell.report}) == 3);
   CHECK_SAYS(shell.out, "DIFFERS");
   CHECK(join(files_in(shell.folder.path())) == "report.json");
   CHECK(shell.read_report()["verification"]["passed"] == false);
@@ -86,8 +100,9 @@ TEST_CASE("a failed comparison is status 3 and only the report is written") {
 TEST_CASE("inspect prints a table and writes nothing") {
   Shell shell;
   CHECK(shell({"inspect", shell.saved(plain_layer("GRU", "clip = 3.0"))}) == 0);
-  CHECK(shell.out == "node  where  op   direction  input  hidden  attributes  weights   converts\n"
-                     "Y     main   GRU  forward    3      4       clip=3      constant  yes\n");
+  CHECK(shell.out ==
+        "node  where  op   direction  input  hidden  attributes  weights   converts\n"
+        "Y     main   GRU  forward    3      4       clip=3      constant  yes\n");
   CHECK(shell({"inspect", test_model("lstm_projected_loop.onnx")}) == 0);
   CHECK_SAYS(shell.out, "with --loops");
   CHECK(files_in(shell.folder.path()).size() == 1);
@@ -95,7 +110,8 @@ TEST_CASE("inspect prints a table and writes nothing") {
 
 TEST_CASE("the report has its documented fields") {
   Shell shell;
-  CHECK(shell({shell.saved(plain_layer("GRU", "clip = 3.0")), shell.result, "--expose-state", "--report", shell.report}) == 0);
+  CHECK(shell({shell.saved(plain_layer("GRU", "clip = 3.0")), shell.result, "--expose-state", "--report",
+               shell.report}) == 0);
   nlohmann::json expected = nlohmann::json::parse(R"({
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
                "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": ""}],

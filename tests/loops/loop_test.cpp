@@ -24,22 +24,36 @@ struct LoopCase {
       longer = Add (length, one)
       has_steps = Less (zero, length)
       has_many = Less (four, length)
-      t0 = Cast <to = 6> ()", start, R"()
-      stride = Cast <to = 6> ()", stride, R"()
-      t_end, last, w_end, Y = Loop ()", trips, ", ", entry, R"(, t0, h0, W) <body = b (int64 i, bool c, int32 t, float[2,4] h, float[3,4] w)
+      t0 = Cast <to = 6> ()",
+               start, R"()
+      stride = Cast <to = 6> ()",
+               stride, R"()
+      t_end, last, w_end, Y = Loop ()",
+               trips, ", ", entry, R"(, t0, h0, W) <body = b (int64 i, bool c, int32 t, float[2,4] h, float[3,4] w)
           => (bool c2, int32 t2, float[2,4] h2, float[3,4] w2, float[2,4] y) {
         t2 = Add (t, stride)
         i2 = Add (i, one)
         w2 = Identity (w)
         back = Sub (shorter, i)
-        x = Gather (X, )", index, R"()
+        x = Gather (X, )",
+               index, R"()
         from_x = MatMul (x, w)
-        sum = Gemm (h, R, from_x) )", update, " y = Identity (h2) ", condition, " }> }");
+        sum = Gemm (h, R, from_x) )",
+               update, " y = Identity (h2) ", condition, " }> }");
   }
 
   ModelProto model() const {
-    return model_of(text(), {{"W", normal({3, 4})}, {"R", normal({4, 4})}, {"zero", int64(0)}, {"one", int64(1)}, {"two", int64(2)}, {"four", int64(4)},
-                             {"five", int64(5)}, {"six", int64(6)}, {"endless", int64(INT64_MAX)}, {"yes", scalar(Type::boolean, 1)}, {"no", scalar(Type::boolean, 0)}});
+    return model_of(text(), {{"W", normal({3, 4})},
+                             {"R", normal({4, 4})},
+                             {"zero", int64(0)},
+                             {"one", int64(1)},
+                             {"two", int64(2)},
+                             {"four", int64(4)},
+                             {"five", int64(5)},
+                             {"six", int64(6)},
+                             {"endless", int64(INT64_MAX)},
+                             {"yes", scalar(Type::boolean, 1)},
+                             {"no", scalar(Type::boolean, 0)}});
   }
 };
 
@@ -47,25 +61,35 @@ NamedTensors feeds_of(int64_t length) { return {{"X", normal({length, 2, 3})}, {
 
 std::string random_comparison(const std::string& result) {
   const auto type = one_of<int>({1, 6, 7});
-  const auto [op, operands] = one_of<std::pair<std::string, std::string>>(
-      {{"Less", "ab"}, {"Less", "ab"}, {"Greater", "ba"}, {"LessOrEqual", "ab"}, {"GreaterOrEqual", "ba"}, {"GreaterOrEqual", "ab"}, {"Less", "ba"}});
+  const auto [op, operands] = one_of<std::pair<std::string, std::string>>({{"Less", "ab"},
+                                                                           {"Less", "ab"},
+                                                                           {"Greater", "ba"},
+                                                                           {"LessOrEqual", "ab"},
+                                                                           {"GreaterOrEqual", "ba"},
+                                                                           {"GreaterOrEqual", "ab"},
+                                                                           {"Less", "ba"}});
   const bool is_negated = (op.starts_with("Less") != (operands == "ab")) != chance(0.05);
-  return cat(result, "a = Cast <to = ", type, "> (", one_of<std::string>({"i", "t", "i2", "t2", "t2"}), ") ",
-             result, "b = Cast <to = ", type, "> (", one_of<std::string>({"length", "length", "shorter", "longer", "four", "five", "six"}), ") ",
-             result, "c = ", op, " (", result, operands[0], ", ", result, operands[1], ") ",
-             result, is_negated ? " = Not (" : " = Identity (", result, "c) ");
+  return cat(result, "a = Cast <to = ", type, "> (", one_of<std::string>({"i", "t", "i2", "t2", "t2"}), ") ", result,
+             "b = Cast <to = ", type, "> (",
+             one_of<std::string>({"length", "length", "shorter", "longer", "four", "five", "six"}), ") ", result,
+             "c = ", op, " (", result, operands[0], ", ", result, operands[1], ") ", result,
+             is_negated ? " = Not (" : " = Identity (", result, "c) ");
 }
 
 LoopCase random_loop() {
-  const auto mostly = [](const std::string& usual, const std::vector<std::string>& others) { return chance(0.7) ? usual : one_of(others); };
-  return {.length = one_of<std::string>({"5", "T"}),
-          .trips = one_of<std::string>({"length", "length", "five", "four", "six", "shorter", "longer", "endless", "_"}),
-          .entry = mostly("yes", {"no", "has_steps", "has_many", "_"}),
-          .start = mostly("zero", {"zero", "one"}),
-          .stride = mostly("one", {"one", "two", "zero"}),
-          .index = mostly(one_of<std::string>({"i", "t"}), {"i", "t2", "back", "zero"}),
-          .condition = one_of<std::string>({"c2 = Identity (c)", random_comparison("c2"), random_comparison("p") + "c2 = And (p, c)",
-                                            random_comparison("p") + random_comparison("q") + mostly("c2 = And (p, q)", {"c2 = Or (p, q)"})})};
+  const auto mostly = [](const std::string& usual, const std::vector<std::string>& others) {
+    return chance(0.7) ? usual : one_of(others);
+  };
+  return {
+      .length = one_of<std::string>({"5", "T"}),
+      .trips = one_of<std::string>({"length", "length", "five", "four", "six", "shorter", "longer", "endless", "_"}),
+      .entry = mostly("yes", {"no", "has_steps", "has_many", "_"}),
+      .start = mostly("zero", {"zero", "one"}),
+      .stride = mostly("one", {"one", "two", "zero"}),
+      .index = mostly(one_of<std::string>({"i", "t"}), {"i", "t2", "back", "zero"}),
+      .condition = one_of<std::string>(
+          {"c2 = Identity (c)", random_comparison("c2"), random_comparison("p") + "c2 = And (p, c)",
+           random_comparison("p") + random_comparison("q") + mostly("c2 = And (p, q)", {"c2 = Or (p, q)"})})};
 }
 
 TEST_CASE("no Loop over counters and bounds and conditions changes its outputs") {
@@ -91,8 +115,12 @@ TEST_CASE("no Loop over counters and bounds and conditions changes its outputs")
 
 TEST_CASE("a for loop and a while loop become the same lean Scan") {
   const LoopCase counted{.length = "T"};
-  const LoopCase tested{.trips = "endless", .entry = "has_steps", .index = "t",
-                        .condition = "ft = Cast <to = 1> (t2) bound = Cast <to = 1> (five) p = Less (ft, bound) q = Less (i, length) c2 = And (p, q)"};
+  const LoopCase tested{.trips = "endless",
+                        .entry = "has_steps",
+                        .index = "t",
+                        .condition =
+                            "ft = Cast <to = 1> (t2) bound = Cast <to = 1> (five) p = Less (ft, bound) q = Less (i, "
+                            "length) c2 = And (p, q)"};
   for (const LoopCase& loop : {counted, tested}) {
     const ModelProto result = agreeing(loop.model(), feeds_of(5), kLoops).model;
     std::vector<std::string> ops;
@@ -108,7 +136,8 @@ TEST_CASE("a Loop that cannot be proved stays with the reason") {
       {{.length = "T", .trips = "five"}, "may differ from the length"},
       {{.length = "T", .entry = "has_many"}, "may not start"},
       {{.index = "back"}, "reads no tensor step by step"},
-      {{.condition = "mass = ReduceL1 <keepdims = 0> (h2) most = Cast <to = 1> (four) c2 = Less (mass, most)"}, "may stop on data"},
+      {{.condition = "mass = ReduceL1 <keepdims = 0> (h2) most = Cast <to = 1> (four) c2 = Less (mass, most)"},
+       "may stop on data"},
       {{.update = "h2 = Concat <axis = 0> (sum, sum)"}, "may change its shape"}};
   for (const auto& [loop, reason] : cases) {
     const Report report = unchecked(loop.model(), kLoops).report;
@@ -128,7 +157,7 @@ TEST_CASE("several tensors are walked along any axis and an output may repeat") 
     length = Gather (shape, one)
     a, b = Loop (length, yes) <body = b (int64 i, bool c) => (bool c2, float[2,3] y, float[2,3] same) {
       c2 = Identity (c) x = Gather <axis = 1> (X, i) z = Gather <axis = -1> (Z, i) y = Mul (x, z) same = Identity (y) }> })",
-    {{"one", int64(1)}, {"yes", scalar(Type::boolean, 1)}});
+                                    {{"one", int64(1)}, {"yes", scalar(Type::boolean, 1)}});
   CHECK(count(agreeing(model, {{"X", normal({2, 4, 3})}, {"Z", normal({2, 3, 4})}}, kLoops).model, "Loop") == 0);
 }
 

@@ -21,7 +21,8 @@ struct Stored {
       write_file(folder / tensor.name(), "pad" + tensor.raw_data());
       tensor.clear_raw_data();
       tensor.set_data_location(TensorProto::EXTERNAL);
-      for (const auto& [key, value] : std::map<std::string, std::string>{{"location", prefix + tensor.name()}, {"offset", "3"}}) {
+      for (const auto& [key, value] :
+           std::map<std::string, std::string>{{"location", prefix + tensor.name()}, {"offset", "3"}}) {
         auto& entry = *tensor.add_external_data();
         entry.set_key(key);
         entry.set_value(value);
@@ -37,7 +38,8 @@ struct Stored {
     if (has_runtime()) check_close(Session(loaded).run(feeds), run(model, feeds));
   }
 
-  ModelProto model = model_of("g (float[T,N,32] X) => (float[T,1,N,32] Y) { Y = GRU <hidden_size = 32> (X, W, R, B) }", weights("GRU", 32, 32));
+  ModelProto model = model_of("g (float[T,N,32] X) => (float[T,1,N,32] Y) { Y = GRU <hidden_size = 32> (X, W, R, B) }",
+                              weights("GRU", 32, 32));
   TemporaryFolder root;
   fs::path folder = root.path() / "in";
   fs::path path = folder / "model.onnx";
@@ -83,7 +85,8 @@ TEST_CASE_FIXTURE(Stored, "converting in place leaves the old data to other mode
   check_converted(path);
   convert_file(folder / "twin.onnx", folder / "twin.onnx");
   check_converted(folder / "twin.onnx");
-  CHECK_THROWS_WITH(convert_file(path, load_model(path).data_files.at(0)), doctest::Contains("holds the input's weights"));
+  CHECK_THROWS_WITH(convert_file(path, load_model(path).data_files.at(0)),
+                    doctest::Contains("holds the input's weights"));
 }
 
 TEST_CASE_FIXTURE(Stored, "new weights never take the name of old ones") {
@@ -106,7 +109,8 @@ TEST_CASE_FIXTURE(Stored, "a cache of symbolic links converts and its blobs stay
 
 TEST_CASE_FIXTURE(Stored, "a result too large for protobuf gets external data") {
   const fs::path out = root.path() / "out.onnx";
-  const std::vector<SavedFile> files = save_model(parse_model(convert(bytes_of(model)).model.data), out, {.max_model_bytes = 10'000});
+  const std::vector<SavedFile> files =
+      save_model(parse_model(convert(bytes_of(model)).model.data), out, {.max_model_bytes = 10'000});
   REQUIRE(files.size() == 2);
   CHECK(files[0].bytes < 10'000);
   check_converted(out);

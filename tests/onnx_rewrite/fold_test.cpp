@@ -16,13 +16,16 @@ void check_folds_as_it_runs(const std::string& nodes, const NamedTensors& consta
 }
 
 TEST_CASE("folding gives what ONNX Runtime computes") {
-  const NamedTensors constants{{"x", normal({6, 1, 50})}, {"z", normal({3, 1})}, {"one", int_list({1})}, {"picks", int_tensor({-1, 0, 2, 2}, {2, 2})},
-                               {"shape", int_list({0, 10, -1})}, {"sizes", int_list({20, 30})}, {"wide", int_list({2, 1, 4})}};
-  for (const char* nodes : {"y = Transpose (x)", "t = Transpose <perm = [2, 0, 1]> (x) y = Reshape (t, one_row)", "y = Reshape (x, shape)",
-                            "y = Squeeze (x)", "y = Squeeze (x, one)", "y = Unsqueeze (x, one)", "a, b, y = Split (x)",
-                            "a, y = Split <axis = -1> (x, sizes)", "y = Concat <axis = 1> (x, x)", "y = Gather <axis = 2> (x, picks)",
-                            "y = Expand (z, wide)", "y = Add (x, z)", "h = Cast <to = 10> (x) n = Identity (h) y = Cast <to = 1> (n)",
-                            "y = ConstantOfShape <value = float[1] {2.5}> (wide)"}) {
+  const NamedTensors constants{{"x", normal({6, 1, 50})},        {"z", normal({3, 1})},
+                               {"one", int_list({1})},           {"picks", int_tensor({-1, 0, 2, 2}, {2, 2})},
+                               {"shape", int_list({0, 10, -1})}, {"sizes", int_list({20, 30})},
+                               {"wide", int_list({2, 1, 4})}};
+  for (const char* nodes :
+       {"y = Transpose (x)", "t = Transpose <perm = [2, 0, 1]> (x) y = Reshape (t, one_row)", "y = Reshape (x, shape)",
+        "y = Squeeze (x)", "y = Squeeze (x, one)", "y = Unsqueeze (x, one)", "a, b, y = Split (x)",
+        "a, y = Split <axis = -1> (x, sizes)", "y = Concat <axis = 1> (x, x)", "y = Gather <axis = 2> (x, picks)",
+        "y = Expand (z, wide)", "y = Add (x, z)", "h = Cast <to = 10> (x) n = Identity (h) y = Cast <to = 1> (n)",
+        "y = ConstantOfShape <value = float[1] {2.5}> (wide)"}) {
     check_folds_as_it_runs(cat("one_row = Constant <value_ints = [1, -1]> () ", nodes), constants);
   }
 }
@@ -31,7 +34,10 @@ TEST_CASE("random slices fold to what ONNX Runtime computes") {
   for (int trial = 0; trial < 200; ++trial) {
     const auto bound = [] { return int_list({chance(0.15) ? one_of<int64_t>({-1000, 1000}) : between(-7, 7)}); };
     check_folds_as_it_runs("t = Transpose (x) y = Slice (t, start, end, axis, step)",
-                           {{"x", normal({5, 6, 11})}, {"start", bound()}, {"end", bound()}, {"axis", int_list({between(-3, 2)})},
+                           {{"x", normal({5, 6, 11})},
+                            {"start", bound()},
+                            {"end", bound()},
+                            {"axis", int_list({between(-3, 2)})},
                             {"step", int_list({one_of<int64_t>({-3, -1, 1, 1, 2, 100})})}});
   }
 }
@@ -42,7 +48,9 @@ TEST_CASE("sizes are followed through computed shapes") {
     n = Gather (shape, zero)
     t = Gather (shape, two)
     wanted = Concat <axis = 0> (t, n, two, open)
-    y = Reshape (x, wanted) })", {{"zero", int_list({0})}, {"two", int_list({2})}, {"open", int_list({-1})}}).SerializeAsString());
+    y = Reshape (x, wanted) })",
+                                     {{"zero", int_list({0})}, {"two", int_list({2})}, {"open", int_list({-1})}})
+                                .SerializeAsString());
   Editor editor(model);
   Scope scope(editor);
   const Fact x = scope.fact("x");

@@ -12,7 +12,8 @@ TEST_CASE("each PyTorch export converts in both forms and is then a fixed point"
     ModelProto model;
     REQUIRE(model.ParseFromString(read_file(test_model(name))));
     const bool is_fixed = name == "gru_dynamo.onnx";
-    const NamedTensors feeds{{"features", normal(is_fixed ? Shape{2, 5, 8} : Shape{6, 3, 8}, 1)}, {"lengths", int_list({2, 6, 4})}};
+    const NamedTensors feeds{{"features", normal(is_fixed ? Shape{2, 5, 8} : Shape{6, 3, 8}, 1)},
+                             {"lengths", int_list({2, 6, 4})}};
 
     const ModelProto result = agreeing(model, feeds, {.loops = true}).model;
     for (const char* op : {"RNN", "GRU", "LSTM", "Loop"}) CHECK(count(result, op) == 0);

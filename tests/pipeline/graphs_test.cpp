@@ -15,7 +15,8 @@ TEST_CASE("nodes inside If and Loop and Scan read the graphs around them") {
         h = If (flag) <then_branch = yes () => (float[1,N,4] a) { _, a = GRU <hidden_size = 4> (X, W, R, B) },
                        else_branch = no () => (float[1,N,4] b) { _, b = GRU <hidden_size = 4, direction = "reverse"> (X, W, R) }>
       }>
-    }> })", weights("GRU", 3, 4, {{"two", int64(2)}, {"go", scalar(Type::boolean, 1)}}));
+    }> })",
+                                    weights("GRU", 3, 4, {{"two", int64(2)}, {"go", scalar(Type::boolean, 1)}}));
   for (const double flag : {0, 1}) {
     const Converted result = agreeing(model, {{"Xs", normal({2, 5, 3, 3})}, {"flag", scalar(Type::boolean, flag)}});
     CHECK(count(result.model, "GRU") == 0);
@@ -33,7 +34,8 @@ TEST_CASE("only the functions that hold a recurrent node are inlined") {
     <domain: "local", opset_import: ["" : 17]>
     inner <which> (x, w, r) => (y) { y = GRU <hidden_size = 4, direction: string = @which> (x, w, r) }
     <domain: "local", opset_import: ["" : 17]>
-    plus (p, q) => (s) { s = Add (p, q) })", weights("GRU", 3, 4));
+    plus (p, q) => (s) { s = Add (p, q) })",
+                                    weights("GRU", 3, 4));
   const Converted result = agreeing(model, {{"X", normal({5, 2, 3})}});
   CHECK(count(result.model, "Scan") == 2);
   REQUIRE(result.model.functions_size() == 1);
@@ -43,11 +45,14 @@ TEST_CASE("only the functions that hold a recurrent node are inlined") {
 
 TEST_CASE("a function that calls itself is refused") {
   CHECK_SAYS(refusal(model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = local.f (X) }
-    <domain: "local", opset_import: ["" : 17, "local" : 1]> f (x) => (y) { a = RNN (x, x, x) y = local.f (a) })")), "call themselves");
+    <domain: "local", opset_import: ["" : 17, "local" : 1]> f (x) => (y) { a = RNN (x, x, x) y = local.f (a) })")),
+             "call themselves");
 }
 
 TEST_CASE("an initializer that is also an input can still be overridden") {
-  ModelProto model = model_of("g (float[T,N,3] X, float[1,12,4] R) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B) }", weights("GRU", 3, 4));
+  ModelProto model =
+      model_of("g (float[T,N,3] X, float[1,12,4] R) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B) }",
+               weights("GRU", 3, 4));
   const Tensor x = normal({5, 2, 3});
   CHECK_SAYS(agreeing(model, {{"X", x}, {"R", normal({1, 12, 4})}}).warnings(), "--freeze-initializers");
   CHECK(agreeing(model, {{"X", x}}).model.graph().input_size() == 2);
@@ -60,7 +65,8 @@ TEST_CASE("what the rewrite has no need to touch comes out as it went in") {
   ModelProto model = model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Z) {
     unread = Neg (X)
     Y = GRU <hidden_size = 4> (X, W, R, B)
-    Z = vendor.Polish <amount = 3> (Y) })", weights("GRU", 3, 4, {{"spare", normal({600})}}), 8);
+    Z = vendor.Polish <amount = 3> (Y) })",
+                              weights("GRU", 3, 4, {{"spare", normal({600})}}), 8);
   GraphProto& graph = *model.mutable_graph();
   model.set_doc_string("of the model");
   model.add_metadata_props()->set_key("author");
@@ -76,8 +82,9 @@ TEST_CASE("what the rewrite has no need to touch comes out as it went in") {
 
   const ModelProto result = unchecked(model).model;
   const std::string bytes = result.SerializeAsString();
-  const std::vector<const google::protobuf::Message*> parts{&graph.node(0), &graph.node(2), &graph.initializer(3), &sparse,
-                                                            &graph.input(0), &graph.output(0), &model.opset_import(1)};
+  const std::vector<const google::protobuf::Message*> parts{
+      &graph.node(0),  &graph.node(2),   &graph.initializer(3), &sparse,
+      &graph.input(0), &graph.output(0), &model.opset_import(1)};
   for (const auto* part : parts) CHECK(bytes.find(part->SerializeAsString()) != std::string::npos);
   CHECK(result.doc_string() == model.doc_string());
   CHECK(result.graph().doc_string() == graph.doc_string());
@@ -88,7 +95,8 @@ TEST_CASE("what the rewrite has no need to touch comes out as it went in") {
 TEST_CASE("flaws that runtimes forgive are forgiven") {
   ModelProto model = model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) {
     Y = GRU <hidden_size = 4> (negated, W, R, B)
-    negated = Neg (X) })", weights("GRU", 3, 4));
+    negated = Neg (X) })",
+                              weights("GRU", 3, 4));
   const NamedTensors feeds{{"X", normal({5, 2, 3})}};
   const NamedTensors expected = run(model, feeds);
   GraphProto& graph = *model.mutable_graph();
@@ -101,7 +109,9 @@ TEST_CASE("flaws that runtimes forgive are forgiven") {
 }
 
 TEST_CASE("a stale value_info does not fix the length") {
-  ModelProto model = model_of("g (float[T,N,3] X) => (float[T,1,N,4] Y) { x = Neg (X) Y = GRU <hidden_size = 4> (x, W, R, B) }", weights("GRU", 3, 4));
+  ModelProto model =
+      model_of("g (float[T,N,3] X) => (float[T,1,N,4] Y) { x = Neg (X) Y = GRU <hidden_size = 4> (x, W, R, B) }",
+               weights("GRU", 3, 4));
   const std::string clean = first(unchecked(model).model, "Scan").SerializeAsString();
   *model.mutable_graph()->add_value_info() = model_of("g (float[9,1,3] x) => () {}").graph().input(0);
   CHECK((first(unchecked(model).model, "Scan").SerializeAsString() == clean));
@@ -137,7 +147,9 @@ TEST_CASE("nesting works up to its limit and is refused past it") {
       nodes = cat("y", at + 1, " = If (flag) <then_branch = t () => (float[T,1,N,4] y", at, ") {", nodes,
                   "}, else_branch = e () => (float[T,1,N,4] z", at, ") { z", at, " = Neg (other) }>");
     }
-    return model_of(cat("g (float[T,N,3] X, bool flag, float[T,1,N,4] other) => (float[T,1,N,4] y", depth, ") {", nodes, "}"), weights("RNN", 3, 4));
+    return model_of(
+        cat("g (float[T,N,3] X, bool flag, float[T,1,N,4] other) => (float[T,1,N,4] y", depth, ") {", nodes, "}"),
+        weights("RNN", 3, 4));
   };
   CHECK(count(unchecked(nested(kMaxNesting)).model, "Scan") == 1);
   CHECK_SAYS(refusal(nested(kMaxNesting + 1)), "nested more than 30");
@@ -146,8 +158,11 @@ TEST_CASE("nesting works up to its limit and is refused past it") {
 TEST_CASE("past the folding limit the computation stays in the graph") {
   std::string nodes;
   for (int at = 0; at < 30; ++at) nodes += cat("w", at + 1, " = Concat <axis = 2> (w", at, ", w", at, ") ");
-  const ModelProto model = model_of("g (float[T,N,3] X) => (float[T,1,N,4] Y) {" + nodes + "V = Slice (w30, zero, three, two) Y = RNN <hidden_size = 4> (X, V, R) }",
-      weights("RNN", 3, 4, {{"w0", normal({1, 4, 3})}, {"zero", int_list({0})}, {"two", int_list({2})}, {"three", int_list({3})}}));
+  const ModelProto model = model_of(
+      "g (float[T,N,3] X) => (float[T,1,N,4] Y) {" + nodes +
+          "V = Slice (w30, zero, three, two) Y = RNN <hidden_size = 4> (X, V, R) }",
+      weights("RNN", 3, 4,
+              {{"w0", normal({1, 4, 3})}, {"zero", int_list({0})}, {"two", int_list({2})}, {"three", int_list({3})}}));
   const Converted result = unchecked(model);
   CHECK(result.report.nodes[0].constant_weights == false);
   CHECK(count(result.model, "Concat") >= 30);

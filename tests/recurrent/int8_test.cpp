@@ -9,7 +9,8 @@ namespace {
 const Options kInt8{.quantize = Quantize::int8};
 
 ModelProto wide_layer(const std::string& op, int64_t size, int opset = 17) {
-  return model_of(cat("g (float[T,N,", size, "] X, int32[N] lengths) => (float[T,1,N,", size, "] Y) { Y = ", op, " <hidden_size = ", size, "> (X, W, R, B, lengths) }"),
+  return model_of(cat("g (float[T,N,", size, "] X, int32[N] lengths) => (float[T,1,N,", size, "] Y) { Y = ", op,
+                      " <hidden_size = ", size, "> (X, W, R, B, lengths) }"),
                   weights(op, size, size), opset);
 }
 
@@ -52,7 +53,9 @@ TEST_CASE("int8 raises the opset and says when it cannot help") {
   CHECK(opset_of(small.model) == 11);
   CHECK_SAYS(small.warnings(), "too small to gain speed");
 
-  const ModelProto fed = model_of("g (float[T,N,3] X, float[1,4,3] V) => (float[T,1,N,4] Y) { Y = RNN <hidden_size = 4> (X, V, R) }", weights("RNN", 3, 4));
+  const ModelProto fed =
+      model_of("g (float[T,N,3] X, float[1,4,3] V) => (float[T,1,N,4] Y) { Y = RNN <hidden_size = 4> (X, V, R) }",
+               weights("RNN", 3, 4));
   const Converted result = agreeing(fed, {{"X", normal({5, 2, 3})}, {"V", normal({1, 4, 3})}}, kInt8);
   CHECK_SAYS(result.warnings(), "stays in floating point");
   CHECK_FALSE(result.report.nodes[0].quantized);
@@ -62,7 +65,9 @@ TEST_CASE("DynamicQuantizeLSTM is lowered with its own 8-bit weights") {
   for (const Type type : {Type::int8, Type::uint8}) {
     for (const Shape& scales : {Shape{2}, Shape{2, 32}}) {
       const double middle = type == Type::uint8 ? 128 : 0;
-      const auto around = [](double centre, double spread, const Shape& shape) { return add(normal(shape, spread), scalar(Type::float32, centre)); };
+      const auto around = [](double centre, double spread, const Shape& shape) {
+        return add(normal(shape, spread), scalar(Type::float32, centre));
+      };
       NamedTensors constants{{"B", normal({2, 64})}, {"P", normal({2, 24})}};
       for (const auto& [name, rows] : std::map<std::string, int64_t>{{"W", 6}, {"R", 8}}) {
         constants.emplace(name, cast(around(middle, 12, {2, rows, 32}), type));
@@ -70,7 +75,8 @@ TEST_CASE("DynamicQuantizeLSTM is lowered with its own 8-bit weights") {
         constants.emplace(name + "z", scalar(type, middle).broadcast(scales));
       }
       const ModelProto model = model_of(R"(g (float[T,N,6] X) => (float[T,2,N,8] Y, float[2,N,8] c) {
-        Y, _, c = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8, direction = "bidirectional"> (X, W, R, B, _, _, _, P, Ws, Wz, Rs, Rz) })", constants);
+        Y, _, c = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8, direction = "bidirectional"> (X, W, R, B, _, _, _, P, Ws, Wz, Rs, Rz) })",
+                                        constants);
       const Converted result = agreeing(model, {{"X", normal({5, 2, 6})}}, {}, 5e-3);
       CHECK(count(result.model, "MatMulInteger") == 16);
     }

@@ -6,7 +6,9 @@ namespace scanify {
 namespace {
 
 double tolerance_of(Type type) {
-  return std::map<Type, double>{{Type::float64, 1e-10}, {Type::float32, 1e-5}, {Type::float16, 1e-3}, {Type::bfloat16, 8e-3}}.at(type);
+  return std::map<Type, double>{
+      {Type::float64, 1e-10}, {Type::float32, 1e-5}, {Type::float16, 1e-3}, {Type::bfloat16, 8e-3}}
+      .at(type);
 }
 
 void check_against_reference(const LayerCase& layer, const Options& options = {}) {

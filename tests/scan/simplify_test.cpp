@@ -12,12 +12,20 @@ namespace {
 /// Applies one rewrite to a Scan with this body, checks that the outputs stay, and gives the new body. The body
 /// reads the states h and w and the step x, and defines h2 and w2.
 GraphProto simplified(void (*rewrite)(Scan&, NodeFactory&), const std::string& nodes) {
-  NamedTensors constants{{"W", normal({3, 4})}, {"R", normal({4, 4})}, {"WR", normal({7, 4})}, {"WRt", normal({4, 7})}, {"b", normal({4})},
-                         {"no", scalar(Type::boolean, 0)}, {"yes", scalar(Type::boolean, 1)}, {"rate", scalar(Type::float32, 0)}};
+  NamedTensors constants{{"W", normal({3, 4})},
+                         {"R", normal({4, 4})},
+                         {"WR", normal({7, 4})},
+                         {"WRt", normal({4, 7})},
+                         {"b", normal({4})},
+                         {"no", scalar(Type::boolean, 0)},
+                         {"yes", scalar(Type::boolean, 1)},
+                         {"rate", scalar(Type::float32, 0)}};
   for (int64_t at = 0; at <= 4; ++at) constants.emplace(cat("n", at), int_list({at}));
   const ModelProto original = model_of(R"(g (float[T,2,3] X, float[2,4] h0) => (float[2,4] last, float[T,2,4] Y) {
     last, last_w, Y = Scan (h0, W, X) <num_scan_inputs = 1, body = b (float[2,4] h, float[3,4] w, float[2,3] x)
-      => (float[2,4] h2, float[3,4] w2, float[2,4] y) {)" + nodes + " y = Neg (h2) }> }", constants);
+      => (float[2,4] h2, float[3,4] w2, float[2,4] y) {)" +
+                                           nodes + " y = Neg (h2) }> }",
+                                       constants);
 
   Model model = parse_model(original.SerializeAsString());
   Editor editor(model);
@@ -47,7 +55,9 @@ TEST_CASE("dead nodes and states go") {
 }
 
 TEST_CASE("Identity and idle Dropout and an undone Unsqueeze are bypassed") {
-  const GraphProto body = simplified(bypass_no_ops, kStep + "a = Identity (s) c = Dropout (a, rate, no) d = Unsqueeze (c, n1) e = Squeeze (d, n1) h2 = Tanh (e)");
+  const GraphProto body = simplified(
+      bypass_no_ops,
+      kStep + "a = Identity (s) c = Dropout (a, rate, no) d = Unsqueeze (c, n1) e = Squeeze (d, n1) h2 = Tanh (e)");
   CHECK(count(body, "Identity") + count(body, "Dropout") + count(body, "Squeeze") == 0);
 }
 
@@ -66,15 +76,18 @@ TEST_CASE("only a state that never changes becomes a constant") {
 }
 
 TEST_CASE("what is the same at every step moves out unless it is random") {
-  const GraphProto body = simplified(hoist_invariants, kStep + "e = Exp (R) v = Sqrt (e) m = MatMul (s, v) "
-                                     "one = RandomUniformLike <low = 1.0, high = 1.0> (b) h2 = Mul (m, one)");
+  const GraphProto body =
+      simplified(hoist_invariants, kStep +
+                                       "e = Exp (R) v = Sqrt (e) m = MatMul (s, v) "
+                                       "one = RandomUniformLike <low = 1.0, high = 1.0> (b) h2 = Mul (m, one)");
   CHECK(count(body, "Exp") + count(body, "Sqrt") == 0);
   CHECK(count(body, "RandomUniformLike") == 1);
 }
 
 TEST_CASE("Slices become a Split only if they tile the axis") {
   const auto slices = [](const std::string& left, const std::string& right) {
-    return simplified(merge_slices, cat(kStep, "r = Slice (s, ", right, ", n1) l = Slice (s, ", left, ", n1) h2 = Concat <axis = 1> (r, l)"));
+    return simplified(merge_slices, cat(kStep, "r = Slice (s, ", right, ", n1) l = Slice (s, ", left,
+                                        ", n1) h2 = Concat <axis = 1> (r, l)"));
   };
   const GraphProto tiled = slices("n0, n1", "n1, n4");
   CHECK(count(tiled, "Split") == 1);
@@ -84,14 +97,17 @@ TEST_CASE("Slices become a Split only if they tile the axis") {
 }
 
 TEST_CASE("the input projection and its bias move out") {
-  const GraphProto body = simplified(hoist_projections, "p = MatMul (x, W) q = Add (b, p) h2 = Mul (q, h) w2 = Neg (w)");
+  const GraphProto body =
+      simplified(hoist_projections, "p = MatMul (x, W) q = Add (b, p) h2 = Mul (q, h) w2 = Neg (w)");
   CHECK(count(body, "MatMul") + count(body, "Add") == 0);
 }
 
 TEST_CASE("the input leaves a product that it shares with the state") {
-  for (const char* product : {"h2 = MatMul (both, WR)", "h2 = Gemm <transB = 1> (both, WRt, b)", "h2 = Gemm (both, WR, h)"}) {
+  for (const char* product :
+       {"h2 = MatMul (both, WR)", "h2 = Gemm <transB = 1> (both, WRt, b)", "h2 = Gemm (both, WR, h)"}) {
     for (const char* parts : {"x, h", "h, x"}) {
-      const GraphProto body = simplified(hoist_projections, cat("w2 = Neg (w) both = Concat <axis = -1> (", parts, ") ", product));
+      const GraphProto body =
+          simplified(hoist_projections, cat("w2 = Neg (w) both = Concat <axis = -1> (", parts, ") ", product));
       CHECK(count(body, "Concat") == 0);
       CHECK(count(body, "MatMul") + count(body, "Gemm") == 1);
     }

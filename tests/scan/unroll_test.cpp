@@ -6,11 +6,14 @@ namespace {
 Options unrolled(std::map<std::string, int64_t> dims) { return {.to = Form::unroll, .dims = std::move(dims)}; }
 
 TEST_CASE("a static layer unrolls to the simplest operators") {
-  const std::set<std::string> simple{"MatMul", "Gemm", "Add", "Sub", "Mul", "Sigmoid", "Tanh", "Split", "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Transpose"};
+  const std::set<std::string> simple{"MatMul", "Gemm",  "Add",    "Sub",     "Mul",     "Sigmoid",   "Tanh",
+                                     "Split",  "Slice", "Concat", "Reshape", "Squeeze", "Unsqueeze", "Transpose"};
   for (const char* op : {"RNN", "GRU", "LSTM"}) {
     for (const char* direction : {"", R"(direction = "reverse")"}) {
-      const Converted result = agreeing(plain_layer(op, direction), {{"X", normal({4, 2, 3})}}, unrolled({{"T", 4}, {"N", 2}}));
-      for (const NodeProto& node : result.model.graph().node()) CHECK_MESSAGE(simple.contains(node.op_type()), node.op_type());
+      const Converted result =
+          agreeing(plain_layer(op, direction), {{"X", normal({4, 2, 3})}}, unrolled({{"T", 4}, {"N", 2}}));
+      for (const NodeProto& node : result.model.graph().node())
+        CHECK_MESSAGE(simple.contains(node.op_type()), node.op_type());
       CHECK(result.report.nodes[0].outcome == Outcome::unrolled);
     }
   }
@@ -33,7 +36,8 @@ TEST_CASE("the batch stays free and another length fails loudly") {
 }
 
 TEST_CASE("the length is followed through a convolution and a computed Reshape") {
-  const ModelProto model = model_of(R"(g (float[N,3,L] X) => (float[T,1,N,4] Y) {
+  const ModelProto model = model_of(
+      R"(g (float[N,3,L] X) => (float[T,1,N,4] Y) {
     filtered = Conv <strides = [2]> (X, kernel)
     turned = Transpose <perm = [2, 0, 1]> (filtered)
     shape = Shape (turned)
@@ -41,12 +45,15 @@ TEST_CASE("the length is followed through a convolution and a computed Reshape")
     wanted = Concat <axis = 0> (lead, open)
     x = Reshape (turned, wanted)
     Y = GRU <hidden_size = 4> (x, W, R, B) })",
-    weights("GRU", 3, 4, {{"kernel", normal({3, 3, 3})}, {"zero", int_list({0})}, {"two", int_list({2})}, {"open", int_list({-1})}}));
+      weights(
+          "GRU", 3, 4,
+          {{"kernel", normal({3, 3, 3})}, {"zero", int_list({0})}, {"two", int_list({2})}, {"open", int_list({-1})}}));
   CHECK(count(agreeing(model, {{"X", normal({2, 3, 9})}}, unrolled({{"L", 9}})).model, "Tanh") == 4);
 }
 
 TEST_CASE("a Scan that the model had unrolls with its axes and directions") {
-  const ModelProto model = model_of(R"(g (float[2,4,3] X, float[4,2,3] Z, float[2,3] h0) => (float[2,3] last, float[2,3,4] Y) {
+  const ModelProto model =
+      model_of(R"(g (float[2,4,3] X, float[4,2,3] Z, float[2,3] h0) => (float[2,3] last, float[2,3,4] Y) {
     last, Y = Scan (h0, X, Z) <num_scan_inputs = 2, scan_input_axes = [1, 0], scan_input_directions = [1, 0], scan_output_axes = [-1],
       scan_output_directions = [1], body = b (float[2,3] h, float[2,3] x, float[2,3] z) => (float[2,3] h2, float[2,3] y) {
         m = Mul (h, x) h2 = Add (m, z) y = Tanh (h2) }> })");

@@ -28,9 +28,13 @@ NamedTensors streamed(const Converted& result, const Tensor& x, int64_t piece) {
 /// A GRU whose initial state h0 the nodes compute, from the wanted `shape` or otherwise.
 ModelProto starting_from(const std::string& nodes) {
   return model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) {
-    sizes = Shape (X) batch = Gather (sizes, one) shape = Concat <axis = 0> (one, batch, four) )" + nodes +
-    " Y = GRU <hidden_size = 4> (X, W, R, B, _, h0) }",
-    weights("GRU", 3, 4, {{"one", int_list({1})}, {"four", int_list({4})}, {"zero", scalar(Type::float32, 0)}, {"learned", normal({1, 1, 4})}}));
+    sizes = Shape (X) batch = Gather (sizes, one) shape = Concat <axis = 0> (one, batch, four) )" +
+                      nodes + " Y = GRU <hidden_size = 4> (X, W, R, B, _, h0) }",
+                  weights("GRU", 3, 4,
+                          {{"one", int_list({1})},
+                           {"four", int_list({4})},
+                           {"zero", scalar(Type::float32, 0)},
+                           {"learned", normal({1, 1, 4})}}));
 }
 
 TEST_CASE("a sequence in pieces gives what it gives whole") {
@@ -56,7 +60,8 @@ TEST_CASE("the new inputs and outputs follow the old and pair up") {
 
 TEST_CASE("zeros become an input however they were built and their nodes go") {
   const Tensor x = normal({6, 2, 3});
-  for (const char* nodes : {"h0 = ConstantOfShape (shape)", "h0 = Expand (zero, shape)", "e = Expand (learned, shape) h0 = Mul (e, zero)"}) {
+  for (const char* nodes : {"h0 = ConstantOfShape (shape)", "h0 = Expand (zero, shape)",
+                            "e = Expand (learned, shape) h0 = Mul (e, zero)"}) {
     const ModelProto model = starting_from(nodes);
     const Converted result = checked(model, exposing({.keep = {"GRU"}}));
     CHECK(result.model.graph().node_size() == 1);
@@ -73,11 +78,15 @@ TEST_CASE("a learned state stays as the default of its input") {
 }
 
 TEST_CASE("a row of length 0 keeps its state") {
-  const ModelProto model = model_of("g (float[T,N,3] X, int32[N] lengths) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B, lengths) }", weights("GRU", 3, 4));
+  const ModelProto model = model_of(
+      "g (float[T,N,3] X, int32[N] lengths) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B, lengths) }",
+      weights("GRU", 3, 4));
   if (!has_runtime()) return;
   for (const Options& options : {exposing(), exposing({.keep = {"GRU"}})}) {
     const Tensor state = normal({1, 2, 4});
-    const Tensor after = run(checked(model, options).model, {{"X", normal({3, 2, 3})}, {"lengths", int32s({2, 0})}, {"Y_h_in", state}}).at("Y_h_out");
+    const Tensor after =
+        run(checked(model, options).model, {{"X", normal({3, 2, 3})}, {"lengths", int32s({2, 0})}, {"Y_h_in", state}})
+            .at("Y_h_out");
     CHECK(difference(after.slice(1, 1, 1), state.slice(1, 1, 1)) == 0);
     CHECK(difference(after.slice(1, 0, 1), state.slice(1, 0, 1)) > 0.01);
   }
@@ -90,7 +99,8 @@ TEST_CASE("nodes that cannot stream get a note and names choose among the rest")
     backward = GRU <hidden_size = 4, direction = "reverse"> (X, W, R)
     fed = GRU <hidden_size = 4> (X, W, R, _, _, h0)
     fixed = GRU <hidden_size = 4> (X, W, R, _, lengths)
-    Y = Sum (first, second, backward, fed, fixed) })", weights("GRU", 3, 4, {{"lengths", int32s({3, 2})}}));
+    Y = Sum (first, second, backward, fed, fixed) })",
+                                    weights("GRU", 3, 4, {{"lengths", int32s({3, 2})}}));
   const Converted all = checked(model, exposing());
   CHECK(all.report.states.size() == 2);
   CHECK_SAYS(all.warnings(), "'backward': not exposed, because it is reverse");

@@ -149,7 +149,8 @@ bool LayerCase::runs_natively() const {
 }
 
 std::string LayerCase::description() const {
-  return cat(name_of(type), " at opset ", opset, ", feeding ", join(fed), ": ", one_line(model().graph().node(0).DebugString()));
+  return cat(name_of(type), " at opset ", opset, ", feeding ", join(fed), ": ",
+             one_line(model().graph().node(0).DebugString()));
 }
 
 }  // namespace scanify

@@ -29,7 +29,8 @@ double activated(const NamedActivation& activation, double x) {
 /// One row of the batch, in one direction.
 class Row {
  public:
-  Row(const LayerCase& layer, int64_t direction, int64_t row) : layer_(layer), direction_(direction), row_(row), size_(layer.hidden) {
+  Row(const LayerCase& layer, int64_t direction, int64_t row)
+      : layer_(layer), direction_(direction), row_(row), size_(layer.hidden) {
     h = of_row("h0", direction);
     c = of_row("c0", direction);
   }
@@ -83,14 +84,18 @@ class Row {
   }
 
   double from_x(int64_t gate, int64_t j) const { return affine(w_, x_, (gate * size_) + j, 0); }
-  double from_h(int64_t gate, int64_t j, const Vector& state) const { return affine(r_, state, (gate * size_) + j, rows_); }
+  double from_h(int64_t gate, int64_t j, const Vector& state) const {
+    return affine(r_, state, (gate * size_) + j, rows_);
+  }
 
   double affine(const Vector& matrix, const Vector& vector, int64_t row, int64_t first_bias) const {
-    return std::inner_product(vector.begin(), vector.end(), matrix.begin() + (row * std::ssize(vector)), b_[first_bias + row]);
+    return std::inner_product(vector.begin(), vector.end(), matrix.begin() + (row * std::ssize(vector)),
+                              b_[first_bias + row]);
   }
 
   Vector of_direction(const std::string& name, int64_t size_if_absent = 0) const {
-    return layer_.operands.contains(name) ? to_reals(layer_.operands.at(name).slice(0, direction_, 1)) : Vector(size_if_absent);
+    return layer_.operands.contains(name) ? to_reals(layer_.operands.at(name).slice(0, direction_, 1))
+                                          : Vector(size_if_absent);
   }
 
   Vector of_row(const std::string& name, int64_t index) const {
@@ -114,10 +119,12 @@ class Row {
 
 NamedTensors reference(const LayerCase& layer) {
   const int64_t step_size = layer.directions() * layer.batch * layer.hidden;
-  std::map<std::string, Vector> results{{"Y", Vector(layer.steps * step_size)}, {"h", Vector(step_size)}, {"c", Vector(step_size)}};
+  std::map<std::string, Vector> results{
+      {"Y", Vector(layer.steps * step_size)}, {"h", Vector(step_size)}, {"c", Vector(step_size)}};
   for (int64_t direction = 0; direction < layer.directions(); ++direction) {
     for (int64_t index = 0; index < layer.batch; ++index) {
-      const int64_t length = layer.operands.contains("lengths") ? to_ints(layer.operands.at("lengths"))[index] : layer.steps;
+      const int64_t length =
+          layer.operands.contains("lengths") ? to_ints(layer.operands.at("lengths"))[index] : layer.steps;
       const int64_t place = ((direction * layer.batch) + index) * layer.hidden;
       Row row(layer, direction, index);
       for (int64_t done = 0; done < length; ++done) {
@@ -134,7 +141,8 @@ NamedTensors reference(const LayerCase& layer) {
     Shape shape{layer.directions(), layer.batch, layer.hidden};
     if (name == "Y") shape.insert(shape.begin(), layer.steps);
     const Tensor tensor = real_tensor(layer.type, results[name], shape);
-    outputs.emplace(name, layer.batch_first ? tensor.transposed(name == "Y" ? Ints{2, 0, 1, 3} : Ints{1, 0, 2}) : tensor);
+    outputs.emplace(name,
+                    layer.batch_first ? tensor.transposed(name == "Y" ? Ints{2, 0, 1, 3} : Ints{1, 0, 2}) : tensor);
   }
   return outputs;
 }

@@ -39,7 +39,8 @@ ModelProto model_of(const std::string& graph, const NamedTensors& constants, int
 }
 
 void add_initializers(ModelProto& model, const NamedTensors& constants) {
-  for (const auto& [name, tensor] : constants) (*model.mutable_graph()->add_initializer() = to_proto(tensor)).set_name(name);
+  for (const auto& [name, tensor] : constants)
+    (*model.mutable_graph()->add_initializer() = to_proto(tensor)).set_name(name);
 }
 
 NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others) {
@@ -51,7 +52,8 @@ NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, Named
 }
 
 ModelProto plain_layer(const std::string& op, const std::string& attributes, int opset) {
-  return model_of(cat("g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = ", op, " <hidden_size = 4", attributes.empty() ? "" : ", ", attributes, "> (X, W, R, B) }"),
+  return model_of(cat("g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = ", op, " <hidden_size = 4",
+                      attributes.empty() ? "" : ", ", attributes, "> (X, W, R, B) }"),
                   weights(op, 3, 4), opset);
 }
 
@@ -66,7 +68,8 @@ Converted checked(const ModelProto& model, const Options& options) {
   Converted result = unchecked(model, options);
   ModelProto inferred = result.model;
   CHECK_NOTHROW(onnx::checker::check_model(inferred));
-  CHECK_NOTHROW(onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(), onnx::ShapeInferenceOptions(true, 1)));
+  CHECK_NOTHROW(onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(),
+                                                   onnx::ShapeInferenceOptions(true, 1)));
   return result;
 }
 

@@ -11,7 +11,8 @@
 #include "scanify/scanify.hpp"
 #include "src/verify/session.hpp"
 
-#define CHECK_SAYS(text, part) CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(std::string(part).c_str()))
+#define CHECK_SAYS(text, part) \
+  CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(std::string(part).c_str()))
 
 namespace scanify {
 
@@ -55,10 +56,13 @@ Converted unchecked(const ModelProto& model, const Options& options = {});
 /// The result must pass ONNX's full check.
 Converted checked(const ModelProto& model, const Options& options = {});
 /// It must also give the original's outputs in ONNX Runtime.
-Converted agreeing(const ModelProto& model, const NamedTensors& feeds, const Options& options = {}, double tolerance = 1e-5);
+Converted agreeing(const ModelProto& model, const NamedTensors& feeds, const Options& options = {},
+                   double tolerance = 1e-5);
 /// The message of a conversion that must fail.
 std::string refusal(Source source, const Options& options = {});
-inline std::string refusal(const ModelProto& model, const Options& options = {}) { return refusal(bytes_of(model), options); }
+inline std::string refusal(const ModelProto& model, const Options& options = {}) {
+  return refusal(bytes_of(model), options);
+}
 
 // Looking at the results.
 
@@ -79,6 +83,8 @@ std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos);
 std::string read_file(const std::filesystem::path& path);
 std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes);
 std::vector<std::string> files_in(const std::filesystem::path& folder);
-inline std::filesystem::path test_model(const std::string& name) { return std::filesystem::path(SCANIFY_ROOT) / "test_models" / name; }
+inline std::filesystem::path test_model(const std::string& name) {
+  return std::filesystem::path(SCANIFY_ROOT) / "test_models" / name;
+}
 
 }  // namespace scanify

@@ -14,7 +14,8 @@ Verification verified(const ModelProto& model, Options options = {}) {
 }
 
 ModelProto computing(const std::string& nodes, const std::string& output = "float[T,N] Y") {
-  return model_of("g (float[T,N] X) => (" + output + ") {" + nodes + "}", {{"nudge", scalar(Type::float32, 0.01)}, {"zero", scalar(Type::float32, 0)}});
+  return model_of("g (float[T,N] X) => (" + output + ") {" + nodes + "}",
+                  {{"nudge", scalar(Type::float32, 0.01)}, {"zero", scalar(Type::float32, 0)}});
 }
 
 TEST_CASE("a mismatch names the output and the place") {
@@ -29,7 +30,8 @@ TEST_CASE("a mismatch names the output and the place") {
   CHECK(compared(model, nudged, {.tolerance = 0.02}).passed);
   CHECK(compared(model, model, {.tolerance = 0}).passed);
   CHECK_SAYS(compared(model, computing("Y = Transpose (X)", "float[N,T] Y")).failure, "has the shape");
-  CHECK_SAYS(compared(model, computing("Y = Cast <to = 11> (X)", "double[T,N] Y")).failure, "is float64 instead of float32");
+  CHECK_SAYS(compared(model, computing("Y = Cast <to = 11> (X)", "double[T,N] Y")).failure,
+             "is float64 instead of float32");
   CHECK_SAYS(compared(model, computing("n = Div (zero, zero) Y = Add (X, n)")).failure, "nan instead of");
   CHECK_SAYS(compared(model, computing("Z = Tanh (X)", "float[T,N] Z")).failure, "'Y' is missing");
 }
@@ -38,29 +40,33 @@ TEST_CASE("made-up inputs expose an ignored attribute or operand") {
   if (!has_runtime()) return;
   const NamedTensors constants = weights("GRU", 3, 4);
   const auto layer = [&](const std::string& node) {
-    return model_of("g (float[T,N,3] X, int32[N] k) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4" + node + " }", constants);
+    return model_of("g (float[T,N,3] X, int32[N] k) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4" + node + " }",
+                    constants);
   };
   const ModelProto model = layer("> (X, W, R, B, k)");
   CHECK(compared(model, checked(model).model).passed);
-  for (const char* other : {"> (X, W, R, B)", ", linear_before_reset = 1> (X, W, R, B, k)", R"(, direction = "reverse"> (X, W, R, B, k))"}) {
+  for (const char* other : {"> (X, W, R, B)", ", linear_before_reset = 1> (X, W, R, B, k)",
+                            R"(, direction = "reverse"> (X, W, R, B, k))"}) {
     CHECK_SAYS(compared(model, layer(other)).failure, "instead of");
   }
 }
 
 TEST_CASE("made-up indices fit an embedding") {
   if (!has_runtime()) return;
-  const Verification found = verified(model_of("g (int64[T,N] tokens) => (float[T,1,N,4] Y) { X = Gather (table, tokens) Y = GRU <hidden_size = 4> (X, W, R) }",
-                                               weights("GRU", 3, 4, {{"table", normal({5, 3})}})));
+  const Verification found = verified(model_of(
+      "g (int64[T,N] tokens) => (float[T,1,N,4] Y) { X = Gather (table, tokens) Y = GRU <hidden_size = 4> (X, W, R) }",
+      weights("GRU", 3, 4, {{"table", normal({5, 3})}})));
   CHECK(found.runs == 3);
   CHECK(found.notes.empty());
 }
 
 TEST_CASE("it says what it did not check or checked another way") {
   if (!has_runtime()) return;
-  CHECK_SAYS(join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes), "an equivalent native node stood in for 'Y'");
+  CHECK_SAYS(join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes),
+             "an equivalent native node stood in for 'Y'");
   const ModelProto branching = model_of(R"(g (float[T,N,3] X, bool flag) => (float[] Y) {
     Y = If (flag) <then_branch = t () => (float[] a) { a = GRU <hidden_size = 4> (X, W, R) }, else_branch = e () => (float[] b) { b = Neg (X) }> })",
-    weights("GRU", 3, 4));
+                                        weights("GRU", 3, 4));
   CHECK_SAYS(join(verified(branching).notes), "may not have reached: 'a'");
 }
 
@@ -69,7 +75,8 @@ TEST_CASE("comparing nothing is no pass") {
   const auto failure = [](const ModelProto& model) { return compared(model, model).failure; };
   CHECK_SAYS(failure(computing("Y = vendor.Polish (X)")), "ONNX Runtime does not load the original");
   CHECK_SAYS(failure(computing("Y = Div (zero, zero)", "float Y")), "no finite number");
-  const ModelProto picky = computing("shape = Constant <value_ints = [13, 17]> () Y = Reshape (X, shape)", "float[13,17] Y");
+  const ModelProto picky =
+      computing("shape = Constant <value_ints = [13, 17]> () Y = Reshape (X, shape)", "float[13,17] Y");
   CHECK_SAYS(failure(picky), "--shape X=N,N,...");
   CHECK(compared(picky, picky, {.shapes = {{"X", {17, 13}}}}).passed);
   CHECK_THROWS_AS(verified(picky), VerificationError);
@@ -90,13 +97,15 @@ TEST_CASE("a given input is used and must fit") {
   const ModelProto same = computing("Y = Identity (X)");
   const ModelProto rectified = computing("Y = Relu (X)");
   CHECK(compared(same, rectified, given(real_tensor(Type::float32, {1, 2}, {1, 2}))).passed);
-  CHECK_SAYS(compared(same, rectified, given(real_tensor(Type::float32, {1, -2}, {1, 2}))).failure, "is 0 instead of -2 at [0, 1]");
+  CHECK_SAYS(compared(same, rectified, given(real_tensor(Type::float32, {1, -2}, {1, 2}))).failure,
+             "is 0 instead of -2 at [0, 1]");
   CHECK_THROWS_WITH(compared(same, same, given(normal({2}))), doctest::Contains("x.pb' holds float32[2]"));
 }
 
 TEST_CASE("the default tolerance fits int8 and exposed states are compared too") {
   if (!has_runtime()) return;
-  const Verification found = verified(plain_layer("LSTM"), {.expose_state = std::vector<std::string>(), .quantize = Quantize::int8});
+  const Verification found =
+      verified(plain_layer("LSTM"), {.expose_state = std::vector<std::string>(), .quantize = Quantize::int8});
   REQUIRE(found.outputs.size() == 3);
   CHECK(found.outputs[0].max_absolute > 1e-4);
   CHECK(found.outputs[0].tolerance == 0.1);
