@@ -21,7 +21,8 @@ size_t harmless_length(std::string_view text) {
   const auto within = [&](uint32_t low, uint32_t high) { return low <= code && code <= high; };
   if (within(0xd800, 0xdfff) || within(0x2028, 0x202e) || within(0x2066, 0x2069)) return 0;
   if (length == 2) return within(0xa0, 0x7ff) ? length : 0;
-  return (length == 3 ? within(0x800, 0xffff) : within(0x10000, 0x10ffff)) ? length : 0;
+  if (length == 3) return within(0x800, 0xffff) ? length : 0;
+  return within(0x10000, 0x10ffff) ? length : 0;
 }
 
 }  // namespace

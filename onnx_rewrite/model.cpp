@@ -32,11 +32,11 @@ std::optional<Tensor> Model::read(const TensorProto& tensor) const {
   return stored != nullptr ? stored->data.reinterpreted(type_of(tensor), shape_of(tensor)) : from_proto(tensor);
 }
 
-TensorProto Model::store(const Tensor& tensor) {
-  if (tensor.byte_size() < kLargeTensorBytes) return to_proto(tensor);
-  TensorProto header = header_of(tensor);
-  attach(header, {.data = tensor, .external = !data_files.empty()});
-  return header;
+void Model::add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor) {
+  const bool is_large = tensor.byte_size() >= kLargeTensorBytes;
+  TensorProto& initializer = *graph.add_initializer() = is_large ? header_of(tensor) : to_proto(tensor);
+  initializer.set_name(name);
+  if (is_large) attach(initializer, {.data = tensor, .external = !data_files.empty()});
 }
 
 int opset_of(const Repeated<onnx::OperatorSetIdProto>& imports) {

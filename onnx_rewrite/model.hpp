@@ -35,7 +35,8 @@ struct Model {
 
   /// Nothing if the element type is not computable.
   std::optional<Tensor> read(const TensorProto& tensor) const;
-  TensorProto store(const Tensor& tensor);
+  /// To any graph of the model.
+  void add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor);
 };
 
 /// The version that is imported for the standard operators, or 0.

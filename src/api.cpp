@@ -34,7 +34,7 @@ Model load(Source source) {
 
 void require_comparable(const std::optional<double>& tolerance) {
   if (!can_verify()) fail("this build has no ONNX Runtime, so it cannot verify or compare; use one that has");
-  if (tolerance && !(std::isfinite(*tolerance) && *tolerance >= 0)) fail("the tolerance must be a number from 0 up");
+  if (tolerance && (!std::isfinite(*tolerance) || *tolerance < 0)) fail("the tolerance must be a number from 0 up");
 }
 
 void announce(const Options& options, std::string_view stage, double fraction = 0) {

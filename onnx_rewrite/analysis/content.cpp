@@ -27,6 +27,8 @@ int64_t equality(int64_t a, int64_t b) {
   return is_known(a) && is_known(b) ? truth(a == b) : kUnknown;
 }
 
+bool are_ordered(const Ints& pair) { return all_known(pair) || pair[0] == pair[1]; }
+
 struct ElementRule {
   size_t operands;
   int64_t (*compute)(const Ints&);
@@ -39,8 +41,8 @@ const std::map<std::string, ElementRule>& element_rules() {
       {"Mul", {2, [](const Ints& x) { return product(x[0], x[1]); }}},
       {"Div", {2, [](const Ints& x) { return x[1] == 0 ? kUnknown : on_numbers(x[0], x[1], std::divides()); }}},
       {"Mod", {2, [](const Ints& x) { return x[0] < 0 || x[1] < 1 ? kUnknown : x[0] % x[1]; }}},
-      {"Max", {2, [](const Ints& x) { return all_known(x) || x[0] == x[1] ? std::max(x[0], x[1]) : kUnknown; }}},
-      {"Min", {2, [](const Ints& x) { return all_known(x) || x[0] == x[1] ? std::min(x[0], x[1]) : kUnknown; }}},
+      {"Max", {2, [](const Ints& x) { return are_ordered(x) ? std::max(x[0], x[1]) : kUnknown; }}},
+      {"Min", {2, [](const Ints& x) { return are_ordered(x) ? std::min(x[0], x[1]) : kUnknown; }}},
       {"Neg", {1, [](const Ints& x) { return product(x[0], -1); }}},
       {"Equal", {2, [](const Ints& x) { return equality(x[0], x[1]); }}},
       {"Less", {2, [](const Ints& x) { return all_known(x) ? truth(x[0] < x[1]) : kUnknown; }}},
@@ -67,8 +69,9 @@ std::vector<Tensor> elementwise(const std::vector<Tensor>& operands, int64_t (*c
 
 std::vector<Tensor> converted(const Tensor& content, Type type) {
   if (type == Type::int64) return {content};
-  if (type == Type::int32)
+  if (type == Type::int32) {
     return elementwise({content}, [](const Ints& x) { return is_symbol(x[0]) ? x[0] : if_small(x[0]); });
+  }
   if (type != Type::boolean) return {};
   return elementwise({content}, [](const Ints& x) { return is_known(x[0]) ? truth(x[0] != 0) : kUnknown; });
 }

@@ -22,6 +22,8 @@ struct Fact {
   std::optional<Shape> shape;     // Sizes and symbols.
   std::optional<Tensor> content;  // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
 
+  /// -1 if the shape is unknown.
+  int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
   /// kUnknown if there is no such axis.
   int64_t dim(int64_t axis) const;
   /// The only element, or kUnknown.

@@ -138,7 +138,7 @@ Tensors squeeze(const Call& call) {
   Shape shape = call[0].shape();
   const Ints axes = sorted_axes(call.list("axes", 1).value_or(Ints()), call[0].rank());
   if (axes.empty()) std::erase(shape, 1);
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) shape.erase(shape.begin() + *axis);
+  for (size_t at = axes.size(); at > 0; --at) shape.erase(shape.begin() + axes[at - 1]);
   return {call[0].reshaped(shape)};
 }
 

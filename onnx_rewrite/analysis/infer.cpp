@@ -23,7 +23,7 @@ int64_t remaining_size(Shape from, const Shape& others) {
       divisors.push_back(dim);
     }
   }
-  const auto symbols = std::partition(from.begin(), from.end(), is_known);
+  const auto symbols = std::ranges::partition(from, is_known).begin();
   const int64_t whole = element_count({from.begin(), symbols}).value_or(0);
   const int64_t part = element_count(divisors).value_or(0);
   if (whole == 0 || part == 0 || whole % part != 0) return kUnknown;
@@ -44,7 +44,8 @@ Shape reshaped(const NodeProto& node, const Fact& data, Shape shape) {
 
 Shape expanded(Shape a, Shape b) {
   if (a.size() < b.size()) a.swap(b);
-  std::transform(b.rbegin(), b.rend(), a.rbegin(), a.rbegin(), [](int64_t x, int64_t y) {
+  const auto shared = a.end() - std::ssize(b);
+  std::ranges::transform(b.begin(), b.end(), shared, a.end(), shared, [](int64_t x, int64_t y) {
     if (x == 1 || x == y) return y;
     if (y == 1 || is_known(x)) return x;
     return is_known(y) ? y : kUnknown;

@@ -30,7 +30,7 @@ Fact fact_with_symbols(const onnx::TypeProto& type) {
   ValueInfoProto info;
   *info.mutable_type() = type;
   Fact fact = declared_fact(info);
-  for (int axis = 0; fact.shape && axis < std::ssize(*fact.shape); ++axis) {
+  for (int axis = 0; axis < fact.rank(); ++axis) {
     const int64_t symbol = std::strtoll(type.tensor_type().shape().dim(axis).dim_param().c_str(), nullptr, 10);
     if (is_symbol(symbol)) (*fact.shape)[axis] = symbol;
   }
@@ -102,8 +102,9 @@ std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>
     return {};
   }
   std::vector<Fact> facts;
-  for (size_t at = 0; at < context.getNumOutputs(); ++at)
+  for (size_t at = 0; at < context.getNumOutputs(); ++at) {
     facts.push_back(fact_with_symbols(*context.getOutputType(at)));
+  }
   return facts;
 }
 

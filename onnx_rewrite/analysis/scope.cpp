@@ -11,7 +11,7 @@ Scope::Scope(Editor& editor, Declarations declarations) : editor_(editor), decla
   std::unordered_map<std::string, int64_t> symbols;
   for (const ValueInfoProto& input : editor.graph().input()) {
     Fact fact = declared_fact(input);
-    for (int axis = 0; fact.shape && axis < std::ssize(*fact.shape); ++axis) {
+    for (int axis = 0; axis < fact.rank(); ++axis) {
       const std::string& name = input.type().tensor_type().shape().dim(axis).dim_param();
       if (names_a_size(name)) (*fact.shape)[axis] = symbols.try_emplace(name, editor.new_symbol()).first->second;
     }
@@ -76,7 +76,7 @@ void Scope::resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute comp
     const NodeProto& node = *pending.back()->producer;
     const size_t waiting = pending.size();
     for (const std::string& name : needs(node)) {
-      Entry* entry = find(name);
+      Entry* entry = find(name);  // NOLINT(misc-const-correctness): its slot is filled from `pending`
       if (entry != nullptr && entry->scope == this && entry->producer != nullptr && !(entry->*slot)) {
         pending.push_back(entry);
       }

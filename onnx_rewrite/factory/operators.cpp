@@ -38,7 +38,7 @@ Value NodeFactory::matmul(const Value& rows, int64_t rank, const Value& matrix) 
   if (fact(rows).type != Type::float64 && fact(matrix).type != Type::float64) return op("MatMul", {rows, matrix});
   // ONNX Runtime 1.24 fuses a MatMul with a Transpose before it, and then finds no kernel for double.
   const Value flat = rank == 2 ? rows : op("Flatten", {rows}, {int_attr("axis", rank - 1)});
-  const Value product = op("Gemm", {flat, matrix, number(Type::float64, 0)});
+  Value product = op("Gemm", {flat, matrix, number(Type::float64, 0)});
   if (rank == 2) return product;
   Values sizes;
   for (int64_t axis = 0; axis < rank - 1; ++axis) sizes.push_back(size(rows, axis));

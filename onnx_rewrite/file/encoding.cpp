@@ -60,7 +60,7 @@ void Encoding::add(const Tensor& tensor) {
 }
 
 void Encoding::add(const Encoding& other) {
-  for (const auto& part : other.parts_) std::visit([&](const auto& content) { add(content); }, part);
+  for (const auto& part : other.parts_) std::visit([this](const auto& content) { this->add(content); }, part);
 }
 
 void Encoding::stream(const Sink& sink) const {

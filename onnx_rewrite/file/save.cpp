@@ -68,10 +68,11 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
     if (would_replace(path, data)) fail(quote(path.string()), " holds the input's weights; choose another name");
   }
   int64_t total = 0;
-  int64_t inside = static_cast<int64_t>(model.proto.ByteSizeLong());
+  auto inside = static_cast<int64_t>(model.proto.ByteSizeLong());
   for_each_tensor(model.proto, [&](TensorProto& tensor) {
-    if (const Payload* payload = model.payload(tensor))
+    if (const Payload* payload = model.payload(tensor)) {
       (payload->external ? total : inside) += payload->data.byte_size();
+    }
   });
   total += inside;
   int64_t written = 0;

@@ -11,8 +11,9 @@ namespace onnx_rewrite {
 class TemporaryFolder {
  public:
   TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "onnx-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr)
+    if (mkdtemp(path_.data()) == nullptr) {
       fail("cannot create ", quote(path_), "; set TMPDIR to a folder that is writable");
+    }
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;

@@ -34,35 +34,45 @@ const Tensor* ConstantPool::find(const std::string& name) const {
   return found != tensor_of_.end() ? found->second : nullptr;
 }
 
-void ConstantPool::place(Model& model) {
-  const auto add_initializer = [&](GraphProto& graph, const std::string& name, const Tensor& tensor) {
-    (*graph.add_initializer() = model.store(tensor)).set_name(name);
-  };
-  std::vector<std::string> large;  // In the order of first use, to keep the output repeatable.
-  std::unordered_map<std::string, GraphPath> homes;
+void ConstantPool::place_small(Model& model) {
   NameSet copied;
-  GraphPath root{model.proto.mutable_graph()};
-  for_each_path(root, [&](const GraphPath& path) {
+  for_each_graph(*model.proto.mutable_graph(), [&](GraphProto& graph) {
     Renames own;
-    for (NodeProto& node : *path.back()->mutable_node()) {
+    for (NodeProto& node : *graph.mutable_node()) {
       for (std::string& input : *node.mutable_input()) {
         const Tensor* tensor = find(input);
-        if (tensor == nullptr) continue;
-        if (tensor->byte_size() >= kLargeTensorBytes) {
-          const auto [home, is_new] = homes.try_emplace(input, path);
-          if (is_new) large.push_back(input);
-          home->second.erase(std::ranges::mismatch(home->second, path).in1, home->second.end());
-          continue;
-        }
+        if (tensor == nullptr || tensor->byte_size() >= kLargeTensorBytes) continue;
         if (!own.contains(input)) {
           own[input] = copied.insert(input).second ? input : names_.fresh(input);
-          add_initializer(*path.back(), own[input], *tensor);
+          model.add_initializer(graph, own[input], *tensor);
         }
         input = own[input];
       }
     }
   });
-  for (const std::string& name : large) add_initializer(*homes[name].back(), name, *find(name));
+}
+
+void ConstantPool::place_large(Model& model) const {
+  std::vector<std::string> names;  // In the order of first use, to keep the output repeatable.
+  std::unordered_map<std::string, GraphPath> homes;
+  GraphPath root{model.proto.mutable_graph()};
+  for_each_path(root, [&](const GraphPath& path) {
+    for (const NodeProto& node : path.back()->node()) {
+      for (const std::string& input : node.input()) {
+        const Tensor* tensor = find(input);
+        if (tensor == nullptr || tensor->byte_size() < kLargeTensorBytes) continue;
+        const auto [home, is_new] = homes.try_emplace(input, path);
+        if (is_new) names.push_back(input);
+        home->second.erase(std::ranges::mismatch(home->second, path).in1, home->second.end());
+      }
+    }
+  });
+  for (const std::string& name : names) model.add_initializer(*homes[name].back(), name, *find(name));
+}
+
+void ConstantPool::place(Model& model) {
+  place_small(model);
+  place_large(model);
   tensor_of_.clear();
   name_of_.clear();
 }

@@ -26,6 +26,9 @@ class ConstantPool {
     size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
   };
 
+  void place_small(Model& model);
+  void place_large(Model& model) const;
+
   Names& names_;
   std::unordered_map<Tensor, std::string, Hash> name_of_;
   std::unordered_map<std::string, const Tensor*> tensor_of_;

@@ -131,7 +131,9 @@ Tensor gather(const Tensor& data, const Tensor& indices, int64_t axis) {
 Shape broadcast_shape(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return broadcast_shape(b, a);
   Shape shape = a;
-  std::transform(b.rbegin(), b.rend(), a.rbegin(), shape.rbegin(), [](int64_t x, int64_t y) { return x == 1 ? y : x; });
+  const auto shared = shape.end() - std::ssize(b);
+  std::ranges::transform(b.begin(), b.end(), shared, shape.end(), shared,
+                         [](int64_t x, int64_t y) { return x == 1 ? y : x; });
   return shape;
 }
 

@@ -70,8 +70,9 @@ class Inliner {
 
  private:
   void expand_calls(Nodes& nodes, int depth) {
-    if (depth > kMaxNesting)
+    if (depth > kMaxNesting) {
       fail("the model's functions call themselves, or are nested more than ", kMaxNesting, " deep");
+    }
     Nodes expanded;
     for (NodeProto& node : nodes) {
       const auto callee = chosen_.find(id_of(node));

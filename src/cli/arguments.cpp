@@ -117,8 +117,9 @@ void apply(const std::string& flag, const std::string& value, Arguments& argumen
 
 cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   cxxopts::Options parser("onnx-scanify");
-  for (const char* flag : {"loops", "freeze-initializers", "verify", "q,quiet", "h,help", "version"})
+  for (const char* flag : {"loops", "freeze-initializers", "verify", "q,quiet", "h,help", "version"}) {
     parser.add_options()(flag, "");
+  }
   for (const char* flag : {"to", "keep", "opset", "quantize", "dim", "shape", "input", "tolerance", "report"}) {
     parser.add_options()(flag, "", cxxopts::value<std::string>());
   }

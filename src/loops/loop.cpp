@@ -67,6 +67,7 @@ class LoopConverter {
     const Shape one_number(declared_fact(body.input(0)).shape.value_or(Shape()).empty() ? 0 : 1, 1);
     scan_.inputs = {{.step = iteration_, .fact = {Type::int64, one_number}}, {.step = control_.incoming_condition}};
     for (int at = 0; at < states; ++at) {
+      if (node.input(2 + at).empty()) fail("one of its inputs is missing");
       scan_.states.push_back({.initial = node.input(2 + at),
                               .current = fresh_input(2 + at, "state"),
                               .last = if_read(output_of(node, at), scope),
@@ -77,8 +78,9 @@ class LoopConverter {
     scan_.outputs.push_back({.step = returned(0)});
     for (int at = 0; at < states; ++at) scan_.states[at].next = returned(1 + at);
     for (int at = states; at < node.output_size(); ++at) {
-      if (scope.readers(node.output(at)) > 0)
+      if (scope.readers(node.output(at)) > 0) {
         scan_.outputs.push_back({.whole = node.output(at), .step = returned(1 + at)});
+      }
     }
   }
 
@@ -126,8 +128,9 @@ class LoopConverter {
     }
     for (Scan::Sequence& output : scan_.outputs) {
       output.fact = body.fact(output.step);
-      if (output.fact.type == Type::unknown || !output.fact.shape)
+      if (output.fact.type == Type::unknown || !output.fact.shape) {
         fail("the shape of ", quote(output.whole), " is unknown");
+      }
     }
   }
 

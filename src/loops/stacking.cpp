@@ -29,8 +29,9 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
 
 std::optional<Nodes> stack_directly(const Site& site) {
   const NodeProto* split = site.scope.producer(input_of(site.node, 0));
-  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !is_op(*split, "SplitToSequence"))
+  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !is_op(*split, "SplitToSequence")) {
     return std::nullopt;
+  }
   NodeFactory f(site.scope, label_of(site.node));
   Value steps = f.value(split->input(0));
   const Fact step = f.fact(steps).element(0);

@@ -65,8 +65,9 @@ void prove_it_starts(const std::string& condition, int64_t length, Scope& scope)
     const int64_t low = whole_number(low_name, scope);
     const int64_t high = whole_number(high_name, scope);
     const int64_t least = is_symbol(high) && high == length ? 1 : high;
-    if (!is_known(low) || !is_known(least) || (slack == 0 ? low >= least : low > least))
+    if (!is_known(low) || !is_known(least) || (slack == 0 ? low >= least : low > least)) {
       fail("it may not start at all");
+    }
   }
 }
 
@@ -85,8 +86,9 @@ std::vector<Limit> limits_in(const LoopControl& control, const Counters& counter
 int64_t spare_steps(const Limit& limit, int64_t length) {
   if (is_known(limit.bound) && limit.bound >= kEndless && length < kEndless / 2) return kEndless;
   if (is_symbol(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
-  if (!is_known(limit.bound) || !is_known(length))
+  if (!is_known(limit.bound) || !is_known(length)) {
     fail("its number of steps may differ from the length of what it walks");
+  }
   const int64_t steps = std::clamp(limit.bound, -kEndless, kEndless) + limit.extra;
   if (steps < length) fail("it stops before the last of ", length, " steps");
   return steps - length;

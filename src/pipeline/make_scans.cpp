@@ -50,7 +50,10 @@ class ScanMaker {
   }
 
   std::optional<Nodes> from_scan(const Site& site, NodeReport& /*entry*/) {
-    return is_kept(site) ? std::nullopt : std::optional(Nodes(&site.node, &site.node + 1));
+    if (is_kept(site)) return std::nullopt;
+    Nodes same;
+    *same.Add() = site.node;
+    return same;
   }
 
   std::optional<Nodes> from_loop(const Site& site, NodeReport& entry) {

@@ -34,13 +34,23 @@ void rewrite(Model& model, const Options& options, Ledger& ledger) {
   job.editor.finish();
 }
 
+/// The checker does not hold a function's body against its calls, so some faults show only once it is inlined.
+bool fails_checker(Model input) {
+  if (checker_fault(input)) return true;
+  Editor editor(input);
+  inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
+  editor.finish();
+  return checker_fault(input).has_value();
+}
+
 void check(Model& result, const Model& original, Ledger& ledger) {
   if (const std::optional<std::string> novelty = too_new(result.proto)) {
     ledger.warn(
         cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
-    if (Model input = original; !checker_fault(input))
+    if (!fails_checker(original)) {
       fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
+    }
     ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
   }
 }

@@ -28,8 +28,9 @@ int target_opset(Job& job) {
   const int own = job.editor.opset();
   const int asked = job.options.opset.value_or(own);
   if (asked < own) fail("--opset ", asked, " is below the model's opset ", own, ", and an opset cannot be lowered");
-  if (asked > std::max(own, newest_opset()))
+  if (asked > std::max(own, newest_opset())) {
     fail("--opset ", asked, " is past ", newest_opset(), ", the newest that is known");
+  }
   const int needed = needed_opset(job);
   if (needed > asked) {
     job.ledger.warn(cat("the result has opset ", needed, ", the first with ",
@@ -52,8 +53,9 @@ void prepare(Job& job) {
   const int target = target_opset(job);
   job.inlined = inline_functions(
       job.editor, [&](const NodeProto& node) { return is_rewritten(node, job) || changes_form(node, own, target); });
-  for (const std::string& name : job.inlined.uncalled)
+  for (const std::string& name : job.inlined.uncalled) {
     job.ledger.warn(name, "nothing calls this function, so it is left out");
+  }
   raise_opset(job.editor, target);
 }
 

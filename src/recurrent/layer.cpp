@@ -46,11 +46,13 @@ Type element_type(const Layer& layer, Scope& scope) {
   for (const std::string& name : names) {
     const Type own = scope.fact(name).type;
     if (type == Type::unknown) type = own;
-    if (own != Type::unknown && own != type)
+    if (own != Type::unknown && own != type) {
       fail(quote(name), " is ", name_of(own), ", but the layer is ", name_of(type));
+    }
   }
-  if (type == Type::unknown)
+  if (type == Type::unknown) {
     fail("its element type is unknown; declare the type of ", quote(layer.x), " in value_info");
+  }
   if (!is_floating(type)) fail("its operands are ", name_of(type), "; they must be floating-point");
   return type;
 }
@@ -123,8 +125,9 @@ class ShapeCheck {
     if (!lengths) return;
     const int64_t steps = always_runs_ ? size_of(layer_.x, layer_.time_axis()) : kUnknown;
     for (const int64_t length : to_ints(*lengths)) {
-      if (length < 0 || (is_known(steps) && length > steps))
+      if (length < 0 || (is_known(steps) && length > steps)) {
         fail("sequence_lens holds ", length, ", which is outside the sequence");
+      }
     }
   }
 
@@ -160,8 +163,9 @@ std::vector<std::string> peculiarities(const Layer& layer) {
   std::vector<std::string> found;
   if (layer.type != Type::float32) found.push_back(name_of(layer.type));
   if (layer.batch_first) found.emplace_back("layout=1");
-  if (activation_names(layer) != default_activations(layer))
+  if (activation_names(layer) != default_activations(layer)) {
     found.push_back("activations=" + join(activation_names(layer), ","));
+  }
   if (layer.clip) found.push_back(cat("clip=", *layer.clip));
   if (layer.input_forget) found.emplace_back("input_forget");
   if (layer.linear_before_reset) found.emplace_back("linear_before_reset");

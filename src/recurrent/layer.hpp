@@ -37,8 +37,9 @@ struct Layer {
   int64_t directions() const { return direction == "bidirectional" ? 2 : 1; }
   bool is_backward(int64_t index) const { return direction == "reverse" || index == 1; }
   int64_t gates() const {
-    return cell == Cell::lstm ? 4 : (cell == Cell::gru ? 3 : 1);
-  }  // NOLINT(*-nested-conditional-*)
+    if (cell == Cell::rnn) return 1;
+    return cell == Cell::gru ? 3 : 4;
+  }
   int64_t time_axis() const { return batch_first ? 1 : 0; }
   int64_t batch_axis() const { return batch_first ? 0 : 1; }
   Shape state_shape(int64_t batch) const;

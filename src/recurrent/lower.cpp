@@ -37,8 +37,9 @@ class Driver {
     for (int64_t direction = 0; direction < layer_.directions(); ++direction) results.push_back(walk(direction));
     // Y is [T, D, N, H] and a state [D, N, H], but for the layout.
     deliver(results, 0, layer_.y, 1, {2, 0, 1, 3});
-    for (size_t at = 0; at < layer_.last_states.size(); ++at)
+    for (size_t at = 0; at < layer_.last_states.size(); ++at) {
       deliver(results, 1 + at, layer_.last_states[at], 0, {1, 0, 2});
+    }
   }
 
  private:
@@ -134,8 +135,9 @@ class Driver {
   Values masked(Values results) {
     if (results[0]) results[0] = or_zero(live_, results[0]);
     for (size_t at = 1; at < results.size(); ++at) {
-      if (!starts_at_zero(at - 1))
+      if (!starts_at_zero(at - 1)) {
         results[at] = or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at]);
+      }
     }
     return results;
   }

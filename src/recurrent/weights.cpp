@@ -54,7 +54,8 @@ class WeightReader {
   Values per_column(const std::string& operand) {
     const Value whole = f_.folded(operand);
     if (f_.fact(whole).dim(1) != kUnknown) return parts(whole, 0, layer_.gates());
-    return Values(layer_.gates(), parts(whole, 0, 1)[0]);
+    Values repeated(layer_.gates(), parts(whole, 0, 1)[0]);
+    return repeated;
   }
 
   Matrix matrix(const Value& values, const std::string& name) {

@@ -28,8 +28,9 @@ void print_table(std::vector<Row> rows, std::ostream& out) {
   for (const Row& row : rows) {
     std::string line;
     for (size_t at = 0; at < row.size(); ++at) {
-      if (widths[at] > 0)
+      if (widths[at] > 0) {
         line += row[at] + std::string(widths[at] - std::min(widths[at], characters(row[at])) + 2, ' ');
+      }
     }
     out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
   }
@@ -59,10 +60,9 @@ std::string weights_text(const NodeReport& node) {
 std::string figure(double value) { return cat(std::scientific, std::setprecision(1), value); }
 
 std::string bytes_text(int64_t bytes) {
-  auto size = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMG";
-  for (; size >= 1000 && prefixes.size() > 1; size /= 1000) prefixes.remove_prefix(1);
-  return cat(std::fixed, std::setprecision(1), size, ' ', prefixes[0], 'B');
+  for (; bytes >= 1'000'000 && prefixes.size() > 1; bytes /= 1000) prefixes.remove_prefix(1);
+  return cat(std::fixed, std::setprecision(1), static_cast<double>(bytes) / 1000, ' ', prefixes[0], 'B');
 }
 
 }  // namespace
@@ -106,13 +106,15 @@ void print_verification(const Verification& verification, std::ostream& out) {
   }
   if (!verification.outputs.empty()) print_table(rows, out);
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
-  if (verification.passed)
+  if (verification.passed) {
     out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';
+  }
 }
 
 void print_files(const Report& report, std::ostream& out) {
-  for (const FileReport& file : report.files)
+  for (const FileReport& file : report.files) {
     out << "wrote " << printable(file.path.string()) << " (" << bytes_text(file.bytes) << ")\n";
+  }
 }
 
 }  // namespace scanify

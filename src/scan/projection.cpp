@@ -11,7 +11,7 @@ class Projector {
  public:
   Projector(Scan& scan, NodeFactory& outer) : scan_(scan), outer_(outer), varying_(varying_names(scan)) {
     for (const Scan::Sequence& input : scan.inputs) {
-      if (input.axis == 0 && !input.backward && rank(input.fact) >= 1) wholes_[input.step] = input.whole;
+      if (input.axis == 0 && !input.backward && input.fact.rank() >= 1) wholes_[input.step] = input.whole;
     }
   }
 
@@ -24,11 +24,9 @@ class Projector {
   }
 
  private:
-  static int64_t rank(const Fact& fact) { return fact.shape ? std::ssize(*fact.shape) : -1; }
-
   /// Whether it is the same at every step, and lines up with the last axes of a step of this rank.
   bool is_fixed(const std::string& name, int64_t max_rank) {
-    const int64_t own = varying_.contains(name) ? -1 : rank(outer_.scope().fact(name));
+    const int64_t own = varying_.contains(name) ? -1 : outer_.scope().fact(name).rank();
     return 0 <= own && own <= max_rank;
   }
 
@@ -45,7 +43,7 @@ class Projector {
     for (const int side : {0, 1}) {
       const std::string& step = node.input(side);
       const std::string& bias = node.input(1 - side);
-      if (projected_.contains(step) && is_fixed(bias, rank(body.scope().fact(step)))) {
+      if (projected_.contains(step) && is_fixed(bias, body.scope().fact(step).rank())) {
         return step_of(outer_.value(wholes_[step]) + outer_.value(bias), body);
       }
     }
@@ -59,7 +57,7 @@ class Projector {
     const int64_t axis = int_attribute(*concat, "axis", 0);
     Ints widths;
     for (const std::string& part : concat->input()) widths.push_back(scope.fact(part).dim(-1));
-    if (!all_known(widths) || (axis != -1 && axis != rank(scope.fact(rows)) - 1)) return {{rows}, {}};
+    if (!all_known(widths) || (axis != -1 && axis != scope.fact(rows).rank() - 1)) return {{rows}, {}};
     return {{concat->input().begin(), concat->input().end()}, widths};
   }
 
@@ -67,8 +65,9 @@ class Projector {
     const bool is_plain_gemm = is_op(node, "Gemm") && int_attribute(node, "transA", 0) == 0 &&
                                float_attribute(node, "alpha", 1) == 1 &&
                                (float_attribute(node, "beta", 1) == 1 || input_of(node, 2).empty());
-    if (!(is_plain_gemm || is_op(node, "MatMul")) || !is_fixed(node.input(1), 2) || is_fixed(node.input(1), 1))
+    if (!(is_plain_gemm || is_op(node, "MatMul")) || !is_fixed(node.input(1), 2) || is_fixed(node.input(1), 1)) {
       return {};
+    }
     const auto [parts, widths] = parts_of(node.input(0), body.scope());
     if (std::ranges::none_of(parts, [&](const std::string& part) { return wholes_.contains(part); })) return {};
     // Cutting a 16-bit sum in two would round it twice.
@@ -83,7 +82,7 @@ class Projector {
     for (size_t at = 0; at < parts.size(); ++at) {
       if (wholes_.contains(parts[at])) {
         const Value whole = outer_.value(wholes_[parts[at]]);
-        outside = outside + outer_.matmul(whole, rank(body.scope().fact(parts[at])) + 1, blocks[at]);
+        outside = outside + outer_.matmul(whole, body.scope().fact(parts[at]).rank() + 1, blocks[at]);
       } else {
         rest.push_back(body.value(parts[at]));
         rest_blocks.push_back(blocks[at]);
@@ -93,7 +92,7 @@ class Projector {
     const bool adds_outside = is_fixed(addend, 2);
     Value sum = step_of(adds_outside ? outside + outer_.value(addend) : outside, body);
     if (!rest.empty()) {
-      const int64_t step_rank = rank(body.fact(sum));
+      const int64_t step_rank = body.fact(sum).rank();
       sum = body.matmul(body.concat(rest, step_rank - 1), step_rank, outer_.concat(rest_blocks, 0)) + sum;
     }
     return adds_outside ? sum : sum + body.value(addend);

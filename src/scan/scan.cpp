@@ -53,6 +53,7 @@ Scan read_scan(const NodeProto& node, NodeFactory& factory) {
       body.output_size() < std::max<int64_t>(node.output_size(), node.input_size() - scanned)) {
     fail("its body does not fit its inputs and outputs");
   }
+  if (std::ranges::count(node.input(), "") > 0) fail("one of its inputs is missing");
   const int states = node.input_size() - static_cast<int>(scanned);
   Scope& scope = factory.scope();
   Renames renames;

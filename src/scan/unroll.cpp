@@ -40,8 +40,9 @@ int64_t length_of(const Scan& scan, Scope& scope) {
   if (lengths.contains(0)) fail("it has no steps");
   if (!lengths.empty()) return *lengths.begin();
   const std::string flags = flags_to_fix(length, scope);
-  if (flags.empty())
+  if (flags.empty()) {
     fail("its length does not follow from the inputs' shapes, so --dim and --shape cannot fix it; use --to scan");
+  }
   fail("unrolling needs its length; give ", flags);
 }
 
@@ -101,11 +102,13 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
     for (size_t at = 0; at < inputs.size(); ++at) renames[scan.inputs[at].step] = f.name_of(inputs[at][time]);
     for (NodeProto& node : fresh_copy(scan.body, renames, step)) f.add(std::move(node));
     for (size_t at = 0; at < states.size(); ++at) states[at] = renamed(scan.states[at].next, renames);
-    for (size_t at = 0; at < outputs.size(); ++at)
+    for (size_t at = 0; at < outputs.size(); ++at) {
       outputs[at].push_back(f.value(renamed(scan.outputs[at].step, renames)));
+    }
   }
-  for (size_t at = 0; at < outputs.size(); ++at)
+  for (size_t at = 0; at < outputs.size(); ++at) {
     f.bind(stacked(scan.outputs[at], outputs[at], f), scan.outputs[at].whole);
+  }
   for (size_t at = 0; at < states.size(); ++at) f.bind(f.value(states[at]), scan.states[at].last);
 }
 

@@ -45,8 +45,9 @@ Layer streamable_layer(const Site& site) {
   if (!site.location.empty()) fail("it is nested in ", printable(site.location));
   Layer layer = read_layer(site.node, site.scope, true);
   if (layer.direction != "forward") fail("it is ", layer.direction, ", so it needs steps that are yet to come");
-  if (repeated_constant(layer.lengths, site.scope))
+  if (repeated_constant(layer.lengths, site.scope)) {
     fail("its sequence_lens are constant, so it cannot be fed in pieces");
+  }
   return layer;
 }
 
@@ -146,7 +147,7 @@ void add_to_signature(const ExposedState& state, Model& model) {
   GraphProto& graph = *model.proto.mutable_graph();
   *graph.add_input() = state.input;
   *graph.add_output() = state.output;
-  if (state.start) (*graph.add_initializer() = model.store(*state.start)).set_name(state.input.name());
+  if (state.start) model.add_initializer(graph, state.input.name(), *state.start);
 }
 
 }  // namespace scanify

@@ -24,9 +24,10 @@ bool is_constant_zero(const std::string& name, Scope& scope) {
 
 /// The operands that must be zeros for the node's outputs to be. Nothing if that would not suffice.
 Sources zero_sources(const NodeProto& node, Scope& scope) {
-  const std::vector<std::string> none;
-  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"}))
+  Sources none(std::in_place);
+  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"})) {
     return {{input_of(node, 0)}};
+  }
   if (is_any_op(node, {"Concat", "Add"})) return {{node.input().begin(), node.input().end()}};
   if (is_op(node, "Sub") && input_of(node, 0) == input_of(node, 1)) return none;
   if (is_op(node, "Mul")) return {{input_of(node, is_constant_zero(input_of(node, 1), scope) ? 1 : 0)}};
@@ -34,7 +35,7 @@ Sources zero_sources(const NodeProto& node, Scope& scope) {
   const AttributeProto* value = find_attribute(node, "value");
   const std::optional<Tensor> fill =
       value != nullptr ? scope.editor().model().read(value->t()) : scalar(Type::float32, 0);
-  return fill && all_zero(*fill) ? Sources(none) : std::nullopt;
+  return fill && all_zero(*fill) ? none : std::nullopt;
 }
 
 std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full) {

@@ -28,10 +28,12 @@ bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& 
     if (output.mismatch.empty()) output.mismatch = cat(parts...);
     return true;
   };
-  if (expected.type() != actual.type())
+  if (expected.type() != actual.type()) {
     return mismatch("is ", name_of(actual.type()), " instead of ", name_of(expected.type()));
-  if (expected.shape() != actual.shape())
+  }
+  if (expected.shape() != actual.shape()) {
     return mismatch("has the shape ", shape_text(actual.shape()), " instead of ", shape_text(expected.shape()));
+  }
 
   const std::vector<double> wanted = to_reals(expected);
   const std::vector<double> got = to_reals(actual);
@@ -52,8 +54,9 @@ bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& 
                     shape_text(position(static_cast<int64_t>(worst), expected.shape())));
   }
   // A double does not hold every 64-bit integer.
-  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes())
+  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes()) {
     return mismatch("differs in its last digits");
+  }
   return std::ranges::any_of(wanted, [](double value) { return std::isfinite(value); });
 }
 

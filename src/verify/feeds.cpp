@@ -52,10 +52,11 @@ Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string
   for (Input& input : survey_.inputs) {
     // The second model may be the first with its sizes fixed.
     const Input* other = find_input(actual, input.name);
-    if (other == nullptr || !input.fact.shape) continue;
-    for (int64_t axis = 0; axis < std::ssize(*input.fact.shape); ++axis) {
-      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis)))
+    if (other == nullptr) continue;
+    for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
+      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
         survey_.sizes[input.fact.dim(axis)] = other->fact.dim(axis);
+      }
     }
     if (input.role == Role::data) input.role = other->role;
   }
@@ -101,12 +102,14 @@ NamedTensors Feeder::feeds(Trial trial) const {
   std::mt19937 random((trial.time * 1000) + trial.batch);
   NamedTensors feeds = given_;
   for (const Input& input : made_up_) {
-    if (!is_computable(input.fact.type) || !input.fact.shape)
+    if (!is_computable(input.fact.type) || !input.fact.shape) {
       fail("input ", quote(input.name), " has no shape, or is no tensor of numbers");
+    }
     Shape shape = *input.fact.shape;
     for (int64_t& dim : shape) dim = size_of(dim, trial);
-    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements)
+    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
       fail("input ", quote(input.name), " is too large to make up");
+    }
     const int64_t bound = input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial);
     feeds.emplace(input.name,
                   real_tensor(input.fact.type, values_for(input, shape, bound, trial.is_positive, random), shape));

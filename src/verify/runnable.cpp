@@ -39,8 +39,9 @@ std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scop
   if (lacks_kernel(layer)) gaps.push_back(name_of(layer.type));
   if (is_oddly_spelled(node, layer)) gaps.emplace_back("this spelling of the attributes");
   const std::optional<Tensor> lengths = scope.constant(layer.lengths);
-  if (layer.cell == Cell::rnn && lengths && std::ranges::count(to_ints(*lengths), 0) > 0)
+  if (layer.cell == Cell::rnn && lengths && std::ranges::count(to_ints(*lengths), 0) > 0) {
     gaps.emplace_back("a length of 0");
+  }
   return gaps;
 }
 
@@ -60,8 +61,7 @@ Value lengthen_empty_rows(NodeProto& node, const Layer& layer, NodeFactory& f) {
   return f.unsqueeze(f.cast(f.op("Not", {is_empty}), lacks_kernel(layer) ? Type::float32 : layer.type), {1});
 }
 
-Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
-  const Value has_steps = lengthen_empty_rows(node, layer, f);
+void adapt_inputs(NodeProto& node, const Layer& layer, NodeFactory& f) {
   for (int at = 0; at < node.input_size(); ++at) {
     Value operand = f.value(node.input(at));
     if (!operand || at == kLengthsInput) continue;
@@ -70,6 +70,11 @@ Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
     if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
     node.set_input(at, (at == 0 ? unless_empty(operand, f) : operand).name);
   }
+}
+
+Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
+  const Value has_steps = lengthen_empty_rows(node, layer, f);
+  adapt_inputs(node, layer, f);
   const std::vector<std::string> outputs(node.output().begin(), node.output().end());
   for (std::string& output : *node.mutable_output()) output = output.empty() ? "" : f.fresh("native");
   f.add(node);
@@ -106,8 +111,9 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
   raise_to_ir_4(model.proto);
   Editor editor(model);
   std::vector<std::string> notes;
-  if (!inline_functions(editor, is_recurrent).origins.empty())
+  if (!inline_functions(editor, is_recurrent).origins.empty()) {
     notes.emplace_back("functions that hold recurrent nodes ran inlined");
+  }
   tap_states(editor, states);
 
   std::map<std::string, std::vector<std::string>> labels_by_gap;

@@ -79,12 +79,14 @@ class Surveyor {
     const auto operand = [&](int index) { return site.scope.fact(input_of(node, index)); };
     if (is_op(node, "Gather")) assign(input_of(node, 1), Role::indices, operand(0).dim(int_attribute(node, "axis", 0)));
     if (is_op(node, "OneHot")) assign(input_of(node, 0), Role::indices, operand(1).number());
-    if (is_op(node, "ReverseSequence"))
+    if (is_op(node, "ReverseSequence")) {
       assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
+    }
     if (is_op(node, "MatMulInteger")) survey_.has_8_bit_products = true;
     if (is_8_bit_lstm(node)) survey_.has_8_bit_lstm = true;
-    if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"})))
+    if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"}))) {
       survey_.conditional.push_back(label_of(node));
+    }
     if (is_recurrent(node)) visit_layer(site);
   }
 
@@ -98,8 +100,9 @@ class Surveyor {
     survey_.types.insert(survey_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
     const Fact x = site.scope.fact(layer.x);
     assign(layer.lengths, Role::lengths, x.dim(layer.time_axis()));
-    for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes})
+    for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) {
       assign(name, Role::weights, kUnknown);
+    }
 
     survey_.extents.emplace(x.dim(layer.time_axis()), Extent::time);
     survey_.extents.emplace(x.dim(layer.batch_axis()), Extent::batch);
@@ -124,10 +127,11 @@ class Surveyor {
     const auto source = sources_.find(value);
     if (source == sources_.end()) return;
     Input& input = survey_.inputs[source->second.input];
-    if (role == Role::indices && input.role == Role::lengths)
+    if (role == Role::indices && input.role == Role::lengths) {
       return;  // A row's last step is often picked by its length.
+    }
     const bool had_a_lower_bound =
-        input.role == role && is_known(input.bound) && !(is_known(bound) && bound < input.bound);
+        input.role == role && is_known(input.bound) && (!is_known(bound) || bound >= input.bound);
     if (!had_a_lower_bound) input.bound = bound;
     input.role = source->second.is_summed ? Role::mask : role;
   }
@@ -138,8 +142,9 @@ class Surveyor {
       const int64_t size = fact.dim(axis++);
       if (mentions(dim.dim_param(), {"batch", "n", "b"})) survey_.extents.emplace(size, Extent::batch);
       if (mentions(input.name(), {"state", "hidden"})) survey_.extents.emplace(size, Extent::batch);
-      if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"}))
+      if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"})) {
         survey_.extents.emplace(size, Extent::time);
+      }
     }
   }
 

@@ -44,8 +44,9 @@ Tensor parse_npy(std::string_view bytes) {
   const size_t length_at = kNpyMagic.size() + 2;
   const size_t header_at = length_at + (bytes.size() > length_at && bytes[kNpyMagic.size()] == 1 ? 2 : 4);
   size_t length = 0;
-  for (size_t at = header_at; at > length_at && at <= bytes.size(); --at)
+  for (size_t at = header_at; at > length_at && at <= bytes.size(); --at) {
     length = (length * 256) + static_cast<uint8_t>(bytes[at - 1]);
+  }
   if (header_at + length > bytes.size()) fail("it is cut short");
   const std::string_view header = bytes.substr(header_at, length);
   const std::string_view description = value_of(header, "descr");
@@ -54,10 +55,12 @@ Tensor parse_npy(std::string_view bytes) {
 
   std::string data(bytes.substr(header_at + length));
   const int64_t width = bytes_of(type);
-  if (element_count(shape).value_or(-1) * width != std::ssize(data))
+  if (element_count(shape).value_or(-1) * width != std::ssize(data)) {
     fail("its data does not fill its shape; it may be cut short");
-  for (auto item = data.begin(); description[1] == '>' && item != data.end(); item += width)
+  }
+  for (auto item = data.begin(); description[1] == '>' && item != data.end(); item += width) {
     std::reverse(item, item + width);
+  }
   if (!value_of(header, "fortran_order").starts_with("True")) return {type, shape, std::move(data)};
   Ints reversed_axes(shape.size());
   std::iota(reversed_axes.rbegin(), reversed_axes.rend(), 0);
@@ -70,8 +73,9 @@ Tensor parse_tensor(const std::string& bytes) {
   if (bytes.starts_with(kNpyMagic)) return parse_npy(bytes);
   if (bytes.starts_with("PK")) fail("it is an archive, such as .npz; save the one array with numpy.save");
   TensorProto proto;
-  if (!proto.ParseFromString(bytes) || !is_computable(type_of(proto)))
+  if (!proto.ParseFromString(bytes) || !is_computable(type_of(proto))) {
     fail("it is neither a .npy file nor a TensorProto of numbers");
+  }
   return from_proto(proto);
 }
 

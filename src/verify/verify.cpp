@@ -61,11 +61,13 @@ class Comparer {
     const Feeder feeder(first, second, options_.inputs);
     least_tolerance_ = least_tolerance(first, second);
     for (Model* model : {&expected_, &actual_}) {
-      for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>()))
+      for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>())) {
         note(std::move(text));
+      }
     }
-    if (!first.conditional.empty())
+    if (!first.conditional.empty()) {
       note("in a branch or a loop that the inputs may not have reached: " + quote_some(first.conditional));
+    }
     try {
       run_trials(feeder);
       conclude();
@@ -104,8 +106,9 @@ class Comparer {
         feeds = feeder.feeds(trial);
         wanted = expected.run(feeds);
       } catch (const Fault& fault) {
-        if (first_refusal.empty())
+        if (first_refusal.empty()) {
           first_refusal = cat(feeds.empty() ? "" : "on " + sizes_text(feeds) + ": ", fault.what());
+        }
         continue;
       }
       start_states_at_zero(wanted, feeds);
@@ -145,8 +148,9 @@ class Comparer {
       }
       if (!result_.failure.empty() || output.mismatch.empty()) continue;
       result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
-      if (!all_finite(want->second))
+      if (!all_finite(want->second)) {
         note("the original gives NaN or infinity on these inputs; --input gives it others");
+      }
     }
     return counts;
   }
@@ -165,9 +169,10 @@ class Comparer {
         if (!compared_.contains(output.name())) unchecked.insert(output.name());
       }
     }
-    if (!unchecked.empty())
+    if (!unchecked.empty()) {
       note("not compared, since the original gave no finite number for it: " +
            quote_some({unchecked.begin(), unchecked.end()}));
+    }
     std::erase_if(result_.outputs, [&](const OutputReport& output) { return unchecked.contains(output.name); });
   }
 

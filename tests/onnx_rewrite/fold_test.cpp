@@ -11,8 +11,8 @@ void check_folds_as_it_runs(const std::string& nodes, const NamedTensors& consta
   Model model = parse_model(proto.SerializeAsString());
   Editor editor(model);
   const std::optional<Tensor> folded = Scope(editor).constant("y");
-  REQUIRE(folded);
-  check_close({{"y", folded.value()}}, run(proto, {}), 0);
+  CHECK(folded);
+  if (folded) check_close({{"y", *folded}}, run(proto, {}), 0);
 }
 
 TEST_CASE("folding gives what ONNX Runtime computes") {

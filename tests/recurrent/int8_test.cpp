@@ -33,7 +33,7 @@ TEST_CASE("int8 weights cannot saturate a 16-bit sum of two products") {
     for (const int64_t weight : to_ints(from_proto(tensor))) largest = std::max(largest, std::abs(weight));
   });
   CHECK(largest > 32);
-  CHECK(2 * 255 * largest <= INT16_MAX);
+  CHECK(largest * 255 * 2 <= INT16_MAX);
 }
 
 TEST_CASE("padding does not stretch the int8 scale") {

@@ -31,8 +31,9 @@ TEST_CASE("weights behind a chain of constant nodes are folded and the chain goe
                                      {"one", int_list({1})},
                                      {"end", int_list({24})}});
   const Converted result = agreeing(model, {{"X", normal({5, 2, 3})}});
-  for (const char* op : {"Split", "Cast", "Transpose", "Reshape", "Slice", "Constant"})
+  for (const char* op : {"Split", "Cast", "Transpose", "Reshape", "Slice", "Constant"}) {
     CHECK(count(result.model, op) == 0);
+  }
   for (const TensorProto& tensor : result.model.graph().initializer()) CHECK_FALSE(tensor.name().starts_with("stored"));
   CHECK(result.report.nodes[0].constant_weights == true);
 }

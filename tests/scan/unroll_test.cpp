@@ -12,8 +12,9 @@ TEST_CASE("a static layer unrolls to the simplest operators") {
     for (const char* direction : {"", R"(direction = "reverse")"}) {
       const Converted result =
           agreeing(plain_layer(op, direction), {{"X", normal({4, 2, 3})}}, unrolled({{"T", 4}, {"N", 2}}));
-      for (const NodeProto& node : result.model.graph().node())
+      for (const NodeProto& node : result.model.graph().node()) {
         CHECK_MESSAGE(simple.contains(node.op_type()), node.op_type());
+      }
       CHECK(result.report.nodes[0].outcome == Outcome::unrolled);
     }
   }

@@ -39,8 +39,9 @@ ModelProto model_of(const std::string& graph, const NamedTensors& constants, int
 }
 
 void add_initializers(ModelProto& model, const NamedTensors& constants) {
-  for (const auto& [name, tensor] : constants)
+  for (const auto& [name, tensor] : constants) {
     (*model.mutable_graph()->add_initializer() = to_proto(tensor)).set_name(name);
+  }
 }
 
 NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others) {
