@@ -15,6 +15,10 @@ bool has_runtime() {
 
 }  // namespace scanify
 
+/// ONNX Runtime never frees what it learns about the processor.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer's name for it
+extern "C" __attribute__((visibility("default"))) const char* __lsan_default_suppressions() { return "leak:cpuinfo_"; }
+
 int main(int count, char** words) {
   constexpr int kSkipped = 77;  // As CTest is told.
   const int status = doctest::Context(count, words).run();
