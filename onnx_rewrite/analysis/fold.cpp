@@ -70,9 +70,7 @@ Tensors constant(const Call& call) {
 }
 
 Tensors constant_of_shape(const Call& call) {
-  const AttributeProto* value = find_attribute(call.node, "value");
-  const Tensor fill = value != nullptr ? present(call.editor.model().read(value->t())) : scalar(Type::float32, 0);
-  return {filled(fill.reshaped({}), to_ints(call[0]))};
+  return {filled(present(fill_of(call.node, call.editor)), to_ints(call[0]))};
 }
 
 Tensors expand(const Call& call) { return {filled(call[0], broadcast_shape(call[0].shape(), to_ints(call[1])))}; }
@@ -209,6 +207,12 @@ Rule rule_for(const NodeProto& node) {
 }
 
 }  // namespace
+
+std::optional<Tensor> fill_of(const NodeProto& node, Editor& editor) {
+  const AttributeProto* value = find_attribute(node, "value");
+  const std::optional<Tensor> fill = value != nullptr ? editor.model().read(value->t()) : scalar(Type::float32, 0);
+  return fill && fill->size() == 1 ? std::optional(fill->reshaped({})) : std::nullopt;
+}
 
 bool is_foldable(const NodeProto& node) { return rule_for(node) != nullptr; }
 

@@ -12,6 +12,9 @@ inline constexpr int64_t kMaxFilledElements = 1 << 16;
 
 using Operands = std::vector<std::optional<Tensor>>;  // Nothing for an absent input.
 
+/// The scalar that a ConstantOfShape repeats.
+std::optional<Tensor> fill_of(const NodeProto& node, Editor& editor);
+
 bool is_foldable(const NodeProto& node);
 
 /// The node's outputs. Nothing if the operands do not fit the operator, or the editor cannot afford the result.

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/content.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -129,12 +130,21 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
   return facts;
 }
 
+/// PyTorch slices an axis from start to end for each ":", and ONNX's inference loses its symbol.
+void keep_whole_axes(const NodeProto& node, Scope& scope, Fact& result) {
+  for (const AxisSlice& slice : axis_slices(node, scope)) {
+    const int64_t size = scope.fact(input_of(node, 0)).dim(slice.axis);
+    if (result.shape && slice.takes_all(size)) (*result.shape)[checked_axis(slice.axis, result.rank())] = size;
+  }
+}
+
 Facts infer_plain(const NodeProto& node, Scope& scope) {
   Facts inputs;
   for (const std::string& input : node.input()) inputs.push_back(scope.fact(input));
   Facts facts = infer_by_schema(node, inputs, scope);
   facts.resize(std::max(node.output_size(), 1));
   if (std::optional<Shape> shape = commanded_shape(node, inputs)) facts[0].shape = std::move(shape);
+  keep_whole_axes(node, scope, facts[0]);
   const std::vector<Tensor> contents = infer_content(node, inputs, scope.editor());
   for (size_t at = 0; at < std::min(contents.size(), facts.size()); ++at) {
     facts[at].shape = contents[at].shape();

@@ -58,6 +58,8 @@ class NodeFactory {
   Values split(const Value& value, int64_t axis, const Ints& sizes);
   /// For an input that has a default. ONNX Runtime crashes at load if a float16 one goes straight into a Cast.
   Value shielded(const Value& input, Type type);
+  /// The value, which has this rank, or a run-time error if the boolean scalar `is_wrong` holds.
+  Value guarded(const Value& value, int64_t rank, const Value& is_wrong);
   /// From opset 10.
   Value reverse(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.

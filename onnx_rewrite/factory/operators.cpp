@@ -50,6 +50,11 @@ Value NodeFactory::shielded(const Value& input, Type type) {
   return type == Type::float16 ? op("Reshape", {input, op("Shape", {input})}) : input;
 }
 
+Value NodeFactory::guarded(const Value& value, int64_t rank, const Value& is_wrong) {
+  const Value same_shape = constant(int_tensor(Ints(rank, 0), {1, rank}), "same_shape");
+  return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});  // It has no row 1.
+}
+
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {

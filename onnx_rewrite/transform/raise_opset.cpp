@@ -60,17 +60,32 @@ void keep_resize_meaning(NodeProto& node, const Site& site) {
   set_attribute(node, string_attr("nearest_mode", "floor"));
 }
 
+/// Fails on the changes of meaning that ONNX's converter passes over.
+void require_same_meaning(const Site& site, int from, int to) {
+  const NodeProto& node = site.node;
+  const auto crosses = [&](std::string_view op_type, int opset) {
+    return is_op(node, op_type) && from < opset && opset <= to;
+  };
+  const auto is_set = [&](std::string_view name) { return int_attribute(node, name, 0) != 0; };
+  if (crosses("Scan", 9)) fail("Scan has another meaning there");
+  if (crosses("Dropout", 10) && site.scope.readers(output_of(node, 1)) > 0) fail("its mask has another type there");
+  if (crosses("Hardmax", 13)) {
+    const int64_t axis = int_attribute(node, "axis", 1);
+    if (axis != -1 && axis != site.scope.fact(input_of(node, 0)).rank() - 1) fail("its axis has another meaning there");
+  }
+  if (crosses("AveragePool", 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
+    fail("ONNX Runtime averages its last window differently there");
+  }
+  if (crosses("GroupNormalization", 21)) fail("its scale and bias have another shape there");
+}
+
 std::optional<Nodes> raised(const Site& site, int from, int to) {
   const NodeProto& node = site.node;
-  if (is_op(node, "Scan") && from < 9) fail("Scan has another meaning there");
+  require_same_meaning(site, from, to);
   // These only gained element types, and hold tensors or graphs that the converter should not see.
   if (is_any_op(node, {"Constant", "ConstantOfShape", "If", "Loop", "Scan", "RNN", "GRU", "LSTM"})) return std::nullopt;
-  if (is_op(node, "Hardmax") && from < 13 && to >= 13) {
-    const int64_t axis = int_attribute(node, "axis", 1);
-    const std::optional<Shape> shape = site.scope.fact(input_of(node, 0)).shape;
-    if (axis != -1 && (!shape || axis != std::ssize(*shape) - 1)) fail("its axis has another meaning there");
-    return std::nullopt;
-  }
+  if (is_op(node, "Hardmax") && from < 13 && to >= 13) return std::nullopt;  // Its last axis, then as now.
+
   GraphProto graph = onnx::version_conversion::ConvertVersion(model_of(site, from), to).graph();
   remove_where(*graph.mutable_initializer(),
                [&](const TensorProto& tensor) { return std::ranges::count(node.input(), tensor.name()) > 0; });

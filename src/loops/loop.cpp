@@ -43,6 +43,7 @@ class LoopConverter {
     merge_slices(scan_, f_);
     hoist_projections(scan_, f_);
     adopt_constants(scan_, f_);
+    guard_length();
     emit_scan(std::move(scan_), f_);
     for (NodeProto& list : lists) f_.add(std::move(list));
     return f_.take();
@@ -91,7 +92,7 @@ class LoopConverter {
     BodyScope body(scan_, f_);
     const Counters counters = find_counters(scan_, iteration_, body);
     const std::map<std::string, Walk> walks = find_walks(counters, body);
-    if (walks.empty()) fail("it reads no tensor step by step from the start");
+    if (walks.empty()) fail("no Gather in it reads a tensor step by step from the start");
     const auto length_of = [&](const Walk& walk) { return body.fact(walk.whole).dim(walk.axis); };
     const int64_t length = length_of(walks.begin()->second);
     if (!std::ranges::all_of(walks, [&](const auto& walk) { return length_of(walk.second) == length; })) {
@@ -99,7 +100,29 @@ class LoopConverter {
     }
     prove_step_count(control_, length, counters, body);
     prove_shapes(body);
+    if (is_shared_name(length)) doubted_bounds_ = free_bounds(control_, body);
     return walks;
+  }
+
+  /// Whether several dimensions of the inputs have the symbol's name. Runtimes do not hold them to one size.
+  bool is_shared_name(int64_t size) {
+    int64_t uses = 0;
+    for (const ValueInfoProto& input : f_.editor().graph().input()) {
+      uses += std::ranges::count(f_.scope().fact(input.name()).shape.value_or(Shape()), size);
+    }
+    return is_symbol(size) && uses > 1;
+  }
+
+  /// Makes it an error to feed a length that the Loop would not have run to its end. A Scan compares its own inputs.
+  void guard_length() {
+    Scan::Sequence& input = scan_.inputs[0];
+    for (const std::string& bound : doubted_bounds_) {
+      if (f_.scope().fact(bound).type == Type::unknown) fail("it works out its bound anew at each step");
+      const Value whole = f_.value(input.whole);
+      const Value steps = f_.cast(f_.reshape(f_.value(bound), {1}), Type::int64);
+      const Value differs = f_.squeeze(f_.op("Not", {f_.op("Equal", {steps, f_.size(whole, 0)})}), 0);
+      input.whole = f_.named("same_length", f_.guarded(whole, input.fact.rank() + 1, differs)).name;
+    }
   }
 
   std::map<std::string, Walk> find_walks(const Counters& counters, Scope& body) {
@@ -122,8 +145,9 @@ class LoopConverter {
   void prove_shapes(Scope& body) {
     for (const Scan::State& state : scan_.states) {
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
-        fail("the state that starts as ", quote(state.initial),
-             " may change its shape; --dim or --shape may settle that");
+        const bool is_free = state.fact.shape && !all_known(*state.fact.shape);
+        fail("the state that starts as ", quote(state.initial), " may change its shape",
+             is_free ? "; --dim or --shape may settle that" : "");
       }
     }
     for (Scan::Sequence& output : scan_.outputs) {
@@ -171,6 +195,7 @@ class LoopConverter {
   Scan scan_;
   std::string iteration_;
   LoopControl control_;
+  std::set<std::string> doubted_bounds_;
 };
 
 }  // namespace

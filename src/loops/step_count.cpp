@@ -96,6 +96,15 @@ int64_t spare_steps(const Limit& limit, int64_t length) {
 
 }  // namespace
 
+std::set<std::string> free_bounds(const LoopControl& control, Scope& body) {
+  std::set<std::string> bounds{control.trip_count};
+  for (const std::string& condition : {control.entry_condition, control.outgoing_condition}) {
+    for (const Comparison& test : comparisons_in(condition, control.incoming_condition, body)) bounds.insert(test.high);
+  }
+  std::erase_if(bounds, [&](const std::string& name) { return !is_symbol(whole_number(name, body)); });
+  return bounds;
+}
+
 void prove_step_count(const LoopControl& control, int64_t length, const Counters& counters, Scope& body) {
   if (length == 0) fail("it walks along an empty tensor");
   prove_it_starts(control.entry_condition, length, body);

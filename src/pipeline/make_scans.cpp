@@ -43,6 +43,8 @@ class ScanMaker {
       if (is_recurrent(site.node) && !is_kept(site)) entry.outcome = Outcome::refused;
     }
     if (is_kept(site)) entry.reason = "--keep names it";
+    if (!nodes && unrolls() && is_op(site.node, "Loop") && !is_kept(site))
+      warn(site, "the result still has this Loop: " + entry.reason);
     if (!nodes) return std::nullopt;
     entry.outcome = Outcome::scan;
     if (unrolls()) mark_for_unrolling(*nodes, job_);
@@ -61,6 +63,7 @@ class ScanMaker {
     Nodes nodes = loop_as_scan(site);
     entry.direction = "forward";
     if (!job_.options.loops) fail("--loops would convert it");
+    if (job_.options.quantize != Quantize::none) warn(site, "stays in floating point, because it is a Loop");
     loop_outputs_.insert(site.node.output().begin(), site.node.output().end());
     return nodes;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/recurrent/cells.hpp"
@@ -110,14 +111,23 @@ class Driver {
     return live_ ? masked(results) : results;
   }
 
+  /// Once its shape is fixed, the exporter's shape arithmetic need not stay to build the state.
+  Value given_state(size_t state) {
+    const std::string& name = layer_.initial_states[state];
+    const Value given = f_.folded(name);
+    const bool is_fixed = given && all_known(f_.fact(given).shape.value_or(Shape{kUnknown}));
+    const std::optional<Tensor> repeated = is_fixed ? repeated_constant(name, f_.scope()) : std::nullopt;
+    return repeated ? f_.constant(*repeated, "initial_" + state_name(state)) : given;
+  }
+
   bool starts_at_zero(size_t state) {
-    const std::optional<Tensor> constant = f_.scope().constant(layer_.initial_states[state]);
-    return layer_.initial_states[state].empty() || (constant && all_zero(*constant));
+    const Value given = given_state(state);
+    return !given || (given.constant && all_zero(*given.constant));
   }
 
   Value initial_state(size_t state, int64_t direction, NodeFactory& f) {
     if (starts_at_zero(state)) return for_each_row(f.op("Expand", {zero(), f.concat({f.ints({1}), hidden_}, 0)}), f);
-    const Value given = f_.folded(layer_.initial_states[state]);
+    const Value given = given_state(state);
     const Value rows = direction_of(layer_, time_first(widened(layer_, given, f)), direction, f);
     return f.fact(given).dim(layer_.batch_axis()) == 1 ? for_each_row(rows, f) : rows;
   }

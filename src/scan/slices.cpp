@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <limits>
 #include <map>
-#include <numeric>
 #include <set>
 
+#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/simplify.hpp"
 
@@ -20,37 +18,18 @@ struct Cut {
   Range range;
 };
 
-/// A list that is an attribute before opset 10 and an input from then on. Empty if only a run decides it.
-Ints list_of(const NodeProto& node, std::string_view name, int index, const Ints& fallback, Scope& scope) {
-  if (input_of(node, index).empty()) return ints_attribute(node, name).value_or(fallback);
-  const std::optional<Tensor> content = scope.fact(node.input(index)).content;
-  return content && all_known(to_ints(*content)) ? to_ints(*content) : Ints();
-}
-
 /// Nothing unless the node is a Slice of fixed bounds, along a single axis of known size.
 std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
-  if (!is_op(node, "Slice") || node.output_size() != 1) return std::nullopt;
-  const Fact data = scope.fact(input_of(node, 0));
-  const Ints starts = list_of(node, "starts", 1, {}, scope);
-  const Ints ends = list_of(node, "ends", 2, {}, scope);
-  Ints leading(starts.size());
-  std::iota(leading.begin(), leading.end(), 0);
-  const Ints axes = list_of(node, "axes", 3, leading, scope);
-  const Ints ones(starts.size(), 1);
-  if (!data.shape || ends.size() != starts.size() || axes.size() != starts.size() ||
-      list_of(node, "steps", 4, ones, scope) != ones) {
-    return std::nullopt;
-  }
   std::vector<Cut> cuts;
-  for (size_t at = 0; at < starts.size(); ++at) {
-    const int64_t size = data.dim(axes[at]);
-    if (starts[at] == 0 && ends[at] >= (is_known(size) ? size : std::numeric_limits<int32_t>::max())) continue;
-    if (!is_known(size)) return std::nullopt;
+  for (const AxisSlice& slice : axis_slices(node, scope)) {
+    const Fact data = scope.fact(input_of(node, 0));
+    const int64_t size = data.dim(slice.axis);
+    if (slice.takes_all(size)) continue;
+    if (!is_known(size) || slice.step != 1) return std::nullopt;
     const auto place = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size); };
-    cuts.push_back(
-        {{node.input(0), checked_axis(axes[at], std::ssize(*data.shape))}, {place(starts[at]), place(ends[at])}});
+    cuts.push_back({{node.input(0), checked_axis(slice.axis, data.rank())}, {place(slice.start), place(slice.end)}});
   }
-  return cuts.size() == 1 ? std::optional(cuts[0]) : std::nullopt;
+  return cuts.size() == 1 && node.output_size() == 1 ? std::optional(cuts[0]) : std::nullopt;
 }
 
 /// The sizes of the ranges, or none unless they cover the axis exactly once.

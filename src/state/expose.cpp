@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/recurrent/layer.hpp"
-#include "src/state/start.hpp"
 
 namespace scanify {
 namespace {
@@ -61,6 +61,7 @@ class Exposer {
         f_(scope_, label_) {}
 
   Exposure run() {
+    result_.length = scope_.fact(layer_.x).dim(layer_.time_axis());
     for (int at = 0; at < std::ssize(layer_.initial_states); ++at) open(at);
     if (label_of(node_) != label_) node_.set_name(label_);
     f_.add(node_);
@@ -76,7 +77,10 @@ class Exposer {
     if (is_zeros(given, scope_)) return std::nullopt;
     const std::optional<Tensor> start = repeated_constant(given, scope_);
     if (!start || !fact_of(*start).allows(layer_.state_shape(kUnknown))) {
-      fail("its state ", state_name(index), " is already fed, or is computed from other inputs");
+      const auto has_default = [&](const ValueInfoProto& input) { return scope_.is_overridable(input.name()); };
+      const bool may_freeze = std::ranges::any_of(f_.editor().graph().input(), has_default);
+      fail("its state ", state_name(index), " is already fed, or is computed",
+           may_freeze ? " (--freeze-initializers makes constants of the inputs that have defaults)" : "");
     }
     return is_known(batch) && is_known(layer_.hidden_size) ? start->broadcast(layer_.state_shape(batch)) : start;
   }
@@ -98,6 +102,7 @@ class Exposer {
     };
     state.input = declared("_in", is_repeated ? kUnknown : batch);
     state.output = declared("_out", batch);
+    scope_.assume(state.input.name(), {layer_.type, layer_.state_shape(is_repeated ? kUnknown : batch)});
 
     Value initial = f_.value(state.input.name());
     if (state.start) initial = f_.shielded(initial, layer_.type);

@@ -99,7 +99,7 @@ int64_t Feeder::size_of(int64_t dim, const Trial& trial) const {
 }
 
 NamedTensors Feeder::feeds(Trial trial) const {
-  std::mt19937 random((trial.time * 1000) + trial.batch);
+  std::mt19937 random((trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
   NamedTensors feeds = given_;
   for (const Input& input : made_up_) {
     if (!is_computable(input.fact.type) || !input.fact.shape) {

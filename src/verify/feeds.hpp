@@ -10,6 +10,7 @@ struct Trial {
   int64_t time = 0;
   int64_t batch = 0;
   bool is_positive = false;  // For models that take a logarithm or a root of their input.
+  int64_t draw = 0;          // Another gives other values of the same sizes.
 };
 
 /// The tensors that a model is run on: those that the user gave, and made-up ones for the rest.

@@ -45,10 +45,8 @@ std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scop
   return gaps;
 }
 
-/// An index out of range is an error, and an empty X makes one.
 Value unless_empty(const Value& x, NodeFactory& f) {
-  const Value is_empty = f.cast(f.op("Equal", {f.op("Size", {x}), f.number(Type::int64, 0)}), Type::int64);
-  return f.op("Reshape", {x, f.op("Gather", {f.constant(int_tensor({0, 0, 0}, {1, 3}), "same_shape"), is_empty})});
+  return f.guarded(x, 3, f.op("Equal", {f.op("Size", {x}), f.number(Type::int64, 0)}));
 }
 
 /// ONNX Runtime 1.24's RNN reads out of bounds for a row of length 0. Gives such rows one step, and returns the factor

@@ -9,6 +9,7 @@
 #include "onnx_rewrite/transform/signature.hpp"
 #include "src/verify/difference.hpp"
 #include "src/verify/feeds.hpp"
+#include "src/verify/pieces.hpp"
 #include "src/verify/runnable.hpp"
 
 namespace scanify {
@@ -59,6 +60,7 @@ class Comparer {
     const Survey first = survey_of(std::move(sized));
     const Survey second = survey_of(actual_);
     const Feeder feeder(first, second, options_.inputs);
+    if (!states_.empty()) unsized_ = survey_of(expected_);
     least_tolerance_ = least_tolerance(first, second);
     for (Model* model : {&expected_, &actual_}) {
       for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>())) {
@@ -69,6 +71,7 @@ class Comparer {
       note("in a branch or a loop that the inputs may not have reached: " + quote_some(first.conditional));
     }
     try {
+      require_same_inputs(first, second);
       run_trials(feeder);
       conclude();
     } catch (const Fault& fault) {
@@ -89,6 +92,17 @@ class Comparer {
       return action();
     } catch (const Fault& fault) {
       fail(what, ": ", fault.what());
+    }
+  }
+
+  void require_same_inputs(const Survey& first, const Survey& second) const {
+    for (const Input& input : second.inputs) {
+      const bool is_fed = input.has_default || options_.inputs.contains(input.name) ||
+                          std::ranges::count(first.inputs, input.name, &Input::name) > 0 ||
+                          std::ranges::count(states_, input.name, &StateReport::input) > 0;
+      if (!is_fed)
+        fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
+             "=FILE");
     }
   }
 
@@ -115,6 +129,10 @@ class Comparer {
       const std::string sizes = sizes_text(feeds);
       const bool counts =
           add_run(wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run(feeds); }), sizes);
+      if (counts && result_.runs == 0 && result_.failure.empty() && !states_.empty()) {
+        const NamedTensors other = feeder.feeds({trial.time, trial.batch, trial.is_positive, 1});
+        note(note_on_pieces({expected, unsized_, actual, states_}, feeds, other, result_.outputs));
+      }
       if (counts && (++result_.runs == kEnoughRuns || feeder.makes_nothing_up())) break;
     }
     if (result_.outputs.empty() && !first_refusal.empty()) {
@@ -180,6 +198,7 @@ class Comparer {
   const std::vector<StateReport>& states_;
   Model expected_;
   Model actual_;
+  Survey unsized_;  // Of the original, with its own sizes.
   double least_tolerance_ = 0;
   NameSet compared_;
   Verification result_;

@@ -15,10 +15,12 @@ TEST_CASE("an operand is missing where the checker does not look") {
     last = Scan (_, X) <num_scan_inputs = 1, body = b (float[3] h, float[3] x) => (float[3] h2) { h2 = Add (h, x) }> })");
   check_survives(R"(g (float[2,3] X) => (float[2,3] Y) {
     _, Y = Loop (two, _, _) <body = b (int64 i, bool c, float[3] w) => (bool c2, float[3] w2, float[3] y) {
-      c2 = Identity (c) w2 = Identity (w) x = Gather (X, i) y = Add (x, w) }> })", {{"two", int64(2)}});
+      c2 = Identity (c) w2 = Identity (w) x = Gather (X, i) y = Add (x, w) }> })",
+                 {{"two", int64(2)}});
   check_survives(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = local.f (X, W, R) }
     <domain: "local", opset_import: ["" : 17]>
-    f (x, w, r, offset) => (y) { h = RNN <hidden_size = 4> (x, w, r) y = Add (h, offset) })", weights("RNN", 3, 4));
+    f (x, w, r, offset) => (y) { h = RNN <hidden_size = 4> (x, w, r) y = Add (h, offset) })",
+                 weights("RNN", 3, 4));
 }
 
 }  // namespace

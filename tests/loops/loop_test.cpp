@@ -135,7 +135,7 @@ TEST_CASE("a Loop that cannot be proved stays with the reason") {
       {{.trips = "six"}, "nothing stops it"},
       {{.length = "T", .trips = "five"}, "may differ from the length"},
       {{.length = "T", .entry = "has_many"}, "may not start"},
-      {{.index = "back"}, "reads no tensor step by step"},
+      {{.index = "back"}, "reads a tensor step by step"},
       {{.condition = "mass = ReduceL1 <keepdims = 0> (h2) most = Cast <to = 1> (four) c2 = Less (mass, most)"},
        "may stop on data"},
       {{.update = "h2 = Concat <axis = 0> (sum, sum)"}, "may change its shape"}};
@@ -166,6 +166,37 @@ TEST_CASE("without the flag a Loop stays and the flag is suggested") {
   const Converted result = unchecked(model);
   CHECK((result.model.SerializeAsString() == model.SerializeAsString()));
   CHECK_SAYS(result.report.nodes.at(0).reason, "--loops would convert it");
+}
+
+TEST_CASE("dimensions that share a name but not a size fail loudly") {
+  for (const int opset : {9, 17}) {
+    const ModelProto model = model_of(R"(g (float[T,3] X, float[T,3] Z) => (float[S,3] Y) {
+      shape = Shape (Z)
+      length = Gather (shape, zero)
+      n, Y = Loop (length, yes, zero) <body = b (int64 i, bool c, int64 k) => (bool c2, int64 k2, float[3] y) {
+        c2 = Identity (c) k2 = Identity (k) x = Gather (X, i) y = Tanh (x) }> })",
+                                      {{"zero", int64(0)}, {"yes", scalar(Type::boolean, 1)}}, opset);
+    const ModelProto result = agreeing(model, {{"X", normal({7, 3})}, {"Z", normal({7, 3})}}, kLoops).model;
+    CHECK(count(result, "Loop") == 0);
+    if (has_runtime()) CHECK_THROWS_AS(run(result, {{"X", normal({7, 3})}, {"Z", normal({4, 3})}}), Fault);
+  }
+}
+
+TEST_CASE("a batch-first loop keeps its free batch through a Slice of the whole axis") {
+  const ModelProto model = model_of(
+      R"(g (float[N,T,3] X, float[N,3] h0) => (float[N,3] last) {
+    shape = Shape (X)
+    length = Gather (shape, one)
+    last = Loop (length, yes, h0) <body = b (int64 i, bool c, float[N,3] h) => (bool c2, float[N,3] h2) {
+      c2 = Identity (c) all = Slice (X, start, end, start) x = Gather <axis = 1> (all, i) s = Add (x, h) h2 = Tanh (s) }> })",
+      {{"one", int64(1)}, {"start", int_list({0})}, {"end", int_list({INT64_MAX})}, {"yes", scalar(Type::boolean, 1)}});
+  CHECK(count(agreeing(model, {{"X", normal({2, 4, 3})}, {"h0", normal({2, 3})}}, kLoops).model, "Loop") == 0);
+}
+
+TEST_CASE("a Loop that a flag cannot serve gets a warning") {
+  CHECK_SAYS(unchecked(LoopCase().model(), {.to = Form::unroll}).warnings(), "still has this Loop");
+  CHECK_SAYS(unchecked(LoopCase().model(), {.loops = true, .quantize = Quantize::int8}).warnings(),
+             "stays in floating point");
 }
 
 }  // namespace

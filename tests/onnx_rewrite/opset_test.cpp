@@ -1,3 +1,4 @@
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {
@@ -17,8 +18,17 @@ TEST_CASE("raising the opset keeps the meaning of the other nodes") {
 }
 
 TEST_CASE("a node that has no equal at the higher opset is refused") {
-  const ModelProto model = model_of("g (float[2,3,4] X) => (float[2,3,4] Y) { Y = Hardmax <axis = 1> (X) }", {}, 11);
-  CHECK_SAYS(refusal(model, {.opset = 13}), "cannot raise Hardmax 'Y' from opset 11 to 13");
+  const auto raising = [](const std::string& node, int from, int to) {
+    return refusal(model_of("g (float[2,3,5] X) => (float[2,3,L] Y) {" + node + "}", {{"s", normal({1})}}, from),
+                   {.opset = to});
+  };
+  CHECK_SAYS(raising("Y = Hardmax <axis = 1> (X)", 11, 13), "cannot raise Hardmax 'Y' from opset 11 to 13");
+  CHECK_SAYS(raising("_, Y = Dropout (X)", 9, 10), "its mask");
+  if (newest_opset() < 21) return;
+  CHECK_SAYS(
+      raising("Y = AveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1> (X)", 17, 19),
+      "last window");
+  CHECK_SAYS(raising("Y = GroupNormalization <num_groups = 1> (X, s, s)", 18, 21), "scale and bias");
 }
 
 }  // namespace

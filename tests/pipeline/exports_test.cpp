@@ -31,5 +31,14 @@ TEST_CASE("each PyTorch export converts in both forms and is then a fixed point"
   CHECK(models == 6);
 }
 
+TEST_CASE("with fixed shapes the shape arithmetic for an initial state goes") {
+  ModelProto model;
+  REQUIRE(model.ParseFromString(read_file(test_model("lstm_stacked.onnx"))));
+  const ModelProto result =
+      agreeing(model, {{"features", normal({4, 2, 8})}}, {.to = Form::unroll, .shapes = {{"features", {4, 2, 8}}}})
+          .model;
+  for (const char* op : {"Shape", "Gather", "ConstantOfShape", "Expand"}) CHECK(count(result, op) == 0);
+}
+
 }  // namespace
 }  // namespace scanify

@@ -113,5 +113,65 @@ TEST_CASE("nodes that cannot stream get a note and names choose among the rest")
   CHECK_SAYS(refusal(model, only("third")), "--expose-state names 'third'");
 }
 
+TEST_CASE("a constant state is found behind fills and views and added zeros") {
+  const Tensor x = normal({6, 3, 3});
+  for (const char* nodes :
+       {"h0 = ConstantOfShape <value = float[1] {0.5}> (shape)", "z = ConstantOfShape (shape) h0 = Add (z, learned)",
+        "row = Reshape (learned, four) rows = Concat <axis = 0> (batch, four) e = Expand (row, rows) h0 = Reshape (e, "
+        "shape)"}) {
+    const ModelProto model = starting_from(nodes);
+    const Converted result = checked(model, exposing());
+    CHECK(result.report.states.at(0).has_default);
+    check_close(streamed(result, x, 2), run(model, {{"X", x}}));
+  }
+}
+
+ModelProto two_layers(const std::string& between) {
+  return model_of(
+      "g (float[T,2,4] X) => (float[A,1,B,4] Y) { y = GRU <hidden_size = 4> (X, W, R, B) s = Squeeze (y, one) " +
+          between + " Y = GRU <hidden_size = 4> (x, W, R) }",
+      weights("GRU", 4, 4,
+              {{"one", int_list({1})},
+               {"zero", int_list({0})},
+               {"back", int_list({-1})},
+               {"far", int_list({-1000})},
+               {"kernel", normal({4, 4, 2})}}));
+}
+
+TEST_CASE("the state of a later layer has its batch too") {
+  const Converted result = checked(two_layers("x = Identity (s)"), exposing());
+  CHECK(result.model.graph().input(2).type().tensor_type().shape().dim(1).dim_value() == 2);
+  CHECK(result.warnings().empty());
+}
+
+TEST_CASE("a layer that reads its input reversed is exposed only by name") {
+  const ModelProto model = two_layers("x = Slice (s, back, far, zero, back)");
+  const Converted result = checked(model, exposing());
+  CHECK(result.report.states.size() == 1);
+  CHECK_SAYS(result.warnings(), "'Y': not exposed, because what it reads was reversed");
+  CHECK(checked(model, {.expose_state = std::vector<std::string>{"y", "Y"}}).report.states.size() == 2);
+}
+
+TEST_CASE("layers along different axes get a warning") {
+  CHECK_SAYS(checked(two_layers("x = Transpose <perm = [1, 0, 2]> (s)"), exposing()).warnings(),
+             "may run along different axes");
+}
+
+TEST_CASE("verification tells whether pieces give the whole") {
+  if (!has_runtime()) return;
+  const auto notes = [](const ModelProto& model, Options options = {}) {
+    options.verify = true;
+    return join(unchecked(model, exposing(options)).report.verification.value_or(Verification()).notes);
+  };
+  const ModelProto plain = two_layers("x = Identity (s)");
+  CHECK_SAYS(notes(plain), "two pieces gives what it gives fed whole");
+  CHECK_SAYS(notes(plain, {.to = Form::unroll, .dims = {{"T", 1}}}), "two pieces gives what it gives fed whole");
+  CHECK_SAYS(notes(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model), "was not checked");
+  CHECK_SAYS(notes(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
+                              "<perm = [2, 0, 1]> (c)")),
+             "two pieces DIFFERS from the whole: 'Y'");
+  CHECK_SAYS(compare(bytes_of(plain), bytes_of(checked(plain, exposing()).model)).failure, "--input y_h_in=FILE");
+}
+
 }  // namespace
 }  // namespace scanify

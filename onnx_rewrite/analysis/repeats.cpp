@@ -1,12 +1,13 @@
-#include "src/state/start.hpp"
+#include "onnx_rewrite/analysis/repeats.hpp"
 
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
-namespace scanify {
+namespace onnx_rewrite {
 namespace {
 
 using Sources = std::optional<std::vector<std::string>>;
@@ -32,25 +33,54 @@ Sources zero_sources(const NodeProto& node, Scope& scope) {
   if (is_op(node, "Sub") && input_of(node, 0) == input_of(node, 1)) return none;
   if (is_op(node, "Mul")) return {{input_of(node, is_constant_zero(input_of(node, 1), scope) ? 1 : 0)}};
   if (!is_op(node, "ConstantOfShape")) return std::nullopt;
-  const AttributeProto* value = find_attribute(node, "value");
-  const std::optional<Tensor> fill =
-      value != nullptr ? scope.editor().model().read(value->t()) : scalar(Type::float32, 0);
+  const std::optional<Tensor> fill = fill_of(node, scope.editor());
   return fill && all_zero(*fill) ? none : std::nullopt;
 }
 
-std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full) {
+/// Brings the row to the shape, but for the sizes that only a run decides.
+std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full,
+                             Tensor (Tensor::*bring)(const Shape&) const = &Tensor::broadcast) {
   if (!full) return std::nullopt;
   Shape shape = *full;
   std::ranges::replace_if(shape, is_symbol, 1);
   try {
-    return element_count(shape) <= kMaxFilledElements ? std::optional(row.broadcast(shape)) : std::nullopt;
-  } catch (const Fault&) {
+    return element_count(shape) <= kMaxFilledElements ? std::optional((row.*bring)(shape)) : std::nullopt;
+  } catch (const Error&) {
     return std::nullopt;  // A Tile of more than one row.
   }
 }
 
+/// A constant, or the row of a ConstantOfShape.
+std::optional<Tensor> own_row(const std::string& name, Scope& scope) {
+  const NodeProto* node = scope.producer(name);
+  if (node == nullptr || !is_op(*node, "ConstantOfShape")) return scope.constant(name);
+  const std::optional<Tensor> fill = fill_of(*node, scope.editor());
+  return fill ? spread(*fill, scope.fact(name).shape) : std::nullopt;
+}
+
+/// A Reshape that only adds or drops axes of size 1.
+bool keeps_axes(const NodeProto& node, Scope& scope) {
+  std::optional<Shape> before = scope.fact(input_of(node, 0)).shape;
+  std::optional<Shape> after = scope.fact(output_of(node, 0)).shape;
+  if (!before || !after) return false;
+  std::erase(*before, 1);
+  std::erase(*after, 1);
+  return before == after;
+}
+
+/// The operand whose elements the node repeats or moves. Empty if it does more.
+std::string source_of(const NodeProto& node, Scope& scope) {
+  if (rearranges(node) || (is_op(node, "Reshape") && keeps_axes(node, scope))) return input_of(node, 0);
+  for (const int side : {0, 1}) {
+    if (is_op(node, "Add") && is_zeros(input_of(node, 1 - side), scope)) return input_of(node, side);
+  }
+  return "";
+}
+
 std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const std::string& output, Scope& scope) {
-  if (is_any_op(node, {"Expand", "Tile"})) return spread(row, scope.fact(output).shape);
+  const std::optional<Shape> full = scope.fact(output).shape;
+  if (is_any_op(node, {"Expand", "Tile", "Add"})) return spread(row, full);
+  if (is_op(node, "Reshape")) return spread(row, full, &Tensor::reshaped);
   Operands operands{row};
   for (int at = 1; at < node.input_size(); ++at) {
     if (!operands.emplace_back(scope.constant(node.input(at))) && !node.input(at).empty()) return std::nullopt;
@@ -78,16 +108,16 @@ bool is_zeros(const std::string& name, Scope& scope) {
 
 std::optional<Tensor> repeated_constant(const std::string& name, Scope& scope) {
   std::vector<std::string> chain{name};
-  while (!scope.constant(chain.back())) {
+  while (!own_row(chain.back(), scope)) {
     const NodeProto* node = scope.producer(chain.back());
-    if (node == nullptr || !rearranges(*node)) return std::nullopt;
-    chain.push_back(input_of(*node, 0));
+    if (node == nullptr) return std::nullopt;
+    chain.push_back(source_of(*node, scope));
   }
-  std::optional<Tensor> row = scope.constant(chain.back());
+  std::optional<Tensor> row = own_row(chain.back(), scope);
   for (chain.pop_back(); row && !chain.empty(); chain.pop_back()) {
     row = rearranged(*row, *scope.producer(chain.back()), chain.back(), scope);
   }
   return row;
 }
 
-}  // namespace scanify
+}  // namespace onnx_rewrite
