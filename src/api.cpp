@@ -54,6 +54,11 @@ Model result_of(Source source, const Options& options, Ledger& ledger) {
   const Verification verification = compare_models(
       original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, ledger.draft().states);
   ledger.draft().verification = verification;
+  if (verification.pieces_agree == false) {
+    ledger.warn(
+        "a sequence fed in pieces differs from the whole: something that is not carried, such as a convolution's "
+        "history, reaches across the cut");
+  }
   if (!verification.passed) throw VerificationError(verification.failure, ledger.report());
   return result;
 }

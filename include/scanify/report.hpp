@@ -48,6 +48,8 @@ struct Verification {
   std::vector<OutputReport> outputs;
   std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
   std::string failure;             ///< Empty if it passed.
+  /// With exposed states: whether two pieces gave what the whole sequence gives. Nothing if that was not checked.
+  std::optional<bool> pieces_agree;
 };
 
 struct FileReport {

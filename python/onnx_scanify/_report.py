@@ -39,6 +39,7 @@ class Verification(TypedDict):
     outputs: list[OutputReport]
     notes: list[str]
     failure: str
+    pieces_agree: bool | None
 
 
 class FileReport(TypedDict):

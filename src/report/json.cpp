@@ -56,7 +56,8 @@ Json verification_json(const Verification& verification) {
           {"runs", verification.runs},
           {"outputs", list_of(verification.outputs, output_json)},
           {"notes", verification.notes},
-          {"failure", verification.failure}};
+          {"failure", verification.failure},
+          {"pieces_agree", or_null(verification.pieces_agree)}};
 }
 
 Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }

@@ -21,7 +21,7 @@ std::string flags_to_fix(int64_t size, Scope& scope) {
     for (int axis = 0; axis < tensor.shape().dim_size(); ++axis) {
       if (is_known(declared_fact(input).dim(axis))) continue;
       const std::string& name = tensor.shape().dim(axis).dim_param();
-      std::string flag = names_a_size(name) ? cat("--dim ", printable(name), "=N") : by_shape;
+      std::string flag = names_a_size(name) ? cat("--dim ", printable(name), "=SIZE") : by_shape;
       if (is_symbol(size) && scope.fact(input.name()).dim(axis) == size) return flag;
       flags.insert(std::move(flag));
     }

@@ -53,15 +53,15 @@ std::string mismatch_in_pieces(const Streaming& models, const NamedTensors& firs
 
 }  // namespace
 
-std::string note_on_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
-                           const std::vector<OutputReport>& tolerances) {
+void compare_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
+                    Verification& result) {
   try {
-    const std::string mismatch = mismatch_in_pieces(models, first, other, tolerances);
-    if (mismatch.empty()) return "a sequence fed in two pieces gives what it gives fed whole";
-    return cat("a sequence fed in two pieces DIFFERS from the whole: ", mismatch,
-               "; something that is not carried, such as a convolution's history, reaches across the cut");
+    const std::string mismatch = mismatch_in_pieces(models, first, other, result.outputs);
+    result.pieces_agree = mismatch.empty();
+    result.notes.push_back(mismatch.empty() ? "a sequence fed in two pieces gives what it gives fed whole"
+                                            : "fed in two pieces, " + mismatch);
   } catch (const Fault& fault) {
-    return cat("feeding a sequence in pieces was not checked: ", fault.what());
+    result.notes.push_back(cat("feeding a sequence in pieces was not checked: ", fault.what()));
   }
 }
 

@@ -14,9 +14,10 @@ struct Streaming {
   const std::vector<StateReport>& states;
 };
 
-/// Says how two pieces in turn compare with both at once. `first` holds the states to start from, and `other` new
-/// values for the second piece. A difference is no fault of the conversion, since other layers may look across the cut.
-std::string note_on_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
-                           const std::vector<OutputReport>& tolerances);
+/// Records how two pieces in turn compare with both at once, by the tolerances of the result's outputs. `first` holds
+/// the states to start from, and `other` new values for the second piece. A difference is no failure of the conversion,
+/// since other layers may look across the cut.
+void compare_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
+                    Verification& result);
 
 }  // namespace scanify

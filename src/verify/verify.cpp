@@ -131,7 +131,7 @@ class Comparer {
           add_run(wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run(feeds); }), sizes);
       if (counts && result_.runs == 0 && result_.failure.empty() && !states_.empty()) {
         const NamedTensors other = feeder.feeds({trial.time, trial.batch, trial.is_positive, 1});
-        note(note_on_pieces({expected, unsized_, actual, states_}, feeds, other, result_.outputs));
+        compare_pieces({expected, unsized_, actual, states_}, feeds, other, result_);
       }
       if (counts && (++result_.runs == kEnoughRuns || feeder.makes_nothing_up())) break;
     }

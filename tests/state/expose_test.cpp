@@ -159,17 +159,22 @@ TEST_CASE("layers along different axes get a warning") {
 
 TEST_CASE("verification tells whether pieces give the whole") {
   if (!has_runtime()) return;
-  const auto notes = [](const ModelProto& model, Options options = {}) {
+  const auto verified = [](const ModelProto& model, Options options = {}) {
     options.verify = true;
-    return join(unchecked(model, exposing(options)).report.verification.value_or(Verification()).notes);
+    return unchecked(model, exposing(options));
+  };
+  const auto agree = [](const Converted& result) {
+    return result.report.verification.value_or(Verification()).pieces_agree;
   };
   const ModelProto plain = two_layers("x = Identity (s)");
-  CHECK_SAYS(notes(plain), "two pieces gives what it gives fed whole");
-  CHECK_SAYS(notes(plain, {.to = Form::unroll, .dims = {{"T", 1}}}), "two pieces gives what it gives fed whole");
-  CHECK_SAYS(notes(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model), "was not checked");
-  CHECK_SAYS(notes(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
-                              "<perm = [2, 0, 1]> (c)")),
-             "two pieces DIFFERS from the whole: 'Y'");
+  CHECK(agree(verified(plain)) == true);
+  CHECK(agree(verified(plain, {.to = Form::unroll, .dims = {{"T", 1}}})) == true);
+  CHECK_FALSE(agree(verified(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model)).has_value());
+  const Converted convolving =
+      verified(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
+                          "<perm = [2, 0, 1]> (c)"));
+  CHECK(agree(convolving) == false);
+  CHECK_SAYS(convolving.warnings(), "in pieces differs from the whole");
   CHECK_SAYS(compare(bytes_of(plain), bytes_of(checked(plain, exposing()).model)).failure, "--input y_h_in=FILE");
 }
 
