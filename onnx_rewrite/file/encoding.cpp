@@ -74,8 +74,11 @@ void Encoding::stream(const Sink& sink) const {
 }
 
 Encoding encode(const Model& model) {
-  if (model.proto.ByteSizeLong() > kMaxProtoBytes) fail("the graph passes protobuf's 2 GiB even without its weights");
-  return encode_message(model.proto.SerializeAsString(), *ModelProto::descriptor(), model);
+  const size_t size = model.proto.ByteSizeLong();
+  if (size > kMaxProtoBytes) fail("the graph passes protobuf's 2 GiB even without its weights");
+  std::string skeleton(size, '\0');
+  static_cast<void>(model.proto.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(skeleton.data())));
+  return encode_message(skeleton, *ModelProto::descriptor(), model);
 }
 
 void forget_location(TensorProto& tensor) {

@@ -35,7 +35,7 @@ const Tensor* ConstantPool::find(const std::string& name) const {
 }
 
 void ConstantPool::place_small(Model& model) {
-  NameSet copied;
+  std::unordered_set<const Tensor*> copied;
   for_each_graph(*model.proto.mutable_graph(), [&](GraphProto& graph) {
     Renames own;
     for (NodeProto& node : *graph.mutable_node()) {
@@ -43,7 +43,7 @@ void ConstantPool::place_small(Model& model) {
         const Tensor* tensor = find(input);
         if (tensor == nullptr || tensor->byte_size() >= kLargeTensorBytes) continue;
         if (!own.contains(input)) {
-          own[input] = copied.insert(input).second ? input : names_.fresh(input);
+          own[input] = copied.insert(tensor).second ? input : names_.fresh(input);
           model.add_initializer(graph, own[input], *tensor);
         }
         input = own[input];
@@ -72,7 +72,8 @@ void ConstantPool::place_large(Model& model) const {
 
 void ConstantPool::place(Model& model) {
   place_small(model);
-  place_large(model);
+  const auto is_large = [](const auto& entry) { return entry.first.byte_size() >= kLargeTensorBytes; };
+  if (std::ranges::any_of(name_of_, is_large)) place_large(model);
   tensor_of_.clear();
   name_of_.clear();
 }

@@ -50,6 +50,7 @@ void Pruner::prune(GraphProto& graph) const {
   wanted = keep_needed(*graph.mutable_node(), std::move(wanted));
   remove_where(*graph.mutable_initializer(), [&](const auto& tensor) { return !wanted.contains(tensor.name()); });
 
+  if (graph.value_info().empty()) return;
   for (std::string& name : defined_names(graph)) wanted.insert(std::move(name));
   remove_where(*graph.mutable_value_info(), [&](const ValueInfoProto& info) {
     return defined_before_.contains(info.name()) && !wanted.contains(info.name());

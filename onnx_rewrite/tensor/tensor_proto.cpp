@@ -23,6 +23,15 @@ auto with_typed_field(const TensorProto& proto, Action action) {
   }
 }
 
+/// Spelled out, because reflection over every node of a large graph is slow.
+void for_each_tensor_in(GraphProto& graph, const std::function<void(TensorProto&)>& visit) {
+  for (NodeProto& node : *graph.mutable_node()) {
+    for (AttributeProto& attribute : *node.mutable_attribute()) for_each_tensor(attribute, visit);
+  }
+  for (TensorProto& initializer : *graph.mutable_initializer()) visit(initializer);
+  for (auto& sparse : *graph.mutable_sparse_initializer()) for_each_tensor(sparse, visit);
+}
+
 }  // namespace
 
 std::optional<int64_t> expected_bytes(const TensorProto& proto) {
@@ -79,7 +88,10 @@ void for_each_tensor(google::protobuf::Message& message, const std::function<voi
     visit(dynamic_cast<TensorProto&>(message));
     return;
   }
-  if (descriptor == ValueInfoProto::descriptor()) return;
+  if (descriptor == GraphProto::descriptor()) {
+    for_each_tensor_in(dynamic_cast<GraphProto&>(message), visit);
+    return;
+  }
   const google::protobuf::Reflection* reflection = message.GetReflection();
   for (int index = 0; index < descriptor->field_count(); ++index) {
     const google::protobuf::FieldDescriptor* field = descriptor->field(index);
