@@ -30,7 +30,7 @@ Fact fact_with_symbols(const onnx::TypeProto& type) {
   ValueInfoProto info;
   *info.mutable_type() = type;
   Fact fact = declared_fact(info);
-  for (int axis = 0; axis < fact.rank(); ++axis) {
+  for (int axis = 0; fact.shape && axis < fact.rank(); ++axis) {
     const int64_t symbol = std::strtoll(type.tensor_type().shape().dim(axis).dim_param().c_str(), nullptr, 10);
     if (is_symbol(symbol)) (*fact.shape)[axis] = symbol;
   }

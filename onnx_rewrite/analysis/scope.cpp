@@ -11,7 +11,7 @@ Scope::Scope(Editor& editor, Declarations declarations) : editor_(editor), decla
   std::unordered_map<std::string, int64_t> symbols;
   for (const ValueInfoProto& input : editor.graph().input()) {
     Fact fact = declared_fact(input);
-    for (int axis = 0; axis < fact.rank(); ++axis) {
+    for (int axis = 0; fact.shape && axis < fact.rank(); ++axis) {
       const std::string& name = input.type().tensor_type().shape().dim(axis).dim_param();
       if (names_a_size(name)) (*fact.shape)[axis] = symbols.try_emplace(name, editor.new_symbol()).first->second;
     }

@@ -43,8 +43,9 @@ class ScanMaker {
       if (is_recurrent(site.node) && !is_kept(site)) entry.outcome = Outcome::refused;
     }
     if (is_kept(site)) entry.reason = "--keep names it";
-    if (!nodes && unrolls() && is_op(site.node, "Loop") && !is_kept(site))
+    if (!nodes && unrolls() && is_op(site.node, "Loop") && !is_kept(site)) {
       warn(site, "the result still has this Loop: " + entry.reason);
+    }
     if (!nodes) return std::nullopt;
     entry.outcome = Outcome::scan;
     if (unrolls()) mark_for_unrolling(*nodes, job_);

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/file/load.hpp"
 
 namespace scanify {
@@ -67,6 +68,10 @@ Converted unchecked(const ModelProto& model, const Options& options) {
 
 Converted checked(const ModelProto& model, const Options& options) {
   Converted result = unchecked(model, options);
+  if (too_new(model)) {
+    CHECK_SAYS(result.warnings(), "could not be checked");
+    return result;
+  }
   ModelProto inferred = result.model;
   CHECK_NOTHROW(onnx::checker::check_model(inferred));
   CHECK_NOTHROW(onnx::shape_inference::InferShapes(inferred, onnx::OpSchemaRegistry::Instance(),

@@ -53,7 +53,7 @@ struct Converted {
 
 inline Bytes bytes_of(const ModelProto& model) { return {model.SerializeAsString()}; }
 Converted unchecked(const ModelProto& model, const Options& options = {});
-/// The result must pass ONNX's full check.
+/// The result must pass ONNX's full check, or say that it is newer than the library.
 Converted checked(const ModelProto& model, const Options& options = {});
 /// It must also give the original's outputs in ONNX Runtime.
 Converted agreeing(const ModelProto& model, const NamedTensors& feeds, const Options& options = {},
