@@ -100,9 +100,9 @@ class Comparer {
       const bool is_fed = input.has_default || options_.inputs.contains(input.name) ||
                           std::ranges::count(first.inputs, input.name, &Input::name) > 0 ||
                           std::ranges::count(states_, input.name, &StateReport::input) > 0;
-      if (!is_fed)
-        fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
-             "=FILE");
+      if (is_fed) continue;
+      fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
+           "=FILE");
     }
   }
 
@@ -135,6 +135,10 @@ class Comparer {
       }
       if (counts && (++result_.runs == kEnoughRuns || feeder.makes_nothing_up())) break;
     }
+    account_for_runs(feeder, first_refusal);
+  }
+
+  void account_for_runs(const Feeder& feeder, const std::string& first_refusal) {
     if (result_.outputs.empty() && !first_refusal.empty()) {
       fail("nothing was compared, because the original does not run on ",
            feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(), "\n  ", first_refusal);
