@@ -31,7 +31,7 @@ class LoopConverter {
   Nodes run() {
     bypass_no_ops(scan_, f_);
     drop_unchanged_states(scan_, f_);
-    Nodes lists = lists_to_outputs(scan_, f_);
+    lists_ = lists_to_outputs(scan_, f_);
     drop_dead(scan_);
     hoist_invariants(scan_, f_);
 
@@ -45,7 +45,7 @@ class LoopConverter {
     adopt_constants(scan_, f_);
     guard_length();
     emit_scan(std::move(scan_), f_);
-    for (NodeProto& list : lists) f_.add(std::move(list));
+    for (NodeProto& list : lists_) f_.add(std::move(list));
     return f_.take();
   }
 
@@ -100,6 +100,7 @@ class LoopConverter {
     }
     prove_step_count(control_, length, counters, body);
     prove_shapes(body);
+    prove_lists_stack(lists_, scan_, body);
     if (is_shared_name(length)) doubted_bounds_ = free_bounds(control_, body);
     return walks;
   }
@@ -193,6 +194,7 @@ class LoopConverter {
 
   NodeFactory f_;
   Scan scan_;
+  Nodes lists_;
   std::string iteration_;
   LoopControl control_;
   std::set<std::string> doubted_bounds_;

@@ -2,11 +2,36 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
 
 namespace scanify {
+namespace {
+
+bool lists_steps(const NodeProto& node) {
+  return is_op(node, "SplitToSequence") && input_of(node, 1).empty() && int_attribute(node, "axis", 0) == 0 &&
+         int_attribute(node, "keepdims", 1) == 0;
+}
+
+/// The sizes that come from outside the body. Any other free one may differ from step to step.
+std::set<int64_t> steady_sizes(const Scan& scan, Scope& body) {
+  NameSet names = read_names(scan);
+  for (const std::string& name : varying_names(scan)) names.erase(name);
+  for (const Scan::State& state : scan.states) names.insert(state.initial);
+  std::set<int64_t> sizes;
+  for (const std::string& name : names) {
+    const Fact fact = body.fact(name);
+    for (const Ints& some : {fact.shape.value_or(Shape()), fact.content ? to_ints(*fact.content) : Ints()}) {
+      sizes.insert(some.begin(), some.end());
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
 
 Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
   Nodes lists;
@@ -27,11 +52,23 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
   return lists;
 }
 
+void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
+  // Those for which ONNX Runtime has a SplitToSequence.
+  const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
+  const std::set<int64_t> steady = steady_sizes(scan, body);
+  for (const NodeProto& list : lists) {
+    const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
+    if (!types.contains(item.type)) fail("it makes a list of ", name_of(item.type));
+    for (const int64_t size : item.shape.value_or(Shape())) {
+      if (!is_known(size) && !steady.contains(size))
+        fail("the items of ", quote(list.output(0)), " may differ in shape");
+    }
+  }
+}
+
 std::optional<Nodes> stack_directly(const Site& site) {
   const NodeProto* split = site.scope.producer(input_of(site.node, 0));
-  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !is_op(*split, "SplitToSequence")) {
-    return std::nullopt;
-  }
+  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !lists_steps(*split)) return std::nullopt;
   NodeFactory f(site.scope, label_of(site.node));
   Value steps = f.value(split->input(0));
   const Fact step = f.fact(steps).element(0);

@@ -10,6 +10,9 @@ namespace scanify {
 /// Returns the nodes that make the lists from those outputs.
 Nodes lists_to_outputs(Scan& scan, NodeFactory& outer);
 
+/// A list's items may differ in shape, and the steps of an output may not. Takes the outputs' facts from the Scan.
+void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
+
 /// For a node that stacks such a list again, the nodes that read the Scan's output instead. Else nothing.
 std::optional<Nodes> stack_directly(const Site& site);
 

@@ -40,7 +40,9 @@ void bypass_no_ops(Scan& scan, NodeFactory& outer) {
 void drop_unchanged_states(Scan& scan, NodeFactory& outer) {
   Renames initials;
   for (const Scan::State& state : scan.states) {
-    if (state.next != state.current) continue;
+    // It may be a sequence, which Identity takes from opset 14, or an optional, from 16.
+    const bool can_copy = state.last.empty() || state.fact.type != Type::unknown || outer.opset() >= 16;
+    if (state.next != state.current || !can_copy) continue;
     initials[state.current] = state.initial;
     if (!state.last.empty()) outer.add(make_node("Identity", {state.initial}, state.last));
   }
