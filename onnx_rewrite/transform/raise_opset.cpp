@@ -60,6 +60,16 @@ void keep_resize_meaning(NodeProto& node, const Site& site) {
   set_attribute(node, string_attr("nearest_mode", "floor"));
 }
 
+/// When the attributes of Clip and Pad become operands, ONNX's converter makes them float32 whatever the data is.
+void retype_operands(NodeProto& node, NodeFactory& factory) {
+  const Type type = factory.scope().fact(input_of(node, 0)).type;
+  if (!is_any_op(node, {"Clip", "Pad"}) || type == Type::unknown || type == Type::float32) return;
+  for (int at = is_op(node, "Clip") ? 1 : 2; at < node.input_size(); ++at) {
+    if (!node.input(at).empty())
+      node.set_input(at, factory.name_of(factory.cast(factory.folded(node.input(at)), type)));
+  }
+}
+
 /// Fails on the changes of meaning that ONNX's converter passes over.
 void require_same_meaning(const Site& site, int from, int to) {
   const NodeProto& node = site.node;
@@ -94,6 +104,7 @@ std::optional<Nodes> raised(const Site& site, int from, int to) {
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
       if (is_op(made, "Resize") && from < 11 && to >= 11) keep_resize_meaning(made, site);
+      if (from < 11 && to >= 11) retype_operands(made, factory);
       NodeProto heir = node;  // With the name, the doc string and the metadata.
       heir.set_op_type(made.op_type());
       *heir.mutable_input() = made.input();
@@ -108,6 +119,13 @@ std::optional<Nodes> raised(const Site& site, int from, int to) {
     if (!output.empty()) factory.bind(factory.value(renamed(graph.output().at(next++).name(), renames)), output);
   }
   return factory.take();
+}
+
+/// ONNX's assertions start with their own file, function and condition.
+std::string reason_in(std::string_view message) {
+  constexpr std::string_view kEnd = "` failed: ";
+  const size_t end = message.find(kEnd);
+  return one_line(end == std::string_view::npos ? message : message.substr(end + kEnd.size()));
 }
 
 void set_opset(Repeated<onnx::OperatorSetIdProto>& imports, int opset) {
@@ -131,7 +149,7 @@ void raise_opset(Editor& editor, int opset) {
       return std::nullopt;
     } catch (const std::exception& error) {
       fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ", from,
-           " to ", opset, ": ", one_line(error.what()), "; export the model at opset ", opset);
+           " to ", opset, ": ", reason_in(error.what()), "; export the model at opset ", opset);
     }
   });
   auto next = replacements.begin();

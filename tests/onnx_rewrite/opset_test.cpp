@@ -31,5 +31,17 @@ TEST_CASE("a node that has no equal at the higher opset is refused") {
   CHECK_SAYS(raising("Y = GroupNormalization <num_groups = 1> (X, s, s)", 18, 21), "scale and bias");
 }
 
+TEST_CASE("attributes that become operands take the type of the data") {
+  for (const auto& [node, type] :
+       std::vector<std::pair<std::string, Type>>{{"Clip <min = -0.2, max = 0.3>", Type::float16},
+                                                 {"Clip <min = 0.0>", Type::float16},
+                                                 {"Pad <pads = [1, 2], value = 1.5>", Type::float16},
+                                                 {"Pad <pads = [1, 2]>", Type::float64}}) {
+    const std::string name = type == Type::float16 ? "float16" : "double";
+    const ModelProto model = model_of(cat("g (", name, "[8] X) => (", name, "[L] Y) { Y = ", node, " (X) }"), {}, 10);
+    agreeing(model, {{"X", normal({8}, 0.5, type)}}, {.opset = 13});
+  }
+}
+
 }  // namespace
 }  // namespace scanify

@@ -145,11 +145,17 @@ TEST_CASE("the state of a later layer has its batch too") {
 }
 
 TEST_CASE("a layer that reads its input reversed is exposed only by name") {
-  const ModelProto model = two_layers("x = Slice (s, back, far, zero, back)");
-  const Converted result = checked(model, exposing());
-  CHECK(result.report.states.size() == 1);
-  CHECK_SAYS(result.warnings(), "'Y': not exposed, because what it reads was reversed");
-  CHECK(checked(model, {.expose_state = std::vector<std::string>{"y", "Y"}}).report.states.size() == 2);
+  for (const char* reversal :
+       {"x = Slice (s, back, far, zero, back)", "end = Shape <end = 1> (s) x = Slice (s, end, far, zero, back)",
+        "order = Concat <axis = 0> (one, zero) x = Gather (s, order)",
+        "end = Shape <end = 1> (s) n = Squeeze (end) m = Squeeze (back) last = Add (n, m) order = Range (last, m, m) x "
+        "= Gather (s, order)"}) {
+    const ModelProto model = two_layers(reversal);
+    const Converted result = checked(model, exposing());
+    CHECK(result.report.states.size() == 1);
+    CHECK_SAYS(result.warnings(), "'Y': not exposed, because what it reads was reversed");
+    CHECK(checked(model, {.expose_state = std::vector<std::string>{"y", "Y"}}).report.states.size() == 2);
+  }
 }
 
 TEST_CASE("layers along different axes get a warning") {
