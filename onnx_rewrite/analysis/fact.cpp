@@ -42,13 +42,15 @@ Fact fact_of(const Tensor& constant) {
   return fact;
 }
 
-Fact declared_fact(const ValueInfoProto& info) {
+Fact declared_fact(const ValueInfoProto& info, const Dims& dims) {
   const auto& tensor = info.type().tensor_type();
   Fact fact{.type = static_cast<Type>(tensor.elem_type())};
   if (!tensor.has_shape()) return fact;
   Shape& shape = fact.shape.emplace();
   for (const auto& dim : tensor.shape().dim()) {
-    shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : kUnknown);
+    const auto named = dims.find(dim.dim_param());
+    const int64_t by_name = named != dims.end() ? named->second : kUnknown;
+    shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : by_name);
   }
   return fact;
 }

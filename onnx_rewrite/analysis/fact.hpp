@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "onnx_rewrite/proto.hpp"
@@ -38,8 +39,14 @@ inline constexpr int64_t kMaxContent = 64;
 
 Fact fact_of(const Tensor& constant);
 
-/// Takes the sizes that a declaration gives; the others are kUnknown.
-Fact declared_fact(const ValueInfoProto& info);
+/// Sizes by the name of their dimension.
+using Dims = std::map<std::string, int64_t>;
+
+/// Takes the sizes that a declaration gives, or names among `dims`; the others are kUnknown.
+Fact declared_fact(const ValueInfoProto& info, const Dims& dims = {});
+inline auto& mutable_shape(ValueInfoProto& info) {
+  return *info.mutable_type()->mutable_tensor_type()->mutable_shape();
+}
 /// Leaves symbols open.
 ValueInfoProto declare(const std::string& name, const Fact& fact);
 

@@ -106,8 +106,7 @@ int64_t scan_states(const NodeProto& node) {
 
 Facts infer_scan(const NodeProto& node, Scope& scope) {
   const int64_t states = scan_states(node);
-  const Fact first = scope.fact(node.input(static_cast<int>(states)));
-  const int64_t length = first.dim(listed_int(node, "scan_input_axes", 0));
+  const int64_t length = scan_length(node, scope);
   Facts facts = outputs_of(graph_attribute(node, "body"), node, scope);
   for (int at = 0; at < std::ssize(facts); ++at) {
     std::optional<Shape>& shape = facts[at].shape;
@@ -166,6 +165,16 @@ std::vector<Fact> infer(const NodeProto& node, Scope& scope) {
   } catch (const Error&) {
     return {};  // Perhaps in a branch that never runs.
   }
+}
+
+int64_t scan_length(const NodeProto& scan, Scope& scope) {
+  const int64_t states = scan_states(scan);
+  Ints lengths;
+  for (auto at = static_cast<int>(states); at < scan.input_size(); ++at) {
+    lengths.push_back(scope.fact(scan.input(at)).dim(listed_int(scan, "scan_input_axes", at - states)));
+  }
+  const auto known = std::ranges::find_if(lengths, is_known);
+  return known != lengths.end() ? *known : lengths[0];
 }
 
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {

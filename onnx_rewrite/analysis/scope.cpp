@@ -6,7 +6,7 @@
 
 namespace onnx_rewrite {
 
-Scope::Scope(Editor& editor, Declarations declarations) : editor_(editor), declarations_(declarations) {
+Scope::Scope(Editor& editor, const Dims* believed) : editor_(editor), believed_(believed) {
   index(editor.graph());
   std::unordered_map<std::string, int64_t> symbols;
   for (const ValueInfoProto& input : editor.graph().input()) {
@@ -26,7 +26,7 @@ Scope::Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inp
   }
 }
 
-Scope::Scope(Scope* outer) : editor_(outer->editor_), declarations_(outer->declarations_), outer_(outer) {}
+Scope::Scope(Scope* outer) : editor_(outer->editor_), believed_(outer->believed_), outer_(outer) {}
 
 void Scope::index(const GraphProto& graph) {
   graph_ = &graph;
@@ -124,9 +124,8 @@ bool Scope::is_overridable(const std::string& name) {
 
 Fact Scope::completed(Fact fact, const std::string& name) {
   if (const auto found = declared_.find(name); found != declared_.end()) {
-    const Fact declared = declared_fact(*found->second);
-    if (fact.type == Type::unknown) fact.type = declared.type;
-    if (!fact.shape && declarations_ == Declarations::believed) fact.shape = declared.shape;
+    if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
+    if (!fact.shape && believed_ != nullptr) fact.shape = declared_fact(*found->second, *believed_).shape;
   }
   if (!fact.shape) return fact;
   for (int64_t& dim : *fact.shape) {

@@ -12,11 +12,9 @@ namespace onnx_rewrite {
 /// The graph's own nodes must stay in place while its scope lives.
 class Scope {
  public:
-  /// Whether to believe value_info, which is often stale, for a value whose shape cannot be inferred.
-  enum class Declarations : uint8_t { doubted, believed };
-
-  /// The main graph.
-  explicit Scope(Editor& editor, Declarations declarations = Declarations::doubted);
+  /// The main graph. value_info is often stale, so its shapes count only if `believed` is given, with sizes for the
+  /// names in them, and only for a value whose shape cannot be inferred.
+  explicit Scope(Editor& editor, const Dims* believed = nullptr);
   /// A subgraph, with what is known of its inputs.
   Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inputs);
   /// A scope for nodes that are not in a graph yet.
@@ -58,7 +56,7 @@ class Scope {
   Fact completed(Fact fact, const std::string& name);
 
   Editor& editor_;
-  Declarations declarations_;
+  const Dims* believed_;
   Scope* outer_ = nullptr;
   const GraphProto* graph_ = nullptr;
   std::unordered_map<std::string, Entry> entries_;

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "onnx_rewrite/analysis/scope.hpp"
 #include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
 
 namespace onnx_rewrite {
 namespace {
-
-using Dims = std::map<std::string, int64_t>;
 
 void unlist_initializers(GraphProto& graph) {
   NameSet stored;
@@ -17,7 +15,6 @@ void unlist_initializers(GraphProto& graph) {
   remove_where(*graph.mutable_input(), [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
 }
 
-auto& mutable_shape(ValueInfoProto& info) { return *info.mutable_type()->mutable_tensor_type()->mutable_shape(); }
 const auto& dims_of(const ValueInfoProto& info) { return info.type().tensor_type().shape().dim(); }
 
 std::string choices(const std::set<std::string>& names) {
@@ -61,13 +58,10 @@ void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
   }
 }
 
-/// Exporters reuse a name for sizes that differ, so what can be inferred wins over the name.
-void fix_dims(ValueInfoProto& info, const Dims& dims, const Fact& inferred) {
-  for (int axis = 0; axis < dims_of(info).size(); ++axis) {
-    const auto fixed = dims.find(dims_of(info)[axis].dim_param());
-    if (fixed == dims.end()) continue;
-    mutable_shape(info).mutable_dim(axis)->set_dim_value(is_known(inferred.dim(axis)) ? inferred.dim(axis)
-                                                                                      : fixed->second);
+void fix_dims(ValueInfoProto& input, const Dims& dims) {
+  for (int axis = 0; axis < dims_of(input).size(); ++axis) {
+    const auto fixed = dims.find(dims_of(input)[axis].dim_param());
+    if (fixed != dims.end()) mutable_shape(input).mutable_dim(axis)->set_dim_value(fixed->second);
   }
 }
 
@@ -81,19 +75,13 @@ void raise_to_ir_4(ModelProto& model) {
   model.set_ir_version(4);
 }
 
-void fix_sizes(Model& model, Dims dims, const std::map<std::string, Shape>& shapes) {
-  if (dims.empty() && shapes.empty()) return;
-  GraphProto& graph = *model.proto.mutable_graph();
+Dims fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes) {
   check_names(graph, dims, shapes);
   for (ValueInfoProto& input : *graph.mutable_input()) {
     if (const auto shape = shapes.find(input.name()); shape != shapes.end()) fix_shape(input, shape->second, dims);
   }
-  for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims, {});
-  Editor editor(model);
-  Scope scope(editor);
-  for (auto* infos : {graph.mutable_output(), graph.mutable_value_info()}) {
-    for (ValueInfoProto& info : *infos) fix_dims(info, dims, scope.fact(info.name()));
-  }
+  for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims);
+  return dims;
 }
 
 }  // namespace onnx_rewrite

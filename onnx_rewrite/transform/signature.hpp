@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "onnx_rewrite/model.hpp"
+#include "onnx_rewrite/analysis/fact.hpp"
 
 namespace onnx_rewrite {
 
@@ -14,8 +14,8 @@ void freeze_initializers(ModelProto& model);
 /// Before IR version 4 every initializer is listed as an input and is a constant all the same.
 void raise_to_ir_4(ModelProto& model);
 
-/// Fixes the named dimensions, and the shapes of the named inputs. Fails on a name that the model lacks, and on a
-/// size that contradicts it.
-void fix_sizes(Model& model, std::map<std::string, int64_t> dims, const std::map<std::string, Shape>& shapes);
+/// Fixes the inputs' named dimensions, and the shapes of the named inputs. Returns every name that has a size then.
+/// Fails on a name that the model lacks, and on a size that contradicts it.
+Dims fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes);
 
 }  // namespace onnx_rewrite

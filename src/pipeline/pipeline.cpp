@@ -1,6 +1,7 @@
 #include "src/pipeline/pipeline.hpp"
 
 #include "onnx_rewrite/analysis/check.hpp"
+#include "onnx_rewrite/transform/declarations.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
 #include "src/pipeline/steps.hpp"
 
@@ -9,7 +10,8 @@ namespace {
 
 constexpr int kOldestOpset = 7;
 
-void settle_signature(Model& model, const Options& options) {
+/// Returns the sizes that were fixed, by name.
+Dims settle_signature(Model& model, const Options& options) {
   if (const int opset = opset_of(model.proto);
       (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
     fail("the model has opset ", std::max(opset, 1),
@@ -18,17 +20,17 @@ void settle_signature(Model& model, const Options& options) {
   }
   raise_to_ir_4(model.proto);
   if (options.freeze_initializers) freeze_initializers(model.proto);
-  fix_sizes(model, options.dims, options.shapes);
+  return fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
 }
 
 void rewrite(Model& model, const Options& options, Ledger& ledger) {
-  settle_signature(model, options);
-  Job job(model, options, ledger);
+  Job job(model, settle_signature(model, options), options, ledger);
   prepare(job);
   expose_states(job);
   make_scans(job);
   job.kept.require_all_found();
   ledger.require_none_refused();
+  if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
   unroll_scans(job);
   ledger.require_none_refused();
   job.editor.finish();
@@ -66,8 +68,7 @@ Model converted(const Model& original, const Options& options, Ledger& ledger) {
 
 void survey(Model model, Ledger& ledger) {
   const Options options{.loops = true};
-  settle_signature(model, options);
-  Job job(model, options, ledger);
+  Job job(model, settle_signature(model, options), options, ledger);
   prepare(job);
   make_scans(job);
 }

@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/transform/declarations.hpp"
 #include "onnx_rewrite/transform/raise_opset.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/recurrent/layer.hpp"
@@ -46,6 +47,19 @@ bool is_rewritten(const NodeProto& node, Job& job) {
   return is_asked_for && !job.kept.contains(node);
 }
 
+/// A runtime folds declared sizes into the new nodes, where a native operator looked only at its operands.
+void mend_declarations(Job& job) {
+  if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);
+  std::vector<std::string> operands;
+  for_each_node(job.editor.graph().node(), [&](const NodeProto& node) {
+    if (is_rewritten(node, job)) std::ranges::copy(reads(node), std::back_inserter(operands));
+  });
+  const std::vector<std::string> opened = open_stale_sizes(job.editor, std::move(operands), job.fixes_sizes());
+  if (opened.empty()) return;
+  job.ledger.warn("declared sizes that do not follow from the inputs are left open in the result: " +
+                  quote_some(opened));
+}
+
 }  // namespace
 
 void prepare(Job& job) {
@@ -57,6 +71,7 @@ void prepare(Job& job) {
     job.ledger.warn(name, "nothing calls this function, so it is left out");
   }
   raise_opset(job.editor, target);
+  mend_declarations(job);
 }
 
 }  // namespace scanify

@@ -9,17 +9,21 @@
 namespace scanify {
 
 struct Job {
-  Job(Model& model, const Options& options, Ledger& ledger)
-      : editor(model), options(options), ledger(ledger), kept("--keep", options.keep, inlined) {}
+  Job(Model& model, Dims dims, const Options& options, Ledger& ledger)
+      : editor(model), dims(std::move(dims)), options(options), ledger(ledger), kept("--keep", options.keep, inlined) {}
+
+  bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty(); }
 
   Editor editor;
+  Dims dims;  // Those that --dim and --shape have fixed in the inputs.
   const Options& options;
   Ledger& ledger;
   Inlined inlined;
   Selection kept;
 };
 
-/// Inlines the functions that later steps must see into, and raises the opset as far as they need.
+/// Inlines the functions that later steps must see into, raises the opset as far as they need, and mends the declared
+/// shapes.
 void prepare(Job& job);
 
 void expose_states(Job& job);

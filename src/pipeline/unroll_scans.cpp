@@ -1,3 +1,4 @@
+#include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/scan/unroll.hpp"
@@ -7,6 +8,23 @@ namespace {
 
 /// Holds the number of a report entry. Unlike a name, it survives when the body around the Scan is copied.
 constexpr const char* kMark = "scanify.entry";
+
+/// The lengths that the Scans have if value_info is right. A wrong one makes the unrolled model fail loudly, which does
+/// not hold for any other declared size.
+std::unordered_map<const NodeProto*, int64_t> declared_lengths(Job& job) {
+  std::unordered_map<const NodeProto*, int64_t> lengths;
+  Scope scope(job.editor, &job.dims);
+  rewrite_nodes(scope, [&](const Site& site) {
+    if (find_attribute(site.node, kMark) == nullptr) return std::nullopt;
+    try {
+      lengths[&site.node] = scan_length(site.node, site.scope);
+    } catch (const Fault&) {
+      lengths[&site.node] = kUnknown;  // Unrolling reports what is wrong with it.
+    }
+    return std::nullopt;
+  });
+  return lengths;
+}
 
 }  // namespace
 
@@ -20,13 +38,14 @@ void mark_for_unrolling(Nodes& nodes, Job& job) {
 void unroll_scans(Job& job) {
   if (job.options.to != Form::unroll) return;
   std::vector<NodeReport>& entries = job.ledger.draft().nodes;
+  const auto lengths = declared_lengths(job);
   Unroller unroll;
   const auto rewrite = [&](const Site& site) -> std::optional<Nodes> {
     const int64_t number = int_attribute(site.node, kMark, -1);
     if (number < 0 || number >= std::ssize(entries)) return std::nullopt;
     NodeReport& entry = entries[number];
     try {
-      Nodes nodes = unroll(site);
+      Nodes nodes = unroll(site, lengths.at(&site.node));
       if (entry.outcome == Outcome::scan) entry.outcome = Outcome::unrolled;
       return nodes;
     } catch (const Fault& fault) {
@@ -35,9 +54,7 @@ void unroll_scans(Job& job) {
       return std::nullopt;
     }
   };
-  // A wrong length makes the unrolled model fail loudly, so a declared one is good enough.
-  Scope scope(job.editor, Scope::Declarations::believed);
-  rewrite_nodes(scope, rewrite);
+  rewrite_nodes(job.editor, rewrite);
 }
 
 }  // namespace scanify

@@ -29,13 +29,14 @@ std::string flags_to_fix(int64_t size, Scope& scope) {
   return join(flags, " or ");
 }
 
-int64_t length_of(const Scan& scan, Scope& scope) {
+int64_t length_of(const Scan& scan, int64_t declared, Scope& scope) {
   std::set<int64_t> lengths;
   int64_t length = kUnknown;
   for (const Scan::Sequence& input : scan.inputs) {
     length = scope.fact(input.whole).dim(input.axis);
     if (is_known(length)) lengths.insert(length);
   }
+  if (lengths.empty() && is_known(declared)) lengths.insert(declared);
   if (lengths.size() > 1) fail("its inputs differ in length: ", join(lengths));
   if (lengths.contains(0)) fail("it has no steps");
   if (!lengths.empty()) return *lengths.begin();
@@ -44,6 +45,20 @@ int64_t length_of(const Scan& scan, Scope& scope) {
     fail("its length does not follow from the inputs' shapes, so --dim and --shape cannot fix it; use --to scan");
   }
   fail("unrolling needs its length; give ", flags);
+}
+
+/// Whether a node has one, or may call a function that has.
+bool has_seed(const Nodes& nodes, const ModelProto& model) {
+  bool found = false;
+  bool calls = false;
+  const auto look = [&](const NodeProto& node) {
+    found = found || find_attribute(node, "seed") != nullptr;
+    calls = calls || !is_standard_domain(node.domain());
+  };
+  for_each_node(nodes, look);
+  if (!calls) return found;
+  for (const FunctionProto& function : model.functions()) for_each_node(function.node(), look);
+  return found;
 }
 
 /// Whether the steps can lie end to end along their first axis, which spares a node for each.
@@ -114,15 +129,18 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 
 }  // namespace
 
-Nodes Unroller::operator()(const Site& site) {
+Nodes Unroller::operator()(const Site& site, int64_t declared_length) {
   std::string label = label_of(site.node);
   if (label.ends_with("/Scan")) label.resize(label.rfind('/'));
   NodeFactory factory(site.scope, label);
   Scan scan = read_scan(site.node, factory);
-  const int64_t length = length_of(scan, site.scope);
+  const int64_t length = length_of(scan, declared_length, site.scope);
   bypass_no_ops(scan, factory);
   drop_dead(scan);
   hoist_invariants(scan, factory);
+  if (has_seed(scan.body, factory.editor().model().proto)) {
+    fail("its body draws random numbers from a seed, so each copy of it would draw the same ones; use --to scan");
+  }
 
   const int64_t each = count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
   if (length > nodes_left_ / each) {

@@ -8,8 +8,9 @@ namespace scanify {
 /// Writes the steps of Scans out in a straight line, up to kMaxAddedNodes for all of them.
 class Unroller {
  public:
-  /// Fails, saying which flag helps, if the length is unknown or too great.
-  Nodes operator()(const Site& site);
+  /// `declared_length` serves if none can be inferred. Fails, saying which flag helps, if the length is unknown or too
+  /// great.
+  Nodes operator()(const Site& site, int64_t declared_length);
 
  private:
   int64_t nodes_left_ = kMaxAddedNodes;

@@ -21,11 +21,9 @@ double distance(double a, double b) {
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
 }
 
-}  // namespace
-
-bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& output) {
+bool add_item(const Tensor& expected, const Tensor& actual, const std::string& place, OutputReport& output) {
   const auto mismatch = [&](const auto&... parts) {
-    if (output.mismatch.empty()) output.mismatch = cat(parts...);
+    if (output.mismatch.empty()) output.mismatch = cat(parts..., place);
     return true;
   };
   if (expected.type() != actual.type()) {
@@ -58,6 +56,21 @@ bool add_difference(const Tensor& expected, const Tensor& actual, OutputReport& 
     return mismatch("differs in its last digits");
   }
   return std::ranges::any_of(wanted, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+bool add_difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, OutputReport& output) {
+  if (expected.size() != actual.size()) {
+    if (output.mismatch.empty())
+      output.mismatch = cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+    return true;
+  }
+  bool compared = false;
+  for (size_t at = 0; at < expected.size(); ++at) {
+    compared = add_item(expected[at], actual[at], expected.size() > 1 ? cat(" in item ", at) : "", output) || compared;
+  }
+  return compared;
 }
 
 }  // namespace scanify

@@ -14,6 +14,6 @@ Session::Session(const Model& /*model*/) { fail("this build has no ONNX Runtime"
 Session::~Session() = default;
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
-NamedTensors Session::run(const NamedTensors& /*feeds*/) const { return {}; }
+NamedLists Session::run_for_lists(const NamedTensors& /*feeds*/) const { return {}; }
 
 }  // namespace scanify

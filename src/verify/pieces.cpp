@@ -44,8 +44,11 @@ std::string mismatch_in_pieces(const Streaming& models, const NamedTensors& firs
   const NamedTensors late = models.piecewise.run(second);
   for (const OutputReport& limit : tolerances) {
     OutputReport output{.tolerance = limit.tolerance};
+    if (!wanted.contains(limit.name) || !early.contains(limit.name) || !late.contains(limit.name)) {
+      fail(quote(limit.name), " is no single tensor");
+    }
     const Tensor& whole = wanted.at(limit.name);
-    add_difference(whole, joined(early.at(limit.name), late.at(limit.name), whole.shape()), output);
+    add_difference({whole}, {joined(early.at(limit.name), late.at(limit.name), whole.shape())}, output);
     if (!output.mismatch.empty()) return cat(quote(limit.name), ' ', output.mismatch);
   }
   return "";

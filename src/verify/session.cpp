@@ -19,13 +19,26 @@ Ort::Value to_value(const Tensor& tensor) {
 }
 
 std::optional<Tensor> to_tensor(const Ort::Value& value) {
-  if (value == nullptr || !value.HasValue() || !value.IsTensor()) return std::nullopt;
+  if (!value.IsTensor()) return std::nullopt;
   const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
   const auto type = static_cast<Type>(info.GetElementType());
   if (!is_computable(type)) return std::nullopt;
   const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
                                info.GetElementCount() * bytes_of(type));
   return Tensor(type, info.GetShape(), std::string(bytes));
+}
+
+std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
+  if (value == nullptr || !value.HasValue()) return std::nullopt;
+  const bool is_sequence = value.GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE;
+  std::vector<Tensor> list;
+  for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {
+    const std::optional<Tensor> item =
+        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions())) : to_tensor(value);
+    if (!item) return std::nullopt;
+    list.push_back(*item);
+  }
+  return list;
 }
 
 }  // namespace
@@ -59,7 +72,7 @@ Session::Session(const Model& model) : loaded_(std::make_unique<Loaded>()) {
 
 Session::~Session() = default;
 
-NamedTensors Session::run(const NamedTensors& feeds) const {
+NamedLists Session::run_for_lists(const NamedTensors& feeds) const {
   try {
     std::vector<const char*> input_names;
     std::vector<Ort::Value> inputs;
@@ -73,9 +86,9 @@ NamedTensors Session::run(const NamedTensors& feeds) const {
     for (const std::string& name : names) output_names.push_back(name.c_str());
     const std::vector<Ort::Value> values = loaded_->session.Run(
         Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
-    NamedTensors outputs;
+    NamedLists outputs;
     for (size_t at = 0; at < names.size(); ++at) {
-      if (const std::optional<Tensor> tensor = to_tensor(values[at])) outputs.emplace(names[at], *tensor);
+      if (const auto list = to_list(values[at])) outputs.emplace(names[at], *list);
     }
     return outputs;
   } catch (const Ort::Exception& error) {

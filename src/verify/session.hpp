@@ -9,6 +9,8 @@
 namespace scanify {
 
 using NamedTensors = std::map<std::string, Tensor>;
+/// A tensor is a list of one.
+using NamedLists = std::map<std::string, std::vector<Tensor>>;
 
 /// A model loaded in ONNX Runtime, as it would be from its file. Everything fails with ONNX Runtime's reason.
 class Session {
@@ -18,8 +20,17 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// Leaves out the feeds that the model does not take, and the outputs that are no tensors of numbers.
-  NamedTensors run(const NamedTensors& feeds) const;
+  /// Leaves out the feeds that the model does not take, and the outputs that hold anything but numbers.
+  NamedLists run_for_lists(const NamedTensors& feeds) const;
+
+  /// Only the single tensors among the outputs.
+  NamedTensors run(const NamedTensors& feeds) const {
+    NamedTensors tensors;
+    for (const auto& [name, list] : run_for_lists(feeds)) {
+      if (list.size() == 1) tensors.emplace(name, list[0]);
+    }
+    return tensors;
+  }
 
  private:
   struct Loaded;

@@ -82,6 +82,7 @@ class Surveyor {
     if (is_op(node, "ReverseSequence")) {
       assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
     }
+    if (is_op(node, "Cast")) survey_.types.push_back(site.scope.fact(output_of(node, 0)).type);
     if (is_op(node, "MatMulInteger")) survey_.has_8_bit_products = true;
     if (is_8_bit_lstm(node)) survey_.has_8_bit_lstm = true;
     if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"}))) {

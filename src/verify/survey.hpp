@@ -27,7 +27,7 @@ struct Survey {
   std::map<int64_t, int64_t> sizes;   // For the symbols that a layer's other operands decide.
   std::map<int64_t, Extent> extents;  // For all the inputs' other symbols.
   int64_t least_time = 0;
-  std::vector<Type> types;  // Of its inputs, and those that its layers compute in.
+  std::vector<Type> types;  // Of its inputs and Casts, and those that its layers compute in.
   bool has_8_bit_products = false;
   bool has_8_bit_lstm = false;
   std::vector<std::string> conditional;  // Recurrences that a run may not reach.

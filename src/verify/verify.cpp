@@ -32,9 +32,10 @@ double tolerance_of(Type type) {
   }
 }
 
+bool is_8_bit(const Survey& survey) { return survey.has_8_bit_products || survey.has_8_bit_lstm; }
+
 /// No floating output is more exact than the coarsest arithmetic that may lie before it.
 double least_tolerance(const Survey& expected, const Survey& actual) {
-  const auto is_8_bit = [](const Survey& survey) { return survey.has_8_bit_products || survey.has_8_bit_lstm; };
   double tolerance = 0;
   if (is_8_bit(expected) || is_8_bit(actual)) tolerance = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
   for (const Survey* survey : {&expected, &actual}) {
@@ -56,12 +57,13 @@ class Comparer {
 
   Verification run() {
     Model sized = expected_;  // Only to choose the inputs by: the original runs as it is.
-    fix_sizes(sized, options_.dims, options_.shapes);
+    fix_inputs(*sized.proto.mutable_graph(), options_.dims, options_.shapes);
     const Survey first = survey_of(std::move(sized));
     const Survey second = survey_of(actual_);
     const Feeder feeder(first, second, options_.inputs);
     if (!states_.empty()) unsized_ = survey_of(expected_);
     least_tolerance_ = least_tolerance(first, second);
+    is_8_bit_ = is_8_bit(second);
     for (Model* model : {&expected_, &actual_}) {
       for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>())) {
         note(std::move(text));
@@ -115,10 +117,10 @@ class Comparer {
     for (const Trial& trial : kTrials) {
       if (trial.time >= kLongTrial && result_.runs > 0) break;
       NamedTensors feeds;
-      NamedTensors wanted;
+      NamedLists wanted;
       try {
         feeds = feeder.feeds(trial);
-        wanted = expected.run(feeds);
+        wanted = expected.run_for_lists(feeds);
       } catch (const Fault& fault) {
         if (first_refusal.empty()) {
           first_refusal = cat(feeds.empty() ? "" : "on " + sizes_text(feeds) + ": ", fault.what());
@@ -127,8 +129,8 @@ class Comparer {
       }
       start_states_at_zero(wanted, feeds);
       const std::string sizes = sizes_text(feeds);
-      const bool counts =
-          add_run(wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run(feeds); }), sizes);
+      const bool counts = add_run(
+          wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run_for_lists(feeds); }), sizes);
       if (counts && result_.runs == 0 && result_.failure.empty() && !states_.empty()) {
         const NamedTensors other = feeder.feeds({trial.time, trial.batch, trial.is_positive, 1});
         compare_pieces({expected, unsized_, actual, states_}, feeds, other, result_);
@@ -143,25 +145,28 @@ class Comparer {
       fail("nothing was compared, because the original does not run on ",
            feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(), "\n  ", first_refusal);
     }
+    if (!result_.failure.empty() && is_8_bit_ && !feeder.makes_nothing_up()) {
+      note("the error of 8-bit products depends on the data; judge it on real inputs, given with --input");
+    }
     if (!first_refusal.empty()) note("some sizes were skipped, because the original does not run on them");
     if (result_.runs == 0) fail("nothing was compared, because the original gave no finite number; ", feeder.advice());
   }
 
-  void start_states_at_zero(const NamedTensors& last_states, NamedTensors& feeds) const {
+  void start_states_at_zero(const NamedLists& last_states, NamedTensors& feeds) const {
     for (const StateReport& state : states_) {
       const auto last = last_states.find(state.output);
       if (state.has_default || last == last_states.end()) continue;
-      feeds.insert_or_assign(state.input, scalar(last->second.type(), 0).broadcast(last->second.shape()));
+      feeds.insert_or_assign(state.input, scalar(last->second.at(0).type(), 0).broadcast(last->second[0].shape()));
     }
   }
 
   /// Returns whether anything was compared.
-  bool add_run(const NamedTensors& wanted, const NamedTensors& got, const std::string& sizes) {
+  bool add_run(const NamedLists& wanted, const NamedLists& got, const std::string& sizes) {
     bool counts = false;
     for (const ValueInfoProto& info : expected_.proto.graph().output()) {
       const auto want = wanted.find(info.name());
       if (want == wanted.end()) continue;
-      OutputReport& output = output_named(info.name(), want->second.type());
+      OutputReport& output = output_named(info.name(), want->second.empty() ? Type::unknown : want->second[0].type());
       const auto have = got.find(info.name());
       if (have == got.end()) output.mismatch = "is missing";
       if (have == got.end() || add_difference(want->second, have->second, output)) {
@@ -170,7 +175,7 @@ class Comparer {
       }
       if (!result_.failure.empty() || output.mismatch.empty()) continue;
       result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
-      if (!all_finite(want->second)) {
+      if (!std::ranges::all_of(want->second, all_finite)) {
         note("the original gives NaN or infinity on these inputs; --input gives it others");
       }
     }
@@ -192,7 +197,7 @@ class Comparer {
       }
     }
     if (!unchecked.empty()) {
-      note("not compared, since the original gave no finite number for it: " +
+      note("not compared, since the original gave no finite number for it, or strings or maps: " +
            quote_some({unchecked.begin(), unchecked.end()}));
     }
     std::erase_if(result_.outputs, [&](const OutputReport& output) { return unchecked.contains(output.name); });
@@ -204,6 +209,7 @@ class Comparer {
   Model actual_;
   Survey unsized_;  // Of the original, with its own sizes.
   double least_tolerance_ = 0;
+  bool is_8_bit_ = false;
   NameSet compared_;
   Verification result_;
 };

@@ -68,5 +68,11 @@ TEST_CASE("an unknown or huge length is refused with the flag that helps") {
   CHECK_SAYS(refusal(plain_layer("GRU"), unrolled({{"T", 1'000'000'000}})), "more than 500000 nodes");
 }
 
+TEST_CASE("a body that draws from a seed is not copied") {
+  const ModelProto model = model_of(R"(g (float[3,4] X) => (float[3,4] Y) {
+    Y = Scan (X) <num_scan_inputs = 1, body = b (float[4] x) => (float[4] y) { n = RandomNormalLike <seed = 1.0> (x) y = Add (x, n) }> })");
+  CHECK_SAYS(refusal(model, unrolled({})), "random numbers from a seed");
+}
+
 }  // namespace
 }  // namespace scanify

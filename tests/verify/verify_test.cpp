@@ -119,5 +119,21 @@ TEST_CASE("only a build without ONNX Runtime refuses to verify") {
   }
 }
 
+TEST_CASE("a sequence is compared item by item") {
+  if (!has_runtime()) return;
+  const auto listing = [](const std::string& items) {
+    return computing("n = Add (X, nudge) Y = SequenceConstruct (" + items + ")", "seq(float) Y");
+  };
+  CHECK(compared(listing("X, n"), listing("X, n")).passed);
+  CHECK_SAYS(compared(listing("X, n"), listing("X, X")).failure, "in item 1");
+  CHECK_SAYS(compared(listing("X, n"), listing("X")).failure, "has 1 item instead of 2");
+}
+
+TEST_CASE("the default tolerance fits the coarsest Cast") {
+  if (!has_runtime()) return;
+  const ModelProto model = computing("h = Cast <to = 10> (X) Y = Cast <to = 1> (h)");
+  CHECK(compared(model, model).outputs.at(0).tolerance == 1e-2);
+}
+
 }  // namespace
 }  // namespace scanify
