@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -88,6 +89,7 @@ Tensors slice(const Call& call) {
   for (size_t index = 0; index < starts.size(); ++index) {
     const int64_t size = data.shape()[checked_axis(axes[index], data.rank())];
     if (size == 0) continue;
+    if (AxisSlice{.end = ends[index], .step = steps[index]}.is_disputed()) fail("runtimes differ on it");
     const int64_t step = std::clamp(steps[index], -size, size);
     const auto place = [&](int64_t at, int64_t lowest) {
       return std::clamp(at < 0 ? at + size : at, lowest, step > 0 ? size : size - 1);

@@ -130,10 +130,25 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
 }
 
 /// PyTorch slices an axis from start to end for each ":", and ONNX's inference loses its symbol.
-void keep_whole_axes(const NodeProto& node, Scope& scope, Fact& result) {
+void correct_slice(const NodeProto& node, Scope& scope, Shape& shape) {
   for (const AxisSlice& slice : axis_slices(node, scope)) {
     const int64_t size = scope.fact(input_of(node, 0)).dim(slice.axis);
-    if (result.shape && slice.takes_all(size)) (*result.shape)[checked_axis(slice.axis, result.rank())] = size;
+    int64_t& sliced = shape[checked_axis(slice.axis, std::ssize(shape))];
+    if (slice.takes_all(size)) sliced = size;
+    if (slice.is_disputed()) sliced = kUnknown;
+  }
+}
+
+/// Before opset 22 ONNX counts a last window that starts past the data, and ONNX Runtime does not.
+void correct_pool(const NodeProto& node, Scope& scope, Shape& shape) {
+  if (int_attribute(node, "ceil_mode", 0) == 0) return;
+  for (int64_t axis = 2; axis < std::ssize(shape); ++axis) {
+    const int64_t size = scope.fact(input_of(node, 0)).dim(axis);
+    if (!all_known({size, shape[axis]})) continue;
+    const auto listed = [&](std::string_view name) { return static_cast<double>(listed_int(node, name, axis - 2)); };
+    const double last_start =
+        (static_cast<double>(shape[axis] - 1) * std::max(listed("strides"), 1.0)) - listed("pads");
+    if (last_start >= static_cast<double>(size)) shape[axis] = kUnknown;
   }
 }
 
@@ -143,7 +158,11 @@ Facts infer_plain(const NodeProto& node, Scope& scope) {
   Facts facts = infer_by_schema(node, inputs, scope);
   facts.resize(std::max(node.output_size(), 1));
   if (std::optional<Shape> shape = commanded_shape(node, inputs)) facts[0].shape = std::move(shape);
-  keep_whole_axes(node, scope, facts[0]);
+  for (Fact& fact : facts) {
+    if (!fact.shape) continue;
+    correct_slice(node, scope, *fact.shape);
+    correct_pool(node, scope, *fact.shape);
+  }
   const std::vector<Tensor> contents = infer_content(node, inputs, scope.editor());
   for (size_t at = 0; at < std::min(contents.size(), facts.size()); ++at) {
     facts[at].shape = contents[at].shape();

@@ -87,7 +87,8 @@ std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const
   }
   const std::optional<std::vector<Tensor>> results = fold(node, operands, scope.editor());
   if (!results) return std::nullopt;
-  return (*results)[std::ranges::find(node.output(), output) - node.output().begin()];
+  const Tensor& part = (*results)[std::ranges::find(node.output(), output) - node.output().begin()];
+  return part.size() > 0 ? std::optional(part) : std::nullopt;  // It cut the one row that stands for a free axis.
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "onnx_rewrite/analysis/scope.hpp"
 
 namespace onnx_rewrite {
@@ -13,6 +15,8 @@ struct AxisSlice {
 
   /// Whether it leaves an axis of this size, which may be a symbol, as it is.
   bool takes_all(int64_t size) const;
+  /// Backward to the largest integer is nothing by the specification, and everything in ONNX Runtime.
+  bool is_disputed() const { return step < 0 && end >= std::numeric_limits<int32_t>::max(); }
 };
 
 /// None unless the node is a Slice whose bounds are known.

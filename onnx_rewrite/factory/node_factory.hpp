@@ -67,6 +67,13 @@ class NodeFactory {
   /// 0, 1, ... up to such a size.
   Value count_to(const Value& size);
 
+  // ONNX Runtime folds the sizes that value_info declares, stale or not, into a Shape and into its own fusions. These
+  // two give it no occasion to.
+  /// The value, broadcast against another of its type.
+  Value broadcast_like(const Value& value, const Value& other);
+  /// A product of more than two axes, plus a bias if there is one.
+  Value biased(const Value& product, const Value& bias);
+
   /// Says what a new value holds, in place of the operator that made it.
   Value named(const std::string& name, Value value);
   /// Makes the value available under a name of the graph, unless that is empty.

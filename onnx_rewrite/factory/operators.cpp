@@ -113,4 +113,14 @@ Value NodeFactory::count_to(const Value& size) {
   return squeeze(op("NonZero", {op("Expand", {number(Type::float32, 1), size})}), 0);
 }
 
+Value NodeFactory::broadcast_like(const Value& value, const Value& other) {
+  return op("Where", {number(Type::boolean, 1), value, other});
+}
+
+Value NodeFactory::biased(const Value& product, const Value& bias) {
+  // With a bias of one axis, the sum would become a Gemm between Reshapes.
+  if (!bias || fact(bias).rank() > 1 || all_known(fact(product).shape.value_or(Shape{kUnknown}))) return product + bias;
+  return product + unsqueeze(bias, {0});
+}
+
 }  // namespace onnx_rewrite

@@ -10,9 +10,8 @@ namespace onnx_rewrite {
 /// Exporters reuse a name for sizes that differ, so a size that cannot be inferred keeps its name.
 void fix_declared_sizes(Editor& editor, const Dims& fixed);
 
-/// A model that was made dynamic by editing its inputs still declares the old sizes inside. Opens those on the way to
-/// `values`, and returns the names whose declarations changed. `inputs_were_free` tells of inputs that are fixed by
-/// now.
-std::vector<std::string> open_stale_sizes(Editor& editor, std::vector<std::string> values, bool inputs_were_free);
+/// A model that was made dynamic by editing its inputs still declares the old sizes inside. If one of them is a size
+/// that an input leaves free, opens all that cannot be confirmed, and returns true. The model's outputs stay.
+bool open_stale_sizes(Editor& editor);
 
 }  // namespace onnx_rewrite

@@ -47,17 +47,16 @@ bool is_rewritten(const NodeProto& node, Job& job) {
   return is_asked_for && !job.kept.contains(node);
 }
 
-/// A runtime folds declared sizes into the new nodes, where a native operator looked only at its operands.
 void mend_declarations(Job& job) {
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);
-  std::vector<std::string> operands;
-  for_each_node(job.editor.graph().node(), [&](const NodeProto& node) {
-    if (is_rewritten(node, job)) std::ranges::copy(reads(node), std::back_inserter(operands));
-  });
-  const std::vector<std::string> opened = open_stale_sizes(job.editor, std::move(operands), job.fixes_sizes());
-  if (opened.empty()) return;
-  job.ledger.warn("declared sizes that do not follow from the inputs are left open in the result: " +
-                  quote_some(opened));
+  // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
+  bool changes = false;
+  for_each_node(job.editor.graph().node(),
+                [&](const NodeProto& node) { changes = changes || is_rewritten(node, job); });
+  if (changes && open_stale_sizes(job.editor)) {
+    job.ledger.warn(
+        "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
+  }
 }
 
 }  // namespace

@@ -45,7 +45,13 @@ void unroll_scans(Job& job) {
     if (number < 0 || number >= std::ssize(entries)) return std::nullopt;
     NodeReport& entry = entries[number];
     try {
-      Nodes nodes = unroll(site, lengths.at(&site.node));
+      const int64_t declared = lengths.at(&site.node);
+      const bool is_inferred = is_known(scan_length(site.node, site.scope));
+      Nodes nodes = unroll(site, declared);
+      if (!is_inferred) {
+        job.ledger.warn(entry.name, cat("unrolled for the ", counted(declared, "step"),
+                                        " that value_info declares, which could not be confirmed"));
+      }
       if (entry.outcome == Outcome::scan) entry.outcome = Outcome::unrolled;
       return nodes;
     } catch (const Fault& fault) {

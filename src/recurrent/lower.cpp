@@ -20,13 +20,9 @@ class Driver {
   Driver(const Layer& layer, const Lowering& lowering, NodeFactory& factory)
       : layer_(layer), lowering_(lowering), f_(factory) {
     x_ = time_first(widened(layer, f_.value(layer.x), f_));
-    steps_ = f_.size(x_, 0);
-    batch_ = f_.size(x_, 1);
-    hidden_ =
-        is_known(layer.hidden_size) ? f_.ints({layer.hidden_size}) : f_.size(f_.value(layer.r), layer.is_8_bit ? 1 : 2);
     if (has_padding()) {
       lengths_ = f_.unsqueeze(f_.folded(layer.lengths), {1});
-      const Value times = f_.unsqueeze(f_.cast(f_.count_to(steps_), Type::int32), {1, 2});
+      const Value times = f_.unsqueeze(f_.cast(f_.count_to(f_.size(x_, 0)), Type::int32), {1, 2});
       live_ = f_.named("live", f_.op("Less", {times, lengths_}));
       // One scale covers all of X, so the padding must not stretch it.
       if (lowering.quantize) x_ = or_zero(live_, x_);
@@ -47,13 +43,14 @@ class Driver {
   Value zero() { return f_.number(layer_.compute_type(), 0); }
   Value or_zero(const Value& condition, const Value& value) { return f_.op("Where", {condition, value, zero()}); }
   Value time_first(const Value& value) { return layer_.batch_first ? f_.transpose(value, {1, 0, 2}) : value; }
-  int64_t known(const Value& size) { return size.constant ? f_.fact(size).number() : kUnknown; }
+  int64_t steps() { return f_.fact(x_).dim(0); }
+  int64_t batch() { return f_.fact(x_).dim(1); }
   bool is_read(const std::string& output) { return f_.scope().readers(output) > 0; }
 
   bool has_padding() {
     if (layer_.lengths.empty()) return false;
     const std::optional<Tensor> lengths = f_.scope().constant(layer_.lengths);
-    return !lengths || !std::ranges::all_of(to_ints(*lengths), [&](int64_t length) { return length == known(steps_); });
+    return !lengths || !std::ranges::all_of(to_ints(*lengths), [&](int64_t length) { return length == steps(); });
   }
 
   /// Y and the last states of one direction.
@@ -67,7 +64,7 @@ class Driver {
     };
 
     Scan scan;
-    const Fact row{layer_.compute_type(), Shape{known(batch_), layer_.hidden_size}};
+    const Fact row{layer_.compute_type(), Shape{batch(), layer_.hidden_size}};
     const auto step_of = [&](const Value& sequence, const std::string& name, const Fact& fact) {
       scan.inputs.push_back(
           {.whole = f.name_of(sequence), .step = f.fresh(name), .fact = fact, .backward = by_attribute});
@@ -82,10 +79,10 @@ class Driver {
       const Value projection = f.named("all_x_" + gate.name, multiply(x, gate.w, gate.bias));
       step.inputs.push_back(step_of(projection, "x_" + gate.name, row));
     }
-    const Value live = live_ ? step_of(in_order(live_), "is_live", {Type::boolean, Shape{known(batch_), 1}}) : Value();
+    const Value live = live_ ? step_of(in_order(live_), "is_live", {Type::boolean, Shape{batch(), 1}}) : Value();
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string name = state_name(at);
-      const Value initial = f.named("initial_" + name, initial_state(at, direction, f));
+      const Value initial = f.named("initial_" + name, initial_state(at, direction, f.value(scan.inputs[0].whole), f));
       scan.states.push_back(
           {.initial = f.name_of(initial), .current = f.fresh(name), .last = f.fresh("last_" + name), .fact = row});
       step.states.push_back(body.value(scan.states.back().current));
@@ -125,20 +122,24 @@ class Driver {
     return !given || (given.constant && all_zero(*given.constant));
   }
 
-  Value initial_state(size_t state, int64_t direction, NodeFactory& f) {
-    if (starts_at_zero(state)) return for_each_row(f.op("Expand", {zero(), f.concat({f.ints({1}), hidden_}, 0)}), f);
-    const Value given = given_state(state);
-    const Value rows = direction_of(layer_, time_first(widened(layer_, given, f)), direction, f);
-    return f.fact(given).dim(layer_.batch_axis()) == 1 ? for_each_row(rows, f) : rows;
+  /// `projection` is any [T, N, H].
+  Value initial_state(size_t state, int64_t direction, const Value& projection, NodeFactory& f) {
+    Value row = zero();
+    if (!starts_at_zero(state)) {
+      const Value given = given_state(state);
+      row = direction_of(layer_, time_first(widened(layer_, given, f)), direction, f);
+      if (batch() == 1 || f.fact(given).dim(layer_.batch_axis()) != 1) return row;
+    }
+    if (all_known({batch(), layer_.hidden_size})) return for_each_row(row, f);
+    return f.broadcast_like(row, f.op("Gather", {projection, f.number(Type::int64, 0)}));
   }
 
-  /// Repeats a [1, H] row for the batch. A fixed batch needs no shape operator, which small runtimes lack.
+  /// For a fixed batch, with no operator that small runtimes lack if the row is constant.
   Value for_each_row(const Value& row, NodeFactory& f) {
-    if (known(batch_) == 1) return row;
-    const Value column = f.concat({batch_, f.ints({1})}, 0);
-    const std::optional<int64_t> size = element_count({known(batch_), layer_.hidden_size});
-    if (!size || *size <= kMaxStoredRepeats) return f.op("Expand", {row, column});
-    return f.value(f.name_of(row)) + f.op("Expand", {zero(), column});
+    const Shape shape{batch(), layer_.hidden_size};
+    if (batch() == 1 || element_count(shape) <= kMaxStoredRepeats) return f.op("Expand", {row, f.ints(shape)});
+    const Value whole_row = f.op("Expand", {row, f.ints({1, layer_.hidden_size})});
+    return f.value(f.name_of(whole_row)) + f.op("Expand", {zero(), f.ints({batch(), 1})});
   }
 
   /// Y is zero past a row's end, and a row of no steps ends in zeros rather than in its initial state.
@@ -166,9 +167,6 @@ class Driver {
   const Lowering& lowering_;
   NodeFactory& f_;
   Value x_;
-  Value steps_;  // Sizes, each a list of one.
-  Value batch_;
-  Value hidden_;
   Value lengths_;  // [N, 1]; absent if no row is padded.
   Value live_;     // [T, N, 1]
 };

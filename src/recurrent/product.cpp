@@ -34,8 +34,8 @@ Matrix quantized(const Tensor& matrix, const std::string& name, NodeFactory& fac
 Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Value& addend) {
   NodeFactory& f = factory_;
   if (!matrix.scale) {
-    return rows_ == Rows::step && addend ? f.op("Gemm", {rows, matrix.values, addend})
-                                         : f.matmul(rows, rows_ == Rows::step ? 2 : 3, matrix.values) + addend;
+    if (rows_ == Rows::sequence) return f.biased(f.matmul(rows, 3, matrix.values), addend);
+    return addend ? f.op("Gemm", {rows, matrix.values, addend}) : f.matmul(rows, 2, matrix.values);
   }
   // ONNX Runtime fuses exactly this pattern.
   Values& parts = quantized_[f.name_of(rows)];

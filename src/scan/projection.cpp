@@ -44,7 +44,7 @@ class Projector {
       const std::string& step = node.input(side);
       const std::string& bias = node.input(1 - side);
       if (projected_.contains(step) && is_fixed(bias, body.scope().fact(step).rank())) {
-        return step_of(outer_.value(wholes_[step]) + outer_.value(bias), body);
+        return step_of(outer_.biased(outer_.value(wholes_[step]), outer_.folded(bias)), body);
       }
     }
     return {};
@@ -90,7 +90,7 @@ class Projector {
     }
     const std::string& addend = input_of(node, 2);
     const bool adds_outside = is_fixed(addend, 2);
-    Value sum = step_of(adds_outside ? outside + outer_.value(addend) : outside, body);
+    Value sum = step_of(adds_outside ? outer_.biased(outside, outer_.folded(addend)) : outside, body);
     if (!rest.empty()) {
       const int64_t step_rank = body.fact(sum).rank();
       sum = body.matmul(body.concat(rest, step_rank - 1), step_rank, outer_.concat(rest_blocks, 0)) + sum;

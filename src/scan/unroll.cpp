@@ -61,25 +61,20 @@ bool has_seed(const Nodes& nodes, const ModelProto& model) {
   return found;
 }
 
-/// Whether the steps can lie end to end along their first axis, which spares a node for each.
+/// Whether the steps can lie end to end along their first axis, which spares a node for each. A runtime would take
+/// free sizes for the Reshapes from value_info, which may be stale.
 bool lies_flat(const Scan::Sequence& sequence) {
   const Shape shape = sequence.fact.shape.value_or(Shape());
-  return sequence.axis == 0 && !shape.empty() && shape[0] != 0 &&
-         std::all_of(shape.begin() + 1, shape.end(), [](int64_t dim) { return dim > 0; });
+  return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
 }
 
 /// Another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
 Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
-  Value whole = f.value(input.whole);
+  const Value whole = f.value(input.whole);
   Values steps;
-  if (lies_flat(input)) {
+  if (lies_flat(input) && is_known(f.fact(whole).dim(0))) {
     Shape flat = input.fact.shape.value_or(Shape());
     flat[0] = element_count({length, flat[0]}).value_or(-1);
-    if (flat[0] == -1) {
-      Shape same(flat.size() + 1, 0);
-      same[0] = length;
-      whole = f.reshape(whole, same);
-    }
     steps = f.split(f.reshape(whole, flat), 0, length);
   } else {
     const std::optional<Shape> shape = f.fact(whole).shape;
@@ -94,7 +89,6 @@ Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
   if (output.backward) std::ranges::reverse(steps);
   Shape shape = output.fact.shape.value_or(Shape());
   if (lies_flat(output)) {
-    if (!is_known(shape[0])) shape[0] = -1;
     shape.insert(shape.begin(), std::ssize(steps));
     return f.op("Reshape", {f.concat(steps, 0), f.ints(shape)});
   }

@@ -107,9 +107,11 @@ class Exposer {
     Value initial = f_.value(state.input.name());
     if (state.start) initial = f_.shielded(initial, layer_.type);
     if (is_repeated) {
-      Values sizes(3, f_.ints({1}));
-      sizes[layer_.batch_axis()] = f_.size(f_.value(layer_.x), layer_.batch_axis());
-      initial = f_.op("Expand", {initial, f_.concat(sizes, 0)});
+      Value column = f_.value(layer_.x);
+      for (const int64_t axis : Ints{layer_.time_axis(), 2}) {
+        column = f_.op("Gather", {column, f_.ints({0})}, {int_attr("axis", axis)});
+      }
+      initial = f_.broadcast_like(initial, column);
     }
     set_input(node_, kFirstStateInput + index, initial.name);
     set_output(node_, kFirstStateOutput + index, f_.fresh("last_" + state.name));

@@ -36,18 +36,22 @@ bool add_item(const Tensor& expected, const Tensor& actual, const std::string& p
   const std::vector<double> wanted = to_reals(expected);
   const std::vector<double> got = to_reals(actual);
   double magnitude = 0;
+  double scale = 1;  // Leaves out what agrees exactly, or one masked logit of -1e9 would excuse all the others.
   double largest = 0;
   size_t worst = 0;
   for (size_t at = 0; at < wanted.size(); ++at) {
-    if (std::isfinite(wanted[at])) magnitude = std::max(magnitude, std::abs(wanted[at]));
-    if (const double gap = distance(wanted[at], got[at]); gap > largest) {
+    const double gap = distance(wanted[at], got[at]);
+    const double size = std::isfinite(wanted[at]) ? std::abs(wanted[at]) : 0;
+    magnitude = std::max(magnitude, size);
+    if (gap > 0) scale = std::max(scale, size);
+    if (gap > largest) {
       largest = gap;
       worst = at;
     }
   }
   output.max_absolute = std::max(output.max_absolute, largest);
   if (largest > 0) output.max_relative = std::max(output.max_relative, magnitude > 0 ? largest / magnitude : INFINITY);
-  if (largest > output.tolerance * std::max(1.0, magnitude)) {
+  if (largest > output.tolerance * scale) {
     return mismatch(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ",
                     shape_text(position(static_cast<int64_t>(worst), expected.shape())));
   }

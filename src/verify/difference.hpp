@@ -6,9 +6,9 @@
 
 namespace scanify {
 
-/// Takes the items of a sequence, or one tensor.
-/// Adds one run to the output's figures, and records its first mismatch. A difference may be the tolerance times the
-/// largest expected magnitude, or times 1 if that is less. Returns whether there was a finite number to compare.
+/// Adds one run of a sequence, or of one tensor, to the output's figures, and records its first mismatch. A difference
+/// may be the tolerance times the largest expected magnitude among the elements that differ, or times 1 if that is
+/// less. Returns whether there was a finite number to compare.
 bool add_difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, OutputReport& output);
 
 }  // namespace scanify

@@ -29,7 +29,7 @@ std::optional<Tensor> to_tensor(const Ort::Value& value) {
 }
 
 std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
-  if (value == nullptr || !value.HasValue()) return std::nullopt;
+  if (value == nullptr || !value.HasValue()) return std::vector<Tensor>();
   const bool is_sequence = value.GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE;
   std::vector<Tensor> list;
   for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {

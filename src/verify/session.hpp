@@ -9,7 +9,7 @@
 namespace scanify {
 
 using NamedTensors = std::map<std::string, Tensor>;
-/// A tensor is a list of one.
+/// A tensor is a list of one, and an empty optional a list of none.
 using NamedLists = std::map<std::string, std::vector<Tensor>>;
 
 /// A model loaded in ONNX Runtime, as it would be from its file. Everything fails with ONNX Runtime's reason.

@@ -74,6 +74,7 @@ class Comparer {
     }
     try {
       require_same_inputs(first, second);
+      require_same_outputs();
       run_trials(feeder);
       conclude();
     } catch (const Fault& fault) {
@@ -105,6 +106,19 @@ class Comparer {
       if (is_fed) continue;
       fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
            "=FILE");
+    }
+  }
+
+  void require_same_outputs() const {
+    std::map<std::string, int> kinds;
+    for (const ValueInfoProto& output : actual_.proto.graph().output())
+      kinds[output.name()] = output.type().value_case();
+    for (const ValueInfoProto& output : expected_.proto.graph().output()) {
+      const auto found = kinds.find(output.name());
+      if (found == kinds.end()) fail("output ", quote(output.name()), " is missing");
+      if (const int kind = output.type().value_case(); kind != 0 && found->second != 0 && kind != found->second) {
+        fail("output ", quote(output.name()), " is another kind of value, such as a sequence for a tensor");
+      }
     }
   }
 
@@ -168,7 +182,7 @@ class Comparer {
       if (want == wanted.end()) continue;
       OutputReport& output = output_named(info.name(), want->second.empty() ? Type::unknown : want->second[0].type());
       const auto have = got.find(info.name());
-      if (have == got.end()) output.mismatch = "is missing";
+      if (have == got.end()) output.mismatch = "holds no numbers";
       if (have == got.end() || add_difference(want->second, have->second, output)) {
         compared_.insert(info.name());
         counts = true;

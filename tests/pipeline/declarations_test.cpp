@@ -16,27 +16,77 @@ ModelProto layer_after(const std::string& nodes, const std::string& declared) {
 /// ONNX knows nothing of its shape, and ONNX Runtime does.
 constexpr const char* kForeign = "x = com.microsoft.Gelu (X)";
 
-TEST_CASE("stale sizes on the way to a layer are opened") {
+TEST_CASE("stale sizes are opened") {
   for (const auto& [nodes, declared] :
        std::vector<std::pair<std::string, std::string>>{{"x = Neg (X)", "float[5,3,3] x"},
+                                                        {"x = Neg (X)", "float[1,5,3] x"},
                                                         {"x = Neg (X)", "float[T,1,3] x"},
                                                         {"early = Neg (X) x = Tanh (early)", "float[5,3,3] early"},
-                                                        {"x = Concat <axis = 0> (X, X)", "float[10,3,3] x"},
-                                                        {kForeign, "float[5,3,3] x"}}) {
+                                                        {"x = Concat <axis = 0> (X, X)", "float[10,3,3] x"}}) {
     const ModelProto model = layer_after(nodes, declared);
     for (const int64_t batch : {1, 2}) {
-      const Converted result = agreeing(model, {{"X", normal({5, batch, 3})}});
-      CHECK_SAYS(result.warnings(), "left open");
+      CHECK_SAYS(agreeing(model, {{"X", normal({5, batch, 3})}}).warnings(), "leaves them open");
     }
   }
 }
 
-TEST_CASE("true declarations stay as they are") {
-  for (const char* nodes : {"x = Neg (X)", kForeign}) {
-    const ModelProto model = layer_after(nodes, "float[T,N,3] x");
-    const Converted result = checked(model);
-    CHECK(result.warnings().empty());
-    CHECK((result.model.graph().value_info(0).SerializeAsString() == model.graph().value_info(0).SerializeAsString()));
+TEST_CASE("stale sizes that cannot be detected fail loudly") {
+  const ModelProto model = layer_after(kForeign, "float[5,3,3] x");
+  const ModelProto result = agreeing(model, {{"X", normal({5, 3, 3})}}).model;
+  if (!has_runtime()) return;
+  CHECK_THROWS_AS(run(result, {{"X", normal({5, 1, 3})}}), Fault);
+  CHECK_THROWS_AS(run(result, {{"X", normal({3, 5, 3})}}), Fault);
+}
+
+TEST_CASE("stale sizes are opened in a body too") {
+  const ModelProto model = model_of(R"(g (float[2,T,N,3] X) => (float[2,A,4] Y) {
+    Y = Scan (X) <num_scan_inputs = 1, body = b (float[5,1,3] x) => (float[] y) { h = GRU <hidden_size = 4> (x, W, R, B) y = Flatten <axis = 3> (h) }> })",
+                                    weights("GRU", 3, 4));
+  agreeing(model, {{"X", normal({2, 1, 5, 3})}});
+}
+
+TEST_CASE("stale sizes are opened in and after a Loop") {
+  ModelProto model = layer_after(R"(x = Loop (five, yes) <body = b (int64 i, bool c) => (bool c2, float[1,3] y) {
+    c2 = Identity (c) row = Gather (X, i) y = Tanh (row) }>)",
+                                 "float[S,1,3] x");
+  add_initializers(model, {{"five", int64(5)}, {"yes", scalar(Type::boolean, 1)}});
+  for (const bool loops : {false, true})
+    agreeing(model, {{"X", normal({5, 2, 3})}}, {.loops = loops, .dims = {{"T", 5}}});
+}
+
+TEST_CASE("a stale batch reaches neither an unrolled output nor an exposed default") {
+  ModelProto model = layer_after("x = Neg (X)", "float[5,3,3] x");
+  const NamedTensors feeds{{"X", normal({5, 1, 3})}};
+  set_input(*model.mutable_graph()->mutable_node(1), 5, "learned");
+  add_initializers(model, {{"learned", normal({1, 1, 4})}});
+  check_close(run(unchecked(model, {.expose_state = std::vector<std::string>()}).model, feeds), run(model, feeds));
+
+  agreeing(model_of("g (float[5,N,3] X) => (float[5,1,1,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B) }",
+                    weights("GRU", 3, 4)),
+           {{"X", normal({5, 2, 3})}}, {.to = Form::unroll});
+}
+
+TEST_CASE("a stale length is opened for the mask, and a true declaration is not") {
+  const auto masked = [](const std::string& declared) {
+    ModelProto model = layer_after("x = Neg (X)", declared);
+    set_input(*model.mutable_graph()->mutable_node(1), 4, "lengths");
+    add_initializers(model, {{"lengths", int32s({4, 2})}});
+    return agreeing(model, {{"X", normal({4, 2, 3})}});
+  };
+  CHECK_SAYS(masked("float[5,2,3] x").warnings(), "leaves them open");
+  CHECK(masked("float[T,N,3] x").warnings().empty());
+}
+
+TEST_CASE("a size on which ONNX and ONNX Runtime disagree is left to the run") {
+  for (const char* nodes : {"t = Transpose <perm = [1, 2, 0]> (X) p = MaxPool <kernel_shape = [1], strides = [2], "
+                            "ceil_mode = 1> (t) x = Transpose <perm = [2, 0, 1]> (p)",
+                            "x = Slice (X, back, most, first, back)"}) {
+    ModelProto model = layer_after(nodes, "float[] x");
+    add_initializers(model, {{"back", int_list({-1})}, {"most", int_list({INT64_MAX})}, {"first", int_list({0})}});
+    const Dims dims{{"T", 6}, {"N", 2}};
+    const NamedTensors feeds{{"X", normal({6, 2, 3})}};
+    check_close(run(unchecked(model, {.dims = dims}).model, feeds), run(model, feeds));
+    CHECK_SAYS(refusal(model, {.to = Form::unroll, .dims = dims}), "does not follow from the inputs");
   }
 }
 
@@ -44,12 +94,10 @@ TEST_CASE("unrolling believes a declared length and no other declared size") {
   agreeing(layer_after(kForeign, "float[T,N,3] x"), {{"X", normal({4, 2, 3})}},
            {.to = Form::unroll, .dims = {{"T", 4}}});
 
-  const ModelProto result =
-      agreeing(layer_after(kForeign, "float[4,N,3] x"), {{"X", normal({4, 2, 3})}}, {.to = Form::unroll}).model;
-  if (has_runtime()) CHECK_THROWS_AS(run(result, {{"X", normal({2, 4, 3})}}), Fault);
-
-  const Options other_sizes{.to = Form::unroll, .dims = {{"T", 2}, {"N", 2}}};
-  CHECK_SAYS(refusal(layer_after(kForeign, "float[4,1,3] x"), other_sizes), "does not follow from the inputs");
+  const Converted result =
+      agreeing(layer_after(kForeign, "float[4,1,3] x"), {{"X", normal({4, 2, 3})}}, {.to = Form::unroll});
+  CHECK_SAYS(result.warnings(), "the 4 steps that value_info declares");
+  if (has_runtime()) CHECK_THROWS_AS(run(result.model, {{"X", normal({2, 2, 3})}}), Fault);
 }
 
 TEST_CASE("a fixed dimension's name is not trusted where its size cannot be inferred") {

@@ -77,6 +77,11 @@ TEST_CASE("a learned state stays as the default of its input") {
   check_close(streamed(result, x, 2), run(model, {{"X", x}}));
 }
 
+TEST_CASE("a part of a repeated state along its free batch is not taken for empty") {
+  const ModelProto model = starting_from("e = Expand (learned, shape) h0 = Slice (e, one, four, one)");
+  CHECK_SAYS(refusal(model, exposing()), "is computed");
+}
+
 TEST_CASE("a row of length 0 keeps its state") {
   const ModelProto model = model_of(
       "g (float[T,N,3] X, int32[N] lengths) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B, lengths) }",

@@ -127,6 +127,16 @@ TEST_CASE("a sequence is compared item by item") {
   CHECK(compared(listing("X, n"), listing("X, n")).passed);
   CHECK_SAYS(compared(listing("X, n"), listing("X, X")).failure, "in item 1");
   CHECK_SAYS(compared(listing("X, n"), listing("X")).failure, "has 1 item instead of 2");
+  CHECK_SAYS(compared(listing("X"), computing("Y = Identity (X)")).failure, "another kind of value");
+}
+
+TEST_CASE("a masked element does not excuse the others") {
+  if (!has_runtime()) return;
+  const auto masking = [](const std::string& op) {
+    return computing("y = " + op +
+                     " (X) low = Less (X, zero) mask = Constant <value_float = -1e9> () Y = Where (low, mask, y)");
+  };
+  CHECK_FALSE(compared(masking("Tanh"), masking("Sigmoid")).passed);
 }
 
 TEST_CASE("the default tolerance fits the coarsest Cast") {
