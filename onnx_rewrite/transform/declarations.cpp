@@ -75,8 +75,9 @@ bool open_stale_sizes(Editor& editor) {
   if (free_sizes.empty()) return false;
   std::vector<Doubt> doubts;
   add_doubts(editor.graph(), scope, doubts);
-  if (std::ranges::none_of(doubts, [&](const Doubt& doubt) { return free_sizes.contains(doubt.inferred); }))
+  if (std::ranges::none_of(doubts, [&](const Doubt& doubt) { return free_sizes.contains(doubt.inferred); })) {
     return false;
+  }
   for (const Doubt& doubt : doubts) doubt.declared->clear_dim_value();
   return true;
 }

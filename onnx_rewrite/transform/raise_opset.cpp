@@ -65,8 +65,9 @@ void retype_operands(NodeProto& node, NodeFactory& factory) {
   const Type type = factory.scope().fact(input_of(node, 0)).type;
   if (!is_any_op(node, {"Clip", "Pad"}) || type == Type::unknown || type == Type::float32) return;
   for (int at = is_op(node, "Clip") ? 1 : 2; at < node.input_size(); ++at) {
-    if (!node.input(at).empty())
+    if (!node.input(at).empty()) {
       node.set_input(at, factory.name_of(factory.cast(factory.folded(node.input(at)), type)));
+    }
   }
 }
 

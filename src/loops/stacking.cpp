@@ -60,8 +60,9 @@ void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
     const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
     if (!types.contains(item.type)) fail("it makes a list of ", name_of(item.type));
     for (const int64_t size : item.shape.value_or(Shape())) {
-      if (!is_known(size) && !steady.contains(size))
+      if (!is_known(size) && !steady.contains(size)) {
         fail("the items of ", quote(list.output(0)), " may differ in shape");
+      }
     }
   }
 }

@@ -66,8 +66,9 @@ bool add_item(const Tensor& expected, const Tensor& actual, const std::string& p
 
 bool add_difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, OutputReport& output) {
   if (expected.size() != actual.size()) {
-    if (output.mismatch.empty())
+    if (output.mismatch.empty()) {
       output.mismatch = cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+    }
     return true;
   }
   bool compared = false;

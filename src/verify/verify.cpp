@@ -111,8 +111,9 @@ class Comparer {
 
   void require_same_outputs() const {
     std::map<std::string, int> kinds;
-    for (const ValueInfoProto& output : actual_.proto.graph().output())
+    for (const ValueInfoProto& output : actual_.proto.graph().output()) {
       kinds[output.name()] = output.type().value_case();
+    }
     for (const ValueInfoProto& output : expected_.proto.graph().output()) {
       const auto found = kinds.find(output.name());
       if (found == kinds.end()) fail("output ", quote(output.name()), " is missing");

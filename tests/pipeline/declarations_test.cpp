@@ -50,8 +50,9 @@ TEST_CASE("stale sizes are opened in and after a Loop") {
     c2 = Identity (c) row = Gather (X, i) y = Tanh (row) }>)",
                                  "float[S,1,3] x");
   add_initializers(model, {{"five", int64(5)}, {"yes", scalar(Type::boolean, 1)}});
-  for (const bool loops : {false, true})
+  for (const bool loops : {false, true}) {
     agreeing(model, {{"X", normal({5, 2, 3})}}, {.loops = loops, .dims = {{"T", 5}}});
+  }
 }
 
 TEST_CASE("a stale batch reaches neither an unrolled output nor an exposed default") {
