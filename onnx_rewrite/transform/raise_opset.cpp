@@ -21,6 +21,16 @@ int64_t ir_version_for(int opset) {
   return 3 + (std::ranges::upper_bound(kFirstOpsets, opset) - kFirstOpsets.begin());
 }
 
+/// The converter wants Pad's `value` in constant mode, and leaves a stray one behind in the others.
+void settle_pad_value(NodeProto& node) {
+  const AttributeProto* mode = find_attribute(node, "mode");
+  if (mode == nullptr || mode->s() == "constant") {
+    set_attribute(node, float_attr("value", float_attribute(node, "value", 0)));
+  } else {
+    remove_attribute(node, "value");
+  }
+}
+
 /// ONNX's converter drops metadata, functions and more from a model, so it only ever gets a model of one node.
 ModelProto model_of(const Site& site, int opset) {
   ModelProto model;
@@ -29,6 +39,7 @@ ModelProto model_of(const Site& site, int opset) {
   GraphProto& graph = *model.mutable_graph();
   NodeProto& node = *graph.add_node() = site.node;
   node.clear_domain();
+  if (is_op(node, "Pad") && opset < 11) settle_pad_value(node);
   NameSet declared{""};
   for (const std::string& input : node.input()) {
     if (!declared.insert(input).second) continue;

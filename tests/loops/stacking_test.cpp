@@ -33,9 +33,12 @@ ModelProto joining(const std::string& item) {
 
 TEST_CASE("a list becomes an output only if its items have one shape") {
   CHECK(count(agreeing(joining("item = Tanh (x)"), {{"X", normal({3, 4})}}, kLoops).model, "Loop") == 0);
-  for (const char* item : {"from = Unsqueeze (i, start) item = Slice (x, from, end)",
-                           "n = Neg (x) positive = Less (n, x) item = Compress (x, positive)"}) {
-    CHECK_SAYS(unchecked(joining(item), kLoops).report.nodes.at(0).reason, "the items of 'list' may differ in shape");
+  for (const char* part : {"from = Unsqueeze (i, start) part = Slice (x, from, end)",
+                           "n = Neg (x) positive = Less (n, x) part = Compress (x, positive)"}) {
+    // The Reshape tells ONNX 1.12 the rank.
+    const ModelProto model =
+        joining(cat(part, " flat = Constant <value = int64[1] {-1}> () item = Reshape (part, flat)"));
+    CHECK_SAYS(unchecked(model, kLoops).report.nodes.at(0).reason, "the items of 'list' may differ in shape");
   }
 }
 

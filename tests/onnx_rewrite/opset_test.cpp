@@ -8,7 +8,8 @@ TEST_CASE("raising the opset keeps the meaning of the other nodes") {
   for (const char* nodes :
        {"Y = Softmax <axis = 1> (X)", "Y = Clip <min = -0.2, max = 0.3> (X)", "Y = ReduceSum <axes = [1]> (X)",
         "Y = Slice <starts = [1], ends = [3], axes = [2]> (X)", "a, Y = Split <axis = 3, split = [1, 3]> (X)",
-        "Y = Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 1.5> (X)", "Y = Upsample (X, scales)",
+        "Y = Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 1.5> (X)",
+        R"(Y = Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], mode = "edge", value = 1.5> (X))", "Y = Upsample (X, scales)",
         R"(Y = Upsample <mode = "linear"> (X, scales))", "Y = Dropout <ratio = 0.3> (X)"}) {
     INFO(std::string(nodes));
     const ModelProto model = model_of(cat("g (float[2,3,4,4] X) => (float[A,B,C,D] Y) {", nodes, "}"),
