@@ -25,7 +25,7 @@ Fact Fact::element(int64_t axis) const {
   if (!shape || dim(axis) == kUnknown) return {type};
   Shape rest = *shape;
   rest.erase(rest.begin() + checked_axis(axis, std::ssize(rest)));
-  return {type, rest};
+  return {.type = type, .shape = rest, .is_disputed = is_disputed};
 }
 
 bool names_a_size(const std::string& dim_name) {

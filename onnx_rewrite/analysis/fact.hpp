@@ -22,6 +22,7 @@ struct Fact {
   Type type = Type::unknown;
   std::optional<Shape> shape;     // Sizes and symbols.
   std::optional<Tensor> content;  // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
+  bool is_disputed = false;       // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
 
   /// -1 if the shape is unknown.
   int64_t rank() const { return shape ? std::ssize(*shape) : -1; }

@@ -129,26 +129,34 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
   return facts;
 }
 
+void dispute(int64_t& size, Fact& fact) {
+  size = kUnknown;
+  fact.is_disputed = true;
+}
+
 /// PyTorch slices an axis from start to end for each ":", and ONNX's inference loses its symbol.
-void correct_slice(const NodeProto& node, Scope& scope, Shape& shape) {
+void correct_slice(const NodeProto& node, Scope& scope, Fact& fact) {
+  if (!fact.shape) return;
+  Shape& shape = *fact.shape;
   for (const AxisSlice& slice : axis_slices(node, scope)) {
     const int64_t size = scope.fact(input_of(node, 0)).dim(slice.axis);
     int64_t& sliced = shape[checked_axis(slice.axis, std::ssize(shape))];
     if (slice.takes_all(size)) sliced = size;
-    if (slice.is_disputed()) sliced = kUnknown;
+    if (slice.is_disputed()) dispute(sliced, fact);
   }
 }
 
 /// Before opset 22 ONNX counts a last window that starts past the data, and ONNX Runtime does not.
-void correct_pool(const NodeProto& node, Scope& scope, Shape& shape) {
-  if (int_attribute(node, "ceil_mode", 0) == 0) return;
+void correct_pool(const NodeProto& node, Scope& scope, Fact& fact) {
+  if (int_attribute(node, "ceil_mode", 0) == 0 || !fact.shape) return;
+  Shape& shape = *fact.shape;
   for (int64_t axis = 2; axis < std::ssize(shape); ++axis) {
     const int64_t size = scope.fact(input_of(node, 0)).dim(axis);
     if (!all_known({size, shape[axis]})) continue;
     const auto listed = [&](std::string_view name) { return static_cast<double>(listed_int(node, name, axis - 2)); };
     const double last_start =
         (static_cast<double>(shape[axis] - 1) * std::max(listed("strides"), 1.0)) - listed("pads");
-    if (last_start >= static_cast<double>(size)) shape[axis] = kUnknown;
+    if (last_start >= static_cast<double>(size)) dispute(shape[axis], fact);
   }
 }
 
@@ -159,9 +167,9 @@ Facts infer_plain(const NodeProto& node, Scope& scope) {
   facts.resize(std::max(node.output_size(), 1));
   if (std::optional<Shape> shape = commanded_shape(node, inputs)) facts[0].shape = std::move(shape);
   for (Fact& fact : facts) {
-    if (!fact.shape) continue;
-    correct_slice(node, scope, *fact.shape);
-    correct_pool(node, scope, *fact.shape);
+    fact.is_disputed = std::ranges::any_of(inputs, &Fact::is_disputed);
+    correct_slice(node, scope, fact);
+    correct_pool(node, scope, fact);
   }
   const std::vector<Tensor> contents = infer_content(node, inputs, scope.editor());
   for (size_t at = 0; at < std::min(contents.size(), facts.size()); ++at) {

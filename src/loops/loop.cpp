@@ -21,6 +21,13 @@ struct Walk {
   bool keeps_axis = false;  // The index is a list of one.
 };
 
+/// ONNX Runtime allocates a Scan's results by ONNX's inference, and a Loop's by what the body returns.
+void require_agreed_shape(const Fact& fact, const std::string& name) {
+  if (fact.is_disputed && !all_known(fact.shape.value_or(Shape()))) {
+    fail("ONNX and ONNX Runtime may disagree on the shape of ", quote(name));
+  }
+}
+
 /// Holds the Loop as a Scan from the start, so that the Scan's rewrites can clear the way for the proof. Until that is
 /// done, the iteration number and the condition are inputs with no tensor behind them, and the first output is the
 /// next condition.
@@ -150,12 +157,14 @@ class LoopConverter {
         fail("the state that starts as ", quote(state.initial), " may change its shape",
              is_free ? "; --dim or --shape may settle that" : "");
       }
+      require_agreed_shape(state.fact, state.initial);
     }
     for (Scan::Sequence& output : scan_.outputs) {
       output.fact = body.fact(output.step);
       if (output.fact.type == Type::unknown || !output.fact.shape) {
         fail("the shape of ", quote(output.whole), " is unknown");
       }
+      require_agreed_shape(output.fact, output.whole);
     }
   }
 

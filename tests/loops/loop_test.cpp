@@ -193,6 +193,20 @@ TEST_CASE("a batch-first loop keeps its free batch through a Slice of the whole 
   CHECK(count(agreeing(model, {{"X", normal({2, 4, 3})}, {"h0", normal({2, 3})}}, kLoops).model, "Loop") == 0);
 }
 
+TEST_CASE("a Loop stays if ONNX would infer another size for its results than ONNX Runtime computes") {
+  const std::string pool = "MaxPool <kernel_shape = [1], strides = [2], ceil_mode = 1>";
+  for (const auto& [before, inside] :
+       std::vector<std::pair<std::string, std::string>>{{"Identity", pool}, {pool, "Tanh"}}) {
+    const ModelProto model =
+        model_of(cat("g (float[3,2,6] X) => (float[A,B,C,D] Y) { p = ", before, R"( (X) Z = Unsqueeze (p, second)
+      Y = Loop (three, yes) <body = b (int64 i, bool c) => (bool c2, float[1,2,K] y) {
+        c2 = Identity (c) x = Gather (Z, i) y = )",
+                     inside, " (x) }> }"),
+                 {{"three", int64(3)}, {"second", int_list({1})}, {"yes", scalar(Type::boolean, 1)}});
+    CHECK_SAYS(unchecked(model, kLoops).report.nodes.at(0).reason, "may disagree on the shape of 'Y'");
+  }
+}
+
 TEST_CASE("a Loop that a flag cannot serve gets a warning") {
   CHECK_SAYS(unchecked(LoopCase().model(), {.to = Form::unroll}).warnings(), "still has this Loop");
   CHECK_SAYS(unchecked(LoopCase().model(), {.loops = true, .quantize = Quantize::int8}).warnings(),
