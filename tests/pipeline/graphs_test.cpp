@@ -108,6 +108,15 @@ TEST_CASE("flaws that runtimes forgive are forgiven") {
   check_close(run(result.model, feeds), expected);
 }
 
+TEST_CASE("a stale value_info does not fix the length") {
+  ModelProto model =
+      model_of("g (float[T,N,3] X) => (float[T,1,N,4] Y) { x = Neg (X) Y = GRU <hidden_size = 4> (x, W, R, B) }",
+               weights("GRU", 3, 4));
+  const std::string clean = first(unchecked(model).model, "Scan").SerializeAsString();
+  *model.mutable_graph()->add_value_info() = model_of("g (float[9,1,3] x) => () {}").graph().input(0);
+  CHECK((first(unchecked(model).model, "Scan").SerializeAsString() == clean));
+}
+
 TEST_CASE("a model newer than the ONNX library converts with a warning") {
   const Converted result = unchecked(plain_layer("GRU", "", 99));
   CHECK(count(result.model, "Scan") == 1);
