@@ -74,7 +74,7 @@ void keep_resize_meaning(NodeProto& node, const Site& site) {
 /// When the attributes of Clip and Pad become operands, ONNX's converter makes them float32 whatever the data is.
 void retype_operands(NodeProto& node, NodeFactory& factory) {
   const Type type = factory.scope().fact(input_of(node, 0)).type;
-  if (!is_any_op(node, {"Clip", "Pad"}) || type == Type::unknown || type == Type::float32) return;
+  if (type == Type::unknown || type == Type::float32) return;
   for (int at = is_op(node, "Clip") ? 1 : 2; at < node.input_size(); ++at) {
     if (!node.input(at).empty()) {
       node.set_input(at, factory.name_of(factory.cast(factory.folded(node.input(at)), type)));
@@ -113,10 +113,11 @@ std::optional<Nodes> raised(const Site& site, int from, int to) {
                [&](const TensorProto& tensor) { return std::ranges::count(node.input(), tensor.name()) > 0; });
   NodeFactory factory(site.scope, label_of(node));
   Renames renames;
+  const bool reaches_11 = from < 11 && to >= 11;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
-      if (is_op(made, "Resize") && from < 11 && to >= 11) keep_resize_meaning(made, site);
-      if (from < 11 && to >= 11) retype_operands(made, factory);
+      if (reaches_11 && is_op(made, "Resize")) keep_resize_meaning(made, site);
+      if (reaches_11 && is_any_op(made, {"Clip", "Pad"})) retype_operands(made, factory);
       NodeProto heir = node;  // With the name, the doc string and the metadata.
       heir.set_op_type(made.op_type());
       *heir.mutable_input() = made.input();

@@ -53,6 +53,7 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
 }
 
 void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
+  if (lists.empty()) return;
   // Those for which ONNX Runtime has a SplitToSequence.
   const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
   const std::set<int64_t> steady = steady_sizes(scan, body);
