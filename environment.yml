@@ -5,7 +5,8 @@ channels:
 dependencies:
   # The product
   - libonnx=1.22
-  - onnxruntime-cpp=1.24.2=*cpu
+  - onnxruntime-cpp=1.24.2=*cpu  # For the headers
+  - onnxruntime=1.26.0=*cpu  # For the library, which ./dev puts in the place of the older one
   - eigen=5.0
   - cxxopts=3.2
   - nlohmann_json=3.12
@@ -24,7 +25,6 @@ dependencies:
   - doctest=2.5
   - pytest=9
   - onnx=1.22
-  - onnxruntime=1.26.0=*cpu
   - sympy  # For the quantizer of ONNX Runtime
   - clangxx=22
   - compiler-rt=22
