@@ -16,7 +16,7 @@ int64_t folding_budget(const Model& model) {
 }  // namespace
 
 Editor::Editor(Model& model)
-    : model_(model), names_(graph()), pruner_(graph()), constants_(names_), folding_budget_(folding_budget(model)) {
+    : model_(model), names_(model.proto), pruner_(graph()), constants_(names_), folding_budget_(folding_budget(model)) {
   sort_nodes(graph());
 }
 
@@ -26,9 +26,18 @@ bool Editor::afford(int64_t bytes) {
   return true;
 }
 
-void Editor::finish() {
+bool Editor::reserve_function_nodes(int64_t count) {
+  function_nodes_left_ -= count;
+  return function_nodes_left_ >= 0;
+}
+
+void Editor::prune() {
   // Training graphs read the main graph's initializers, where the pruner would not see it.
   if (model_.proto.training_info().empty()) pruner_.prune(graph());
+}
+
+void Editor::finish() {
+  prune();
   constants_.place(model_);
 }
 

@@ -26,9 +26,14 @@ class Editor {
   /// Takes from what constant folding may allocate: 64 MiB plus four times the model's tensors, at most 2 GiB.
   bool afford(int64_t bytes);
 
+  /// Takes from the nodes that inference may visit inside functions, where nested calls multiply.
+  bool reserve_function_nodes(int64_t count);
+
   int64_t new_symbol() { return ++last_symbol_; }
 
-  /// Prunes what the rewrites orphaned and places their constants. The model is whole again after this.
+  /// Removes what the rewrites orphaned.
+  void prune();
+  /// Prunes, and places the rewrites' constants. The model is whole again after this.
   void finish();
 
  private:
@@ -37,6 +42,7 @@ class Editor {
   Pruner pruner_;
   ConstantPool constants_;
   int64_t folding_budget_;
+  int64_t function_nodes_left_ = kMaxAddedNodes;
   int64_t last_symbol_ = kUnknown;
 };
 

@@ -47,4 +47,10 @@ int opset_of(const Repeated<onnx::OperatorSetIdProto>& imports) {
   return static_cast<int>(std::clamp<int64_t>(version, 0, std::numeric_limits<int>::max()));
 }
 
+void set_opset(Repeated<onnx::OperatorSetIdProto>& imports, int opset) {
+  for (auto& import : imports) {
+    if (is_standard_domain(import.domain())) import.set_version(opset);
+  }
+}
+
 }  // namespace onnx_rewrite

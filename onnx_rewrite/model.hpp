@@ -39,9 +39,12 @@ struct Model {
   void add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor);
 };
 
-/// The version that is imported for the standard operators, or 0.
+/// The version that is imported for the standard operators, or 0. Of several, ONNX Runtime takes the last.
 int opset_of(const Repeated<onnx::OperatorSetIdProto>& imports);
 inline int opset_of(const ModelProto& model) { return opset_of(model.opset_import()); }
+
+/// Sets the version in every import of the standard operators.
+void set_opset(Repeated<onnx::OperatorSetIdProto>& imports, int opset);
 
 inline bool is_standard_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 

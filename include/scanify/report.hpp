@@ -9,7 +9,7 @@
 // Names are the model's own bytes. Messages are safe to print.
 namespace scanify {
 
-enum class Outcome : std::uint8_t { scan, unrolled, kept, refused };
+enum class Outcome : std::uint8_t { scan, unrolled, kept, refused, removed };
 
 struct NodeReport {
   std::string name;
@@ -22,7 +22,7 @@ struct NodeReport {
   std::optional<bool> constant_weights;
   bool quantized = false;  ///< Whether it multiplies in 8 bits once converted.
   Outcome outcome = Outcome::kept;
-  std::string reason;  ///< Why it was kept or refused.
+  std::string reason;  ///< Why it was kept, refused or removed.
 };
 
 /// An input and an output that were added to carry a state between calls.

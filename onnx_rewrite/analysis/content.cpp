@@ -85,9 +85,17 @@ Tensor shape_content(const NodeProto& node, const Shape& shape) {
 
 int64_t product_of(const Ints& values) { return std::accumulate(values.begin(), values.end(), int64_t{1}, product); }
 
+/// A small list of unknown sizes still has a place for each, so what is known beside it is kept.
+std::optional<Tensor> content_of(const Fact& fact) {
+  if (fact.content || fact.type != Type::int64 || !fact.shape) return fact.content;
+  const int64_t count = element_count(*fact.shape).value_or(kMaxContent + 1);
+  return count <= kMaxContent ? std::optional(int_tensor(Ints(count, kUnknown), *fact.shape)) : std::nullopt;
+}
+
 }  // namespace
 
 int64_t product(int64_t a, int64_t b) {
+  if (a == 0 || b == 0) return 0;
   if (a == 1 || b == 1) return a == 1 ? b : a;
   return on_numbers(a, b, std::multiplies());
 }
@@ -101,7 +109,7 @@ std::vector<Tensor> infer_content(const NodeProto& node, const std::vector<Fact>
   Operands operands;
   std::vector<Tensor> contents;
   for (int at = 0; at < node.input_size(); ++at) {
-    const std::optional<Tensor>& content = operands.emplace_back(inputs[at].content);
+    const std::optional<Tensor>& content = operands.emplace_back(content_of(inputs[at]));
     if (content) contents.push_back(*content);
     if (!content && !node.input(at).empty()) return {};
   }

@@ -22,7 +22,7 @@ bool Fact::allows(const Shape& sizes) const {
 }
 
 Fact Fact::element(int64_t axis) const {
-  if (!shape || dim(axis) == kUnknown) return {type};
+  if (!shape || dim(axis) == kUnknown) return {.type = type, .is_disputed = is_disputed};
   Shape rest = *shape;
   rest.erase(rest.begin() + checked_axis(axis, std::ssize(rest)));
   return {.type = type, .shape = rest, .is_disputed = is_disputed};
@@ -42,7 +42,17 @@ Fact fact_of(const Tensor& constant) {
   return fact;
 }
 
+Fact fact_of(const onnx::SparseTensorProto& constant) {
+  return {static_cast<Type>(constant.values().data_type()), Shape(constant.dims().begin(), constant.dims().end())};
+}
+
 Fact declared_fact(const ValueInfoProto& info, const Dims& dims) {
+  if (info.type().has_sequence_type()) {
+    ValueInfoProto item;
+    *item.mutable_type() = info.type().sequence_type().elem_type();
+    // Runtimes do not hold the items to their declared shape.
+    return {.item = std::make_shared<const Fact>(Fact{declared_fact(item).type})};
+  }
   const auto& tensor = info.type().tensor_type();
   Fact fact{.type = static_cast<Type>(tensor.elem_type())};
   if (!tensor.has_shape()) return fact;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "onnx_rewrite/proto.hpp"
@@ -23,7 +24,10 @@ struct Fact {
   std::optional<Shape> shape;     // Sizes and symbols.
   std::optional<Tensor> content;  // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
   bool is_disputed = false;       // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
+  std::shared_ptr<const Fact> item;  // For a sequence, what holds for each tensor in it. Its own type is unknown.
 
+  /// Whether ONNX Runtime may plan for other sizes than the value has.
+  bool has_disputed_shape() const { return is_disputed && !(shape && all_known(*shape)); }
   /// -1 if the shape is unknown.
   int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
   /// kUnknown if there is no such axis.
@@ -39,6 +43,7 @@ struct Fact {
 inline constexpr int64_t kMaxContent = 64;
 
 Fact fact_of(const Tensor& constant);
+Fact fact_of(const onnx::SparseTensorProto& constant);
 
 /// Sizes by the name of their dimension.
 using Dims = std::map<std::string, int64_t>;

@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/content.hpp"
+#include "onnx_rewrite/analysis/disputes.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/functions.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -70,15 +74,15 @@ std::optional<Shape> commanded_shape(const NodeProto& node, const Facts& inputs)
   return shape;
 }
 
-Facts outputs_of(const GraphProto& graph, const NodeProto& owner, Scope& outer) {
-  Scope scope(outer, graph, subgraph_inputs(owner, outer));
+Facts outputs_of(const GraphProto& graph, const Facts& inputs, Scope& outer) {
+  Scope scope(outer, graph, inputs);
   Facts facts;
   for (const ValueInfoProto& output : graph.output()) facts.push_back(scope.fact(output.name()));
   return facts;
 }
 
 Facts infer_if(const NodeProto& node, Scope& scope) {
-  const auto branch = [&](std::string_view name) { return outputs_of(graph_attribute(node, name), node, scope); };
+  const auto branch = [&](std::string_view name) { return outputs_of(graph_attribute(node, name), {}, scope); };
   const int64_t condition = scope.fact(input_of(node, 0)).number();
   if (is_known(condition)) return branch(condition != 0 ? "then_branch" : "else_branch");
   Facts facts = branch("then_branch");
@@ -88,6 +92,8 @@ Facts infer_if(const NodeProto& node, Scope& scope) {
     std::optional<Shape>& shape = facts[at].shape;
     const std::optional<Shape>& other = others[at].shape;
     facts[at].content.reset();
+    facts[at].item.reset();
+    facts[at].is_disputed = facts[at].is_disputed || others[at].is_disputed;
     if (shape && other && shape->size() == other->size()) {
       std::ranges::transform(*shape, *other, shape->begin(),
                              [](int64_t a, int64_t b) { return a == b ? a : kUnknown; });
@@ -105,9 +111,10 @@ int64_t scan_states(const NodeProto& node) {
 }
 
 Facts infer_scan(const NodeProto& node, Scope& scope) {
+  if (scope.editor().opset() < 9) return {};  // It had a batch axis then.
   const int64_t states = scan_states(node);
   const int64_t length = scan_length(node, scope);
-  Facts facts = outputs_of(graph_attribute(node, "body"), node, scope);
+  Facts facts = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   for (int at = 0; at < std::ssize(facts); ++at) {
     std::optional<Shape>& shape = facts[at].shape;
     facts[at].content.reset();
@@ -123,40 +130,19 @@ Facts infer_scan(const NodeProto& node, Scope& scope) {
 
 /// A Loop's state may change its shape, so only the types are known.
 Facts infer_loop(const NodeProto& node, Scope& scope) {
-  const Facts outputs = outputs_of(graph_attribute(node, "body"), node, scope);
+  const Facts outputs = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   Facts facts;
-  for (size_t at = 1; at < outputs.size(); ++at) facts.push_back({outputs[at].type});
+  for (size_t at = 1; at < outputs.size(); ++at) facts.push_back({.type = outputs[at].type, .is_disputed = outputs[at].is_disputed});
   return facts;
 }
 
-void dispute(int64_t& size, Fact& fact) {
-  size = kUnknown;
-  fact.is_disputed = true;
-}
-
 /// PyTorch slices an axis from start to end for each ":", and ONNX's inference loses its symbol.
-void correct_slice(const NodeProto& node, Scope& scope, Fact& fact) {
+void keep_whole_axes(const NodeProto& node, Scope& scope, Fact& fact) {
   if (!fact.shape) return;
   Shape& shape = *fact.shape;
   for (const AxisSlice& slice : axis_slices(node, scope)) {
     const int64_t size = scope.fact(input_of(node, 0)).dim(slice.axis);
-    int64_t& sliced = shape[checked_axis(slice.axis, std::ssize(shape))];
-    if (slice.takes_all(size)) sliced = size;
-    if (slice.is_disputed()) dispute(sliced, fact);
-  }
-}
-
-/// Before opset 22 ONNX counts a last window that starts past the data, and ONNX Runtime does not.
-void correct_pool(const NodeProto& node, Scope& scope, Fact& fact) {
-  if (int_attribute(node, "ceil_mode", 0) == 0 || !fact.shape) return;
-  Shape& shape = *fact.shape;
-  for (int64_t axis = 2; axis < std::ssize(shape); ++axis) {
-    const int64_t size = scope.fact(input_of(node, 0)).dim(axis);
-    if (!all_known({size, shape[axis]})) continue;
-    const auto listed = [&](std::string_view name) { return static_cast<double>(listed_int(node, name, axis - 2)); };
-    const double last_start =
-        (static_cast<double>(shape[axis] - 1) * std::max(listed("strides"), 1.0)) - listed("pads");
-    if (last_start >= static_cast<double>(size)) dispute(shape[axis], fact);
+    if (slice.takes_all(size)) shape[checked_axis(slice.axis, std::ssize(shape))] = size;
   }
 }
 
@@ -166,32 +152,74 @@ Facts infer_plain(const NodeProto& node, Scope& scope) {
   Facts facts = infer_by_schema(node, inputs, scope);
   facts.resize(std::max(node.output_size(), 1));
   if (std::optional<Shape> shape = commanded_shape(node, inputs)) facts[0].shape = std::move(shape);
-  for (Fact& fact : facts) {
-    fact.is_disputed = std::ranges::any_of(inputs, &Fact::is_disputed);
-    correct_slice(node, scope, fact);
-    correct_pool(node, scope, fact);
-  }
+  keep_whole_axes(node, scope, facts[0]);
   const std::vector<Tensor> contents = infer_content(node, inputs, scope.editor());
   for (size_t at = 0; at < std::min(contents.size(), facts.size()); ++at) {
     facts[at].shape = contents[at].shape();
     if (contents[at].size() <= kMaxContent) facts[at].content = contents[at];
   }
+  for (Fact& fact : facts) forget_disputed_sizes(node, scope, fact);
   return facts;
+}
+
+Fact infer_constant(const NodeProto& node, Scope& scope) {
+  if (const std::optional<Tensor> constant = scope.constant(output_of(node, 0))) return fact_of(*constant);
+  if (const AttributeProto* sparse = find_attribute(node, "sparse_value")) return fact_of(sparse->sparse_tensor());
+  const AttributeProto* value = find_attribute(node, "value");
+  return value != nullptr ? Fact{type_of(value->t()), shape_of(value->t())} : infer_plain(node, scope)[0];
+}
+
+Facts infer_call(const NodeProto& call, const FunctionProto& function, Scope& scope) {
+  Editor& editor = scope.editor();
+  if (scope.depth() > 2 * kMaxNesting || !editor.reserve_function_nodes(count_nodes(function.node()))) return {};
+  if (const int own = opset_of(function.opset_import()); own != 0 && own != editor.opset()) {
+    for_each_node(function.node(), [&](const NodeProto& node) {
+      if (changes_form(node, own, editor.opset())) fail("it has another meaning at the model's opset");
+    });
+  }
+  GraphProto body;
+  *body.mutable_node() = function.node();
+  pass_attributes(call, function, *body.mutable_node());
+  Facts arguments;
+  Renames absent;
+  for (int at = 0; at < function.input_size(); ++at) {
+    body.add_input()->set_name(function.input(at));
+    arguments.push_back(scope.fact(input_of(call, at)));
+    if (input_of(call, at).empty()) absent[function.input(at)] = "";
+  }
+  for (NodeProto& node : *body.mutable_node()) rename_values(node, absent);
+  for (const std::string& output : function.output()) body.add_output()->set_name(output);
+  sort_nodes(body);
+  // A function sees nothing around its call, and a body that tried to could ask for the call's own output.
+  NodeProto holder;
+  set_attribute(holder, graph_attr("body", std::move(body)));
+  if (!reads(holder).empty()) fail("it reads a value that it does not define");
+  return outputs_of(graph_attribute(holder, "body"), arguments, scope);
+}
+
+Facts infer_by_kind(const NodeProto& node, Scope& scope) {
+  if (is_op(node, "If")) return infer_if(node, scope);
+  if (is_op(node, "Loop")) return infer_loop(node, scope);
+  if (is_op(node, "Scan")) return infer_scan(node, scope);
+  if (is_op(node, "Constant")) return {infer_constant(node, scope)};
+  const FunctionProto* callee = is_standard_domain(node.domain()) ? nullptr : callee_of(node, scope.editor().model().proto);
+  return callee != nullptr ? infer_call(node, *callee, scope) : infer_plain(node, scope);
 }
 
 }  // namespace
 
 std::vector<Fact> infer(const NodeProto& node, Scope& scope) {
+  Facts facts;
   try {
-    if (is_op(node, "If")) return infer_if(node, scope);
-    if (is_op(node, "Loop")) return infer_loop(node, scope);
-    if (is_op(node, "Scan")) return infer_scan(node, scope);
-    if (!is_op(node, "Constant")) return infer_plain(node, scope);
-    const std::optional<Tensor> constant = scope.constant(output_of(node, 0));
-    return {constant ? fact_of(*constant) : Fact()};
+    facts = infer_by_kind(node, scope);
   } catch (const Error&) {
     return {};  // Perhaps in a branch that never runs.
   }
+  facts.resize(node.output_size());
+  if (std::ranges::any_of(node.input(), [&](const std::string& input) { return scope.is_disputed(input); })) {
+    for (Fact& fact : facts) fact.is_disputed = true;
+  }
+  return facts;
 }
 
 int64_t scan_length(const NodeProto& scan, Scope& scope) {
@@ -209,12 +237,12 @@ std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
   if (is_op(node, "Loop")) {
     facts = {{Type::int64}, {Type::boolean}};
     for (int at = 2; at < node.input_size(); ++at) facts.push_back({scope.fact(node.input(at)).type});
-  } else if (is_op(node, "Scan")) {
+  } else if (is_op(node, "Scan") && scope.editor().opset() >= 9) {
     const int64_t scanned = std::clamp<int64_t>(int_attribute(node, "num_scan_inputs", 0), 0, node.input_size());
     for (int at = 0; at < node.input_size(); ++at) {
       const Fact whole = scope.fact(node.input(at));
       const int64_t place = at - (node.input_size() - scanned);
-      facts.push_back(place < 0 ? Fact{whole.type, whole.shape}
+      facts.push_back(place < 0 ? Fact{.type = whole.type, .shape = whole.shape, .is_disputed = whole.is_disputed}
                                 : whole.element(listed_int(node, "scan_input_axes", place)));
     }
   }

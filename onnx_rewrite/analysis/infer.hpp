@@ -4,7 +4,7 @@
 
 namespace onnx_rewrite {
 
-/// What follows for the node's outputs from what is known of its inputs. The list may be cut short.
+/// What follows for the node's outputs from what is known of its inputs. The list may be empty.
 std::vector<Fact> infer(const NodeProto& node, Scope& scope);
 
 /// What is known of the inputs of the node's subgraphs.

@@ -19,6 +19,7 @@ const onnx::OpSchema* schema_of(const NodeProto& node, int opset) {
 /// A symbol travels through ONNX's inference as the name of a dimension.
 onnx::TypeProto type_with_symbols(const Fact& fact) {
   onnx::TypeProto type = declare("", fact).type();
+  if (fact.item) *type.mutable_sequence_type()->mutable_elem_type() = type_with_symbols(*fact.item);
   for (int axis = 0; axis < type.tensor_type().shape().dim_size(); ++axis) {
     if (!is_symbol(fact.dim(axis))) continue;
     type.mutable_tensor_type()->mutable_shape()->mutable_dim(axis)->set_dim_param(std::to_string(fact.dim(axis)));
@@ -27,6 +28,9 @@ onnx::TypeProto type_with_symbols(const Fact& fact) {
 }
 
 Fact fact_with_symbols(const onnx::TypeProto& type) {
+  if (type.has_sequence_type()) {
+    return {.item = std::make_shared<const Fact>(fact_with_symbols(type.sequence_type().elem_type()))};
+  }
   ValueInfoProto info;
   *info.mutable_type() = type;
   Fact fact = declared_fact(info);
@@ -53,7 +57,7 @@ class NodeContext final : public onnx::InferenceContext {
   const onnx::TensorShapeProto* getSymbolicInput(size_t /*index*/) const override { return nullptr; }
 
   const onnx::TypeProto* getInputType(size_t index) const override {
-    return types_.at(index).has_tensor_type() ? &types_[index] : nullptr;
+    return types_.at(index).value_case() != onnx::TypeProto::VALUE_NOT_SET ? &types_[index] : nullptr;
   }
 
   const TensorProto* getInputData(size_t index) const override {
@@ -75,6 +79,15 @@ class NodeContext final : public onnx::InferenceContext {
   std::vector<onnx::TypeProto> outputs_;
 };
 
+bool has_type(const Fact& fact) { return (fact.item ? fact.item->type : fact.type) != Type::unknown; }
+
+/// The schema that infers the node. Some operators have no inference of their own, at some opsets, and borrow it.
+const onnx::OpSchema* inferring_schema(const NodeProto& node, int opset) {
+  if (is_any_op(node, {"GreaterOrEqual", "LessOrEqual"})) return onnx::OpSchemaRegistry::Schema("Less", opset, "");
+  if (is_op(node, "Compress")) return schema_of(node, std::max(opset, 11));
+  return schema_of(node, opset);
+}
+
 }  // namespace
 
 int newest_opset() { return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
@@ -88,11 +101,14 @@ std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>
   if (is_op(node, "Cast") && inputs.size() == 1) {
     return {{static_cast<Type>(int_attribute(node, "to", 0)), inputs[0].shape}};
   }
-  const onnx::OpSchema* schema = schema_of(node, scope.editor().opset());
+  if (is_any_op(node, {"MeanVarianceNormalization", "GroupNormalization"}) && !inputs.empty()) {
+    return {{inputs[0].type, inputs[0].shape}};
+  }
+  const onnx::OpSchema* schema = inferring_schema(node, scope.editor().opset());
   if (schema == nullptr || !subgraphs(node).empty()) return {};
   for (int at = 0; at < node.input_size(); ++at) {
     // ONNX's inference functions take for granted that each input has a type.
-    if (!node.input(at).empty() && inputs[at].type == Type::unknown) return {};
+    if (!node.input(at).empty() && !has_type(inputs[at])) return {};
   }
   NodeContext context(node, inputs, scope);
   try {

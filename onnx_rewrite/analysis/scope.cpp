@@ -6,12 +6,12 @@
 
 namespace onnx_rewrite {
 
-Scope::Scope(Editor& editor, const Dims* believed) : editor_(editor), believed_(believed) {
+Scope::Scope(Editor& editor, Trust trust) : editor_(editor), trust_(trust) {
   index(editor.graph());
   std::unordered_map<std::string, int64_t> symbols;
   for (const ValueInfoProto& input : editor.graph().input()) {
     Fact fact = declared_fact(input);
-    for (int axis = 0; fact.shape && axis < fact.rank(); ++axis) {
+    for (int axis = 0; trust.dimension_names && fact.shape && axis < fact.rank(); ++axis) {
       const std::string& name = input.type().tensor_type().shape().dim(axis).dim_param();
       if (names_a_size(name)) (*fact.shape)[axis] = symbols.try_emplace(name, editor.new_symbol()).first->second;
     }
@@ -26,13 +26,13 @@ Scope::Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inp
   }
 }
 
-Scope::Scope(Scope* outer) : editor_(outer->editor_), believed_(outer->believed_), outer_(outer) {}
+Scope::Scope(Scope* outer) : editor_(outer->editor_), trust_(outer->trust_), outer_(outer), depth_(outer->depth_ + 1) {}
 
 void Scope::index(const GraphProto& graph) {
   graph_ = &graph;
   for (const TensorProto& tensor : graph.initializer()) define(tensor.name()).initializer = &tensor;
   for (const auto& sparse : graph.sparse_initializer()) {
-    define(sparse.values().name()).fact = {type_of(sparse.values())};
+    define(sparse.values().name()).fact = completed(fact_of(sparse), "");
   }
   for (const NodeProto& node : graph.node()) learn(node);
   for (const auto* infos : {&graph.value_info(), &graph.output(), &graph.input()}) {
@@ -125,7 +125,7 @@ bool Scope::is_overridable(const std::string& name) {
 Fact Scope::completed(Fact fact, const std::string& name) {
   if (const auto found = declared_.find(name); found != declared_.end()) {
     if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
-    if (!fact.shape && believed_ != nullptr) fact.shape = declared_fact(*found->second, *believed_).shape;
+    if (!fact.shape && !fact.is_disputed && trust_.value_info != nullptr) fact.shape = declared_fact(*found->second, *trust_.value_info).shape;
   }
   if (!fact.shape) return fact;
   for (int64_t& dim : *fact.shape) {
@@ -152,6 +152,11 @@ Fact Scope::fact(const std::string& name) {
     entry->fact = small ? fact_of(*small) : Fact{type_of(*entry->initializer), shape};
   }
   return entry->fact.value_or(Fact());
+}
+
+bool Scope::is_disputed(const std::string& name) {
+  const Entry* entry = find(name);
+  return entry != nullptr && entry->fact && entry->fact->is_disputed;
 }
 
 const NodeProto* Scope::producer(const std::string& name) {

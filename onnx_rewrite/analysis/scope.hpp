@@ -8,13 +8,21 @@
 
 namespace onnx_rewrite {
 
+/// Which of the model's claims inference starts from, beyond its inputs' fixed sizes. Runtimes check neither.
+struct Trust {
+  /// That the inputs' dimensions of one name have one size.
+  bool dimension_names = true;
+  /// If given, the shapes in value_info, with these sizes for their names. They are often stale, so they count only
+  /// where no shape can be inferred.
+  const Dims* value_info = nullptr;
+};
+
 /// What is known of a name in one graph and those around it. Each answer is worked out when first asked for.
 /// The graph's own nodes must stay in place while its scope lives.
 class Scope {
  public:
-  /// The main graph. value_info is often stale, so its shapes count only if `believed` is given, with sizes for the
-  /// names in them, and only for a value whose shape cannot be inferred.
-  explicit Scope(Editor& editor, const Dims* believed = nullptr);
+  /// The main graph.
+  explicit Scope(Editor& editor, Trust trust = {});
   /// A subgraph, with what is known of its inputs.
   Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inputs);
   /// A scope for nodes that are not in a graph yet.
@@ -24,11 +32,15 @@ class Scope {
   ~Scope() = default;
 
   Editor& editor() { return editor_; }
+  /// How many scopes are around it.
+  int depth() const { return depth_; }
 
   /// An initializer that is also an input can be overridden, so it is no constant.
   std::optional<Tensor> constant(const std::string& name);
   bool is_overridable(const std::string& name);
   Fact fact(const std::string& name);
+  /// Of a fact that has been worked out.
+  bool is_disputed(const std::string& name);
   /// Null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
   /// How many nodes and outputs of the graph that defines the name read it.
@@ -56,8 +68,9 @@ class Scope {
   Fact completed(Fact fact, const std::string& name);
 
   Editor& editor_;
-  const Dims* believed_;
+  Trust trust_;
   Scope* outer_ = nullptr;
+  int depth_ = 0;
   const GraphProto* graph_ = nullptr;
   std::unordered_map<std::string, Entry> entries_;
   std::unordered_map<std::string, const ValueInfoProto*> declared_;

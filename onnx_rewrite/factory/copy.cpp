@@ -52,7 +52,7 @@ Nodes fresh_copy(const Nodes& nodes, Renames& renames, NodeFactory& factory) {
   return copies;
 }
 
-Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory) {
+Nodes fresh_constants(const GraphProto& graph, Renames& renames, NodeFactory& factory) {
   Nodes nodes;
   for (const TensorProto& initializer : graph.initializer()) {
     if (const std::optional<Tensor> tensor = factory.editor().model().read(initializer)) {
@@ -67,8 +67,13 @@ Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory
         constant_node(sparse.values().name(), "sparse_value", AttributeProto::SPARSE_TENSOR);
     *node.mutable_attribute(0)->mutable_sparse_tensor() = sparse;
   }
-  nodes.MergeFrom(graph.node());
   return fresh_copy(nodes, renames, factory);
+}
+
+Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory) {
+  Nodes nodes = fresh_constants(graph, renames, factory);
+  for (NodeProto& node : fresh_copy(graph.node(), renames, factory)) nodes.Add(std::move(node));
+  return nodes;
 }
 
 }  // namespace onnx_rewrite

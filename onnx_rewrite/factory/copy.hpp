@@ -8,7 +8,10 @@ namespace onnx_rewrite {
 /// should read, and learns what they define.
 Nodes fresh_copy(const Nodes& nodes, Renames& renames, NodeFactory& factory);
 
-/// The same for a graph, whose initializers become pooled constants.
+/// The same for a graph's initializers. They become pooled constants or, if their type allows none, Constant nodes.
+Nodes fresh_constants(const GraphProto& graph, Renames& renames, NodeFactory& factory);
+
+/// The same for a whole graph.
 Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory);
 
 }  // namespace onnx_rewrite

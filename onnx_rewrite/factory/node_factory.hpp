@@ -60,6 +60,8 @@ class NodeFactory {
   Value shielded(const Value& input, Type type);
   /// The value, which has this rank, or a run-time error if the boolean scalar `is_wrong` holds.
   Value guarded(const Value& value, int64_t rank, const Value& is_wrong);
+  /// The value, which has this rank, with sizes that ONNX cannot infer. For one whose sizes it would get wrong.
+  Value unsized(const Value& value, int64_t rank);
   /// From opset 10.
   Value reverse(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.

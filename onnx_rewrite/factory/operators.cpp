@@ -55,6 +55,12 @@ Value NodeFactory::guarded(const Value& value, int64_t rank, const Value& is_wro
   return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});  // It has no row 1.
 }
 
+Value NodeFactory::unsized(const Value& value, int64_t rank) {
+  // In a shape, 0 keeps the size. These zeros are made from the data, so that no optimizer folds them.
+  const Value first = op("Gather", {op("Flatten", {value}, {int_attr("axis", 0)}), number(Type::int64, 0)}, {int_attr("axis", 1)});
+  return op("Reshape", {value, cast(first, Type::int64) * ints(Ints(rank, 0))});
+}
+
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {

@@ -1,19 +1,27 @@
 #include "onnx_rewrite/graph/constant_pool.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
 namespace {
 
-using GraphPath = std::vector<GraphProto*>;  // From the main graph inwards.
+/// The graphs around a node that may own its constants, from the main graph inwards. A branch may not: ONNX Runtime
+/// loses the initializers of an If that it folds.
+using Owners = std::vector<GraphProto*>;
 
-void for_each_path(GraphPath& path, const std::function<void(const GraphPath&)>& visit) {
-  visit(path);
-  for (NodeProto& node : *path.back()->mutable_node()) {
+void for_each_input(GraphProto& graph, const Owners& owners,
+                    const std::function<void(std::string& input, const Owners&)>& visit) {
+  for (NodeProto& node : *graph.mutable_node()) {
+    for (std::string& input : *node.mutable_input()) visit(input, owners);
+  }
+  for (NodeProto& node : *graph.mutable_node()) {
     for (GraphProto* inner : subgraphs(node)) {
-      path.push_back(inner);
-      for_each_path(path, visit);
-      path.pop_back();
+      Owners inner_owners = owners;
+      if (!is_op(node, "If")) inner_owners.push_back(inner);
+      for_each_input(*inner, inner_owners, visit);
     }
   }
 }
@@ -34,46 +42,29 @@ const Tensor* ConstantPool::find(const std::string& name) const {
   return found != tensor_of_.end() ? found->second : nullptr;
 }
 
-void ConstantPool::place_small(Model& model) {
-  std::unordered_set<const Tensor*> copied;
-  for_each_graph(*model.proto.mutable_graph(), [&](GraphProto& graph) {
-    Renames own;
-    for (NodeProto& node : *graph.mutable_node()) {
-      for (std::string& input : *node.mutable_input()) {
-        const Tensor* tensor = find(input);
-        if (tensor == nullptr || tensor->byte_size() >= kLargeTensorBytes) continue;
-        if (!own.contains(input)) {
-          own[input] = copied.insert(tensor).second ? input : names_.fresh(input);
-          model.add_initializer(graph, own[input], *tensor);
-        }
-        input = own[input];
-      }
-    }
-  });
-}
-
-void ConstantPool::place_large(Model& model) const {
-  std::vector<std::string> names;  // In the order of first use, to keep the output repeatable.
-  std::unordered_map<std::string, GraphPath> homes;
-  GraphPath root{model.proto.mutable_graph()};
-  for_each_path(root, [&](const GraphPath& path) {
-    for (const NodeProto& node : path.back()->node()) {
-      for (const std::string& input : node.input()) {
-        const Tensor* tensor = find(input);
-        if (tensor == nullptr || tensor->byte_size() < kLargeTensorBytes) continue;
-        const auto [home, is_new] = homes.try_emplace(input, path);
-        if (is_new) names.push_back(input);
-        home->second.erase(std::ranges::mismatch(home->second, path).in1, home->second.end());
-      }
-    }
-  });
-  for (const std::string& name : names) model.add_initializer(*homes[name].back(), name, *find(name));
-}
-
 void ConstantPool::place(Model& model) {
-  place_small(model);
-  const auto is_large = [](const auto& entry) { return entry.first.byte_size() >= kLargeTensorBytes; };
-  if (std::ranges::any_of(name_of_, is_large)) place_large(model);
+  std::map<std::pair<const Tensor*, const GraphProto*>, std::string> small_copies;
+  std::unordered_set<const Tensor*> copied;
+  std::vector<std::string> large;  // In the order of first use, to keep the output repeatable.
+  std::unordered_map<std::string, Owners> shared_owners;
+  GraphProto& graph = *model.proto.mutable_graph();
+  for_each_input(graph, {&graph}, [&](std::string& input, const Owners& owners) {
+    const Tensor* tensor = find(input);
+    if (tensor == nullptr) return;
+    if (tensor->byte_size() >= kLargeTensorBytes) {
+      const auto [shared, is_new] = shared_owners.try_emplace(input, owners);
+      if (is_new) large.push_back(input);
+      shared->second.erase(std::ranges::mismatch(shared->second, owners).in1, shared->second.end());
+      return;
+    }
+    std::string& copy = small_copies[{tensor, owners.back()}];
+    if (copy.empty()) {
+      copy = copied.insert(tensor).second ? input : names_.fresh(input);
+      model.add_initializer(*owners.back(), copy, *tensor);
+    }
+    input = copy;
+  });
+  for (const std::string& name : large) model.add_initializer(*shared_owners[name].back(), name, *find(name));
   tensor_of_.clear();
   name_of_.clear();
 }

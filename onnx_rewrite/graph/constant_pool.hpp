@@ -19,15 +19,13 @@ class ConstantPool {
 
   /// Makes initializers of those that are read. Runtimes are fastest with a graph's own constants, so a
   /// small one is copied to each graph that reads it, and a large one goes to the innermost graph around its readers.
+  /// Those of an If's branch go to the graph around it.
   void place(Model& model);
 
  private:
   struct Hash {
     size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
   };
-
-  void place_small(Model& model);
-  void place_large(Model& model) const;
 
   Names& names_;
   std::unordered_map<Tensor, std::string, Hash> name_of_;

@@ -4,13 +4,20 @@
 
 namespace onnx_rewrite {
 
-Names::Names(const GraphProto& graph) { reserve(graph); }
+Names::Names(const ModelProto& model) {
+  reserve(model.graph());
+  for (const FunctionProto& function : model.functions()) reserve(function.node());
+}
 
 void Names::reserve(const GraphProto& graph) {
   for (const std::string& name : defined_names(graph)) taken_.emplace(name, 1);
   for (const auto& info : graph.value_info()) taken_.emplace(info.name(), 1);
   for (const auto& output : graph.output()) taken_.emplace(output.name(), 1);
-  for (const NodeProto& node : graph.node()) {
+  reserve(graph.node());
+}
+
+void Names::reserve(const Nodes& nodes) {
+  for (const NodeProto& node : nodes) {
     taken_.emplace(node.name(), 1);
     for (const std::string& input : node.input()) taken_.emplace(input, 1);
     for (const GraphProto* inner : subgraphs(node)) reserve(*inner);

@@ -70,6 +70,11 @@ float float_attribute(const NodeProto& node, std::string_view name, float fallba
   return attribute != nullptr ? attribute->f() : fallback;
 }
 
+std::string string_attribute(const NodeProto& node, std::string_view name, const std::string& fallback) {
+  const AttributeProto* attribute = find_attribute(node, name);
+  return attribute != nullptr ? attribute->s() : fallback;
+}
+
 std::optional<Ints> ints_attribute(const NodeProto& node, std::string_view name) {
   const AttributeProto* attribute = find_attribute(node, name);
   if (attribute == nullptr) return std::nullopt;

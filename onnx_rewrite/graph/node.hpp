@@ -29,6 +29,7 @@ std::string label_of(const NodeProto& node);
 const AttributeProto* find_attribute(const NodeProto& node, std::string_view name);
 int64_t int_attribute(const NodeProto& node, std::string_view name, int64_t fallback);
 float float_attribute(const NodeProto& node, std::string_view name, float fallback);
+std::string string_attribute(const NodeProto& node, std::string_view name, const std::string& fallback);
 std::optional<Ints> ints_attribute(const NodeProto& node, std::string_view name);
 /// One entry of a list whose entries are 0 by default.
 int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index);

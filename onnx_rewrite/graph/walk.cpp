@@ -1,5 +1,7 @@
 #include "onnx_rewrite/graph/walk.hpp"
 
+#include "onnx_rewrite/graph/node.hpp"
+
 namespace onnx_rewrite {
 
 std::vector<const GraphProto*> subgraphs(const NodeProto& node) {
@@ -38,6 +40,12 @@ int64_t count_nodes(const Nodes& nodes) {
   int64_t count = 0;
   for_each_node(nodes, [&](const NodeProto&) { ++count; });
   return count;
+}
+
+bool has_op(const Nodes& nodes, std::string_view op_type) {
+  bool found = false;
+  for_each_node(nodes, [&](const NodeProto& node) { found = found || is_op(node, op_type); });
+  return found;
 }
 
 std::vector<std::string> defined_names(const GraphProto& graph) {

@@ -49,6 +49,21 @@ void add_doubts(GraphProto& graph, Scope& scope, std::vector<Doubt>& doubts) {
   }
 }
 
+bool is_negative(const ValueInfoProto& info, int axis) {
+  return info.type().tensor_type().shape().dim(axis).dim_value() < 0;
+}
+
+/// Some exporters write -1 for a free size. To ONNX it is a number, which contradicts any that it can infer.
+void open_negative_sizes(GraphProto& graph) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) {
+      for (int axis = 0; axis < declared_fact(info).rank(); ++axis) {
+        if (is_negative(info, axis)) mutable_shape(info).mutable_dim(axis)->clear_dim_value();
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void fix_declared_sizes(Editor& editor, const Dims& fixed) {
@@ -58,11 +73,12 @@ void fix_declared_sizes(Editor& editor, const Dims& fixed) {
       const Fact declared = declared_fact(info, fixed);
       const Fact inferred = scope.fact(info.name());
       for (int axis = 0; declared.rank() == inferred.rank() && axis < declared.rank(); ++axis) {
-        if (!all_known({declared.dim(axis), inferred.dim(axis)})) continue;
+        if (!is_known(inferred.dim(axis)) || !(is_known(declared.dim(axis)) || is_negative(info, axis))) continue;
         mutable_shape(info).mutable_dim(axis)->set_dim_value(inferred.dim(axis));
       }
     }
   }
+  for_each_graph(editor.graph(), open_negative_sizes);
 }
 
 bool open_stale_sizes(Editor& editor) {

@@ -7,7 +7,7 @@
 namespace onnx_rewrite {
 
 /// After the inputs' sizes were fixed, fixes those that follow from them in the main graph's outputs and value_info.
-/// Exporters reuse a name for sizes that differ, so a size that cannot be inferred keeps its name.
+/// Exporters reuse a name for sizes that differ, so a size that cannot be inferred keeps its name. No -1 remains.
 void fix_declared_sizes(Editor& editor, const Dims& fixed);
 
 /// A model that was made dynamic by editing its inputs still declares the old sizes inside. If one of them is a size

@@ -5,35 +5,14 @@
 #include <set>
 
 #include "onnx_rewrite/analysis/schema.hpp"
-#include "onnx_rewrite/compat.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
+#include "onnx_rewrite/graph/functions.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/order.hpp"
 
 namespace onnx_rewrite {
 namespace {
-
-using FunctionId = std::tuple<std::string, std::string, std::string>;
-using Arguments = std::map<std::string, AttributeProto>;
-
-FunctionId id_of(const FunctionProto& function) { return {function.domain(), function.name(), overload_of(function)}; }
-FunctionId id_of(const NodeProto& call) { return {call.domain(), call.op_type(), overload_of(call)}; }
-
-/// An attribute that refers to an absent argument is absent.
-void substitute(Nodes& nodes, const Arguments& arguments) {
-  for (NodeProto& node : nodes) {
-    for (GraphProto* graph : subgraphs(node)) substitute(*graph->mutable_node(), arguments);
-    for (AttributeProto& attribute : *node.mutable_attribute()) {
-      const auto argument = arguments.find(attribute.ref_attr_name());
-      if (attribute.ref_attr_name().empty() || argument == arguments.end()) continue;
-      const std::string name = attribute.name();
-      attribute = argument->second;
-      attribute.set_name(name);
-    }
-    remove_where(*node.mutable_attribute(), [](const auto& attribute) { return !attribute.ref_attr_name().empty(); });
-  }
-}
 
 class Inliner {
  public:
@@ -106,11 +85,7 @@ class Inliner {
     }
     Nodes body = factory.take();
     record_origins(function, body);
-
-    Arguments arguments;
-    for (const AttributeProto& attribute : default_attributes(function)) arguments[attribute.name()] = attribute;
-    for (const AttributeProto& attribute : call.attribute()) arguments[attribute.name()] = attribute;
-    substitute(body, arguments);
+    pass_attributes(call, function, body);
     return body;
   }
 
@@ -131,7 +106,7 @@ class Inliner {
     }
     const int own = opset_of(function.opset_import());
     for_each_node(function.node(), [&](const NodeProto& node) {
-      if (own == 0 || form_since(node, own) == form_since(node, editor_.opset())) return;
+      if (own == 0 || !changes_form(node, own, editor_.opset())) return;
       fail("function ", quote(function.name()), " uses ", printable(node.op_type()), " of opset ", own,
            ", but the model has opset ", editor_.opset(), "; export both with one opset");
     });

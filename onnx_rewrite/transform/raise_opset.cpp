@@ -1,8 +1,7 @@
 #include "onnx_rewrite/transform/raise_opset.hpp"
 
-#include <onnx/version_converter/convert.h>
-
 #include <algorithm>
+#include <cmath>
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/error.hpp"
@@ -11,57 +10,60 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "onnx_rewrite/transform/rewrite.hpp"
+#include "onnx_rewrite/transform/version_converter.hpp"
 
 namespace onnx_rewrite {
 namespace {
 
-/// The first IR version that came with the opset.
-int64_t ir_version_for(int opset) {
-  constexpr std::array kFirstOpsets = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
-  return 3 + (std::ranges::upper_bound(kFirstOpsets, opset) - kFirstOpsets.begin());
+/// The experimental operators, which ended with opset 9. The ONNX library no longer knows them, and ONNX Runtime does.
+bool is_dropped(const NodeProto& node, int from, int to) {
+  return from < 10 && to >= 10 &&
+         is_any_op(node, {"Affine", "ConstantFill", "Crop", "DynamicSlice", "GivenTensorFill", "GRUUnit", "ImageScaler",
+                          "ParametricSoftplus", "Scale", "ScaledTanh"});
 }
 
-/// The converter wants Pad's `value` in constant mode, and leaves a stray one behind in the others.
-void settle_pad_value(NodeProto& node) {
-  const AttributeProto* mode = find_attribute(node, "mode");
-  if (mode == nullptr || mode->s() == "constant") {
-    set_attribute(node, float_attr("value", float_attribute(node, "value", 0)));
-  } else {
-    remove_attribute(node, "value");
-  }
-}
-
-/// ONNX's converter drops metadata, functions and more from a model, so it only ever gets a model of one node.
-ModelProto model_of(const Site& site, int opset) {
-  ModelProto model;
-  model.set_ir_version(ir_version_for(std::max(opset, 9)));
-  model.add_opset_import()->set_version(opset);
-  GraphProto& graph = *model.mutable_graph();
-  NodeProto& node = *graph.add_node() = site.node;
+/// Spells out what ONNX's converter would misread.
+NodeProto spelled_out(NodeProto node, int opset) {
   node.clear_domain();
-  if (is_op(node, "Pad") && opset < 11) settle_pad_value(node);
-  NameSet declared{""};
+  while (!node.input().empty() && node.input().rbegin()->empty()) node.mutable_input()->RemoveLast();
+  if (is_op(node, "Pad") && opset < 11) {
+    // It wants `value` in constant mode, and leaves a stray one behind in the others.
+    if (string_attribute(node, "mode", "constant") == "constant") {
+      set_attribute(node, float_attr("value", float_attribute(node, "value", 0)));
+    } else {
+      remove_attribute(node, "value");
+    }
+  }
+  return node;
+}
+
+/// The converter drops metadata, functions and more from a model, so it only ever gets single nodes. The names in this
+/// graph of one start with `prefix`.
+GraphProto graph_of(const Site& site, int opset, const std::string& prefix) {
+  GraphProto graph;
+  NodeProto& node = *graph.add_node() = spelled_out(site.node, opset);
+  Renames renames;
   for (const std::string& input : node.input()) {
-    if (!declared.insert(input).second) continue;
+    if (input.empty() || !renames.emplace(input, prefix + input).second) continue;
     const Fact fact = site.scope.fact(input);
     const bool is_small = fact.shape && element_count(*fact.shape).value_or(kMaxContent + 1) <= kMaxContent;
     if (const std::optional<Tensor> constant = is_small ? site.scope.constant(input) : std::nullopt) {
-      (*graph.add_initializer() = to_proto(*constant)).set_name(input);
+      (*graph.add_initializer() = to_proto(*constant)).set_name(prefix + input);
     } else {
-      *graph.add_input() = declare(input, fact);
+      *graph.add_input() = declare(prefix + input, fact);
     }
   }
   for (const std::string& output : node.output()) {
-    if (!output.empty()) graph.add_output()->set_name(output);
+    if (!output.empty()) graph.add_output()->set_name(renames[output] = prefix + output);
   }
-  return model;
+  rename_values(node, renames);
+  return graph;
 }
 
 /// ONNX's converter leaves out that Resize had other defaults before opset 11.
 void keep_resize_meaning(NodeProto& node, const Site& site) {
   set_attribute(node, string_attr("coordinate_transformation_mode", "asymmetric"));
-  const AttributeProto* mode = find_attribute(node, "mode");
-  if (mode != nullptr && mode->s() != "nearest") return;
+  if (string_attribute(node, "mode", "nearest") != "nearest") return;
   if (is_op(site.node, "Resize")) {
     // It rounded down when enlarging and up when shrinking.
     const std::optional<Tensor> scales = site.scope.constant(input_of(site.node, 1));
@@ -82,6 +84,14 @@ void retype_operands(NodeProto& node, NodeFactory& factory) {
   }
 }
 
+/// From opset 12 ONNX Runtime takes the largest finite float16 for an absent bound, where it let infinity through.
+void keep_clip_unbounded(NodeProto& node, NodeFactory& factory) {
+  if (factory.scope().fact(input_of(node, 0)).type != Type::float16) return;
+  for (const auto& [index, bound] : {std::pair(1, -INFINITY), std::pair(2, INFINITY)}) {
+    if (input_of(node, index).empty()) set_input(node, index, factory.name_of(factory.number(Type::float16, bound)));
+  }
+}
+
 /// Fails on the changes of meaning that ONNX's converter passes over.
 void require_same_meaning(const Site& site, int from, int to) {
   const NodeProto& node = site.node;
@@ -89,8 +99,12 @@ void require_same_meaning(const Site& site, int from, int to) {
     return is_op(node, op_type) && from < opset && opset <= to;
   };
   const auto is_set = [&](std::string_view name) { return int_attribute(node, name, 0) != 0; };
+  if (is_dropped(node, from, to)) fail("the operator no longer exists there");
   if (crosses("Scan", 9)) fail("Scan has another meaning there");
   if (crosses("Dropout", 10) && site.scope.readers(output_of(node, 1)) > 0) fail("its mask has another type there");
+  if (crosses("Dropout", 12) && site.scope.readers(output_of(node, 1)) > 0) {
+    fail("ONNX Runtime gives its mask other values there");
+  }
   if (crosses("Hardmax", 13)) {
     const int64_t axis = int_attribute(node, "axis", 1);
     if (axis != -1 && axis != site.scope.fact(input_of(node, 0)).rank() - 1) fail("its axis has another meaning there");
@@ -101,23 +115,27 @@ void require_same_meaning(const Site& site, int from, int to) {
   if (crosses("GroupNormalization", 21)) fail("its scale and bias have another shape there");
 }
 
-std::optional<Nodes> raised(const Site& site, int from, int to) {
-  const NodeProto& node = site.node;
-  require_same_meaning(site, from, to);
+bool needs_converter(const NodeProto& node, int from, int to) {
   // These only gained element types, and hold tensors or graphs that the converter should not see.
-  if (is_any_op(node, {"Constant", "ConstantOfShape", "If", "Loop", "Scan", "RNN", "GRU", "LSTM"})) return std::nullopt;
-  if (is_op(node, "Hardmax") && from < 13 && to >= 13) return std::nullopt;  // Its last axis, then as now.
+  if (is_any_op(node, {"Constant", "ConstantOfShape", "If", "Loop", "Scan", "RNN", "GRU", "LSTM"})) return false;
+  if (is_op(node, "Hardmax") && from < 13 && to >= 13) return false;  // Its last axis, then as now.
+  if (is_op(node, "ThresholdedRelu")) return false;  // Experimental before opset 10, with the same meaning.
+  return changes_form(node, from, to);
+}
 
-  GraphProto graph = onnx::version_conversion::ConvertVersion(model_of(site, from), to).graph();
-  remove_where(*graph.mutable_initializer(),
-               [&](const TensorProto& tensor) { return std::ranges::count(node.input(), tensor.name()) > 0; });
-  NodeFactory factory(site.scope, label_of(node));
+/// The nodes that replace the one at `site`, given what the converter made of its `graph_of`.
+Nodes raised(const Site& site, GraphProto graph, const std::string& prefix, int from, int to) {
+  const NodeProto& node = site.node;
   Renames renames;
+  for (const std::string& input : node.input()) renames[prefix + input] = input;
+  remove_where(*graph.mutable_initializer(), [&](const TensorProto& tensor) { return renames.contains(tensor.name()); });
+  NodeFactory factory(site.scope, label_of(node));
   const bool reaches_11 = from < 11 && to >= 11;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
       if (reaches_11 && is_op(made, "Resize")) keep_resize_meaning(made, site);
       if (reaches_11 && is_any_op(made, {"Clip", "Pad"})) retype_operands(made, factory);
+      if (from < 12 && to >= 11 && is_op(made, "Clip")) keep_clip_unbounded(made, factory);
       NodeProto heir = node;  // With the name, the doc string and the metadata.
       heir.set_op_type(made.op_type());
       *heir.mutable_input() = made.input();
@@ -134,37 +152,52 @@ std::optional<Nodes> raised(const Site& site, int from, int to) {
   return factory.take();
 }
 
-/// ONNX's assertions start with their own file, function and condition.
-std::string reason_in(std::string_view message) {
-  constexpr std::string_view kEnd = "` failed: ";
-  const size_t end = message.find(kEnd);
-  return one_line(end == std::string_view::npos ? message : message.substr(end + kEnd.size()));
+/// Calls `visit` on each node, and names the node if that fails.
+void for_each_site(Scope& scope, int to, const std::function<void(const Site&)>& visit) {
+  rewrite_nodes(scope, [&](const Site& site) {
+    try {
+      visit(site);
+      return std::nullopt;
+    } catch (const Error& error) {
+      fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ",
+           scope.editor().opset(), " to ", to, ": ", error.what(), "; export the model at opset ", to);
+    }
+  });
 }
 
-void set_opset(Repeated<onnx::OperatorSetIdProto>& imports, int opset) {
-  for (auto& import : imports) {
-    if (is_standard_domain(import.domain())) import.set_version(opset);
-  }
+/// What takes the place of each node, in the order of `rewrite_nodes`.
+std::vector<std::optional<Nodes>> replacements_for(Editor& editor, int from, int to) {
+  const auto prefix = [](size_t index) { return cat(index, '/'); };
+  Scope scope(editor);
+  std::vector<GraphProto> graphs;
+  for_each_site(scope, to, [&](const Site& site) {
+    require_same_meaning(site, from, to);
+    if (needs_converter(site.node, from, to)) graphs.push_back(graph_of(site, from, prefix(graphs.size())));
+  });
+  std::vector<ConvertedGraph> converted = convert_version(graphs, from, to);
+  std::vector<std::optional<Nodes>> replacements;
+  size_t next = 0;
+  for_each_site(scope, to, [&](const Site& site) {
+    std::optional<Nodes>& nodes = replacements.emplace_back();
+    if (!needs_converter(site.node, from, to)) return;
+    if (!converted[next].refusal.empty()) fail(converted[next].refusal);
+    nodes = raised(site, std::move(converted[next].graph), prefix(next), from, to);
+    ++next;
+  });
+  return replacements;
 }
 
 }  // namespace
 
-bool changes_form(const NodeProto& node, int from, int to) { return form_since(node, from) != form_since(node, to); }
+bool is_affected_by_raising(const NodeProto& node, int from, int to) {
+  return changes_form(node, from, to) || is_dropped(node, from, to);
+}
 
 void raise_opset(Editor& editor, int opset) {
   const int from = editor.opset();
   if (opset <= from) return;
   // Facts are inferred at the model's opset, so no node changes until all are worked out.
-  std::vector<std::optional<Nodes>> replacements;
-  rewrite_nodes(editor, [&](const Site& site) {
-    try {
-      replacements.push_back(changes_form(site.node, from, opset) ? raised(site, from, opset) : std::nullopt);
-      return std::nullopt;
-    } catch (const std::exception& error) {
-      fail("cannot raise ", printable(site.node.op_type()), ' ', quote(label_of(site.node)), " from opset ", from,
-           " to ", opset, ": ", reason_in(error.what()), "; export the model at opset ", opset);
-    }
-  });
+  std::vector<std::optional<Nodes>> replacements = replacements_for(editor, from, opset);
   auto next = replacements.begin();
   rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
 

@@ -1,5 +1,6 @@
 #include "onnx_rewrite/transform/rewrite.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "onnx_rewrite/analysis/infer.hpp"
@@ -44,6 +45,10 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
 }
 
 }  // namespace
+
+bool is_read(const Site& site) {
+  return std::ranges::any_of(site.node.output(), [&](const std::string& name) { return site.scope.readers(name) > 0; });
+}
 
 void rewrite_nodes(Scope& scope, const Rewrite& rewrite) {
   rewrite_graph(scope.editor().graph(), scope, "", false, rewrite);

@@ -12,6 +12,9 @@ struct Site {
   bool is_conditional;          // Inside an If or a Loop, so a run may not reach it.
 };
 
+/// Whether a node or a graph's output reads any of the node's outputs.
+bool is_read(const Site& site);
+
 /// Returns the nodes that take the node's place, or nothing to leave it.
 using Rewrite = std::function<std::optional<Nodes>(const Site&)>;
 

@@ -13,7 +13,7 @@ class NodeReport(TypedDict):
     attributes: list[str]
     constant_weights: bool | None
     quantized: bool
-    outcome: Literal["scan", "unrolled", "kept", "refused"]
+    outcome: Literal["scan", "unrolled", "kept", "refused", "removed"]
     reason: str
 
 

@@ -23,7 +23,7 @@ struct Walk {
 
 /// ONNX Runtime allocates a Scan's results by ONNX's inference, and a Loop's by what the body returns.
 void require_agreed_shape(const Fact& fact, const std::string& name) {
-  if (fact.is_disputed && !all_known(fact.shape.value_or(Shape()))) {
+  if (fact.has_disputed_shape()) {
     fail("ONNX and ONNX Runtime may disagree on the shape of ", quote(name));
   }
 }
@@ -100,6 +100,7 @@ class LoopConverter {
     const Counters counters = find_counters(scan_, iteration_, body);
     const std::map<std::string, Walk> walks = find_walks(counters, body);
     if (walks.empty()) fail("no Gather in it reads a tensor step by step from the start");
+    for (const auto& [output, walk] : walks) require_agreed_shape(body.fact(walk.whole), walk.whole);
     const auto length_of = [&](const Walk& walk) { return body.fact(walk.whole).dim(walk.axis); };
     const int64_t length = length_of(walks.begin()->second);
     if (!std::ranges::all_of(walks, [&](const auto& walk) { return length_of(walk.second) == length; })) {

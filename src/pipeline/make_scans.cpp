@@ -3,6 +3,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/loops/loop.hpp"
 #include "src/loops/stacking.hpp"
+#include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/recurrent/lower.hpp"
 #include "src/recurrent/weights.hpp"
@@ -48,14 +49,14 @@ class ScanMaker {
     }
     if (!nodes) return std::nullopt;
     entry.outcome = Outcome::scan;
-    if (unrolls()) mark_for_unrolling(*nodes, job_);
+    mark_scans(*nodes, job_.ledger.draft().nodes.size() - 1);
     return nodes;
   }
 
   std::optional<Nodes> from_scan(const Site& site, NodeReport& /*entry*/) {
     if (is_kept(site)) return std::nullopt;
     Nodes same;
-    *same.Add() = site.node;
+    if (is_read(site)) *same.Add() = site.node;
     return same;
   }
 

@@ -1,8 +1,15 @@
 #include "src/pipeline/pipeline.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "onnx_rewrite/analysis/check.hpp"
+#include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/transform/declarations.hpp"
+#include "onnx_rewrite/transform/known_values.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
+#include "src/optimizer/dequantize.hpp"
+#include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
 
 namespace scanify {
@@ -23,16 +30,54 @@ Dims settle_signature(Model& model, const Options& options) {
   return fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
 }
 
+/// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
+void settle_imports(Model& model, Ledger& ledger) {
+  std::set<int64_t> versions;
+  for (const auto& import : model.proto.opset_import()) {
+    if (is_standard_domain(import.domain())) versions.insert(import.version());
+  }
+  if (versions.size() < 2) return;
+  const int last = opset_of(model.proto);
+  const std::string conflict = cat("the model imports the standard operators at opsets ", join(versions, " and "));
+  const bool was_valid = !checker_fault(model);
+  set_opset(*model.proto.mutable_opset_import(), last);
+  if (const std::optional<std::string> fault = was_valid ? checker_fault(model) : std::nullopt) {
+    fail(conflict, ", and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: ", *fault);
+  }
+  ledger.warn(cat(conflict, "; it was read as opset ", last, ", as ONNX Runtime reads it"));
+}
+
+/// Whether ONNX Runtime's optimizer will see something else than it saw in the original.
+bool has_changed(Job& job) {
+  const auto is_converted = [](const NodeReport& node) { return node.outcome == Outcome::scan; };
+  const Report& report = job.ledger.draft();
+  return job.fixes_sizes() || job.options.freeze_initializers || !report.states.empty() ||
+         std::ranges::any_of(report.nodes, is_converted);
+}
+
+/// ONNX Runtime loses the constants of an If that it folds, and fails to fuse Reshapes whose shapes it has only partly
+/// folded. Whether a model meets either depends on what it can infer in which round, and a conversion changes that.
+void fold_before_the_runtime(Job& job) {
+  if (!has_changed(job)) return;
+  inline_known_branches(job.editor);
+  fold_reshape_shapes(job.editor);
+}
+
 void rewrite(Model& model, const Options& options, Ledger& ledger) {
   Job job(model, settle_signature(model, options), options, ledger);
   prepare(job);
+  NameSet old_labels;
+  for_each_node(job.editor.graph().node(), [&](const NodeProto& node) { old_labels.insert(label_of(node)); });
   expose_states(job);
   make_scans(job);
   job.kept.require_all_found();
   ledger.require_none_refused();
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
+  fold_before_the_runtime(job);
+  report_removed(job);
   unroll_scans(job);
-  ledger.require_none_refused();
+  clear_marks(job.editor.graph());
+  spell_out_dequantize(job.editor, old_labels);
   job.editor.finish();
 }
 
@@ -61,6 +106,7 @@ void check(Model& result, const Model& original, Ledger& ledger) {
 
 Model converted(const Model& original, const Options& options, Ledger& ledger) {
   Model model = original;
+  settle_imports(model, ledger);
   rewrite(model, options, ledger);
   check(model, original, ledger);
   return model;
@@ -68,9 +114,12 @@ Model converted(const Model& original, const Options& options, Ledger& ledger) {
 
 void survey(Model model, Ledger& ledger) {
   const Options options{.loops = true};
+  settle_imports(model, ledger);
   Job job(model, settle_signature(model, options), options, ledger);
   prepare(job);
   make_scans(job);
+  fold_before_the_runtime(job);
+  report_removed(job);
 }
 
 }  // namespace scanify

@@ -4,6 +4,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/transform/declarations.hpp"
 #include "onnx_rewrite/transform/raise_opset.hpp"
+#include "src/loops/loop.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/recurrent/layer.hpp"
 
@@ -13,15 +14,41 @@ namespace {
 constexpr int kScanOpset = 9;
 constexpr int kInt8Opset = 11;
 
+bool is_rewritten(const NodeProto& node, Job& job) {
+  if (is_recurrent(node)) return !job.kept.contains(node) || job.options.expose_state;
+  const bool is_asked_for =
+      (is_op(node, "Loop") && job.options.loops) || (is_op(node, "Scan") && job.options.to == Form::unroll);
+  return is_asked_for && !job.kept.contains(node);
+}
+
+/// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
+bool leaves_new_nodes(const Site& site, const Job& job) {
+  if (is_recurrent(site.node)) return job.options.expose_state || is_read(site);
+  try {
+    if (is_op(site.node, "Loop")) loop_as_scan(site);
+    return true;
+  } catch (const Fault&) {
+    return false;
+  }
+}
+
+/// The first opset with all the operators that the conversion will add, or 0 if the model's own has them.
 int needed_opset(Job& job) {
-  // A model of other domains alone gains no import that it has no use for.
-  int needed = job.editor.opset() == 0 ? 0 : kScanOpset;
-  const auto consider = [&](const NodeProto& node) {
-    if (!is_recurrent(node) || job.kept.contains(node)) return;
-    needed = std::max(needed, job.options.quantize == Quantize::int8 || is_8_bit_lstm(node) ? kInt8Opset : kScanOpset);
+  int needed = 0;
+  const auto opset_for = [&](const NodeProto& node) {
+    if (!is_rewritten(node, job)) return 0;
+    const bool is_8_bit = is_recurrent(node) && (job.options.quantize == Quantize::int8 || is_8_bit_lstm(node));
+    return is_8_bit && !job.kept.contains(node) ? kInt8Opset : kScanOpset;
   };
-  for_each_node(job.editor.graph().node(), consider);
-  for (const FunctionProto& function : job.editor.model().proto.functions()) for_each_node(function.node(), consider);
+  if (job.editor.opset() >= kInt8Opset) return needed;
+  rewrite_nodes(job.editor, [&](const Site& site) {
+    const int opset = opset_for(site.node);
+    if (opset > std::max(needed, job.editor.opset()) && leaves_new_nodes(site, job)) needed = opset;
+    return std::nullopt;
+  });
+  for (const FunctionProto& function : job.editor.model().proto.functions()) {
+    for_each_node(function.node(), [&](const NodeProto& node) { needed = std::max(needed, opset_for(node)); });
+  }
   return needed;
 }
 
@@ -38,13 +65,6 @@ int target_opset(Job& job) {
                         needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
   }
   return std::max(asked, needed);
-}
-
-bool is_rewritten(const NodeProto& node, Job& job) {
-  if (is_recurrent(node)) return !job.kept.contains(node) || job.options.expose_state;
-  const bool is_asked_for =
-      (is_op(node, "Loop") && job.options.loops) || (is_op(node, "Scan") && job.options.to == Form::unroll);
-  return is_asked_for && !job.kept.contains(node);
 }
 
 void mend_declarations(Job& job) {
@@ -65,7 +85,7 @@ void prepare(Job& job) {
   const int own = job.editor.opset();
   const int target = target_opset(job);
   job.inlined = inline_functions(
-      job.editor, [&](const NodeProto& node) { return is_rewritten(node, job) || changes_form(node, own, target); });
+      job.editor, [&](const NodeProto& node) { return is_rewritten(node, job) || is_affected_by_raising(node, own, target); });
   for (const std::string& name : job.inlined.uncalled) {
     job.ledger.warn(name, "nothing calls this function, so it is left out");
   }

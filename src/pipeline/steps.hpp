@@ -31,8 +31,9 @@ void expose_states(Job& job);
 /// Turns recurrent nodes and Loops into Scans.
 void make_scans(Job& job);
 
-/// Asks `unroll_scans` to unroll the Scans among the nodes, on behalf of the report's latest entry.
-void mark_for_unrolling(Nodes& nodes, Job& job);
+/// Prunes, and reports the nodes of which nothing is left.
+void report_removed(Job& job);
+
 void unroll_scans(Job& job);
 
 }  // namespace scanify

@@ -1,21 +1,36 @@
+#include <algorithm>
+
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/transform/known_values.hpp"
+#include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/scan/unroll.hpp"
 
 namespace scanify {
 namespace {
 
-/// Holds the number of a report entry. Unlike a name, it survives when the body around the Scan is copied.
-constexpr const char* kMark = "scanify.entry";
+using ByScan = std::unordered_map<const NodeProto*, int64_t>;
+
+/// Null for a node that is not to be unrolled.
+NodeReport* entry_of(const NodeProto& node, Job& job) {
+  std::vector<NodeReport>& entries = job.ledger.draft().nodes;
+  const size_t number = marked_entry(node).value_or(entries.size());
+  return number < entries.size() ? &entries[number] : nullptr;
+}
+
+void refuse(NodeReport& entry, const std::string& reason) {
+  entry.outcome = Outcome::refused;
+  entry.reason = reason;
+}
 
 /// The lengths that the Scans have if value_info is right. A wrong one makes the unrolled model fail loudly, which does
 /// not hold for any other declared size.
-std::unordered_map<const NodeProto*, int64_t> declared_lengths(Job& job) {
-  std::unordered_map<const NodeProto*, int64_t> lengths;
-  Scope scope(job.editor, &job.dims);
+ByScan declared_lengths(Job& job) {
+  ByScan lengths;
+  Scope scope(job.editor, {.value_info = &job.dims});
   rewrite_nodes(scope, [&](const Site& site) {
-    if (find_attribute(site.node, kMark) == nullptr) return std::nullopt;
+    if (entry_of(site.node, job) == nullptr) return std::nullopt;
     try {
       lengths[&site.node] = scan_length(site.node, site.scope);
     } catch (const Fault&) {
@@ -26,41 +41,64 @@ std::unordered_map<const NodeProto*, int64_t> declared_lengths(Job& job) {
   return lengths;
 }
 
-}  // namespace
+/// The copies that unrolling makes of the nodes that differ from step to step; the others move out. It stops counting
+/// past the limit.
+int64_t unrolled_size(const NodeProto& node, const ByScan& lengths) {
+  const auto length = lengths.find(&node);
+  if (length == lengths.end() || !is_known(length->second)) return is_op(node, "Identity") ? 0 : 1;
+  int64_t each = 0;
+  for (const GraphProto* body : subgraphs(node)) {
+    NameSet varying;
+    for (const ValueInfoProto& input : body->input()) varying.insert(input.name());
+    for (const NodeProto& inner : body->node()) {
+      if (std::ranges::none_of(reads(inner), [&](const std::string& name) { return varying.contains(name); })) continue;
+      varying.insert(inner.output().begin(), inner.output().end());
+      each += unrolled_size(inner, lengths);
+    }
+  }
+  const auto capped = [](int64_t count) { return std::min(count, kMaxAddedNodes + 1); };
+  return capped(capped(each) * capped(length->second));
+}
 
-void mark_for_unrolling(Nodes& nodes, Job& job) {
-  for (NodeProto& node : nodes) {
-    if (!is_op(node, "Scan") || find_attribute(node, kMark) != nullptr) continue;
-    set_attribute(node, int_attr(kMark, std::ssize(job.ledger.draft().nodes) - 1));
+/// Inner Scans are unrolled first, so the unroller itself would meet the limit only after most of the work.
+void refuse_past_the_limit(const Nodes& nodes, const ByScan& lengths, Job& job) {
+  for (const NodeProto& node : nodes) {
+    if (lengths.contains(&node) && unrolled_size(node, lengths) > kMaxAddedNodes) {
+      refuse(*entry_of(node, job), too_many_steps(lengths.at(&node)));
+      continue;
+    }
+    for (const GraphProto* graph : subgraphs(node)) refuse_past_the_limit(graph->node(), lengths, job);
   }
 }
 
+}  // namespace
+
 void unroll_scans(Job& job) {
   if (job.options.to != Form::unroll) return;
-  std::vector<NodeReport>& entries = job.ledger.draft().nodes;
-  const auto lengths = declared_lengths(job);
+  const ByScan lengths = declared_lengths(job);
+  refuse_past_the_limit(job.editor.graph().node(), lengths, job);
+  job.ledger.require_none_refused();
   Unroller unroll;
-  const auto rewrite = [&](const Site& site) -> std::optional<Nodes> {
-    const int64_t number = int_attribute(site.node, kMark, -1);
-    if (number < 0 || number >= std::ssize(entries)) return std::nullopt;
-    NodeReport& entry = entries[number];
+  rewrite_nodes(job.editor, [&](const Site& site) -> std::optional<Nodes> {
+    NodeReport* entry = entry_of(site.node, job);
+    if (entry == nullptr) return std::nullopt;
     try {
       const int64_t declared = lengths.at(&site.node);
       const bool is_inferred = is_known(scan_length(site.node, site.scope));
       Nodes nodes = unroll(site, declared);
       if (!is_inferred) {
-        job.ledger.warn(entry.name, cat("unrolled for the ", counted(declared, "step"),
-                                        " that value_info declares, which could not be confirmed"));
+        job.ledger.warn(entry->name, cat("unrolled for the ", counted(declared, "step"),
+                                         " that value_info declares, which could not be confirmed"));
       }
-      if (entry.outcome == Outcome::scan) entry.outcome = Outcome::unrolled;
+      if (entry->outcome == Outcome::scan) entry->outcome = Outcome::unrolled;
       return nodes;
     } catch (const Fault& fault) {
-      entry.outcome = Outcome::refused;
-      entry.reason = fault.what();
+      refuse(*entry, fault.what());
       return std::nullopt;
     }
-  };
-  rewrite_nodes(job.editor, rewrite);
+  });
+  job.ledger.require_none_refused();
+  inline_known_branches(job.editor);  // A branch may depend on the step's number.
 }
 
 }  // namespace scanify

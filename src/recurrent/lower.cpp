@@ -24,8 +24,10 @@ class Driver {
       lengths_ = f_.unsqueeze(f_.folded(layer.lengths), {1});
       const Value times = f_.unsqueeze(f_.cast(f_.count_to(f_.size(x_, 0)), Type::int32), {1, 2});
       live_ = f_.named("live", f_.op("Less", {times, lengths_}));
-      // One scale covers all of X, so the padding must not stretch it.
+      // One scale covers all of X, so the padding must not stretch it. DynamicQuantizeLSTM takes its scale from all
+      // rows, up to the end of the longest.
       if (lowering.quantize) x_ = or_zero(live_, x_);
+      if (layer.is_8_bit) x_ = or_zero(f_.op("Less", {times, f_.op("ReduceMax", {lengths_})}), x_);
     }
   }
 
@@ -171,10 +173,23 @@ class Driver {
   Value live_;     // [T, N, 1]
 };
 
+/// A native node looks only at the tensors that it gets. The nodes that replace it are checked and optimized by the
+/// sizes that ONNX infers, so those must not be wrong, nor the misfits of a branch that is never taken.
+Layer without_misleading_sizes(Layer layer, NodeFactory& f) {
+  const auto hide_if_misleading = [&](std::string& name, const Shape& shape) {
+    const Fact fact = f.scope().fact(name);
+    if (fact.has_disputed_shape() || !fact.allows(shape)) name = f.unsized(f.value(name), std::ssize(shape)).name;
+  };
+  hide_if_misleading(layer.x, {kUnknown, kUnknown, layer.input_size});
+  hide_if_misleading(layer.lengths, {kUnknown});
+  for (std::string& state : layer.initial_states) hide_if_misleading(state, layer.state_shape(kUnknown));
+  return layer;
+}
+
 }  // namespace
 
 void lower(const Layer& layer, const Lowering& lowering, NodeFactory& factory) {
-  Driver(layer, lowering, factory).run();
+  Driver(without_misleading_sizes(layer, factory), lowering, factory).run();
 }
 
 }  // namespace scanify

@@ -21,7 +21,7 @@ Json list_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
 }
 
 Json node_json(const NodeReport& node) {
-  constexpr std::array kOutcomes = {"scan", "unrolled", "kept", "refused"};
+  constexpr std::array kOutcomes = {"scan", "unrolled", "kept", "refused", "removed"};
   return {{"name", node.name},
           {"op", node.op},
           {"location", node.location},

@@ -43,11 +43,13 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
 
 std::string became(const NodeReport& node) {
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused) return "stays: " + node.reason;
+  if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const char* scans = node.direction == "bidirectional" ? "-> 2 Scans" : "-> Scan";
   return cat(node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
 }
 
 std::string verdict(const NodeReport& node) {
+  if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   if (node.outcome != Outcome::scan) return "no: " + node.reason;
   return node.op == "Loop" ? "with --loops" : "yes";
 }

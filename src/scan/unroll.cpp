@@ -42,7 +42,9 @@ int64_t length_of(const Scan& scan, int64_t declared, Scope& scope) {
   if (!lengths.empty()) return *lengths.begin();
   const std::string flags = flags_to_fix(length, scope);
   if (flags.empty()) {
-    fail("its length does not follow from the inputs' shapes, so --dim and --shape cannot fix it; use --to scan");
+    const bool is_disputed = scope.fact(scan.inputs[0].whole).is_disputed;
+    fail("its length does not follow from the inputs' shapes",
+         is_disputed ? " (ONNX and ONNX Runtime disagree on a size before it)" : "", ", so --dim and --shape cannot fix it; use --to scan");
   }
   fail("unrolling needs its length; give ", flags);
 }
@@ -123,6 +125,11 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 
 }  // namespace
 
+std::string too_many_steps(int64_t length) {
+  return cat("unrolling its ", length, " steps would add more than ", kMaxAddedNodes,
+             " nodes to the model; use --to scan, or feed shorter pieces with --expose-state");
+}
+
 Nodes Unroller::operator()(const Site& site, int64_t declared_length) {
   std::string label = label_of(site.node);
   if (label.ends_with("/Scan")) label.resize(label.rfind('/'));
@@ -137,10 +144,7 @@ Nodes Unroller::operator()(const Site& site, int64_t declared_length) {
   }
 
   const int64_t each = count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
-  if (length > nodes_left_ / each) {
-    fail("unrolling its ", length, " steps would add more than ", kMaxAddedNodes,
-         " nodes to the model; use --to scan, or feed shorter pieces with --expose-state");
-  }
+  if (length > nodes_left_ / each) fail(too_many_steps(length));
   nodes_left_ -= length * each;
   write_steps(scan, length, factory);
   return factory.take();

@@ -5,6 +5,9 @@
 
 namespace scanify {
 
+/// Why a Scan is refused for passing the limit.
+std::string too_many_steps(int64_t length);
+
 /// Writes the steps of Scans out in a straight line, up to kMaxAddedNodes for all of them.
 class Unroller {
  public:

@@ -1,0 +1,155 @@
+#include "onnx_rewrite/analysis/disputes.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <sstream>
+
+#include "onnx_rewrite/analysis/slice.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// A node, and what ONNX inferred for one of its outputs.
+struct Inferred {
+  const NodeProto& node;
+  Scope& scope;
+  Fact& output;
+
+  Fact input(int index) const { return scope.fact(input_of(node, index)); }
+
+  std::vector<double> constant(int index) const {
+    const std::optional<Tensor> values = scope.constant(input_of(node, index));
+    return values ? to_reals(*values) : std::vector<double>();
+  }
+
+  void forget(int64_t axis) const {
+    if (output.shape) (*output.shape)[checked_axis(axis, output.rank())] = kUnknown;
+  }
+
+  void dispute(int64_t axis) const {
+    forget(axis);
+    output.is_disputed = true;
+  }
+};
+
+/// A convolution's or a pool's attributes along one axis of its data.
+struct Window {
+  Window(const NodeProto& node, int64_t axis) : node(node), place(axis - 2) {}
+
+  double listed(std::string_view name) const { return static_cast<double>(listed_int(node, name, place)); }
+  double stride() const { return std::max(listed("strides"), 1.0); }
+  double dilation() const { return std::max(listed("dilations"), 1.0); }
+  bool pads_to_same() const { return string_attribute(node, "auto_pad", "").starts_with("SAME"); }
+
+  const NodeProto& node;
+  int64_t place;
+};
+
+void slice(const Inferred& it) {
+  for (const AxisSlice& slice : axis_slices(it.node, it.scope)) {
+    if (slice.is_disputed()) it.dispute(slice.axis);
+  }
+}
+
+void pool(const Inferred& it) {
+  const bool rounds_up = int_attribute(it.node, "ceil_mode", 0) != 0;
+  for (int64_t axis = 2; axis < it.output.rank(); ++axis) {
+    const Window window(it.node, axis);
+    const int64_t size = it.input(0).dim(axis);
+    if (!all_known({size, it.output.dim(axis)})) continue;
+    // Before opset 22 ONNX counts a last window that starts past the data, and the runtime does not.
+    const double last_start = (static_cast<double>(it.output.dim(axis) - 1) * window.stride()) - window.listed("pads");
+    if (rounds_up && last_start >= static_cast<double>(size)) it.dispute(axis);
+    // The runtime pads as if there were no dilation.
+    if (window.pads_to_same() && window.dilation() > 1) it.dispute(axis);
+  }
+}
+
+/// With SAME, ONNX adds `output_padding` to the size, and the runtime takes it from the pads.
+void conv_transpose(const Inferred& it) {
+  for (int64_t axis = 2; axis < it.output.rank(); ++axis) {
+    const Window window(it.node, axis);
+    if (is_known(it.output.dim(axis)) && window.pads_to_same() && window.listed("output_padding") != 0) {
+      it.dispute(axis);
+    }
+  }
+}
+
+/// ONNX multiplies in double and the runtime in float32, so 10 times 0.7 is 6 for one and 7 for the other.
+void resize(const Inferred& it) {
+  std::vector<double> scales = it.constant(it.scope.editor().opset() < 11 ? 1 : 2);
+  if (const AttributeProto* listed = find_attribute(it.node, "scales")) {
+    scales.assign(listed->floats().begin(), listed->floats().end());
+  }
+  const Ints axes = ints_attribute(it.node, "axes").value_or(Ints());
+  for (int64_t at = 0; at < std::ssize(scales); ++at) {
+    const int64_t axis = at < std::ssize(axes) ? axes[at] : at;
+    const int64_t size = it.input(0).dim(axis);
+    const float rounded = static_cast<float>(size) * static_cast<float>(scales[at]);
+    if (is_known(size) && std::floor(rounded) != std::floor(static_cast<double>(size) * scales[at])) it.dispute(axis);
+  }
+}
+
+/// The default of `onesided` is 1, and ONNX's inference takes it for 0.
+void stft(const Inferred& it) {
+  if (find_attribute(it.node, "onesided") == nullptr) it.dispute(2);
+}
+
+/// An empty list of axes means none to ONNX, and all of size 1 to the runtime.
+void squeeze(const Inferred& it) {
+  if (it.input(1).dim(0) != 0 && ints_attribute(it.node, "axes") != Ints()) return;
+  it.output.shape.reset();
+  it.output.content.reset();
+  it.output.is_disputed = true;
+}
+
+/// The sizes that each label has in the operands. The axes of an ellipsis are labelled 0, -1, ... from the right.
+std::map<int64_t, std::set<int64_t>> sizes_by_label(const Inferred& it) {
+  std::string equation = string_attribute(it.node, "equation", "");
+  std::erase(equation, ' ');
+  std::istringstream terms(equation.substr(0, equation.find('-')));
+  std::map<int64_t, std::set<int64_t>> sizes;
+  int index = 0;
+  for (std::string term; std::getline(terms, term, ','); ++index) {
+    const Fact operand = it.input(index);
+    const auto dots = static_cast<int64_t>(std::min(term.find('.'), term.size()));
+    std::erase(term, '.');
+    const int64_t elided = operand.rank() - std::ssize(term);
+    for (int64_t at = 0; at < std::ssize(term); ++at) {
+      sizes[static_cast<uint8_t>(term[at])].insert(operand.dim(at < dots ? at : at + elided));
+    }
+    for (int64_t at = 0; at < elided; ++at) sizes[-at].insert(operand.dim(dots + elided - 1 - at));
+  }
+  return sizes;
+}
+
+/// ONNX takes a label's size from its first use, and the runtime broadcasts.
+void einsum(const Inferred& it) {
+  for (const auto& [label, sizes] : sizes_by_label(it)) {
+    for (int64_t axis = 0; sizes.size() > 1 && axis < it.output.rank(); ++axis) {
+      const int64_t size = it.output.dim(axis);
+      if (!sizes.contains(size)) continue;
+      if (size == 1) it.dispute(axis);
+      if (is_symbol(size)) it.forget(axis);  // It may be 1.
+    }
+  }
+}
+
+}  // namespace
+
+void forget_disputed_sizes(const NodeProto& node, Scope& scope, Fact& output) {
+  static const std::map<std::string, void (*)(const Inferred&)> rules = {
+      {"AveragePool", pool}, {"ConvTranspose", conv_transpose},
+      {"Einsum", einsum},    {"LpPool", pool},
+      {"MaxPool", pool},     {"Resize", resize},
+      {"STFT", stft},        {"Slice", slice},
+      {"Squeeze", squeeze},  {"Upsample", resize}};
+  const auto rule = rules.find(node.op_type());
+  if (rule != rules.end() && is_standard_domain(node.domain())) rule->second({node, scope, output});
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,30 @@
+#include <set>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/pipeline/marks.hpp"
+#include "src/pipeline/steps.hpp"
+
+namespace scanify {
+
+void report_removed(Job& job) {
+  job.editor.prune();
+  const Nodes& nodes = job.editor.graph().node();
+  std::set<std::optional<size_t>> marks;
+  for_each_node(nodes, [&](const NodeProto& node) { marks.insert(marked_entry(node)); });
+  NameSet labels;
+  for (const NodeProto& node : nodes) labels.insert(label_of(node));
+
+  std::vector<NodeReport>& entries = job.ledger.draft().nodes;
+  for (size_t at = 0; at < entries.size(); ++at) {
+    NodeReport& entry = entries[at];
+    const bool is_gone = entry.outcome == Outcome::scan
+                             ? !marks.contains(at)
+                             : entry.outcome == Outcome::kept && entry.location.empty() && !labels.contains(entry.name);
+    if (!is_gone) continue;
+    entry.outcome = Outcome::removed;
+    entry.reason = "no output depends on it";
+    entry.quantized = false;
+  }
+}
+
+}  // namespace scanify
