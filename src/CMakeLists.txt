@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(verify/(session|no_session)|cli/main)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/src/(verify/(runtime|no_runtime)|cli/main)\\.cpp$")
 add_library(scanify_convert OBJECT ${sources})
 target_include_directories(scanify_convert PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(scanify_convert PRIVATE SCANIFY_VERSION="${PROJECT_VERSION}")
@@ -8,10 +8,10 @@ scanify_precompile(scanify_convert)
 
 # The only target that knows ONNX Runtime.
 if(onnxruntime_FOUND)
-  add_library(scanify_verify OBJECT verify/session.cpp)
+  add_library(scanify_verify OBJECT verify/runtime.cpp)
   target_link_libraries(scanify_verify PRIVATE onnxruntime::onnxruntime)
 else()
-  add_library(scanify_verify OBJECT verify/no_session.cpp)
+  add_library(scanify_verify OBJECT verify/no_runtime.cpp)
 endif()
 target_link_libraries(scanify_verify PUBLIC scanify_convert)
 

@@ -1,11 +1,12 @@
 // The public functions: each loads, calls the pipeline or the comparison, and turns faults into scanify::Error.
 
+#include "src/api.hpp"
+
 #include <cmath>
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/file/staged_file.hpp"
-#include "scanify/scanify.hpp"
 #include "src/pipeline/pipeline.hpp"
 #include "src/verify/verify.hpp"
 
@@ -52,7 +53,7 @@ Model result_of(Source source, const Options& options, Ledger& ledger) {
   if (!options.verify) return result;
   announce(options, "verifying");
   const Verification verification = compare_models(
-      original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, ledger.draft().states);
+      original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, &ledger.draft());
   ledger.draft().verification = verification;
   if (verification.pieces_agree == false) {
     ledger.warn(
@@ -73,15 +74,25 @@ Conversion convert(Source source, const Options& options) {
   });
 }
 
-Report convert_file(Source source, const std::filesystem::path& target, const Options& options) {
+Report convert_file(Source source, const std::filesystem::path& target, const Options& options,
+                    const std::function<void(const Report&)>& before_commit) {
   return with_public_errors([&](Ledger& ledger) {
     check_writable(target);
-    const SaveOptions saving{.progress = [&](double fraction) { announce(options, "writing", fraction); }};
-    for (const SavedFile& file : save_model(result_of(std::move(source), options, ledger), target, saving)) {
-      ledger.draft().files.push_back({file.path, file.bytes});
-    }
-    return ledger.report();
+    Report report;
+    const auto complete_report = [&](const std::vector<SavedFile>& files) {
+      report = ledger.report();
+      for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
+      before_commit(report);
+    };
+    save_model(result_of(std::move(source), options, ledger), target,
+               {.progress = [&](double fraction) { announce(options, "writing", fraction); },
+                .before_commit = complete_report});
+    return report;
   });
+}
+
+Report convert_file(Source source, const std::filesystem::path& target, const Options& options) {
+  return convert_file(std::move(source), target, options, [](const Report& /*report*/) {});
 }
 
 Report inspect(Source source) {
@@ -95,7 +106,7 @@ Verification compare(Source expected, Source actual, const CompareOptions& optio
   return with_public_errors([&](Ledger& /*ledger*/) {
     require_comparable(options.tolerance);
     const Model first = load(std::move(expected));
-    return compare_models(first, load(std::move(actual)), options, {});
+    return compare_models(first, load(std::move(actual)), options, nullptr);
   });
 }
 

@@ -40,6 +40,7 @@ struct OutputReport {
   double max_relative = 0;
   double tolerance = 0;
   std::string mismatch;  ///< Empty if the output agrees.
+  double scale = 0;      ///< What the tolerance is a share of.
 };
 
 struct Verification {
@@ -48,8 +49,9 @@ struct Verification {
   std::vector<OutputReport> outputs;
   std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
   std::string failure;             ///< Empty if it passed.
-  /// With exposed states: whether two pieces gave what the whole sequence gives. Nothing if that was not checked.
+  /// With exposed states: whether pieces gave what the whole sequence gives. Nothing if that could not be told.
   std::optional<bool> pieces_agree;
+  std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
 };
 
 struct FileReport {

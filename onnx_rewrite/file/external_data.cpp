@@ -21,12 +21,21 @@ int64_t byte_count(const onnx::StringStringEntryProto& entry) {
 
 }  // namespace
 
+fs::path relative_path_of(std::string location, const fs::path& model_path) {
+  std::error_code absent;
+  if (location.find('\\') != std::string::npos && !fs::exists(model_path.parent_path() / location, absent)) {
+    std::ranges::replace(location, '\\', '/');
+  }
+  return fs::path(location).lexically_normal();
+}
+
 std::shared_ptr<const Storage> ExternalData::open(const std::string& location) {
   if (!model_path_) fail("a model in memory has no folder to find ", quote(location), " in; give the model's path");
   // Judged by its text alone, because download caches link every file to somewhere else.
-  const fs::path relative = fs::path(location).lexically_normal();
+  const fs::path relative = relative_path_of(location, *model_path_);
   if (relative.empty() || location.find('\0') != std::string::npos) fail("it names no file");
-  if (relative.is_absolute() || *relative.begin() == "..") {
+  const bool has_drive = relative.string().find(":/") == 1;
+  if (relative.is_absolute() || has_drive || *relative.begin() == "..") {
     fail(quote(location), " is outside the model's folder; save the model with its data beside it");
   }
   const fs::path path = model_path_->parent_path() / relative;

@@ -11,6 +11,9 @@ namespace onnx_rewrite {
 
 inline bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
 
+/// A location as a path from the model's folder. Backslashes are Windows' separators, unless a file has that very name.
+std::filesystem::path relative_path_of(std::string location, const std::filesystem::path& model_path);
+
 /// Finds the data files of one model.
 class ExternalData {
  public:

@@ -8,6 +8,7 @@
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/external_data.hpp"
+#include "onnx_rewrite/file/other_formats.hpp"
 #include "onnx_rewrite/file/wire.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
@@ -69,9 +70,7 @@ class Stripper {
   Model& model_;
 };
 
-Model parse(std::string_view bytes, const std::shared_ptr<const Storage>& storage,
-            const std::optional<fs::path>& path) {
-  const std::string name = path ? quote(path->string()) : "the input";
+Model parse_skeleton(std::string_view bytes, const std::shared_ptr<const Storage>& storage, const std::string& name) {
   if (bytes.empty()) fail(name, " is empty; export or download it again");
   if (is_lfs_pointer(bytes)) fail(name, " is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");
   Model model;
@@ -81,8 +80,13 @@ Model parse(std::string_view bytes, const std::shared_ptr<const Storage>& storag
     if (!model.proto.has_graph()) fail("it has no graph");
     if (model.proto.opset_import().empty() && model.proto.ir_version() >= 3) fail("it imports no opset");
   } catch (const Error& error) {
+    if (const std::optional<std::string> format = other_format(bytes)) fail(name, ' ', *format);
     fail(name, " is cut short, damaged or not an ONNX model (", error.what(), "); export or download it again");
   }
+  return model;
+}
+
+Model with_checked_data(Model model, const std::optional<fs::path>& path) {
   ExternalData external(path);
   for_each_tensor(model.proto, [&](TensorProto& tensor) {
     if (tensor.data_location() == TensorProto::EXTERNAL && model.payload(tensor) == nullptr) {
@@ -98,23 +102,41 @@ Model parse(std::string_view bytes, const std::shared_ptr<const Storage>& storag
   return model;
 }
 
-}  // namespace
-
-Model load_model(const fs::path& path) {
+Model load_skeleton(const fs::path& path) {
   const std::shared_ptr<const Storage> storage = file_storage(path);
   const auto size = static_cast<size_t>(storage->size());
-  if (size == 0) return parse({}, storage, path);
+  if (size == 0) return parse_skeleton({}, storage, quote(path.string()));
   // Mapped, so that only the pages of the skeleton are read.
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   void* start = file ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0) : MAP_FAILED;
   if (start == MAP_FAILED) fail("cannot read ", quote(path.string()), ": ", std::generic_category().message(errno));
   const std::shared_ptr<void> mapping(start, [size](void* address) { munmap(address, size); });
-  return parse({static_cast<const char*>(start), size}, storage, path);
+  return parse_skeleton({static_cast<const char*>(start), size}, storage, quote(path.string()));
+}
+
+}  // namespace
+
+Model load_model(const fs::path& path) { return with_checked_data(load_skeleton(path), path); }
+
+std::set<fs::path> data_files_named_by(const fs::path& path) {
+  Model model;
+  try {
+    model = load_skeleton(path);
+  } catch (const Error&) {
+    return {};
+  }
+  std::set<fs::path> files;
+  for_each_tensor(model.proto, [&](const TensorProto& tensor) {
+    for (const auto& entry : tensor.external_data()) {
+      if (entry.key() == "location") files.insert(path.parent_path() / relative_path_of(entry.value(), path));
+    }
+  });
+  return files;
 }
 
 Model parse_model(std::string bytes) {
   const auto shared = std::make_shared<const std::string>(std::move(bytes));
-  return parse(*shared, memory_storage(shared), std::nullopt);
+  return with_checked_data(parse_skeleton(*shared, memory_storage(shared), "the input"), std::nullopt);
 }
 
 }  // namespace onnx_rewrite

@@ -86,24 +86,27 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
 
   StagedFile model_file(path);
   DataFile data(model, inside > options.max_model_bytes);
-  if (data.empty()) {
-    encode(model).stream(into(model_file));
-    model_file.commit();
-    return {{path, written}};
+  std::optional<StagedFile> data_file;
+  std::vector<SavedFile> files{{path}};
+  if (!data.empty()) {
+    files.push_back({path.parent_path() / data.write(path, into(data_file.emplace(path))), data.size()});
+    data_file->sync();
   }
-  StagedFile data_file(path);
-  const fs::path data_path = path.parent_path() / data.write(path, into(data_file));
   encode(model).stream(into(model_file));
   model_file.sync();
-  const bool data_is_new = !fs::exists(data_path);
-  data_file.commit_as(data_path);
+  files[0].bytes = written - data.size();
+  if (options.before_commit) options.before_commit(files);
+
+  const SignalsHeld held;  // New data without its model would be litter.
+  const bool data_is_new = data_file && !fs::exists(files[1].path);
+  if (data_file) data_file->commit_as(files[1].path);
   try {
     model_file.commit();
   } catch (const Error&) {
-    if (data_is_new) fs::remove(data_path);
+    if (data_is_new) fs::remove(files[1].path);
     throw;
   }
-  return {{path, written - data.size()}, {data_path, data.size()}};
+  return files;
 }
 
 std::optional<std::string> serialize_model(const Model& model) {

@@ -16,11 +16,29 @@ fs::path folder_of(const fs::path& file) { return file.has_parent_path() ? file.
 /// The directory entry that a rename to `file` would replace.
 fs::path entry_of(const fs::path& file) { return fs::weakly_canonical(folder_of(file)) / file.filename(); }
 
+bool names_a_descriptor(const fs::path& path) {
+  std::error_code absent;
+  return fs::equivalent(folder_of(path), "/proc/self/fd", absent);
+}
+
 }  // namespace
+
+fs::path end_of_links(fs::path path) {
+  constexpr int kMostLinks = 40;  // As in Linux. Past it, using the path fails.
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path) && !names_a_descriptor(path); ++links) {
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return path;
+}
+
+std::optional<int> descriptor_of(const fs::path& path) {
+  const fs::path end = end_of_links(path);
+  return names_a_descriptor(end) && fs::is_symlink(end) ? std::optional(std::stoi(end.filename())) : std::nullopt;
+}
 
 void check_writable(const fs::path& target) {
   const std::string name = quote(target.string());
-  if (target.empty() || (fs::exists(target) && !fs::is_regular_file(target))) {
+  if (target.empty() || (fs::exists(target) && !fs::is_regular_file(target)) || descriptor_of(target)) {
     fail("cannot write ", name, ": it is a folder or a device; give the name of a file");
   }
   if (!fs::is_directory(folder_of(target))) fail("cannot write ", name, ": its folder does not exist; create it first");
@@ -35,15 +53,10 @@ StagedFile::StagedFile(fs::path target)
       temporary_(folder_of(target_) / cat(".onnx-", std::hex, std::random_device()(), ".tmp")),
       file_(nullptr, std::fclose) {
   check_writable(target_);
-  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+  file_.reset(std::fopen(temporary_.path().c_str(), "wbxe"));
   require(file_ != nullptr);
   std::error_code ignored;  // Not every file system has permissions.
-  if (fs::exists(target_)) fs::permissions(temporary_, fs::status(target_).permissions(), ignored);
-}
-
-StagedFile::~StagedFile() {
-  std::error_code ignored;
-  fs::remove(temporary_, ignored);
+  if (fs::exists(target_)) fs::permissions(temporary_.path(), fs::status(target_).permissions(), ignored);
 }
 
 void StagedFile::require(bool succeeded) const {
@@ -60,7 +73,7 @@ void StagedFile::sync() { require(std::fflush(file_.get()) == 0 && fsync(fileno(
 
 void StagedFile::commit_as(const fs::path& path) {
   sync();
-  require(std::rename(temporary_.c_str(), path.c_str()) == 0);
+  require(std::rename(temporary_.path().c_str(), path.c_str()) == 0);
 }
 
 }  // namespace onnx_rewrite

@@ -3,9 +3,18 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 
+#include "onnx_rewrite/file/temporary.hpp"
+
 namespace onnx_rewrite {
+
+/// Where the path's symbolic links end, or where they reach one of this process's open files.
+std::filesystem::path end_of_links(std::filesystem::path path);
+
+/// The open file that the path leads to, such as 1 for /dev/stdout.
+std::optional<int> descriptor_of(const std::filesystem::path& path);
 
 /// Fails unless `target` could be created or replaced.
 void check_writable(const std::filesystem::path& target);
@@ -19,7 +28,7 @@ class StagedFile {
   explicit StagedFile(std::filesystem::path target);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
-  ~StagedFile();
+  ~StagedFile() = default;
 
   void write(std::string_view bytes);
   /// Waits until the bytes are on the disk.
@@ -32,7 +41,7 @@ class StagedFile {
   void require(bool succeeded) const;
 
   std::filesystem::path target_;
-  std::filesystem::path temporary_;
+  TemporaryPath temporary_;
   std::unique_ptr<FILE, int (*)(FILE*)> file_;
 };
 

@@ -12,6 +12,8 @@ struct Site {
   bool is_conditional;          // Inside an If or a Loop, so a run may not reach it.
 };
 
+std::string location_of(const GraphProto& subgraph, const NodeProto& owner, const std::string& outer_location);
+
 /// Whether a node or a graph's output reads any of the node's outputs.
 bool is_read(const Site& site);
 

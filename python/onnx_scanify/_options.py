@@ -33,14 +33,25 @@ class Options(CompareOptions, total=False):
     verify: bool
 
 
-def _as_file(value: object, cleanup: ExitStack) -> Path:
-    if isinstance(value, str | os.PathLike):
-        return Path(value)
+@contextmanager
+def _saved(name: str, array: object) -> Iterator[Path]:
+    """The library reads inputs from files. Its errors then name the array, since the file is none of the caller's."""
     import numpy
 
-    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "input.npy")
-    numpy.save(path, numpy.asarray(value), allow_pickle=False)
-    return path
+    from . import Error
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "input.npy")
+        numpy.save(path, numpy.asarray(array), allow_pickle=False)
+        try:
+            yield path
+        except Error as error:
+            error.args = (str(error).replace(f"'{path}'", f"the array input[{name!r}]"),)
+            raise
+
+
+def _as_file(name: str, value: object, cleanup: ExitStack) -> Path:
+    return Path(value) if isinstance(value, str | os.PathLike) else cleanup.enter_context(_saved(name, value))
 
 
 def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa: ANN401
@@ -54,7 +65,7 @@ def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa:
     if name in ("keep", "expose_state"):
         return [value] if isinstance(value, str) else list(value) or None
     if name == "input":
-        return {key: _as_file(each, cleanup) for key, each in value.items()}
+        return {key: _as_file(key, each, cleanup) for key, each in value.items()}
     return value
 
 

@@ -31,6 +31,7 @@ class OutputReport(TypedDict):
     max_relative: float | None
     tolerance: float
     mismatch: str
+    scale: float
 
 
 class Verification(TypedDict):
@@ -40,6 +41,7 @@ class Verification(TypedDict):
     notes: list[str]
     failure: str
     pieces_agree: bool | None
+    layers: list[OutputReport]
 
 
 class FileReport(TypedDict):

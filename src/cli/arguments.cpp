@@ -33,7 +33,7 @@ Options:
   --shape INPUT=N,N,...      fix an input's shape (repeatable)
   --verify                   compare IN and the result in ONNX Runtime before writing
   --input NAME=FILE          an input for that comparison, .npy or .pb (repeatable)
-  --tolerance X              the difference allowed, as a share of max(1, largest output)
+  --tolerance X              a fixed limit on differences, as a share of max(1, largest output)
   --report FILE.json         record each node's outcome, the warnings and the figures
   --quiet                    print only warnings and errors
   --help, --version

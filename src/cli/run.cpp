@@ -1,14 +1,16 @@
 #include "src/cli/run.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <iostream>
 
-#include "onnx_rewrite/file/staged_file.hpp"
-#include "scanify/scanify.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
+#include "src/api.hpp"
 #include "src/cli/arguments.hpp"
 #include "src/cli/progress.hpp"
+#include "src/cli/report_file.hpp"
 #include "src/common.hpp"
 #include "src/report/text.hpp"
 
@@ -23,18 +25,24 @@ struct Result {
   std::string error;
 };
 
-Report convert_with_progress(const Arguments& arguments, const Console& console) {
+using ReportWriter = std::function<void(const Report&)>;
+
+Report convert_with_progress(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
   Options options = arguments.options;
   std::optional<ProgressLine> line;
   if (console.shows_progress && !arguments.quiet) {
+    const SignalsHeld held;  // They must reach this thread, and not the line's.
     options.progress = std::bind_front(&ProgressLine::update, &line.emplace(console.err));
   }
-  return convert_file(arguments.files[0], arguments.files[1], options);
+  return convert_file(arguments.files[0], arguments.files[1], options, [&](const Report& report) {
+    line.reset();
+    write_report(report);
+  });
 }
 
-Result perform(const Arguments& arguments, const Console& console) {
+Result perform(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
   try {
-    if (arguments.command == Command::convert) return {convert_with_progress(arguments, console)};
+    if (arguments.command == Command::convert) return {convert_with_progress(arguments, console, write_report)};
     if (arguments.command == Command::inspect) return {inspect(arguments.files[0])};
     const Options& options = arguments.options;
     const Verification verification = compare(arguments.files[0], arguments.files[1],
@@ -62,31 +70,20 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
   if (result.status != kDone) console.err << "error: " << result.error << '\n';
 }
 
-void check_report_path(const std::filesystem::path& report, const Arguments& arguments) {
-  check_writable(report);
-  std::vector<std::filesystem::path> files = arguments.files;
-  for (const auto& [name, file] : arguments.options.inputs) files.push_back(file);
-  for (const std::filesystem::path& file : files) {
-    if (would_replace(report, file)) throw UsageError(cat("the report would replace ", quote(file.string())));
-  }
-}
-
 int run(const Arguments& arguments, const Console& console) {
   if (arguments.command == Command::help || arguments.command == Command::version) {
     console.out << (arguments.command == Command::help ? cat(help_text()) : cat("onnx-scanify ", version(), '\n'));
     return kDone;
   }
-  std::optional<StagedFile> report;  // Opened first, so that a path that is no good stops the run before it writes.
-  if (arguments.report) {
-    check_report_path(*arguments.report, arguments);
-    report.emplace(*arguments.report);
-  }
-  const Result result = perform(arguments, console);
-  if (report) {
-    report->write(to_json(result.report));
-    report->commit();
-  }
-  print(result, arguments, console);
+  std::optional<ReportFile> file;
+  if (arguments.report) file.emplace(*arguments.report, arguments, console);
+  const ReportWriter write_report = [&](const Report& report) {
+    if (file) file->write(report);
+  };
+  const Result result = perform(arguments, console, write_report);
+  // A conversion that succeeded wrote its report before its model.
+  if (result.report.files.empty()) write_report(result.report);
+  print(result, arguments, {file && file->is_standard_output() ? console.err : console.out, console.err});
   return result.status;
 }
 
@@ -105,6 +102,11 @@ int run_command_line(const std::vector<std::string>& words, const Console& conso
 }
 
 int run_program(const std::vector<std::string>& words) {
+  // A file that is opened takes the lowest free number, and would get what is printed to a closed stream.
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+  remove_temporaries_on_signals();
   // A file size limit then fails the write, which cleans up after itself.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   return run_command_line(words, {std::cout, std::cerr, isatty(STDERR_FILENO) != 0});

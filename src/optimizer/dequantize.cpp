@@ -6,7 +6,7 @@
 namespace scanify {
 namespace {
 
-/// Null unless the value comes from a DequantizeLinear with one scale, but for nodes that the optimizer drops.
+/// Null unless the value comes from a DequantizeLinear that the optimizer would spoil, but for nodes that it drops.
 const NodeProto* dequantizer_of(const std::string& name, Scope& scope) {
   const NodeProto* node = scope.producer(name);
   while (node != nullptr && is_any_op(*node, {"Identity", "Dropout", "Cast"})) {
@@ -15,7 +15,9 @@ const NodeProto* dequantizer_of(const std::string& name, Scope& scope) {
   }
   if (node == nullptr || !is_op(*node, "DequantizeLinear")) return nullptr;
   const std::optional<Tensor> scale = scope.constant(input_of(*node, 1));
-  return scale && scale->size() == 1 ? node : nullptr;
+  const Type stored = scope.fact(input_of(*node, 0)).type;
+  const bool survives = stored == Type::uint8 || (stored != Type::int32 && !input_of(*node, 2).empty());
+  return scale && scale->size() == 1 && !survives ? node : nullptr;
 }
 
 /// In float32, as the operator computes it.
@@ -34,7 +36,8 @@ Value dequantized(const NodeProto& node, NodeFactory& f) {
 void spell_out_dequantize(Editor& editor, const NameSet& old_labels) {
   if (!has_op(editor.graph().node(), "DequantizeLinear")) return;
   rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
-    const bool rearranges = is_any_op(site.node, {"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
+    // The optimizer puts a Reshape before some MatMuls.
+    const bool rearranges = is_any_op(site.node, {"MatMul", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
     if (!rearranges || old_labels.contains(label_of(site.node))) return std::nullopt;
     const NodeProto* dequantizer = dequantizer_of(input_of(site.node, 0), site.scope);
     if (dequantizer == nullptr) return std::nullopt;

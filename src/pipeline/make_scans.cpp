@@ -78,6 +78,7 @@ class ScanMaker {
     entry.attributes = peculiarities(layer);
     entry.constant_weights = site.scope.constant(layer.w) && site.scope.constant(layer.r);
     if (is_kept(site)) return std::nullopt;
+    if (!is_read(site)) return Nodes();
 
     const Lowering lowering{.quantize = quantizes(layer, site),
                             .direction_attributes = unrolls() || job_.editor.opset() < 10};

@@ -48,7 +48,8 @@ Json output_json(const OutputReport& output) {
           {"max_absolute", output.max_absolute},
           {"max_relative", output.max_relative},
           {"tolerance", output.tolerance},
-          {"mismatch", output.mismatch}};
+          {"mismatch", output.mismatch},
+          {"scale", output.scale}};
 }
 
 Json verification_json(const Verification& verification) {
@@ -57,7 +58,8 @@ Json verification_json(const Verification& verification) {
           {"outputs", list_of(verification.outputs, output_json)},
           {"notes", verification.notes},
           {"failure", verification.failure},
-          {"pieces_agree", or_null(verification.pieces_agree)}};
+          {"pieces_agree", or_null(verification.pieces_agree)},
+          {"layers", list_of(verification.layers, output_json)}};
 }
 
 Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }

@@ -101,12 +101,17 @@ void print_inspection(const Report& report, std::ostream& out) {
 }
 
 void print_verification(const Verification& verification, std::ostream& out) {
-  std::vector<Row> rows{{"output", "absolute", "relative", "tolerance"}};
-  for (const OutputReport& output : verification.outputs) {
-    rows.push_back({output.name, figure(output.max_absolute), figure(output.max_relative), figure(output.tolerance),
-                    output.mismatch.empty() ? "ok" : "DIFFERS"});
-  }
-  if (!verification.outputs.empty()) print_table(rows, out);
+  std::vector<Row> rows;
+  const auto add_rows = [&](const std::string& kind, const std::vector<OutputReport>& entries) {
+    if (!entries.empty()) rows.push_back({kind, "absolute", "relative", "tolerance", "of"});
+    for (const OutputReport& entry : entries) {
+      rows.push_back({entry.name, figure(entry.max_absolute), figure(entry.max_relative), figure(entry.tolerance),
+                      figure(entry.scale), entry.mismatch.empty() ? "ok" : "DIFFERS"});
+    }
+  };
+  add_rows("layer", verification.layers);
+  add_rows("output", verification.outputs);
+  print_table(rows, out);
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
   if (verification.passed) {
     out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';

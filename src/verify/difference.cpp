@@ -4,11 +4,15 @@
 #include <cmath>
 #include <iomanip>
 
-#include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
 namespace {
+
+using Reals = std::vector<double>;
+
+/// A few nudged runs are a small sample of what rounding does, so the original's own movement counts this many times.
+constexpr double kMargin = 4;
 
 Ints position(int64_t index, const Shape& shape) {
   Ints place(shape.size());
@@ -21,61 +25,131 @@ double distance(double a, double b) {
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
 }
 
-bool add_item(const Tensor& expected, const Tensor& actual, const std::string& place, OutputReport& output) {
-  const auto mismatch = [&](const auto&... parts) {
-    if (output.mismatch.empty()) output.mismatch = cat(parts..., place);
-    return true;
-  };
-  if (expected.type() != actual.type()) {
-    return mismatch("is ", name_of(actual.type()), " instead of ", name_of(expected.type()));
-  }
-  if (expected.shape() != actual.shape()) {
-    return mismatch("has the shape ", shape_text(actual.shape()), " instead of ", shape_text(expected.shape()));
-  }
+Reals distances(Reals a, const Reals& b) {
+  std::ranges::transform(a, b, a.begin(), distance);
+  return a;
+}
 
-  const std::vector<double> wanted = to_reals(expected);
-  const std::vector<double> got = to_reals(actual);
-  double magnitude = 0;
-  double scale = 1;  // Leaves out what agrees exactly, or one masked logit of -1e9 would excuse all the others.
+double largest_finite(const Reals& values) {
   double largest = 0;
-  size_t worst = 0;
-  for (size_t at = 0; at < wanted.size(); ++at) {
-    const double gap = distance(wanted[at], got[at]);
-    const double size = std::isfinite(wanted[at]) ? std::abs(wanted[at]) : 0;
-    magnitude = std::max(magnitude, size);
-    if (gap > 0) scale = std::max(scale, size);
-    if (gap > largest) {
-      largest = gap;
-      worst = at;
+  for (const double value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  return largest;
+}
+
+/// Empty if the lists have the same types and shapes.
+std::string difference_in_form(const List& expected, const List& actual) {
+  if (expected.size() != actual.size()) return cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+  for (size_t at = 0; at < expected.size(); ++at) {
+    const std::string place = expected.size() > 1 ? cat(" in item ", at) : "";
+    if (expected[at].type() != actual[at].type()) {
+      return cat("is ", name_of(actual[at].type()), " instead of ", name_of(expected[at].type()), place);
+    }
+    if (expected[at].shape() != actual[at].shape()) {
+      return cat("has the shape ", shape_text(actual[at].shape()), " instead of ", shape_text(expected[at].shape()), place);
     }
   }
-  output.max_absolute = std::max(output.max_absolute, largest);
-  if (largest > 0) output.max_relative = std::max(output.max_relative, magnitude > 0 ? largest / magnitude : INFINITY);
-  if (largest > output.tolerance * scale) {
-    return mismatch(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ",
-                    shape_text(position(static_cast<int64_t>(worst), expected.shape())));
+  return "";
+}
+
+/// For each element, the furthest that a nudge moved it.
+Reals movements(const Reals& wanted, const List& nudged) {
+  Reals furthest(wanted.size());
+  for (const Tensor& run : nudged) {
+    std::ranges::transform(furthest, distances(to_reals(run), wanted), furthest.begin(), std::ranges::max);
   }
-  // A double does not hold every 64-bit integer.
-  if (!is_floating(expected.type()) && output.tolerance == 0 && expected.bytes() != actual.bytes()) {
-    return mismatch("differs in its last digits");
+  return furthest;
+}
+
+/// The number of unsteady elements, which a nudge moves about as far as the limit, if they explain the gaps. Else 0.
+/// In a chaotic layer a few elements sit still in every nudged run by chance, so one in a hundred may go unexplained.
+int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bool is_continuous) {
+  if (is_continuous && std::ranges::max(gaps) > kMargin * std::ranges::max(moved)) return 0;
+  int64_t unsteady = 0;
+  int64_t unexplained = 0;
+  for (size_t at = 0; at < gaps.size(); ++at) {
+    if (kMargin * moved[at] > limit) {
+      ++unsteady;
+    } else if (gaps[at] > limit) {
+      ++unexplained;
+    }
   }
-  return std::ranges::any_of(wanted, [](double value) { return std::isfinite(value); });
+  return unexplained <= unsteady / 100 ? unsteady : 0;
+}
+
+/// Adds to `result`, and returns the item's mismatch.
+std::string add_item(const Tensor& expected, const Tensor& actual, const Allowance& allowance, const List& nudged,
+                     Difference& result) {
+  if (expected.size() == 0) return "";
+  const Reals wanted = to_reals(expected);
+  const Reals got = to_reals(actual);
+  const Reals gaps = distances(wanted, got);
+  double magnitude = 0;
+  for (size_t at = 0; at < gaps.size(); ++at) {
+    if (gaps[at] > 0 && std::isfinite(wanted[at])) magnitude = std::max(magnitude, std::abs(wanted[at]));
+  }
+  const double limit = allowance.limit(magnitude);
+  const auto worst = std::ranges::max_element(gaps) - gaps.begin();
+  result.absolute = std::max(result.absolute, gaps[worst]);
+  if (gaps[worst] > 0) {
+    const double size = largest_finite(wanted);
+    result.relative = std::max(result.relative, size > 0 ? gaps[worst] / size : INFINITY);
+  }
+  result.scale = std::max(result.scale, allowance.scale(magnitude));
+  result.elements += expected.size();
+  result.past_the_limit += std::ranges::count_if(gaps, [&](double gap) { return gap > limit; });
+  result.has_numbers = result.has_numbers || std::ranges::any_of(wanted, [](double x) { return std::isfinite(x); });
+
+  const bool is_continuous = is_floating(expected.type());
+  if (gaps[worst] <= limit) {
+    // A double does not hold every 64-bit integer.
+    return !is_continuous && limit == 0 && expected.bytes() != actual.bytes() ? "differs in its last digits" : "";
+  }
+  const int64_t excused = excused_elements(gaps, movements(wanted, nudged), limit, is_continuous);
+  result.unjudged += excused;
+  if (excused > 0) return "";
+  return cat(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ",
+             shape_text(position(worst, expected.shape())));
 }
 
 }  // namespace
 
-bool add_difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, OutputReport& output) {
-  if (expected.size() != actual.size()) {
-    if (output.mismatch.empty()) {
-      output.mismatch = cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
-    }
-    return true;
-  }
-  bool compared = false;
+void Difference::add_to(OutputReport& report) const {
+  report.max_absolute = std::max(report.max_absolute, absolute);
+  report.max_relative = std::max(report.max_relative, relative);
+  report.scale = std::max(report.scale, scale);
+  if (report.mismatch.empty()) report.mismatch = mismatch;
+}
+
+Difference difference(const List& expected, const List& actual, const Allowance& allowance,
+                      const std::vector<List>& nudged) {
+  Difference result{.mismatch = difference_in_form(expected, actual)};
+  if (!result.mismatch.empty()) return {.has_numbers = true, .mismatch = result.mismatch};
   for (size_t at = 0; at < expected.size(); ++at) {
-    compared = add_item(expected[at], actual[at], expected.size() > 1 ? cat(" in item ", at) : "", output) || compared;
+    List nudged_items;
+    for (const List& run : nudged) {
+      if (difference_in_form(expected, run).empty()) nudged_items.push_back(run[at]);
+    }
+    const std::string mismatch = add_item(expected[at], actual[at], allowance, nudged_items, result);
+    if (result.mismatch.empty() && !mismatch.empty()) {
+      result.mismatch = expected.size() > 1 ? cat(mismatch, " in item ", at) : mismatch;
+    }
   }
-  return compared;
+  return result;
+}
+
+std::optional<double> largest_distance(const List& a, const List& b) {
+  if (!difference_in_form(a, b).empty()) return std::nullopt;
+  double largest = 0;
+  for (size_t at = 0; at < a.size(); ++at) {
+    largest = std::max(largest, largest_finite(distances(to_reals(a[at]), to_reals(b[at]))));
+  }
+  return largest;
+}
+
+double largest_magnitude(const List& list) {
+  double largest = 0;
+  for (const Tensor& tensor : list) largest = std::max(largest, largest_finite(to_reals(tensor)));
+  return largest;
 }
 
 }  // namespace scanify

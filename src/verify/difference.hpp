@@ -1,14 +1,36 @@
 #pragma once
 
-#include "onnx_rewrite/tensor/tensor.hpp"
 #include "scanify/report.hpp"
-#include "src/common.hpp"
+#include "src/verify/allowance.hpp"
+#include "src/verify/runtime.hpp"
 
 namespace scanify {
 
-/// Adds one run of a sequence, or of one tensor, to the output's figures, and records its first mismatch. A difference
-/// may be the tolerance times the largest expected magnitude among the elements that differ, or times 1 if that is
-/// less. Returns whether there was a finite number to compare.
-bool add_difference(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual, OutputReport& output);
+/// How one run's value differs from the original's.
+struct Difference {
+  double absolute = 0;
+  double relative = 0;
+  double scale = 0;
+  int64_t elements = 0;
+  int64_t past_the_limit = 0;  // Elements that differ by more than is allowed.
+  int64_t unjudged = 0;        // Elements that were excused, because a rounding moves the original as far.
+  bool has_numbers = false;    // Whether there was anything finite to compare.
+  std::string mismatch;        // Such as "is 2 instead of 3 at [0]". Empty if they agree.
+
+  /// Whether the types and shapes agree, and the values do not.
+  bool is_in_values() const { return !mismatch.empty() && past_the_limit > 0; }
+  void add_to(OutputReport& report) const;
+};
+
+/// `nudged` is what the original gives for inputs that differ by a rounding.
+Difference difference(const List& expected, const List& actual, const Allowance& allowance,
+                      const std::vector<List>& nudged = {});
+
+/// The largest finite difference. Nothing unless the lists have the same types and shapes.
+std::optional<double> largest_distance(const List& a, const List& b);
+/// The largest finite one.
+double largest_magnitude(const List& list);
+
+inline Type element_type(const List& list) { return list.empty() ? Type::unknown : list[0].type(); }
 
 }  // namespace scanify

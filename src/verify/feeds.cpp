@@ -45,6 +45,16 @@ std::vector<double> values_for(const Input& input, const Shape& shape, int64_t b
   return values;
 }
 
+/// Other values of the kind that were given: the same in another order and, if they are measurements, half as large.
+Tensor varied(const Tensor& given, std::mt19937& random) {
+  std::vector<double> values = to_reals(given);
+  std::ranges::shuffle(values, random);
+  if (std::ranges::any_of(values, [](double value) { return value != std::floor(value); })) {
+    for (double& value : values) value /= 2;
+  }
+  return real_tensor(given.type(), values, given.shape());
+}
+
 }  // namespace
 
 Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files)
@@ -101,6 +111,10 @@ int64_t Feeder::size_of(int64_t dim, const Trial& trial) const {
 NamedTensors Feeder::feeds(Trial trial) const {
   std::mt19937 random((trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
   NamedTensors feeds = given_;
+  for (const Input& input : survey_.inputs) {
+    const bool is_varied = input.role == Role::indices || (input.role == Role::data && is_floating(input.fact.type));
+    if (trial.draw > 0 && is_varied && given_.contains(input.name)) feeds.at(input.name) = varied(given_.at(input.name), random);
+  }
   for (const Input& input : made_up_) {
     if (!is_computable(input.fact.type) || !input.fact.shape) {
       fail("input ", quote(input.name), " has no shape, or is no tensor of numbers");

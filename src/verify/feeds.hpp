@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/verify/session.hpp"
+#include "src/verify/runtime.hpp"
 #include "src/verify/survey.hpp"
 
 namespace scanify {
@@ -10,7 +10,7 @@ struct Trial {
   int64_t time = 0;
   int64_t batch = 0;
   bool is_positive = false;  // For models that take a logarithm or a root of their input.
-  int64_t draw = 0;          // Another gives other values of the same sizes.
+  int64_t draw = 0;          // Another gives other values of the same sizes, for given inputs too.
 };
 
 /// The tensors that a model is run on: those that the user gave, and made-up ones for the rest.

@@ -3,10 +3,16 @@
 #include <algorithm>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/verify/difference.hpp"
+#include "src/verify/nudge.hpp"
+#include "src/verify/reach.hpp"
 
 namespace scanify {
 namespace {
+
+using Pieces = std::map<std::string, Piece>;
+
+constexpr double kMaxPieces = 4096;
+constexpr double kMaxElements = 1 << 24;
 
 std::optional<int64_t> time_axis(const Input& input, const Survey& survey) {
   for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
@@ -16,53 +22,78 @@ std::optional<int64_t> time_axis(const Input& input, const Survey& survey) {
   return std::nullopt;
 }
 
+Pieces pieces_of(const Survey& survey, const NamedTensors& feeds) {
+  Pieces pieces;
+  for (const Input& input : survey.inputs) {
+    if (input.role == Role::lengths || input.role == Role::mask) fail("its rows have lengths of their own");
+    if (feeds.contains(input.name)) pieces[input.name] = {feeds.at(input.name).shape(), time_axis(input, survey)};
+  }
+  if (std::ranges::none_of(pieces, [](const auto& entry) { return entry.second.time_axis.has_value(); })) {
+    fail("the original takes only one length");
+  }
+  return pieces;
+}
+
 /// End to end along the axis on which the whole is longer. With none, the output tells only of the last step.
-Tensor joined(const Tensor& first, const Tensor& second, const Shape& whole) {
-  const auto longer = std::ranges::mismatch(whole, second.shape()).in1;
-  return longer == whole.end() ? second : concat({first, second}, longer - whole.begin());
+Tensor joined(const List& parts, const Shape& whole) {
+  const auto longer = std::ranges::mismatch(whole, parts.back().shape()).in1;
+  return longer == whole.end() ? parts.back() : concat(parts, longer - whole.begin());
 }
 
 /// The first output that differs, with the place. Empty if none does.
-std::string mismatch_in_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
-                               const std::vector<OutputReport>& tolerances) {
-  NamedTensors second = first;
-  NamedTensors both = first;
-  bool is_cut = false;
-  for (const Input& input : models.survey.inputs) {
-    if (input.role == Role::lengths || input.role == Role::mask) fail("its rows have lengths of their own");
-    const std::optional<int64_t> axis = time_axis(input, models.survey);
-    if (!axis || !first.contains(input.name)) continue;
-    second.at(input.name) = other.at(input.name);
-    both.at(input.name) = concat({first.at(input.name), other.at(input.name)}, *axis);
-    is_cut = true;
-  }
-  if (!is_cut) fail("the original takes only one length");
-
-  const NamedTensors wanted = models.whole.run(both);
-  const NamedTensors early = models.piecewise.run(first);
-  for (const StateReport& state : models.states) second.insert_or_assign(state.input, early.at(state.output));
-  const NamedTensors late = models.piecewise.run(second);
-  for (const OutputReport& limit : tolerances) {
-    OutputReport output{.tolerance = limit.tolerance};
-    if (!wanted.contains(limit.name) || !early.contains(limit.name) || !late.contains(limit.name)) {
-      fail(quote(limit.name), " is no single tensor");
+std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, const PieceFeeds& feeds_of, int64_t count) {
+  NamedTensors feeds = feeds_of(0);
+  NamedTensors whole_feeds = feeds;
+  NamedLists input_parts;
+  NamedLists output_parts;
+  for (int64_t number = 0; number < count; ++number) {
+    const NamedTensors next = feeds_of(number);
+    for (const auto& [name, piece] : inputs) {
+      if (piece.time_axis) input_parts[name].push_back(feeds.at(name) = next.at(name));
     }
-    const Tensor& whole = wanted.at(limit.name);
-    add_difference({whole}, {joined(early.at(limit.name), late.at(limit.name), whole.shape())}, output);
-    if (!output.mismatch.empty()) return cat(quote(limit.name), ' ', output.mismatch);
+    const NamedTensors outputs = tensors_in(models.piecewise.run(feeds));
+    for (const auto& [name, tensor] : outputs) output_parts[name].push_back(tensor);
+    for (const StateReport& state : models.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
   }
+  for (const auto& [name, parts] : input_parts) whole_feeds.at(name) = concat(parts, inputs.at(name).time_axis.value_or(0));
+
+  const NamedTensors wanted = tensors_in(models.whole.run(whole_feeds));
+  NudgedRuns nudged(models.whole, whole_feeds, models.nudge);
+  std::string unjudged;
+  for (const auto& [name, allowance] : models.allowances) {
+    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count) fail(quote(name), " is no single tensor");
+    const Tensor& whole = wanted.at(name);
+    const Difference found = nudged.judge(name, {whole}, {joined(output_parts[name], whole.shape())}, allowance);
+    if (!found.mismatch.empty()) return cat("fed in ", count, " pieces, ", quote(name), ' ', found.mismatch);
+    if (found.unjudged > 0) unjudged = unjudged_note(quote(name), found.unjudged, found.elements);
+  }
+  if (!unjudged.empty()) fail(unjudged);
   return "";
+}
+
+/// With so many, whatever looks across a cut reaches a step that was fed.
+int64_t enough_pieces(const Streaming& models, const Pieces& inputs) {
+  const double reach = reach_in_pieces(models.model, inputs);
+  if (reach > 0 && models.has_8_bit_products) fail("the error of 8-bit products may hide what looks across a cut");
+  const double count = std::max(std::ceil(reach) + 1, 2.0);
+  double elements = 0;
+  for (const auto& [name, piece] : inputs) {
+    if (piece.time_axis) elements += count * static_cast<double>(element_count(piece.shape).value_or(0));
+  }
+  if (count > 2 && (count > kMaxPieces || elements > kMaxElements)) fail("the model may look back too far to try");
+  return static_cast<int64_t>(count);
 }
 
 }  // namespace
 
-void compare_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
-                    Verification& result) {
+void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verification& result) {
   try {
-    const std::string mismatch = mismatch_in_pieces(models, first, other, result.outputs);
+    const Pieces inputs = pieces_of(survey_of(models.model), feeds(0));
+    std::string mismatch = mismatch_in_pieces(models, inputs, feeds, 2);
+    const int64_t count = mismatch.empty() ? enough_pieces(models, inputs) : 2;
+    if (count > 2) mismatch = mismatch_in_pieces(models, inputs, feeds, count);
     result.pieces_agree = mismatch.empty();
-    result.notes.push_back(mismatch.empty() ? "a sequence fed in two pieces gives what it gives fed whole"
-                                            : "fed in two pieces, " + mismatch);
+    result.notes.push_back(mismatch.empty() ? cat("a sequence fed in ", count, " pieces gives what it gives fed whole") : mismatch);
   } catch (const Fault& fault) {
     result.notes.push_back(cat("feeding a sequence in pieces was not checked: ", fault.what()));
   }

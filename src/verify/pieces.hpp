@@ -2,22 +2,26 @@
 
 #include "scanify/report.hpp"
 #include "src/verify/session.hpp"
-#include "src/verify/survey.hpp"
+#include "src/verify/allowance.hpp"
 
 namespace scanify {
 
 /// A model, and the same with its states exposed.
 struct Streaming {
-  const Session& whole;
-  const Survey& survey;  // Of the whole one, with its sizes still free.
-  const Session& piecewise;
+  const Model& model;  // The first, with its sizes still free.
+  Session& whole;
+  Session& piecewise;
   const std::vector<StateReport>& states;
+  std::map<std::string, Allowance> allowances;  // By output.
+  double nudge;
+  bool has_8_bit_products;
 };
 
-/// Records how two pieces in turn compare with both at once, by the tolerances of the result's outputs. `first` holds
-/// the states to start from, and `other` new values for the second piece. A difference is no failure of the conversion,
-/// since other layers may look across the cut.
-void compare_pieces(const Streaming& models, const NamedTensors& first, const NamedTensors& other,
-                    Verification& result);
+/// Gives the inputs of each piece, by its number. Those of the first hold the states to start from.
+using PieceFeeds = std::function<NamedTensors(int64_t number)>;
+
+/// Records how pieces in turn compare with all of them at once. There are enough to outlast the model's windows. A
+/// difference is no failure of the conversion, since other layers may look across a cut.
+void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verification& result);
 
 }  // namespace scanify

@@ -66,7 +66,10 @@ void adapt_inputs(NodeProto& node, const Layer& layer, NodeFactory& f) {
     const bool has_batch = at == 0 || at == kFirstStateInput || at == kFirstStateInput + 1;
     if (lacks_kernel(layer)) operand = f.cast(operand, Type::float32);
     if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
-    node.set_input(at, (at == 0 ? unless_empty(operand, f) : operand).name);
+    if (at == 0) {
+      operand = unless_empty(operand, f) * f.cast(f.value(kLayerGain), lacks_kernel(layer) ? Type::float32 : layer.type);
+    }
+    node.set_input(at, operand.name);
   }
 }
 
@@ -115,6 +118,7 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
   tap_states(editor, states);
 
   std::map<std::string, std::vector<std::string>> labels_by_gap;
+  bool has_layers = false;
   rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
     if (!is_recurrent(site.node)) return std::nullopt;
     Layer layer;
@@ -123,6 +127,7 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
     } catch (const Fault&) {
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
+    has_layers = true;
     NodeProto node = site.node;
     if (const std::vector<std::string> gaps = gaps_of(node, layer, site.scope); !gaps.empty()) {
       labels_by_gap[join(gaps)].push_back(label_of(node));
@@ -132,6 +137,10 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
     NodeFactory factory(site.scope, label_of(node));
     return equivalent(std::move(node), layer, factory);
   });
+  if (has_layers) {
+    *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Shape()});
+    model.add_initializer(editor.graph(), kLayerGain, scalar(Type::float32, 1));
+  }
   editor.finish();
   for (const auto& [gap, labels] : labels_by_gap) {
     notes.push_back(cat("ONNX Runtime refuses or misreads ", gap, ", so an equivalent native node stood in for ",

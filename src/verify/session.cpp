@@ -1,98 +1,101 @@
 #include "src/verify/session.hpp"
 
-#include <core/session/onnxruntime_cxx_api.h>
-
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/temporary_folder.hpp"
-#include "onnx_rewrite/graph/walk.hpp"
-#include "scanify/scanify.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
 
 namespace scanify {
 namespace {
 
-Ort::Value to_value(const Tensor& tensor) {
-  const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
-  Ort::Value value =
-      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.shape().size(), type);
-  tensor.bytes().copy(static_cast<char*>(value.GetTensorMutableRawData()), tensor.byte_size());
-  return value;
-}
-
-std::optional<Tensor> to_tensor(const Ort::Value& value) {
-  if (!value.IsTensor()) return std::nullopt;
-  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
-  const auto type = static_cast<Type>(info.GetElementType());
-  if (!is_computable(type)) return std::nullopt;
-  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
-                               info.GetElementCount() * bytes_of(type));
-  return Tensor(type, info.GetShape(), std::string(bytes));
-}
-
-std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
-  if (value == nullptr || !value.HasValue()) return std::vector<Tensor>();
-  const bool is_sequence = value.GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE;
-  std::vector<Tensor> list;
-  for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {
-    const std::optional<Tensor> item =
-        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions())) : to_tensor(value);
-    if (!item) return std::nullopt;
-    list.push_back(*item);
+/// The names, types and shapes go as one message, and then each tensor's bytes as another, since they may pass 2 GiB.
+void send_lists(const Channel& channel, const NamedLists& lists) {
+  NodeProto index;
+  for (const auto& [name, list] : lists) {
+    AttributeProto& entry = *index.add_attribute();
+    entry.set_name(name);
+    for (const Tensor& tensor : list) *entry.add_tensors() = header_of(tensor);
   }
-  return list;
+  channel.send(index.SerializeAsString());
+  for (const auto& [name, list] : lists) {
+    for (const Tensor& tensor : list) channel.send(tensor.bytes());
+  }
+}
+
+NamedLists receive_lists(const Channel& channel) {
+  NodeProto index;
+  if (!index.ParseFromString(channel.receive())) throw Disconnected();
+  NamedLists lists;
+  for (const AttributeProto& entry : index.attribute()) {
+    List& list = lists[entry.name()];
+    for (const TensorProto& header : entry.tensors()) list.emplace_back(type_of(header), shape_of(header), channel.receive());
+  }
+  return lists;
+}
+
+/// Sends an empty message and the outputs, or else the reason for having none.
+template <class Work>
+void answer(const Channel& channel, Work work) {
+  try {
+    const NamedLists outputs = work();
+    channel.send("");
+    send_lists(channel, outputs);
+  } catch (const std::exception& error) {
+    channel.send(*error.what() != '\0' ? error.what() : "it gave no reason");
+  }
+}
+
+[[noreturn]] void serve(const Channel& channel, const std::filesystem::path& model, Optimization optimization) {
+  std::unique_ptr<Runtime> runtime;
+  answer(channel, [&] {
+    runtime = std::make_unique<Runtime>(model, optimization);
+    return NamedLists();
+  });
+  while (true) {
+    const NamedTensors feeds = tensors_in(receive_lists(channel));
+    answer(channel, [&] { return runtime->run(feeds); });
+  }
 }
 
 }  // namespace
 
-bool can_verify() { return true; }
+Session::Session(const Model& model, Optimization optimization) : optimization_(optimization) {
+  const auto list_as_temporary = [&](const std::vector<SavedFile>& files) {
+    for (const SavedFile& file : files) files_.emplace_back(file.path);
+  };
+  save_model(model, folder_.path() / "model.onnx", {.before_commit = list_as_temporary});
+  start();
+}
 
-struct Session::Loaded {
-  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
-  Ort::Session session{nullptr};
-  NameSet inputs;
-};
-
-Session::Session(const Model& model) : loaded_(std::make_unique<Loaded>()) {
-  const TemporaryFolder folder;
-  const std::filesystem::path path = folder.path() / "model.onnx";
-  save_model(model, path);
-  for (const ValueInfoProto& input : model.proto.graph().input()) loaded_->inputs.insert(input.name());
+void Session::start() {
+  const std::filesystem::path model = files_.front().path();
+  process_ = std::make_unique<ChildProcess>([&](const Channel& channel) { serve(channel, model, optimization_); });
   try {
-    loaded_->environment.DisableTelemetryEvents();
-    Ort::SessionOptions options;
-    options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-    // It only casts weights ahead of time, and it crashes on a float16 initializer that is also an input.
-    options.AddConfigEntry("optimization.disable_specified_optimizers", "FuseFp16InitializerToFp32NodeTransformer");
-    loaded_->session = Ort::Session(loaded_->environment, path.c_str(), options);
-  } catch (const Ort::Exception& error) {
-    const std::string_view message = error.what();
-    const std::string preamble = cat("Load model from ", path.string(), " failed:");
-    fail(one_line(message.starts_with(preamble) ? message.substr(preamble.size()) : message));
+    exchange(std::nullopt);
+  } catch (const Fault&) {
+    process_.reset();
+    throw;
   }
 }
 
-Session::~Session() = default;
+NamedLists Session::run(const NamedTensors& feeds) {
+  if (!process_) start();
+  return exchange(feeds);
+}
 
-NamedLists Session::run_for_lists(const NamedTensors& feeds) const {
+/// With no feeds, it only waits for the model to load.
+NamedLists Session::exchange(const std::optional<NamedTensors>& feeds) {
+  const Channel channel = process_->channel();
   try {
-    std::vector<const char*> input_names;
-    std::vector<Ort::Value> inputs;
-    for (const auto& [name, tensor] : feeds) {
-      if (!loaded_->inputs.contains(name)) continue;
-      input_names.push_back(name.c_str());
-      inputs.push_back(to_value(tensor));
+    if (feeds) {
+      NamedLists lists;
+      for (const auto& [name, tensor] : *feeds) lists[name] = {tensor};
+      send_lists(channel, lists);
     }
-    const std::vector<std::string> names = loaded_->session.GetOutputNames();
-    std::vector<const char*> output_names;
-    for (const std::string& name : names) output_names.push_back(name.c_str());
-    const std::vector<Ort::Value> values = loaded_->session.Run(
-        Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
-    NamedLists outputs;
-    for (size_t at = 0; at < names.size(); ++at) {
-      if (const auto list = to_list(values[at])) outputs.emplace(names[at], *list);
-    }
-    return outputs;
-  } catch (const Ort::Exception& error) {
-    fail(one_line(error.what()));
+    if (const std::string reason = channel.receive(); !reason.empty()) fail(reason);
+    return receive_lists(channel);
+  } catch (const Disconnected&) {
+    const std::string cause = process_->end();
+    process_.reset();
+    fail("ONNX Runtime crashed (", cause, ")");
   }
 }
 

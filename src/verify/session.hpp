@@ -1,40 +1,32 @@
 #pragma once
 
-#include <map>
-#include <memory>
+#include <list>
+#include <optional>
 
+#include "onnx_rewrite/file/temporary.hpp"
 #include "onnx_rewrite/model.hpp"
-#include "src/common.hpp"
+#include "src/verify/child_process.hpp"
+#include "src/verify/runtime.hpp"
 
 namespace scanify {
 
-using NamedTensors = std::map<std::string, Tensor>;
-/// A tensor is a list of one, and an empty optional a list of none.
-using NamedLists = std::map<std::string, std::vector<Tensor>>;
-
-/// A model loaded in ONNX Runtime, as it would be from its file. Everything fails with ONNX Runtime's reason.
+/// A model loaded in ONNX Runtime, as it would be from its file, in a process of its own. Everything fails with ONNX
+/// Runtime's reason, or says that it crashed.
 class Session {
  public:
-  explicit Session(const Model& model);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
+  explicit Session(const Model& model, Optimization optimization = Optimization::all);
 
-  /// Leaves out the feeds that the model does not take, and the outputs that hold anything but numbers.
-  NamedLists run_for_lists(const NamedTensors& feeds) const;
-
-  /// Only the single tensors among the outputs.
-  NamedTensors run(const NamedTensors& feeds) const {
-    NamedTensors tensors;
-    for (const auto& [name, list] : run_for_lists(feeds)) {
-      if (list.size() == 1) tensors.emplace(name, list[0]);
-    }
-    return tensors;
-  }
+  /// As `Runtime::run`. After a crash it loads the model again.
+  NamedLists run(const NamedTensors& feeds);
 
  private:
-  struct Loaded;
-  std::unique_ptr<Loaded> loaded_;
+  void start();
+  NamedLists exchange(const std::optional<NamedTensors>& feeds);
+
+  Optimization optimization_;
+  TemporaryFolder folder_;
+  std::list<TemporaryPath> files_;
+  std::unique_ptr<ChildProcess> process_;  // Null after a crash.
 };
 
 }  // namespace scanify

@@ -1,82 +1,47 @@
 #include "src/verify/verify.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
-#include "onnx_rewrite/graph/walk.hpp"
-#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/transform/signature.hpp"
-#include "src/verify/difference.hpp"
-#include "src/verify/feeds.hpp"
+#include "src/verify/layers.hpp"
+#include "src/verify/outputs.hpp"
 #include "src/verify/pieces.hpp"
 #include "src/verify/runnable.hpp"
+#include "src/verify/trials.hpp"
 
 namespace scanify {
 namespace {
 
-/// Tried in order, until enough have run. The later ones serve models that take one row, or need a long input.
-constexpr std::array<Trial, 9> kTrials = {
-    {{7, 3}, {16, 1, true}, {2, 5}, {5, 1}, {11, 1, true}, {64, 2}, {200, 1, true}, {256, 1}, {512, 1, true}}};
-constexpr int kEnoughRuns = 3;
-/// A last resort, since over many steps of random input a correct result may drift off too.
-constexpr int64_t kLongTrial = 64;
+using Labels = std::set<std::string>;
 
-double tolerance_of(Type type) {
-  switch (type) {
-    case Type::float64: return 1e-9;
-    case Type::float32: return 1e-4;
-    case Type::float16: return 1e-2;
-    case Type::bfloat16: return 5e-2;
-    default: return 0;
-  }
-}
-
-bool is_8_bit(const Survey& survey) { return survey.has_8_bit_products || survey.has_8_bit_lstm; }
-
-/// No floating output is more exact than the coarsest arithmetic that may lie before it.
-double least_tolerance(const Survey& expected, const Survey& actual) {
-  double tolerance = 0;
-  if (is_8_bit(expected) || is_8_bit(actual)) tolerance = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
-  for (const Survey* survey : {&expected, &actual}) {
-    for (const Type type : survey->types) tolerance = std::max(tolerance, tolerance_of(type));
-  }
-  return tolerance;
-}
-
-std::string sizes_text(const NamedTensors& feeds) {
-  std::vector<std::string> parts;
-  for (const auto& [name, tensor] : feeds) parts.push_back(printable(name) + shape_text(tensor.shape()));
-  return join(parts, " ");
+/// The sizes only choose the inputs: the original runs as it is.
+Survey sized_survey(Model model, const CompareOptions& options) {
+  fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
+  return survey_of(std::move(model));
 }
 
 class Comparer {
  public:
-  Comparer(Model expected, Model actual, const CompareOptions& options, const std::vector<StateReport>& states)
-      : options_(options), states_(states), expected_(std::move(expected)), actual_(std::move(actual)) {}
+  Comparer(Model expected, Model actual, const CompareOptions& options, const Report* conversion)
+      : options_(options),
+        conversion_(conversion),
+        states_(conversion != nullptr ? conversion->states : std::vector<StateReport>()),
+        original_(expected),
+        expected_(std::move(expected)),
+        actual_(std::move(actual)),
+        first_(sized_survey(expected_, options)),
+        second_(survey_of(actual_)),
+        feeder_(first_, second_, options.inputs),
+        arithmetic_(first_, second_) {}
 
   Verification run() {
-    Model sized = expected_;  // Only to choose the inputs by: the original runs as it is.
-    fix_inputs(*sized.proto.mutable_graph(), options_.dims, options_.shapes);
-    const Survey first = survey_of(std::move(sized));
-    const Survey second = survey_of(actual_);
-    const Feeder feeder(first, second, options_.inputs);
-    if (!states_.empty()) unsized_ = survey_of(expected_);
-    least_tolerance_ = least_tolerance(first, second);
-    is_8_bit_ = is_8_bit(second);
-    for (Model* model : {&expected_, &actual_}) {
-      for (std::string& text : make_runnable(*model, model == &expected_ ? states_ : std::vector<StateReport>())) {
-        note(std::move(text));
-      }
-    }
-    if (!first.conditional.empty()) {
-      note("in a branch or a loop that the inputs may not have reached: " + quote_some(first.conditional));
-    }
+    note(make_runnable(expected_, states_));
+    note(make_runnable(actual_, {}));
     try {
-      require_same_inputs(first, second);
+      require_same_inputs();
       require_same_outputs();
-      run_trials(feeder);
-      conclude();
+      compare();
     } catch (const Fault& fault) {
       result_.failure = fault.what();
     }
@@ -85,23 +50,20 @@ class Comparer {
   }
 
  private:
-  void note(std::string text) {
-    if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(std::move(text));
-  }
-
-  template <class Action>
-  static auto failing_as(const std::string& what, Action action) {
-    try {
-      return action();
-    } catch (const Fault& fault) {
-      fail(what, ": ", fault.what());
+  void note(const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      if (std::ranges::count(result_.notes, text) == 0) result_.notes.push_back(text);
     }
   }
 
-  void require_same_inputs(const Survey& first, const Survey& second) const {
-    for (const Input& input : second.inputs) {
+  void note_names(const std::string& text, const Labels& names) {
+    if (!names.empty()) note({text + quote_some({names.begin(), names.end()})});
+  }
+
+  void require_same_inputs() const {
+    for (const Input& input : second_.inputs) {
       const bool is_fed = input.has_default || options_.inputs.contains(input.name) ||
-                          std::ranges::count(first.inputs, input.name, &Input::name) > 0 ||
+                          std::ranges::count(first_.inputs, input.name, &Input::name) > 0 ||
                           std::ranges::count(states_, input.name, &StateReport::input) > 0;
       if (is_fed) continue;
       fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
@@ -123,117 +85,103 @@ class Comparer {
     }
   }
 
-  void run_trials(const Feeder& feeder) {
-    const Session expected = failing_as("nothing was compared, because ONNX Runtime does not load the original",
-                                        [&] { return Session(expected_); });
-    const Session actual = failing_as("ONNX Runtime loads the original, but not the model to compare with it",
-                                      [&] { return Session(actual_); });
-    std::string first_refusal;
-    for (const Trial& trial : kTrials) {
-      if (trial.time >= kLongTrial && result_.runs > 0) break;
-      NamedTensors feeds;
-      NamedLists wanted;
-      try {
-        feeds = feeder.feeds(trial);
-        wanted = expected.run_for_lists(feeds);
-      } catch (const Fault& fault) {
-        if (first_refusal.empty()) {
-          first_refusal = cat(feeds.empty() ? "" : "on " + sizes_text(feeds) + ": ", fault.what());
-        }
-        continue;
-      }
-      start_states_at_zero(wanted, feeds);
-      const std::string sizes = sizes_text(feeds);
-      const bool counts = add_run(
-          wanted, failing_as("only the original runs on " + sizes, [&] { return actual.run_for_lists(feeds); }), sizes);
-      if (counts && result_.runs == 0 && result_.failure.empty() && !states_.empty()) {
-        const NamedTensors other = feeder.feeds({trial.time, trial.batch, trial.is_positive, 1});
-        compare_pieces({expected, unsized_, actual, states_}, feeds, other, result_);
-      }
-      if (counts && (++result_.runs == kEnoughRuns || feeder.makes_nothing_up())) break;
-    }
-    account_for_runs(feeder, first_refusal);
-  }
-
-  void account_for_runs(const Feeder& feeder, const std::string& first_refusal) {
-    if (result_.outputs.empty() && !first_refusal.empty()) {
-      fail("nothing was compared, because the original does not run on ",
-           feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(), "\n  ", first_refusal);
-    }
-    if (!result_.failure.empty() && is_8_bit_ && !feeder.makes_nothing_up()) {
-      note("the error of 8-bit products depends on the data; judge it on real inputs, given with --input");
-    }
-    if (!first_refusal.empty()) note("some sizes were skipped, because the original does not run on them");
-    if (result_.runs == 0) fail("nothing was compared, because the original gave no finite number; ", feeder.advice());
-  }
-
-  void start_states_at_zero(const NamedLists& last_states, NamedTensors& feeds) const {
-    for (const StateReport& state : states_) {
-      const auto last = last_states.find(state.output);
-      if (state.has_default || last == last_states.end()) continue;
-      feeds.insert_or_assign(state.input, scalar(last->second.at(0).type(), 0).broadcast(last->second[0].shape()));
+  void compare() {
+    Trials trials = run_trials(expected_, actual_, feeder_, states_);
+    note(trials.notes);
+    result_.runs = trials.runs_with_numbers;
+    if (states_.empty()) trials.actual.reset();  // It may be large.
+    judge_layers(trials);
+    OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
+    judge_outputs(judge);
+    if (result_.outputs.empty()) fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
+    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, judge);
+    if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
+      note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
     }
   }
 
-  /// Returns whether anything was compared.
-  bool add_run(const NamedLists& wanted, const NamedLists& got, const std::string& sizes) {
-    bool counts = false;
-    for (const ValueInfoProto& info : expected_.proto.graph().output()) {
-      const auto want = wanted.find(info.name());
-      if (want == wanted.end()) continue;
-      OutputReport& output = output_named(info.name(), want->second.empty() ? Type::unknown : want->second[0].type());
-      const auto have = got.find(info.name());
-      if (have == got.end()) output.mismatch = "holds no numbers";
-      if (have == got.end() || add_difference(want->second, have->second, output)) {
-        compared_.insert(info.name());
-        counts = true;
-      }
-      if (!result_.failure.empty() || output.mismatch.empty()) continue;
-      result_.failure = cat("output ", quote(output.name), ' ', output.mismatch, ", on ", sizes);
-      if (!std::ranges::all_of(want->second, all_finite)) {
-        note("the original gives NaN or infinity on these inputs; --input gives it others");
-      }
+  /// The nodes that the conversion replaced or, between any two models, all of the first one's.
+  Labels layers_among(const std::vector<LayerValue>& values) const {
+    Labels labels;
+    if (conversion_ == nullptr) {
+      for (const LayerValue& value : values) labels.insert(value.layer);
+      return labels;
     }
-    return counts;
+    for (const NodeReport& node : conversion_->nodes) {
+      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled) labels.insert(node.name);
+    }
+    return labels;
   }
 
-  OutputReport& output_named(const std::string& name, Type type) {
-    const auto found = std::ranges::find(result_.outputs, name, &OutputReport::name);
-    if (found != result_.outputs.end()) return *found;
-    const double fitting = is_floating(type) ? std::max(tolerance_of(type), least_tolerance_) : 0;
-    return result_.outputs.emplace_back(OutputReport{.name = name, .tolerance = options_.tolerance.value_or(fitting)});
+  void judge_layers(Trials& trials) {
+    std::vector<LayerValue> values = layer_values(original_);
+    Labels left = layers_among(values);
+    std::erase_if(values, [&](const LayerValue& value) { return !left.contains(value.layer); });
+    compare_layers({expected_, actual_, values, trials.optimization, arithmetic_, !options_.tolerance}, trials.runs, result_);
+
+    for (const OutputReport& layer : result_.layers) left.erase(layer.name);
+    Labels conditional;
+    for (const std::string& label : first_.conditional) {
+      if (left.erase(label) > 0) conditional.insert(label);
+    }
+    note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
+    note_names("compared only through the model's outputs: ", left);
   }
 
-  void conclude() {
-    std::set<std::string> unchecked;
-    for (const Model* model : {&expected_, &actual_}) {
-      for (const ValueInfoProto& output : model->proto.graph().output()) {
-        if (!compared_.contains(output.name())) unchecked.insert(output.name());
-      }
+  void judge_outputs(OutputJudge& judge) {
+    const auto differing = std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
+    const bool layers_agree = differing == result_.layers.end();
+    Labels unchecked;
+    for (const ValueInfoProto& output : actual_.proto.graph().output()) unchecked.insert(output.name());
+    bool is_conclusive = true;
+    for (const ValueInfoProto& output : expected_.proto.graph().output()) {
+      const Judgement judgement = judge.judge(output.name(), layers_agree);
+      if (!judgement.has_numbers || unchecked.erase(output.name()) == 0) continue;
+      result_.outputs.push_back(judgement.report);
+      note(judgement.notes);
+      if (result_.failure.empty()) result_.failure = judgement.failure;
+      is_conclusive = is_conclusive && judgement.is_conclusive;
     }
-    if (!unchecked.empty()) {
-      note("not compared, since the original gave no finite number for it, or strings or maps: " +
-           quote_some({unchecked.begin(), unchecked.end()}));
+    note_names("not compared, since the original gave no finite number for it, or strings or maps: ", unchecked);
+
+    if (layers_agree || !result_.failure.empty()) return;
+    // Two models of different origin may compute the same outputs from different values of one name.
+    const std::string text = cat("layer ", quote(differing->name), ' ', differing->mismatch);
+    if (conversion_ == nullptr && is_conclusive) {
+      note({text + ", which the outputs do not show"});
+    } else {
+      result_.failure = text;
     }
-    std::erase_if(result_.outputs, [&](const OutputReport& output) { return unchecked.contains(output.name); });
+  }
+
+  void judge_pieces(Trials& trials, const OutputJudge& judge) {
+    Streaming models{original_, *trials.expected, *trials.actual, states_, {},
+                     options_.tolerance ? 0 : arithmetic_.nudge(), arithmetic_.has_8_bit_products()};
+    for (const OutputReport& output : result_.outputs) models.allowances[output.name] = judge.allowance(output.name);
+    const Run& run = trials.runs.front();
+    const auto feeds_of = [&](int64_t number) {
+      return number == 0 ? run.feeds : feeder_.feeds({run.trial.time, run.trial.batch, run.trial.is_positive, number});
+    };
+    compare_pieces(models, feeds_of, result_);
   }
 
   const CompareOptions& options_;
-  const std::vector<StateReport>& states_;
-  Model expected_;
+  const Report* conversion_;
+  std::vector<StateReport> states_;
+  Model original_;
+  Model expected_;  // The original and the second model, made runnable.
   Model actual_;
-  Survey unsized_;  // Of the original, with its own sizes.
-  double least_tolerance_ = 0;
-  bool is_8_bit_ = false;
-  NameSet compared_;
+  Survey first_;
+  Survey second_;
+  Feeder feeder_;
+  Arithmetic arithmetic_;
   Verification result_;
 };
 
 }  // namespace
 
-Verification compare_models(Model expected, Model actual, const CompareOptions& options,
-                            const std::vector<StateReport>& states) {
-  return Comparer(std::move(expected), std::move(actual), options, states).run();
+Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Report* conversion) {
+  return Comparer(std::move(expected), std::move(actual), options, conversion).run();
 }
 
 }  // namespace scanify

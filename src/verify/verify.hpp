@@ -7,8 +7,8 @@
 
 namespace scanify {
 
-/// Runs both on the same inputs. `states` are those that only `actual` exposes. Fails only on options that do not fit.
-Verification compare_models(Model expected, Model actual, const CompareOptions& options,
-                            const std::vector<StateReport>& states);
+/// Runs both on the same inputs. `conversion` is the report on how `actual` was made from `expected`, or null. Fails
+/// only on options that do not fit.
+Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Report* conversion);
 
 }  // namespace scanify

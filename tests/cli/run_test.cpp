@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {

@@ -4,7 +4,7 @@
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {
@@ -35,7 +35,7 @@ struct Stored {
     const Model loaded = load_model(result);
     CHECK(count(loaded.proto, "Scan") == 1);
     const NamedTensors feeds{{"X", normal({5, 2, 32})}};
-    if (has_runtime()) check_close(Session(loaded).run(feeds), run(model, feeds));
+    if (has_runtime()) check_close(tensors_in(Runtime(result, Optimization::all).run(feeds)), run(model, feeds));
   }
 
   ModelProto model = model_of("g (float[T,N,32] X) => (float[T,1,N,32] Y) { Y = GRU <hidden_size = 32> (X, W, R, B) }",

@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "onnx_rewrite/analysis/check.hpp"
-#include "onnx_rewrite/file/load.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
 
 namespace scanify {
 namespace {
@@ -95,8 +95,10 @@ std::string refusal(Source source, const Options& options) {
   return "";
 }
 
-NamedTensors run(const ModelProto& model, const NamedTensors& feeds) {
-  return has_runtime() ? Session(parse_model(model.SerializeAsString())).run(feeds) : NamedTensors();
+NamedTensors run(const ModelProto& model, const NamedTensors& feeds, Optimization optimization) {
+  if (!has_runtime()) return {};
+  const TemporaryFolder folder;
+  return tensors_in(Runtime(write_file(folder.path() / "model.onnx", model.SerializeAsString()), optimization).run(feeds));
 }
 
 double difference(const Tensor& actual, const Tensor& expected) {

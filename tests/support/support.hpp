@@ -9,7 +9,7 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "scanify/scanify.hpp"
-#include "src/verify/session.hpp"
+#include "src/verify/runtime.hpp"
 
 #define CHECK_SAYS(text, part) \
   CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(std::string(part).c_str()))
@@ -67,7 +67,7 @@ inline std::string refusal(const ModelProto& model, const Options& options = {})
 // Looking at the results.
 
 /// Nothing without ONNX Runtime.
-NamedTensors run(const ModelProto& model, const NamedTensors& feeds);
+NamedTensors run(const ModelProto& model, const NamedTensors& feeds, Optimization optimization = Optimization::all);
 /// The largest difference, as a share of the largest expected magnitude or of 1. Infinite for another shape or type.
 double difference(const Tensor& actual, const Tensor& expected);
 /// `actual` may hold more tensors.

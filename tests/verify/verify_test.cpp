@@ -1,4 +1,4 @@
-#include "onnx_rewrite/file/temporary_folder.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {

@@ -1,0 +1,52 @@
+#include "src/cli/report_file.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+
+#include "onnx_rewrite/file/load.hpp"
+#include "onnx_rewrite/file/staged_file.hpp"
+#include "scanify/scanify.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+namespace fs = std::filesystem;
+
+ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const Console& console)
+    : path_(end_of_links(path)), console_(console) {
+  const std::optional<int> descriptor = descriptor_of(path_);
+  if (descriptor == STDOUT_FILENO) console_stream_ = &console.out;
+  if (descriptor == STDERR_FILENO) console_stream_ = &console.err;
+  is_stream_ = descriptor || fs::is_other(path_);
+  if (is_stream_) return;
+
+  check_writable(path_);
+  for (const auto& [name, file] : arguments.options.inputs) require_other_than(file);
+  for (const fs::path& model : arguments.files) {
+    require_other_than(model);
+    if (!fs::exists(path_)) continue;
+    for (const fs::path& data : data_files_named_by(model)) require_other_than(data);
+  }
+  const StagedFile trial(path_);
+}
+
+void ReportFile::require_other_than(const fs::path& file) const {
+  if (would_replace(path_, file)) throw UsageError(cat("the report would replace ", quote(file.string())));
+}
+
+void ReportFile::write(const Report& report) {
+  if (!is_stream_) {
+    for (const FileReport& file : report.files) require_other_than(file.path);
+    StagedFile file(path_);
+    file.write(to_json(report));
+    file.commit();
+  } else if (!std::exchange(is_written_, true)) {
+    std::ofstream opened;
+    if (console_stream_ == nullptr) opened.open(path_, std::ios::app);
+    std::ostream& stream = console_stream_ != nullptr ? *console_stream_ : opened;
+    if (!(stream << to_json(report) << std::flush)) fail("cannot write the report to ", quote(path_.string()));
+  }
+}
+
+}  // namespace scanify

@@ -1,0 +1,43 @@
+#include "src/verify/allowance.hpp"
+
+namespace scanify {
+namespace {
+
+Allowance allowance_of(Type type) {
+  switch (type) {
+    case Type::float64: return {1e-9, 1e-14};
+    case Type::float32: return {1e-4, 2e-6};
+    case Type::float16: return {1e-2, 4e-3};
+    case Type::bfloat16: return {5e-2, 2e-2};
+    default: return {};
+  }
+}
+
+Allowance coarser(const Allowance& a, const Allowance& b) { return a.tolerance > b.tolerance ? a : b; }
+
+bool is_8_bit(const Survey& survey) { return survey.has_8_bit_products || survey.has_8_bit_lstm; }
+
+}  // namespace
+
+Arithmetic::Arithmetic(const Survey& expected, const Survey& actual) : coarsest_(allowance_of(Type::float64)) {
+  if (is_8_bit(expected) || is_8_bit(actual)) tolerance_of_8_bits_ = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
+  for (const Survey* survey : {&expected, &actual}) {
+    for (const Type type : survey->types) coarsest_ = coarser(coarsest_, allowance_of(type));
+  }
+}
+
+Allowance Arithmetic::allowance_past_the_layers(Type type, double variation) const {
+  Allowance allowance = is_floating(type) ? coarser(coarsest_, allowance_of(type)) : Allowance();
+  allowance.variation = variation;
+  return allowance;
+}
+
+Allowance Arithmetic::allowance(Type type, double variation) const {
+  Allowance allowance = allowance_past_the_layers(type, variation);
+  if (is_floating(type)) allowance.tolerance = std::max(allowance.tolerance, tolerance_of_8_bits_);
+  return allowance;
+}
+
+double Arithmetic::nudge() const { return std::max(coarsest_.tolerance, tolerance_of_8_bits_) / 10; }
+
+}  // namespace scanify

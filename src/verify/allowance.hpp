@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "src/verify/survey.hpp"
+
+namespace scanify {
+
+/// How far two values may differ. `magnitude` is the original's largest, among the elements that differ. That leaves
+/// out what agrees exactly, or one masked logit of -1e9 would excuse all the others.
+struct Allowance {
+  double tolerance = 0;
+  double rounding = 0;
+  double variation = INFINITY;  // How far the value moves from one input to another.
+
+  double scale(double magnitude) const { return std::min(variation, std::max(1.0, magnitude)); }
+  double limit(double magnitude) const { return (tolerance * scale(magnitude)) + (rounding * magnitude); }
+};
+
+/// The allowances that fit the arithmetic of two models. No floating value is more exact than the coarsest arithmetic
+/// that may lie before it, and any other must be equal.
+class Arithmetic {
+ public:
+  Arithmetic(const Survey& expected, const Survey& actual);
+
+  Allowance allowance(Type type, double variation) const;
+  /// For values that no 8-bit product of only one model lies before.
+  Allowance allowance_past_the_layers(Type type, double variation) const;
+  bool has_8_bit_products() const { return tolerance_of_8_bits_ > 0; }
+  /// The relative change of an input that stands for a rounding.
+  double nudge() const;
+
+ private:
+  Allowance coarsest_;
+  double tolerance_of_8_bits_ = 0;
+};
+
+}  // namespace scanify

@@ -1,0 +1,63 @@
+#include "src/verify/nudge.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/verify/runnable.hpp"
+
+namespace scanify {
+namespace {
+
+/// Each pattern goes both ways, so that a value near a threshold crosses it.
+constexpr int kPatterns = 4;
+
+NamedTensors nudged(NamedTensors feeds, double nudge, int pattern) {
+  std::mt19937 random(pattern);
+  std::uniform_real_distribution share(-1.0, 1.0);
+  for (auto& [name, tensor] : feeds) {
+    if (!is_floating(tensor.type())) continue;
+    std::vector<double> values = to_reals(tensor);
+    // Whole numbers may be indices or flags in a floating type.
+    if (std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) continue;
+    for (double& value : values) value *= 1 + (nudge * share(random));
+    tensor = real_tensor(tensor.type(), values, tensor.shape());
+  }
+  feeds.emplace(kLayerGain, scalar(Type::float32, 1 + (nudge * (pattern + 1) / kPatterns)));
+  return feeds;
+}
+
+}  // namespace
+
+std::vector<NamedLists> NudgedRuns::run() const {
+  std::vector<NamedLists> runs;
+  for (int pattern = 0; pattern < kPatterns; ++pattern) {
+    for (const double nudge : {nudge_, -nudge_}) {
+      try {
+        runs.push_back(original_.run(nudged(feeds_, nudge, pattern)));
+      } catch (const Fault&) {
+        continue;  // It excuses nothing.
+      }
+    }
+  }
+  return runs;
+}
+
+Difference NudgedRuns::judge(const std::string& name, const List& expected, const List& actual,
+                             const Allowance& allowance) {
+  Difference plain = difference(expected, actual, allowance);
+  if (nudge_ == 0 || !plain.is_in_values()) return plain;
+  if (!runs_) runs_ = run();
+  std::vector<List> values;
+  for (const NamedLists& outputs : *runs_) {
+    if (outputs.contains(name)) values.push_back(outputs.at(name));
+  }
+  return difference(expected, actual, allowance, values);
+}
+
+std::string unjudged_note(const std::string& subject, int64_t unjudged, int64_t elements) {
+  return cat(subject, " could not be judged in ", unjudged, " of ", counted(elements, "element"),
+             ", where the original itself moves as far when its input moves by a rounding");
+}
+
+}  // namespace scanify

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "src/verify/difference.hpp"
+#include "src/verify/session.hpp"
+
+namespace scanify {
+
+/// One run of the original, which can tell noise from a fault: no conversion can agree with it more closely than it
+/// agrees with itself when its inputs move by a rounding.
+class NudgedRuns {
+ public:
+  /// `nudge` is the relative size of that move. With 0, nothing is excused.
+  NudgedRuns(Session& original, const NamedTensors& feeds, double nudge)
+      : original_(original), feeds_(feeds), nudge_(nudge) {}
+
+  /// Of the original's output of this name. It runs the original again only if the values differ.
+  Difference judge(const std::string& name, const List& expected, const List& actual, const Allowance& allowance);
+
+ private:
+  std::vector<NamedLists> run() const;
+
+  Session& original_;
+  const NamedTensors& feeds_;
+  double nudge_;
+  std::optional<std::vector<NamedLists>> runs_;
+};
+
+/// The note on a value with unjudged elements.
+std::string unjudged_note(const std::string& subject, int64_t unjudged, int64_t elements);
+
+}  // namespace scanify

@@ -1,0 +1,107 @@
+#include "src/verify/reach.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "onnx_rewrite/transform/inline_functions.hpp"
+#include "onnx_rewrite/transform/rewrite.hpp"
+#include "onnx_rewrite/transform/signature.hpp"
+#include "src/recurrent/layer.hpp"
+
+namespace scanify {
+namespace {
+
+/// The sizes are inferred for this many pieces and for twice as many. An axis that grows runs along time.
+constexpr int64_t kManyPieces = 4096;
+
+/// How far a node reads along one axis of its first input.
+struct Window {
+  std::string label;
+  int64_t size;
+  double extent;  // NaN if unknown.
+};
+
+double real(int64_t number) { return is_known(number) ? static_cast<double>(number) : NAN; }
+
+double largest_in(const std::optional<Ints>& numbers) {
+  if (!numbers || !all_known(*numbers)) return NAN;
+  double largest = 0;
+  for (const int64_t number : *numbers) largest = std::max(largest, std::abs(real(number)));
+  return largest;
+}
+
+std::optional<Ints> content_of(const std::string& name, Scope& scope) {
+  const std::optional<Tensor> content = scope.fact(name).content;
+  return content ? std::optional(to_ints(*content)) : std::nullopt;
+}
+
+double kernel_extent(const NodeProto& node, int64_t axis, Scope& scope) {
+  if (axis < 2) return 0;
+  const int64_t listed = listed_int(node, "kernel_shape", axis - 2);
+  const int64_t kernel = listed > 0 ? listed : scope.fact(input_of(node, is_op(node, "QLinearConv") ? 3 : 1)).dim(axis);
+  const double dilation = std::max(real(listed_int(node, "dilations", axis - 2)), 1.0);
+  return ((real(kernel) - 1) * dilation) + real(listed_int(node, "pads", axis - 2));
+}
+
+double extent_of(const NodeProto& node, int64_t axis, Scope& scope) {
+  const Fact data = scope.fact(input_of(node, 0));
+  if (is_any_op(node, {"Conv", "ConvInteger", "ConvTranspose", "QLinearConv", "AveragePool", "LpPool", "MaxPool"})) {
+    return kernel_extent(node, axis, scope);
+  }
+  if (is_op(node, "Pad")) {
+    return largest_in(node.input_size() > 1 ? content_of(node.input(1), scope) : ints_attribute(node, "pads"));
+  }
+  if (is_any_op(node, {"Slice", "Split"})) return real(data.dim(axis)) - real(scope.fact(output_of(node, 0)).dim(axis));
+  if (is_op(node, "Gather")) {
+    const int64_t along = int_attribute(node, "axis", 0);
+    return along == axis || along + data.rank() == axis ? largest_in(content_of(input_of(node, 1), scope)) : 0;
+  }
+  const bool is_opaque = (!is_standard_domain(node.domain()) && !is_recurrent(node)) ||
+                         is_any_op(node, {"DeformConv", "GatherElements", "GatherND", "GridSample", "Scatter",
+                                          "ScatterElements", "ScatterND", "SplitToSequence", "STFT", "Trilu"});
+  return is_opaque ? NAN : 0;
+}
+
+std::vector<Window> windows_of(Model model, const std::map<std::string, Piece>& inputs, int64_t pieces) {
+  raise_to_ir_4(model.proto);
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, piece] : inputs) {
+    Shape& shape = shapes[name] = piece.shape;
+    if (piece.time_axis) shape[*piece.time_axis] *= pieces;
+  }
+  fix_inputs(*model.proto.mutable_graph(), {}, shapes);
+  Editor editor(model);
+  inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
+  std::vector<Window> windows;
+  rewrite_nodes(editor, [&](const Site& site) {
+    // With no shape, three axes of unknown size stand for any.
+    const Shape shape = site.scope.fact(input_of(site.node, 0)).shape.value_or(Shape(3, kUnknown));
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      windows.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.scope)});
+    }
+    return std::nullopt;
+  });
+  return windows;
+}
+
+}  // namespace
+
+double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs) {
+  const std::vector<Window> shorter = windows_of(model, inputs, kManyPieces);
+  const std::vector<Window> longer = windows_of(model, inputs, 2 * kManyPieces);
+  if (shorter.size() != longer.size()) fail("the ranks of its values depend on the length");
+  double reach = 0;
+  for (size_t at = 0; at < shorter.size(); ++at) {
+    const double steps_per_piece = std::abs(real(longer[at].size) - real(shorter[at].size)) / kManyPieces;
+    // What a strided Slice leaves out grows with the length. Only the rest of it is a delay.
+    const double extent = std::abs((2 * shorter[at].extent) - longer[at].extent);
+    if (steps_per_piece == 0 || extent == 0) continue;
+    reach += extent / steps_per_piece;
+    if (std::isnan(reach)) fail("there is no telling how far back ", quote(shorter[at].label), " looks");
+  }
+  return reach;
+}
+
+}  // namespace scanify

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "src/verify/feeds.hpp"
+
+namespace scanify {
+
+/// Both models on one set of inputs.
+struct Run {
+  Trial trial;
+  NamedTensors feeds;
+  std::string sizes;  // Of the feeds, as messages show them.
+  NamedLists wanted;
+  NamedLists got;
+  NamedLists on_other_inputs;  // The original's outputs for other values of the same sizes.
+  NamedLists past_the_layers;  // The original's outputs if its layers give what the second model's gave.
+};
+
+}  // namespace scanify

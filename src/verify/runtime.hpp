@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+
+#include "onnx_rewrite/tensor/tensor.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+using NamedTensors = std::map<std::string, Tensor>;
+/// An output. A tensor is a list of one, and an empty optional a list of none.
+using List = std::vector<Tensor>;
+using NamedLists = std::map<std::string, List>;
+
+/// How much of ONNX Runtime's optimizer works on a model. Users get all of it by default.
+enum class Optimization : uint8_t { all, basic, none };
+
+/// A model loaded in ONNX Runtime, in this process. Everything fails with ONNX Runtime's reason.
+class Runtime {
+ public:
+  Runtime(const std::filesystem::path& model, Optimization optimization);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  /// Leaves out the feeds that the model does not take, and the outputs that hold anything but numbers.
+  NamedLists run(const NamedTensors& feeds) const;
+
+ private:
+  struct Loaded;
+  std::unique_ptr<Loaded> loaded_;
+};
+
+/// Only the single tensors among the outputs.
+inline NamedTensors tensors_in(const NamedLists& outputs) {
+  NamedTensors tensors;
+  for (const auto& [name, list] : outputs) {
+    if (list.size() == 1) tensors.emplace(name, list[0]);
+  }
+  return tensors;
+}
+
+}  // namespace scanify

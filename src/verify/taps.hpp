@@ -1,0 +1,31 @@
+#pragma once
+
+// Getting at the values inside a model: reading them as outputs, and replacing them by inputs.
+
+#include "onnx_rewrite/model.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+/// An output of a recurrent node, a Loop or a Scan, which something reads.
+struct LayerValue {
+  std::string layer;
+  std::string location;
+  std::string name;
+  Type type = Type::unknown;
+};
+
+std::vector<LayerValue> layer_values(Model model);
+
+/// A value that two models have, by the names that they got for it.
+struct Tap {
+  std::string layer;
+  std::string output;  // Of both. It has no elements in a run that does not reach the layer.
+  std::string input;   // Of the first, where the nodes after the layer read it in place of the value.
+};
+
+/// Taps those of the values that both models have, in the main graph or in branches. A body runs many times, so its
+/// values are left out.
+std::vector<Tap> add_taps(const std::vector<LayerValue>& values, Model& first, Model& second);
+
+}  // namespace scanify

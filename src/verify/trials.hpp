@@ -1,0 +1,25 @@
+#pragma once
+
+#include "scanify/report.hpp"
+#include "src/verify/feeds.hpp"
+#include "src/verify/run.hpp"
+#include "src/verify/session.hpp"
+
+namespace scanify {
+
+/// Two models in ONNX Runtime, and what they gave.
+struct Trials {
+  Optimization optimization = Optimization::all;  // The most that the original bears.
+  std::unique_ptr<Session> expected;
+  std::unique_ptr<Session> actual;
+  std::vector<Run> runs;
+  int runs_with_numbers = 0;  // They come first. In the others the original gave nothing finite.
+  std::vector<std::string> notes;
+};
+
+/// Runs both on inputs of several sizes. `states` are those that only `actual` exposes. Fails if the original runs on
+/// none, or if only the original runs.
+Trials run_trials(const Model& expected, const Model& actual, const Feeder& feeder,
+                  const std::vector<StateReport>& states);
+
+}  // namespace scanify
