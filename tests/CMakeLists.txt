@@ -4,7 +4,10 @@ include(${doctest_DIR}/doctest.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(scanify_tests ${sources})
 target_link_libraries(scanify_tests PRIVATE scanify_internals doctest::doctest nlohmann_json::nlohmann_json)
-target_compile_definitions(scanify_tests PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}")
+# ONNX's Python package carries its cases for each operator.
+find_path(SCANIFY_NODE_CASES test_abs PATH_SUFFIXES lib/python3.11/site-packages/onnx/backend/test/data/node)
+target_compile_definitions(scanify_tests PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}"
+                                                 SCANIFY_NODE_CASES="${SCANIFY_NODE_CASES}")
 target_compile_options(scanify_tests PRIVATE -O0)  # They take longer to optimize than to run.
 scanify_precompile(scanify_tests <doctest/doctest.h>)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

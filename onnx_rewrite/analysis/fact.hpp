@@ -21,9 +21,9 @@ bool all_known(const Ints& values);
 /// What holds for a value in every run.
 struct Fact {
   Type type = Type::unknown;
-  std::optional<Shape> shape;     // Sizes and symbols.
-  std::optional<Tensor> content;  // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
-  bool is_disputed = false;       // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
+  std::optional<Shape> shape;        // Sizes and symbols.
+  std::optional<Tensor> content;     // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
+  bool is_disputed = false;          // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
   std::shared_ptr<const Fact> item;  // For a sequence, what holds for each tensor in it. Its own type is unknown.
 
   /// Whether ONNX Runtime may plan for other sizes than the value has.

@@ -132,7 +132,8 @@ Facts infer_scan(const NodeProto& node, Scope& scope) {
 Facts infer_loop(const NodeProto& node, Scope& scope) {
   const Facts outputs = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   Facts facts;
-  for (size_t at = 1; at < outputs.size(); ++at) facts.push_back({.type = outputs[at].type, .is_disputed = outputs[at].is_disputed});
+  for (size_t at = 1; at < outputs.size(); ++at)
+    facts.push_back({.type = outputs[at].type, .is_disputed = outputs[at].is_disputed});
   return facts;
 }
 
@@ -202,7 +203,8 @@ Facts infer_by_kind(const NodeProto& node, Scope& scope) {
   if (is_op(node, "Loop")) return infer_loop(node, scope);
   if (is_op(node, "Scan")) return infer_scan(node, scope);
   if (is_op(node, "Constant")) return {infer_constant(node, scope)};
-  const FunctionProto* callee = is_standard_domain(node.domain()) ? nullptr : callee_of(node, scope.editor().model().proto);
+  const FunctionProto* callee =
+      is_standard_domain(node.domain()) ? nullptr : callee_of(node, scope.editor().model().proto);
   return callee != nullptr ? infer_call(node, *callee, scope) : infer_plain(node, scope);
 }
 

@@ -57,7 +57,8 @@ Value NodeFactory::guarded(const Value& value, int64_t rank, const Value& is_wro
 
 Value NodeFactory::unsized(const Value& value, int64_t rank) {
   // In a shape, 0 keeps the size. These zeros are made from the data, so that no optimizer folds them.
-  const Value first = op("Gather", {op("Flatten", {value}, {int_attr("axis", 0)}), number(Type::int64, 0)}, {int_attr("axis", 1)});
+  const Value first =
+      op("Gather", {op("Flatten", {value}, {int_attr("axis", 0)}), number(Type::int64, 0)}, {int_attr("axis", 1)});
   return op("Reshape", {value, cast(first, Type::int64) * ints(Ints(rank, 0))});
 }
 

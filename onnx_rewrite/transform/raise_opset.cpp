@@ -128,7 +128,8 @@ Nodes raised(const Site& site, GraphProto graph, const std::string& prefix, int 
   const NodeProto& node = site.node;
   Renames renames;
   for (const std::string& input : node.input()) renames[prefix + input] = input;
-  remove_where(*graph.mutable_initializer(), [&](const TensorProto& tensor) { return renames.contains(tensor.name()); });
+  remove_where(*graph.mutable_initializer(),
+               [&](const TensorProto& tensor) { return renames.contains(tensor.name()); });
   NodeFactory factory(site.scope, label_of(node));
   const bool reaches_11 = from < 11 && to >= 11;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {

@@ -24,7 +24,8 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
     NodeProto& node = *graph.mutable_node(index);
     for (GraphProto* inner : subgraphs(node)) {
       Scope inner_scope(scope, *inner, subgraph_inputs(node, scope));
-      rewrite_graph(*inner, inner_scope, location_of(*inner, node, location), is_conditional || !is_op(node, "Scan"), rewrite);
+      rewrite_graph(*inner, inner_scope, location_of(*inner, node, location), is_conditional || !is_op(node, "Scan"),
+                    rewrite);
     }
     if (std::optional<Nodes> nodes = rewrite({node, scope, location, is_conditional})) {
       for (const NodeProto& added : replacements[index] = *std::move(nodes)) scope.learn(added);
@@ -45,7 +46,8 @@ void rewrite_graph(GraphProto& graph, Scope& scope, const std::string& location,
 }  // namespace
 
 std::string location_of(const GraphProto& subgraph, const NodeProto& owner, const std::string& outer_location) {
-  return cat(outer_location, outer_location.empty() ? "" : "/", label_of(owner), '/', attribute_holding(owner, &subgraph));
+  return cat(outer_location, outer_location.empty() ? "" : "/", label_of(owner), '/',
+             attribute_holding(owner, &subgraph));
 }
 
 bool is_read(const Site& site) {

@@ -85,6 +85,11 @@ def test_compare_takes_arrays():
     assert found["outputs"][0]["max_absolute"] == pytest.approx(expected, rel=0.01)
 
 
+def test_an_error_names_the_array_and_no_temporary_file():
+    with pytest.raises(onnx_scanify.Error, match=r"^the array input\['features'\] holds float32\[2\]"):
+        onnx_scanify.compare(GRU, GRU, input={"features": np.float32([1, 2])})
+
+
 def test_the_report_types_list_every_field(tmp_path):
     report = onnx_scanify.convert_file(GRU, tmp_path / "out.onnx", expose_state=True, verify=True)
     for name, value in {

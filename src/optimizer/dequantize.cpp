@@ -37,7 +37,8 @@ void spell_out_dequantize(Editor& editor, const NameSet& old_labels) {
   if (!has_op(editor.graph().node(), "DequantizeLinear")) return;
   rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
     // The optimizer puts a Reshape before some MatMuls.
-    const bool rearranges = is_any_op(site.node, {"MatMul", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
+    const bool rearranges =
+        is_any_op(site.node, {"MatMul", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
     if (!rearranges || old_labels.contains(label_of(site.node))) return std::nullopt;
     const NodeProto* dequantizer = dequantizer_of(input_of(site.node, 0), site.scope);
     if (dequantizer == nullptr) return std::nullopt;

@@ -42,7 +42,8 @@ void settle_imports(Model& model, Ledger& ledger) {
   const bool was_valid = !checker_fault(model);
   set_opset(*model.proto.mutable_opset_import(), last);
   if (const std::optional<std::string> fault = was_valid ? checker_fault(model) : std::nullopt) {
-    fail(conflict, ", and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: ", *fault);
+    fail(conflict,
+         ", and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: ", *fault);
   }
   ledger.warn(cat(conflict, "; it was read as opset ", last, ", as ONNX Runtime reads it"));
 }

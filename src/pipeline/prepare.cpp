@@ -84,8 +84,9 @@ void mend_declarations(Job& job) {
 void prepare(Job& job) {
   const int own = job.editor.opset();
   const int target = target_opset(job);
-  job.inlined = inline_functions(
-      job.editor, [&](const NodeProto& node) { return is_rewritten(node, job) || is_affected_by_raising(node, own, target); });
+  job.inlined = inline_functions(job.editor, [&](const NodeProto& node) {
+    return is_rewritten(node, job) || is_affected_by_raising(node, own, target);
+  });
   for (const std::string& name : job.inlined.uncalled) {
     job.ledger.warn(name, "nothing calls this function, so it is left out");
   }

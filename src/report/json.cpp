@@ -44,12 +44,8 @@ Json state_json(const StateReport& state) {
 }
 
 Json output_json(const OutputReport& output) {
-  return {{"name", output.name},
-          {"max_absolute", output.max_absolute},
-          {"max_relative", output.max_relative},
-          {"tolerance", output.tolerance},
-          {"mismatch", output.mismatch},
-          {"scale", output.scale}};
+  return {{"name", output.name},           {"max_absolute", output.max_absolute}, {"max_relative", output.max_relative},
+          {"tolerance", output.tolerance}, {"mismatch", output.mismatch},         {"scale", output.scale}};
 }
 
 Json verification_json(const Verification& verification) {

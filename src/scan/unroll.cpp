@@ -44,7 +44,8 @@ int64_t length_of(const Scan& scan, int64_t declared, Scope& scope) {
   if (flags.empty()) {
     const bool is_disputed = scope.fact(scan.inputs[0].whole).is_disputed;
     fail("its length does not follow from the inputs' shapes",
-         is_disputed ? " (ONNX and ONNX Runtime disagree on a size before it)" : "", ", so --dim and --shape cannot fix it; use --to scan");
+         is_disputed ? " (ONNX and ONNX Runtime disagree on a size before it)" : "",
+         ", so --dim and --shape cannot fix it; use --to scan");
   }
   fail("unrolling needs its length; give ", flags);
 }

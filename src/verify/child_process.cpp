@@ -42,9 +42,7 @@ void transfer(int socket, Byte* bytes, size_t count, Call call) {
   _exit(0);
 }
 
-[[noreturn]] void fail_to_start(int error) {
-  fail("cannot start a process: ", std::generic_category().message(error));
-}
+[[noreturn]] void fail_to_start(int error) { fail("cannot start a process: ", std::generic_category().message(error)); }
 
 }  // namespace
 

@@ -38,14 +38,16 @@ double largest_finite(const Reals& values) {
 
 /// Empty if the lists have the same types and shapes.
 std::string difference_in_form(const List& expected, const List& actual) {
-  if (expected.size() != actual.size()) return cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+  if (expected.size() != actual.size())
+    return cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
   for (size_t at = 0; at < expected.size(); ++at) {
     const std::string place = expected.size() > 1 ? cat(" in item ", at) : "";
     if (expected[at].type() != actual[at].type()) {
       return cat("is ", name_of(actual[at].type()), " instead of ", name_of(expected[at].type()), place);
     }
     if (expected[at].shape() != actual[at].shape()) {
-      return cat("has the shape ", shape_text(actual[at].shape()), " instead of ", shape_text(expected[at].shape()), place);
+      return cat("has the shape ", shape_text(actual[at].shape()), " instead of ", shape_text(expected[at].shape()),
+                 place);
     }
   }
   return "";

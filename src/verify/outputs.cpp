@@ -25,7 +25,8 @@ double variation_of(const std::string& name, const std::vector<Run>& runs) {
 bool moves(const std::string& name, const std::vector<Run>& runs, const Allowance& allowance) {
   return std::ranges::any_of(runs, [&](const Run& run) {
     if (!run.wanted.contains(name) || !run.on_other_inputs.contains(name)) return run.wanted.contains(name);
-    return !difference(run.wanted.at(name), run.on_other_inputs.at(name), {.rounding = allowance.rounding}).mismatch.empty();
+    return !difference(run.wanted.at(name), run.on_other_inputs.at(name), {.rounding = allowance.rounding})
+                .mismatch.empty();
   });
 }
 
@@ -48,7 +49,8 @@ Allowance OutputJudge::allowance(const std::string& name) const {
   if (tolerance_) return {.tolerance = *tolerance_};
   const auto run = std::ranges::find_if(
       runs_, [&](const Run& each) { return each.wanted.contains(name) && !each.wanted.at(name).empty(); });
-  return run != runs_.end() ? arithmetic_.allowance(element_type(run->wanted.at(name)), variation_of(name, runs_)) : Allowance();
+  return run != runs_.end() ? arithmetic_.allowance(element_type(run->wanted.at(name)), variation_of(name, runs_))
+                            : Allowance();
 }
 
 /// Whether the original gives the second model's output, once it is given the outputs of the second model's layers.
@@ -92,12 +94,14 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
 
   const std::string subject = "output " + quote(name);
   if (from_layers > 0) {
-    result.notes.push_back(cat(subject, " is past the tolerance in ", from_layers, " of ", counted(elements, "element"),
-                               ", through the layers' rounding alone: given their outputs, the original gives the same"));
+    result.notes.push_back(
+        cat(subject, " is past the tolerance in ", from_layers, " of ", counted(elements, "element"),
+            ", through the layers' rounding alone: given their outputs, the original gives the same"));
   }
   if (unjudged > 0) result.notes.push_back(unjudged_note(subject, unjudged, elements));
   const bool has_moved = moves(name, runs_, allowed);
-  if (!has_moved) result.notes.push_back(subject + " never moved when the inputs changed, so its agreement proves little");
+  if (!has_moved)
+    result.notes.push_back(subject + " never moved when the inputs changed, so its agreement proves little");
   result.is_conclusive = has_moved && unjudged == 0;
   return result;
 }

@@ -41,7 +41,8 @@ Tensor joined(const List& parts, const Shape& whole) {
 }
 
 /// The first output that differs, with the place. Empty if none does.
-std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, const PieceFeeds& feeds_of, int64_t count) {
+std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, const PieceFeeds& feeds_of,
+                               int64_t count) {
   NamedTensors feeds = feeds_of(0);
   NamedTensors whole_feeds = feeds;
   NamedLists input_parts;
@@ -55,7 +56,8 @@ std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, co
     for (const auto& [name, tensor] : outputs) output_parts[name].push_back(tensor);
     for (const StateReport& state : models.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
   }
-  for (const auto& [name, parts] : input_parts) whole_feeds.at(name) = concat(parts, inputs.at(name).time_axis.value_or(0));
+  for (const auto& [name, parts] : input_parts)
+    whole_feeds.at(name) = concat(parts, inputs.at(name).time_axis.value_or(0));
 
   const NamedTensors wanted = tensors_in(models.whole.run(whole_feeds));
   NudgedRuns nudged(models.whole, whole_feeds, models.nudge);
@@ -93,7 +95,8 @@ void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verificati
     const int64_t count = mismatch.empty() ? enough_pieces(models, inputs) : 2;
     if (count > 2) mismatch = mismatch_in_pieces(models, inputs, feeds, count);
     result.pieces_agree = mismatch.empty();
-    result.notes.push_back(mismatch.empty() ? cat("a sequence fed in ", count, " pieces gives what it gives fed whole") : mismatch);
+    result.notes.push_back(mismatch.empty() ? cat("a sequence fed in ", count, " pieces gives what it gives fed whole")
+                                            : mismatch);
   } catch (const Fault& fault) {
     result.notes.push_back(cat("feeding a sequence in pieces was not checked: ", fault.what()));
   }

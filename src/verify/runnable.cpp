@@ -67,7 +67,8 @@ void adapt_inputs(NodeProto& node, const Layer& layer, NodeFactory& f) {
     if (lacks_kernel(layer)) operand = f.cast(operand, Type::float32);
     if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
     if (at == 0) {
-      operand = unless_empty(operand, f) * f.cast(f.value(kLayerGain), lacks_kernel(layer) ? Type::float32 : layer.type);
+      operand =
+          unless_empty(operand, f) * f.cast(f.value(kLayerGain), lacks_kernel(layer) ? Type::float32 : layer.type);
     }
     node.set_input(at, operand.name);
   }

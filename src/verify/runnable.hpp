@@ -11,7 +11,8 @@ inline constexpr const char* kLayerGain = "onnx_scanify/layer_gain";
 
 /// Works round ONNX Runtime's gaps: each recurrent node that it would refuse or misread gives way to an equivalent
 /// native one, and an empty sequence, on which it would abort, becomes an error. The last value of each of `states`
-/// becomes an output, and a model with such nodes takes kLayerGain. Returns a note on each change that a reader should know of.
+/// becomes an output, and a model with such nodes takes kLayerGain. Returns a note on each change that a reader should
+/// know of.
 std::vector<std::string> make_runnable(Model& model, const std::vector<StateReport>& states);
 
 }  // namespace scanify

@@ -26,7 +26,8 @@ NamedLists receive_lists(const Channel& channel) {
   NamedLists lists;
   for (const AttributeProto& entry : index.attribute()) {
     List& list = lists[entry.name()];
-    for (const TensorProto& header : entry.tensors()) list.emplace_back(type_of(header), shape_of(header), channel.receive());
+    for (const TensorProto& header : entry.tensors())
+      list.emplace_back(type_of(header), shape_of(header), channel.receive());
   }
   return lists;
 }

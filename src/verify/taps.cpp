@@ -48,7 +48,8 @@ class Definitions {
     for (NodeProto& node : *place.graph->mutable_node()) {
       for (std::string& output : *node.mutable_output()) by_name_.emplace(output, Definition{&place, &output});
       if (!is_op(node, "If")) continue;
-      for (GraphProto* branch : subgraphs(node)) add({branch, location_of(*branch, node, place.location), &node, &place});
+      for (GraphProto* branch : subgraphs(node))
+        add({branch, location_of(*branch, node, place.location), &node, &place});
     }
   }
 
@@ -71,7 +72,8 @@ void add_output(const Definition& value, Type type, const std::string& output) {
     content.set_type(AttributeProto::TENSOR);
     *content.mutable_t() = to_proto(Tensor(type, {0}, std::string()));
     for (GraphProto* branch : subgraphs(*place->owner)) {
-      add_result(*branch, branch == place->graph ? make_node("Identity", {source}, cat(output, "/reached_", depth)) : empty);
+      add_result(*branch,
+                 branch == place->graph ? make_node("Identity", {source}, cat(output, "/reached_", depth)) : empty);
     }
     source = *place->owner->add_output() = cat(output, "/if_", depth);
   }

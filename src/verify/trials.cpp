@@ -54,11 +54,13 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
       run.feeds = feeder.feeds(trial);
       run.wanted = trials.expected->run(run.feeds);
     } catch (const Fault& fault) {
-      if (first_refusal.empty()) first_refusal = cat(run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", fault.what());
+      if (first_refusal.empty())
+        first_refusal = cat(run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", fault.what());
       continue;
     }
     run.on_other_inputs = on_other_inputs(*trials.expected, feeder, trial);
-    const auto place = has_finite_number(run.wanted) ? trials.runs.begin() + trials.runs_with_numbers++ : trials.runs.end();
+    const auto place =
+        has_finite_number(run.wanted) ? trials.runs.begin() + trials.runs_with_numbers++ : trials.runs.end();
     trials.runs.insert(place, std::move(run));
     if (trials.runs_with_numbers == kEnoughRuns || feeder.makes_nothing_up()) break;
   }
@@ -66,7 +68,8 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
     fail("the original does not run on ", feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(),
          "\n  ", first_refusal);
   }
-  if (!first_refusal.empty()) trials.notes.emplace_back("some sizes were skipped, because the original does not run on them");
+  if (!first_refusal.empty())
+    trials.notes.emplace_back("some sizes were skipped, because the original does not run on them");
   return trials;
 }
 
@@ -77,7 +80,8 @@ Trials run_original(const Model& model, const Feeder& feeder) {
     try {
       Trials trials = run_original(model, optimization, feeder);
       if (first_failure.empty()) return trials;
-      trials.notes.push_back(cat("the original ran with ", optimization == Optimization::basic ? "only the basic" : "no",
+      trials.notes.push_back(cat("the original ran with ",
+                                 optimization == Optimization::basic ? "only the basic" : "no",
                                  " optimizations, because with all of them ", one_line(first_failure)));
       return trials;
     } catch (const Fault& fault) {

@@ -93,7 +93,8 @@ class Comparer {
     judge_layers(trials);
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
     judge_outputs(judge);
-    if (result_.outputs.empty()) fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
+    if (result_.outputs.empty())
+      fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, judge);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
       note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
@@ -117,7 +118,8 @@ class Comparer {
     std::vector<LayerValue> values = layer_values(original_);
     Labels left = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !left.contains(value.layer); });
-    compare_layers({expected_, actual_, values, trials.optimization, arithmetic_, !options_.tolerance}, trials.runs, result_);
+    compare_layers({expected_, actual_, values, trials.optimization, arithmetic_, !options_.tolerance}, trials.runs,
+                   result_);
 
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
@@ -129,7 +131,8 @@ class Comparer {
   }
 
   void judge_outputs(OutputJudge& judge) {
-    const auto differing = std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
+    const auto differing =
+        std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
     const bool layers_agree = differing == result_.layers.end();
     Labels unchecked;
     for (const ValueInfoProto& output : actual_.proto.graph().output()) unchecked.insert(output.name());
@@ -155,8 +158,13 @@ class Comparer {
   }
 
   void judge_pieces(Trials& trials, const OutputJudge& judge) {
-    Streaming models{original_, *trials.expected, *trials.actual, states_, {},
-                     options_.tolerance ? 0 : arithmetic_.nudge(), arithmetic_.has_8_bit_products()};
+    Streaming models{original_,
+                     *trials.expected,
+                     *trials.actual,
+                     states_,
+                     {},
+                     options_.tolerance ? 0 : arithmetic_.nudge(),
+                     arithmetic_.has_8_bit_products()};
     for (const OutputReport& output : result_.outputs) models.allowances[output.name] = judge.allowance(output.name);
     const Run& run = trials.runs.front();
     const auto feeds_of = [&](int64_t number) {

@@ -152,6 +152,27 @@ TEST_CASE_FIXTURE(Stored, "a file that is no model is refused with the cause") {
   CHECK_SAYS(refusal(model), "tensor 'R' holds 12288 bytes");
 }
 
+TEST_CASE_FIXTURE(Stored, "another format is named") {
+  using namespace std::string_literals;
+  for (const auto& [bytes, cause] :
+       std::map<std::string, std::string>{{"\x1f\x8b\x08 and so on", "gzip"},
+                                          {"\x14\0\0\0ORTM and so on"s, "ORT format"},
+                                          {"\xef\xbb\xbf{\r\n  \"ir_version\": \"8\"}", "written as JSON"},
+                                          {"<\n  ir_version: 8,\n  opset_import: [\"\" : 17]\n>", "written as text"},
+                                          {"ir_version: 8\ngraph {", "written as text"}}) {
+    CHECK_SAYS(refusal(write_file(path, bytes)), cause);
+  }
+}
+
+TEST_CASE("a data location may be written with backslashes") {
+  const Stored stored("weights\\");
+  fs::create_directory(stored.folder / "weights");
+  for (const char* name : {"W", "R", "B"}) fs::rename(stored.folder / name, stored.folder / "weights" / name);
+  convert_file(stored.path, stored.root.path() / "out.onnx");
+  stored.check_converted(stored.root.path() / "out.onnx");
+  CHECK_SAYS(refusal(Stored("..\\in\\").path), "outside the model's folder");
+}
+
 TEST_CASE("a model that is cut short anywhere is refused") {
   const std::string bytes = plain_layer("RNN").SerializeAsString();
   for (size_t size = 1; size < bytes.size(); ++size) CHECK_SAYS(refusal(Bytes{bytes.substr(0, size)}), "export");

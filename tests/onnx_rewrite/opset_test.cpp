@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "tests/support/support.hpp"
 
@@ -25,6 +27,10 @@ TEST_CASE("a node that has no equal at the higher opset is refused") {
   };
   CHECK_SAYS(raising("Y = Hardmax <axis = 1> (X)", 11, 13), "cannot raise Hardmax 'Y' from opset 11 to 13");
   CHECK_SAYS(raising("_, Y = Dropout (X)", 9, 10), "its mask");
+  CHECK_SAYS(raising("_, Y = Dropout (X)", 11, 12), "its mask");
+  for (const char* node : {"Y = Affine <alpha = 0.5> (X)", "Y = DynamicSlice (X, s, s)", "Y = Scale (X)"}) {
+    CHECK_SAYS(raising(node, 9, 10), "no longer exists");
+  }
   if (newest_opset() < 21) return;
   CHECK_SAYS(
       raising("Y = AveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1> (X)", 17, 19),
@@ -42,6 +48,38 @@ TEST_CASE("attributes that become operands take the type of the data") {
     const ModelProto model = model_of(cat("g (", name, "[8] X) => (", name, "[L] Y) { Y = ", node, " (X) }"), {}, 10);
     agreeing(model, {{"X", normal({8}, 0.5, type)}}, {.opset = 13});
   }
+}
+
+TEST_CASE("an absent last operand stays absent") {
+  if (newest_opset() < 18) return;
+  const ModelProto model = model_of("g (float[4] X) => (float[2] Y, float[2] Z) { Y, Z = Split (X, _) }", {}, 13);
+  agreeing(model, {{"X", normal({4})}}, {.opset = 18});
+}
+
+TEST_CASE("a float16 Clip still lets infinity through") {
+  const NamedTensors feeds{{"X", real_tensor(Type::float16, {-INFINITY, -1, 2, INFINITY}, {4})}};
+  for (const auto& [node, opset] : std::map<std::string, int>{{"Clip <min = 0.0> (X)", 10}, {"Clip (X, low)", 11}}) {
+    const ModelProto model =
+        model_of("g (float16[4] X) => (float16[4] Y) { Y = " + node + " }", {{"low", scalar(Type::float16, 0)}}, opset);
+    const ModelProto result = checked(model, {.opset = 13}).model;
+    if (has_runtime()) CHECK(to_reals(run(result, feeds).at("Y")) == to_reals(run(model, feeds).at("Y")));
+  }
+}
+
+TEST_CASE("of two imports of the standard operators the last counts") {
+  ModelProto model = plain_layer("GRU", "", 11);
+  auto& second = *model.add_opset_import();
+  second.set_domain("ai.onnx");
+  second.set_version(13);
+  CHECK_SAYS(agreeing(model, {{"X", normal({5, 2, 3})}}).warnings(), "read as opset 13");
+}
+
+TEST_CASE("a model in which nothing is converted keeps its opset") {
+  const ModelProto plain = model_of("g (float[4] X) => (float[4] Y) { Y = Relu (X) }", {}, 7);
+  CHECK(opset_of(checked(plain).model) == 7);
+  CHECK(opset_of(checked(plain, {.quantize = Quantize::int8}).model) == 7);
+  CHECK(opset_of(checked(plain, {.opset = 8}).model) == 8);
+  CHECK(opset_of(checked(plain_layer("GRU", "", 7), {.keep = {"GRU"}}).model) == 7);
 }
 
 }  // namespace

@@ -118,5 +118,13 @@ TEST_CASE("fixed sizes reach the outputs through a converted Loop") {
   CHECK(declared_fact(checked(model, {.loops = true, .dims = {{"T", 6}}}).model.graph().output(0)).dim(0) == 6);
 }
 
+TEST_CASE("a declared size of -1 is fixed like any free one") {
+  ModelProto model = plain_layer("GRU");
+  mutable_shape(*model.mutable_graph()->mutable_input(0)).mutable_dim(0)->set_dim_value(-1);
+  mutable_shape(*model.mutable_graph()->mutable_output(0)).mutable_dim(0)->set_dim_value(-1);
+  const ModelProto result = agreeing(model, {{"X", normal({5, 2, 3})}}, {.shapes = {{"X", {5, 2, 3}}}}).model;
+  CHECK(declared_fact(result.graph().output(0)).shape == Shape{5, 1, 2, 4});
+}
+
 }  // namespace
 }  // namespace scanify

@@ -177,5 +177,18 @@ TEST_CASE("dims and shapes are fixed in the result") {
   CHECK_SAYS(refusal(model, {.dims = {{"T", 4}}, .shapes = {{"X", {5, 2, 3}}}}), "both 4 and 5");
 }
 
+TEST_CASE("a layer that nobody reads is reported as removed") {
+  const ModelProto model = model_of(R"(g (float[3,N,3] X) => (float[3,1,N,4] Y) {
+    Y = GRU <hidden_size = 4> (X, W, R, B) idle = GRU <hidden_size = 4> (X, W, R) })",
+                                    weights("GRU", 3, 4));
+  for (const Form form : {Form::scan, Form::unroll}) {
+    const Converted result = checked(model, {.to = form});
+    CHECK(count(result.model, "Scan") == (form == Form::scan ? 1 : 0));
+    CHECK(result.report.nodes.at(0).outcome != Outcome::removed);
+    CHECK(result.report.nodes.at(1).outcome == Outcome::removed);
+  }
+  CHECK(inspect(bytes_of(model)).nodes.at(1).outcome == Outcome::removed);
+}
+
 }  // namespace
 }  // namespace scanify

@@ -83,5 +83,19 @@ TEST_CASE("DynamicQuantizeLSTM is lowered with its own 8-bit weights") {
   }
 }
 
+TEST_CASE("DynamicQuantizeLSTM takes its scale from the steps that some row reaches") {
+  const ModelProto model = model_of(R"(g (float[T,N,6] X, int32[N] lengths) => (float[T,1,N,8] Y) {
+    Y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8> (X, W, R, B, lengths, _, _, _, s, z, s, z) })",
+                                    {{"W", cast(normal({1, 6, 32}, 15), Type::int8)},
+                                     {"R", cast(normal({1, 8, 32}, 15), Type::int8)},
+                                     {"B", normal({1, 64})},
+                                     {"s", real_tensor(Type::float32, {0.01}, {1})},
+                                     {"z", cast(int_list({0}), Type::int8)}});
+  for (const double padding : {-100.0, std::nan("")}) {
+    const Tensor x = concat({normal({6, 2, 6}), scalar(Type::float32, padding).broadcast({3, 2, 6})}, 0);
+    agreeing(model, {{"X", x}, {"lengths", int32s({4, 6})}}, {}, 5e-3);
+  }
+}
+
 }  // namespace
 }  // namespace scanify

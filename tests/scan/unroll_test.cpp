@@ -74,5 +74,19 @@ TEST_CASE("a body that draws from a seed is not copied") {
   CHECK_SAYS(refusal(model, unrolled({})), "random numbers from a seed");
 }
 
+TEST_CASE("nested Scans past the node limit are refused before any is written out") {
+  constexpr int kDepth = 25;
+  std::string nodes = "y0 = Tanh (a1)";
+  for (int at = 1; at <= kDepth; ++at) {
+    nodes = cat('y', at, " = Scan (", at < kDepth ? cat('a', at + 1) : "X",
+                ", X) <num_scan_inputs = 1, body = b (float[2] s", at, ", float u", at, ") => (float[2] y", at - 1,
+                ") { a", at, " = Add (s", at, ", u", at, ") ", nodes, " }>");
+  }
+  const std::string message =
+      refusal(model_of(cat("g (float[2] X) => (float[2] y25) {", nodes, "}")), {.to = Form::unroll});
+  CHECK_SAYS(message, "cannot convert 1 node");
+  CHECK_SAYS(message, "'y25'");  // The outermost, which would come last.
+}
+
 }  // namespace
 }  // namespace scanify

@@ -170,7 +170,7 @@ TEST_CASE("layers along different axes get a warning") {
 
 TEST_CASE("verification tells whether pieces give the whole") {
   if (!has_runtime()) return;
-  const auto verified = [](const ModelProto& model, Options options = {}) {
+  const auto streaming = [](const ModelProto& model, Options options = {}) {
     options.verify = true;
     return unchecked(model, exposing(options));
   };
@@ -178,15 +178,24 @@ TEST_CASE("verification tells whether pieces give the whole") {
     return result.report.verification.value_or(Verification()).pieces_agree;
   };
   const ModelProto plain = two_layers("x = Identity (s)");
-  CHECK(agree(verified(plain)) == true);
-  CHECK(agree(verified(plain, {.to = Form::unroll, .dims = {{"T", 1}}})) == true);
-  CHECK_FALSE(agree(verified(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model)).has_value());
+  CHECK(agree(streaming(plain)) == true);
+  CHECK(agree(streaming(plain, {.to = Form::unroll, .dims = {{"T", 1}}})) == true);
+  CHECK_FALSE(agree(streaming(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model)).has_value());
   const Converted convolving =
-      verified(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
-                          "<perm = [2, 0, 1]> (c)"));
+      streaming(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
+                           "<perm = [2, 0, 1]> (c)"));
   CHECK(agree(convolving) == false);
   CHECK_SAYS(convolving.warnings(), "in pieces differs from the whole");
   CHECK_SAYS(compare(bytes_of(plain), bytes_of(checked(plain, exposing()).model)).failure, "--input y_h_in=FILE");
+}
+
+TEST_CASE("a history longer than a few pieces is found too") {
+  if (!has_runtime()) return;
+  const ModelProto model = two_layers(
+      "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [90, 0], dilations = [90]> (t, kernel) x = Transpose "
+      "<perm = "
+      "[2, 0, 1]> (c)");
+  CHECK(verified(model, exposing()).pieces_agree == false);
 }
 
 }  // namespace

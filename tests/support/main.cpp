@@ -4,13 +4,13 @@
 namespace scanify {
 namespace {
 
-bool lacked_runtime = false;
+bool lacked_something = false;
 
 }  // namespace
 
-bool has_runtime() {
-  lacked_runtime = !can_verify();
-  return can_verify();
+bool is_available(bool is_there) {
+  lacked_something = lacked_something || !is_there;
+  return is_there;
 }
 
 }  // namespace scanify
@@ -22,5 +22,5 @@ extern "C" __attribute__((visibility("default"))) const char* __lsan_default_sup
 int main(int count, char** words) {
   constexpr int kSkipped = 77;  // As CTest is told.
   const int status = doctest::Context(count, words).run();
-  return status == 0 && scanify::lacked_runtime ? kSkipped : status;
+  return status == 0 && scanify::lacked_something ? kSkipped : status;
 }

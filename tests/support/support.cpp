@@ -95,10 +95,15 @@ std::string refusal(Source source, const Options& options) {
   return "";
 }
 
-NamedTensors run(const ModelProto& model, const NamedTensors& feeds, Optimization optimization) {
+NamedLists run_lists(const ModelProto& model, const NamedTensors& feeds, Optimization optimization) {
   if (!has_runtime()) return {};
   const TemporaryFolder folder;
-  return tensors_in(Runtime(write_file(folder.path() / "model.onnx", model.SerializeAsString()), optimization).run(feeds));
+  return Runtime(write_file(folder.path() / "model.onnx", model.SerializeAsString()), optimization).run(feeds);
+}
+
+Verification verified(const ModelProto& model, Options options) {
+  options.verify = true;
+  return unchecked(model, options).report.verification.value_or(Verification());
 }
 
 double difference(const Tensor& actual, const Tensor& expected) {

@@ -6,6 +6,7 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/model.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "scanify/scanify.hpp"
@@ -16,8 +17,9 @@
 
 namespace scanify {
 
-/// If there is none, a test that passes is reported as skipped.
-bool has_runtime();
+/// Returns `is_there`. If something is not, a test that passes is reported as skipped.
+bool is_available(bool is_there);
+inline bool has_runtime() { return is_available(can_verify()); }
 
 // Random values. The generator starts from the same seed in each test case.
 
@@ -67,7 +69,15 @@ inline std::string refusal(const ModelProto& model, const Options& options = {})
 // Looking at the results.
 
 /// Nothing without ONNX Runtime.
-NamedTensors run(const ModelProto& model, const NamedTensors& feeds, Optimization optimization = Optimization::all);
+NamedLists run_lists(const ModelProto& model, const NamedTensors& feeds, Optimization optimization);
+inline NamedTensors run(const ModelProto& model, const NamedTensors& feeds) {
+  return tensors_in(run_lists(model, feeds, Optimization::all));
+}
+inline Verification compared(const ModelProto& expected, const ModelProto& actual, const CompareOptions& options = {}) {
+  return compare(bytes_of(expected), bytes_of(actual), options);
+}
+/// What `--verify` finds.
+Verification verified(const ModelProto& model, Options options = {});
 /// The largest difference, as a share of the largest expected magnitude or of 1. Infinite for another shape or type.
 double difference(const Tensor& actual, const Tensor& expected);
 /// `actual` may hold more tensors.

@@ -4,15 +4,6 @@
 namespace scanify {
 namespace {
 
-Verification compared(const ModelProto& expected, const ModelProto& actual, const CompareOptions& options = {}) {
-  return compare(bytes_of(expected), bytes_of(actual), options);
-}
-
-Verification verified(const ModelProto& model, Options options = {}) {
-  options.verify = true;
-  return unchecked(model, options).report.verification.value_or(Verification());
-}
-
 ModelProto computing(const std::string& nodes, const std::string& output = "float[T,N] Y") {
   return model_of("g (float[T,N] X) => (" + output + ") {" + nodes + "}",
                   {{"nudge", scalar(Type::float32, 0.01)}, {"zero", scalar(Type::float32, 0)}});

@@ -1,0 +1,80 @@
+"""What only a process of its own shows: streams, signals and limits."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import onnx
+import pytest
+
+GRU = Path(__file__).parents[2] / "test_models" / "gru.onnx"
+PROGRAM = [sys.executable, "-m", "onnx_scanify"]
+
+
+def call(*words, **options):
+    return subprocess.run([*PROGRAM, *words], stderr=subprocess.PIPE, text=True, check=False, **options)
+
+
+@pytest.mark.parametrize("command", ["inspect", "convert"])
+def test_the_report_does_not_replace_the_weights(command, tmp_path):
+    source, data = tmp_path / "in.onnx", tmp_path / "weights.bin"
+    onnx.save(onnx.load(GRU), source, save_as_external_data=True, location=data.name)
+    before = data.read_bytes()
+    words = ["inspect", source] if command == "inspect" else [source, tmp_path / "out.onnx"]
+    result = call(*words, "--report", data)
+    assert result.returncode == 2
+    assert "would replace" in result.stderr
+    assert data.read_bytes() == before
+
+
+@pytest.mark.parametrize("to_file", [False, True])
+def test_the_report_goes_through_a_link_to_standard_output(to_file, tmp_path):
+    link, captured = tmp_path / "stdout", tmp_path / "captured"
+    link.symlink_to("/proc/self/fd/1")
+    with captured.open("w") as file:
+        result = call(GRU, tmp_path / "out.onnx", "--report", link, stdout=file if to_file else subprocess.PIPE)
+    assert link.is_symlink()
+    assert json.loads(captured.read_text() if to_file else result.stdout)["files"]
+    assert "wrote" in result.stderr
+
+
+def test_the_summary_stays_out_of_the_files_when_standard_output_is_closed(tmp_path):
+    out, report = tmp_path / "out.onnx", tmp_path / "report.json"
+    assert call(GRU, out, "--report", report, preexec_fn=lambda: os.close(1)).returncode == 0
+    assert json.loads(report.read_text())["nodes"]
+    onnx.checker.check_model(out)
+
+
+def test_no_model_is_written_if_the_report_cannot_be(tmp_path):
+    assert call(GRU, tmp_path / "out.onnx", "--report", "/dev/full").returncode == 1
+
+    model, source = onnx.load(GRU), tmp_path / "in.onnx"
+    (layer,) = (node for node in model.graph.node if node.op_type == "GRU")
+    layer.name = "\x01" * 10_000  # JSON takes six bytes for each, so only the report passes the limit.
+    onnx.save(model, source)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+
+    words = [source, tmp_path / "out.onnx", "--keep", "GRU", "--quiet"]
+    assert call(*words, "--report", tmp_path / "report.json", preexec_fn=limit).returncode == 1
+    assert os.listdir(tmp_path) == ["in.onnx"]
+    assert call(*words, preexec_fn=limit).returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_temporary_file(number, tmp_path):
+    """The report is a pipe that nobody reads, so the run waits with its model still under a temporary name."""
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    process = subprocess.Popen([*PROGRAM, GRU, tmp_path / "out.onnx", "--report", pipe])
+    while process.poll() is None and not any(path.stat().st_size for path in tmp_path.glob(".*.tmp")):
+        time.sleep(0.01)
+    process.send_signal(number)
+    assert process.wait() == -number
+    assert os.listdir(tmp_path) == ["pipe"]

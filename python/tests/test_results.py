@@ -1,0 +1,36 @@
+"""Every form of every test model, loaded as a user would: in ONNX Runtime's Python package, with its optimizer on."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_scanify
+import onnxruntime
+import pytest
+
+MODELS = sorted((Path(__file__).parents[2] / "test_models").glob("*.onnx"))
+SIZES = {"T": 5, "N": 3}
+FORMS = {
+    "scan": {},
+    "unroll": {"to": "unroll"},
+    "opset": {"opset": 21},
+    "int8": {"quantize": "int8"},
+}
+
+
+def run(model, feeds):
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
+def test_the_result_loads_and_agrees(path, form):
+    original = onnx.load(path)
+    dims = original.graph.input[0].type.tensor_type.shape.dim
+    shape = [dim.dim_value or SIZES[dim.dim_param] for dim in dims]
+    feeds = {"features": np.random.default_rng(0).normal(size=shape).astype(np.float32)}
+    if len(original.graph.input) > 1:
+        feeds["lengths"] = np.array([5, 2, 4])
+    fixed = {"T": SIZES["T"]} if form == "unroll" and dims[0].dim_param else {}
+    result = onnx_scanify.convert(path, loops=True, dim=fixed, **FORMS[form]).model
+    np.testing.assert_allclose(run(result, feeds), run(original, feeds), atol=0.02 if form == "int8" else 1e-5)
