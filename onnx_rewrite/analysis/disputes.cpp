@@ -34,13 +34,21 @@ struct Inferred {
     forget(axis);
     output.is_disputed = true;
   }
+
+  void dispute_all() const {
+    output.shape.reset();
+    output.content.reset();
+    output.is_disputed = true;
+  }
 };
 
 /// A convolution's or a pool's attributes along one axis of its data.
 struct Window {
   Window(const NodeProto& node, int64_t axis) : node(node), place(axis - 2) {}
 
-  double listed(std::string_view name) const { return static_cast<double>(listed_int(node, name, place)); }
+  double listed(std::string_view name, int64_t skipped = 0) const {
+    return static_cast<double>(listed_int(node, name, skipped + place));
+  }
   double stride() const { return std::max(listed("strides"), 1.0); }
   double dilation() const { return std::max(listed("dilations"), 1.0); }
   bool pads_to_same() const { return string_attribute(node, "auto_pad", "").starts_with("SAME"); }
@@ -64,6 +72,10 @@ void pool(const Inferred& it) {
     // Before opset 22 ONNX counts a last window that starts past the data, and the runtime does not.
     const double last_start = (static_cast<double>(it.output.dim(axis) - 1) * window.stride()) - window.listed("pads");
     if (rounds_up && last_start >= static_cast<double>(size)) it.dispute(axis);
+    // They round a negative number of strides differently, as when the window is longer than the data.
+    const double extent = ((window.listed("kernel_shape") - 1) * window.dilation()) + 1;
+    const double pads = window.listed("pads") + window.listed("pads", it.output.rank() - 2);
+    if (extent > static_cast<double>(size) + pads && !window.pads_to_same()) it.dispute(axis);
     // The runtime pads as if there were no dilation.
     if (window.pads_to_same() && window.dilation() > 1) it.dispute(axis);
   }
@@ -71,6 +83,8 @@ void pool(const Inferred& it) {
 
 /// With SAME, ONNX adds `output_padding` to the size, and the runtime takes it from the pads.
 void conv_transpose(const Inferred& it) {
+  // ONNX stops short at an `output_shape` that is smaller than the input.
+  if (it.output.shape && it.output.rank() < it.input(0).rank()) it.dispute_all();
   for (int64_t axis = 2; axis < it.output.rank(); ++axis) {
     const Window window(it.node, axis);
     if (is_known(it.output.dim(axis)) && window.pads_to_same() && window.listed("output_padding") != 0) {
@@ -99,12 +113,14 @@ void stft(const Inferred& it) {
   if (find_attribute(it.node, "onesided") == nullptr) it.dispute(2);
 }
 
+/// The runtime does not know the inverse of a one-sided transform, and takes it for a forward one.
+void dft(const Inferred& it) {
+  if (int_attribute(it.node, "inverse", 0) != 0 && int_attribute(it.node, "onesided", 0) != 0) it.dispute_all();
+}
+
 /// An empty list of axes means none to ONNX, and all of size 1 to the runtime.
 void squeeze(const Inferred& it) {
-  if (it.input(1).dim(0) != 0 && ints_attribute(it.node, "axes") != Ints()) return;
-  it.output.shape.reset();
-  it.output.content.reset();
-  it.output.is_disputed = true;
+  if (it.input(1).dim(0) == 0 || ints_attribute(it.node, "axes") == Ints()) it.dispute_all();
 }
 
 /// The sizes that each label has in the operands. The axes of an ellipsis are labelled 0, -1, ... from the right.
@@ -144,10 +160,11 @@ void einsum(const Inferred& it) {
 void forget_disputed_sizes(const NodeProto& node, Scope& scope, Fact& output) {
   static const std::map<std::string, void (*)(const Inferred&)> rules = {
       {"AveragePool", pool}, {"ConvTranspose", conv_transpose},
-      {"Einsum", einsum},    {"LpPool", pool},
-      {"MaxPool", pool},     {"Resize", resize},
-      {"STFT", stft},        {"Slice", slice},
-      {"Squeeze", squeeze},  {"Upsample", resize}};
+      {"DFT", dft},          {"Einsum", einsum},
+      {"LpPool", pool},      {"MaxPool", pool},
+      {"Resize", resize},    {"STFT", stft},
+      {"Slice", slice},      {"Squeeze", squeeze},
+      {"Upsample", resize}};
   const auto rule = rules.find(node.op_type());
   if (rule != rules.end() && is_standard_domain(node.domain())) rule->second({node, scope, output});
 }

@@ -1,52 +1,102 @@
 #include "src/optimizer/dequantize.hpp"
 
+#include <map>
+
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/transform/rewrite.hpp"
 
 namespace scanify {
 namespace {
 
-/// Null unless the value comes from a DequantizeLinear that the optimizer would spoil, but for nodes that it drops.
-const NodeProto* dequantizer_of(const std::string& name, Scope& scope) {
-  const NodeProto* node = scope.producer(name);
-  while (node != nullptr && is_any_op(*node, {"Identity", "Dropout", "Cast"})) {
-    if (scope.fact(input_of(*node, 0)).type != scope.fact(name).type) return nullptr;
-    node = scope.producer(input_of(*node, 0));
-  }
-  if (node == nullptr || !is_op(*node, "DequantizeLinear")) return nullptr;
-  const std::optional<Tensor> scale = scope.constant(input_of(*node, 1));
-  const Type stored = scope.fact(input_of(*node, 0)).type;
-  const bool survives = stored == Type::uint8 || (stored != Type::int32 && !input_of(*node, 2).empty());
-  return scale && scale->size() == 1 && !survives ? node : nullptr;
+/// An operand that comes from a DequantizeLinear.
+struct Reading {
+  const NodeProto* dequantizer;
+  const NodeProto* reader;
+  int operand;
+  bool is_in_one_graph;
+
+  auto key() const { return std::tuple(label_of(*dequantizer), label_of(*reader), is_in_one_graph); }
+};
+
+bool is_dropped_by_the_optimizer(const NodeProto& node, Scope& scope) {
+  if (!is_any_op(node, {"Identity", "Dropout", "Cast"}) || node.input_size() > 2) return false;
+  const Type type = scope.fact(input_of(node, 0)).type;
+  return is_op(node, "Cast") ? static_cast<int64_t>(type) == int_attribute(node, "to", -1) : output_of(node, 1).empty();
 }
 
-/// In float32, as the operator computes it.
-Value dequantized(const NodeProto& node, NodeFactory& f) {
-  const auto real = [&](const Value& value) { return f.cast(value, Type::float32); };
-  const auto number = [&](int index) { return f.reshape(real(f.folded(node.input(index))), {}); };
-  Value values = real(f.value(input_of(node, 0)));
-  if (!input_of(node, 2).empty()) values = values - number(2);
-  values = values * number(1);
-  const Type type = f.scope().fact(output_of(node, 0)).type;
-  return type == Type::float32 || type == Type::unknown ? values : f.cast(values, type);
+std::vector<Reading> readings_in(Editor& editor) {
+  std::vector<Reading> readings;
+  if (!has_op(editor.graph().node(), "DequantizeLinear")) return readings;
+  std::map<const NodeProto*, int> depths;
+  rewrite_nodes(editor, [&](const Site& site) {
+    if (is_op(site.node, "DequantizeLinear")) depths[&site.node] = site.scope.depth();
+    if (!is_any_op(site.node, {"Gemm", "MatMul", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"})) {
+      return std::nullopt;
+    }
+    for (int at = 0; at < site.node.input_size(); ++at) {
+      const NodeProto* source = site.scope.producer(site.node.input(at));
+      while (source != nullptr && is_dropped_by_the_optimizer(*source, site.scope)) {
+        source = site.scope.producer(input_of(*source, 0));
+      }
+      if (depths.contains(source)) readings.push_back({source, &site.node, at, depths[source] == site.scope.depth()});
+    }
+    return std::nullopt;
+  });
+  return readings;
+}
+
+/// The node's value, from operators that the optimizer leaves exact. Plain arithmetic is best, since constant weights
+/// are then worked out once, at load. Otherwise a Sum of one term stands between.
+Value shielded(const NodeProto& node, NodeFactory& f) {
+  const Fact stored = f.scope().fact(input_of(node, 0));
+  const Fact scale = f.scope().fact(input_of(node, 1));
+  const bool has_one_scale = scale.shape && element_count(*scale.shape) == 1;
+  const bool has_axis = scale.rank() == 1 && stored.shape && int_attribute(node, "block_size", 0) == 0;
+  const bool is_float32 = scale.type == Type::float32 && int_attribute(node, "output_dtype", 0) <= 1;
+  if (!is_computable(stored.type) || !is_float32 || !(has_one_scale || has_axis)) {
+    return f.op("Sum", {f.value(output_of(node, 0))});
+  }
+  Shape along_axis;
+  if (!has_one_scale) {
+    along_axis.assign(stored.rank() - checked_axis(int_attribute(node, "axis", 1), stored.rank()), 1);
+    along_axis[0] = -1;
+  }
+  const auto parameter = [&](int index) { return f.op("Reshape", {f.folded(node.input(index)), f.ints(along_axis)}); };
+  Value values = f.cast(f.value(input_of(node, 0)), Type::float32);
+  if (!input_of(node, 2).empty()) values = values - f.cast(parameter(2), Type::float32);
+  return values * parameter(1);
 }
 
 }  // namespace
 
-void spell_out_dequantize(Editor& editor, const NameSet& old_labels) {
-  if (!has_op(editor.graph().node(), "DequantizeLinear")) return;
-  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
-    // The optimizer puts a Reshape before some MatMuls.
-    const bool rearranges =
-        is_any_op(site.node, {"MatMul", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
-    if (!rearranges || old_labels.contains(label_of(site.node))) return std::nullopt;
-    const NodeProto* dequantizer = dequantizer_of(input_of(site.node, 0), site.scope);
-    if (dequantizer == nullptr) return std::nullopt;
-    NodeFactory factory(site.scope, label_of(*dequantizer));
-    NodeProto node = site.node;
-    node.set_input(0, dequantized(*dequantizer, factory).name);
-    factory.add(std::move(node));
-    return factory.take();
+DequantizeGuard::DequantizeGuard(Editor& editor) : editor_(editor) {
+  for_each_node(editor.graph().node(), [&](const NodeProto& node) {
+    if (is_op(node, "DequantizeLinear")) dequantizers_.insert(label_of(node));
+  });
+  for (const Reading& reading : readings_in(editor)) readings_.insert(reading.key());
+}
+
+void DequantizeGuard::shield_new_readers() {
+  std::map<const NodeProto*, std::string> shields;
+  std::map<const NodeProto*, NodeProto> readers;
+  for (const Reading& reading : readings_in(editor_)) {
+    // A new dequantizer was copied together with its readers.
+    if (!dequantizers_.contains(label_of(*reading.dequantizer)) || readings_.contains(reading.key())) continue;
+    std::string& shield = shields[reading.dequantizer];
+    if (shield.empty()) shield = editor_.names().fresh(output_of(*reading.dequantizer, 0) + "/exact");
+    readers.try_emplace(reading.reader, *reading.reader).first->second.set_input(reading.operand, shield);
+  }
+  if (shields.empty()) return;
+  rewrite_nodes(editor_, [&](const Site& site) -> std::optional<Nodes> {
+    if (!shields.contains(&site.node) && !readers.contains(&site.node)) return std::nullopt;
+    Nodes nodes;
+    *nodes.Add() = readers.contains(&site.node) ? readers.at(&site.node) : site.node;
+    if (shields.contains(&site.node)) {
+      NodeFactory factory(site.scope, label_of(site.node));
+      factory.bind(shielded(site.node, factory), shields.at(&site.node));
+      nodes.MergeFrom(factory.take());
+    }
+    return nodes;
   });
 }
 

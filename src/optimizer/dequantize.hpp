@@ -1,13 +1,29 @@
 #pragma once
 
+#include <set>
+#include <tuple>
+
 #include "onnx_rewrite/editor.hpp"
 #include "src/common.hpp"
 
 namespace scanify {
 
-/// ONNX Runtime moves a DequantizeLinear with one scale past the nodes that rearrange its result, and quantizes again
-/// behind them, as uint8 if there is no zero point. So a node that is not among `old_labels` gets such a value from
-/// plain arithmetic instead. The stored integers stay as they are.
-void spell_out_dequantize(Editor& editor, const NameSet& old_labels);
+/// ONNX Runtime changes what a DequantizeLinear gives, depending on the node that reads it. Past one that rearranges
+/// it, it quantizes again, as uint8 if there is no zero point. Into a product it fuses it, and rounds the other operand
+/// to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read it directly.
+class DequantizeGuard {
+ public:
+  /// Before the rewrite.
+  explicit DequantizeGuard(Editor& editor);
+
+  /// After it. The stored integers stay as they are.
+  void shield_new_readers();
+
+ private:
+  Editor& editor_;
+  NameSet dequantizers_;
+  /// The labels of a dequantizer and its reader, and whether they are in one graph.
+  std::set<std::tuple<std::string, std::string, bool>> readings_;
+};
 
 }  // namespace scanify

@@ -67,18 +67,17 @@ void fold_before_the_runtime(Job& job) {
 void rewrite(Model& model, const Options& options, Ledger& ledger) {
   Job job(model, settle_signature(model, options), options, ledger);
   prepare(job);
-  NameSet old_labels;
-  for_each_node(job.editor.graph().node(), [&](const NodeProto& node) { old_labels.insert(label_of(node)); });
+  DequantizeGuard guard(job.editor);
   expose_states(job);
   make_scans(job);
   job.kept.require_all_found();
   ledger.require_none_refused();
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
   fold_before_the_runtime(job);
+  guard.shield_new_readers();
   report_removed(job);
   unroll_scans(job);
   clear_marks(job.editor.graph());
-  spell_out_dequantize(job.editor, old_labels);
   job.editor.finish();
 }
 

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/transform/known_values.hpp"
+#include "src/optimizer/dequantize.hpp"
 #include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
 #include "src/scan/unroll.hpp"
@@ -78,6 +79,7 @@ void unroll_scans(Job& job) {
   const ByScan lengths = declared_lengths(job);
   refuse_past_the_limit(job.editor.graph().node(), lengths, job);
   job.ledger.require_none_refused();
+  DequantizeGuard guard(job.editor);
   Unroller unroll;
   rewrite_nodes(job.editor, [&](const Site& site) -> std::optional<Nodes> {
     NodeReport* entry = entry_of(site.node, job);
@@ -99,6 +101,7 @@ void unroll_scans(Job& job) {
   });
   job.ledger.require_none_refused();
   inline_known_branches(job.editor);  // A branch may depend on the step's number.
+  guard.shield_new_readers();
 }
 
 }  // namespace scanify

@@ -103,7 +103,7 @@ void print_inspection(const Report& report, std::ostream& out) {
 void print_verification(const Verification& verification, std::ostream& out) {
   std::vector<Row> rows;
   const auto add_rows = [&](const std::string& kind, const std::vector<OutputReport>& entries) {
-    if (!entries.empty()) rows.push_back({kind, "absolute", "relative", "tolerance", "of"});
+    if (!entries.empty()) rows.push_back({kind, "absolute", "relative", "tolerance", "scale"});
     for (const OutputReport& entry : entries) {
       rows.push_back({entry.name, figure(entry.max_absolute), figure(entry.max_relative), figure(entry.tolerance),
                       figure(entry.scale), entry.mismatch.empty() ? "ok" : "DIFFERS"});

@@ -58,10 +58,17 @@ void compare_layers(LayerComparison models, std::vector<Run>& runs, Verification
   const std::vector<Tap> taps = add_taps(models.values, models.expected, models.actual);
   if (taps.empty()) return;
   std::map<std::string, Tally> tallies;
-  try {
-    tallies = tallies_of(models, taps, runs);
-  } catch (const Fault& fault) {
-    result.notes.push_back(cat("the models do not run with their layers' outputs tapped: ", fault.what()));
+  // The taps hide sizes from the optimizer, which may then refuse what it took before.
+  for (const Optimization optimization : {models.optimization, Optimization::none}) {
+    try {
+      models.optimization = optimization;
+      tallies = tallies_of(models, taps, runs);
+      break;
+    } catch (const Fault& fault) {
+      if (optimization != Optimization::none) continue;
+      result.notes.push_back(cat("the layers' own outputs could not be read: ", fault.what()));
+      break;
+    }
   }
   for (const Tap& tap : taps) {
     const auto entry = tallies.extract(tap.layer);

@@ -23,7 +23,7 @@ NamedTensors nudged(NamedTensors feeds, double nudge, int pattern) {
     for (double& value : values) value *= 1 + (nudge * share(random));
     tensor = real_tensor(tensor.type(), values, tensor.shape());
   }
-  feeds.emplace(kLayerGain, scalar(Type::float32, 1 + (nudge * (pattern + 1) / kPatterns)));
+  feeds.emplace(kLayerGain, layer_gain(1 + (nudge * (pattern + 1) / kPatterns)));
   return feeds;
 }
 

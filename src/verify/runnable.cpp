@@ -45,8 +45,10 @@ std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scop
   return gaps;
 }
 
-Value unless_empty(const Value& x, NodeFactory& f) {
-  return f.guarded(x, 3, f.op("Equal", {f.op("Size", {x}), f.number(Type::int64, 0)}));
+/// X times the gain, or an error if X is empty. Only the gain is guarded, so the optimizer still sees the sizes of X.
+Value probed(const Value& x, Type type, NodeFactory& f) {
+  const Value is_empty = f.op("Equal", {f.cast(f.op("Size", {x}), Type::int32), f.number(Type::int32, 0)});
+  return x * f.cast(f.op("Gather", {f.value(kLayerGain), f.cast(is_empty, Type::int32)}), type);
 }
 
 /// ONNX Runtime 1.24's RNN reads out of bounds for a row of length 0. Gives such rows one step, and returns the factor
@@ -59,24 +61,21 @@ Value lengthen_empty_rows(NodeProto& node, const Layer& layer, NodeFactory& f) {
   return f.unsqueeze(f.cast(f.op("Not", {is_empty}), lacks_kernel(layer) ? Type::float32 : layer.type), {1});
 }
 
-void adapt_inputs(NodeProto& node, const Layer& layer, NodeFactory& f) {
+void adapt_inputs(NodeProto& node, const Layer& layer, bool is_probed, NodeFactory& f) {
   for (int at = 0; at < node.input_size(); ++at) {
     Value operand = f.value(node.input(at));
     if (!operand || at == kLengthsInput) continue;
     const bool has_batch = at == 0 || at == kFirstStateInput || at == kFirstStateInput + 1;
     if (lacks_kernel(layer)) operand = f.cast(operand, Type::float32);
     if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
-    if (at == 0) {
-      operand =
-          unless_empty(operand, f) * f.cast(f.value(kLayerGain), lacks_kernel(layer) ? Type::float32 : layer.type);
-    }
+    if (at == 0 && is_probed) operand = probed(operand, lacks_kernel(layer) ? Type::float32 : layer.type, f);
     node.set_input(at, operand.name);
   }
 }
 
-Nodes equivalent(NodeProto node, const Layer& layer, NodeFactory& f) {
+Nodes equivalent(NodeProto node, const Layer& layer, bool is_probed, NodeFactory& f) {
   const Value has_steps = lengthen_empty_rows(node, layer, f);
-  adapt_inputs(node, layer, f);
+  adapt_inputs(node, layer, is_probed, f);
   const std::vector<std::string> outputs(node.output().begin(), node.output().end());
   for (std::string& output : *node.mutable_output()) output = output.empty() ? "" : f.fresh("native");
   f.add(node);
@@ -107,9 +106,7 @@ void tap_states(Editor& editor, const std::vector<StateReport>& states) {
   editor.graph().mutable_node()->MergeFrom(copies);
 }
 
-}  // namespace
-
-std::vector<std::string> make_runnable(Model& model, const std::vector<StateReport>& states) {
+std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<StateReport>& states) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
   std::vector<std::string> notes;
@@ -136,11 +133,11 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
       *node.mutable_attribute() = {attributes.begin(), attributes.end()};
     }
     NodeFactory factory(site.scope, label_of(node));
-    return equivalent(std::move(node), layer, factory);
+    return equivalent(std::move(node), layer, is_probed, factory);
   });
-  if (has_layers) {
-    *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Shape()});
-    model.add_initializer(editor.graph(), kLayerGain, scalar(Type::float32, 1));
+  if (has_layers && is_probed) {
+    *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Shape{1}});
+    model.add_initializer(editor.graph(), kLayerGain, layer_gain(1));
   }
   editor.finish();
   for (const auto& [gap, labels] : labels_by_gap) {
@@ -148,6 +145,16 @@ std::vector<std::string> make_runnable(Model& model, const std::vector<StateRepo
                         quote_some(labels)));
   }
   return notes;
+}
+
+}  // namespace
+
+Tensor layer_gain(double gain) { return real_tensor(Type::float32, {gain}, {1}); }
+
+std::vector<std::string> make_runnable(Model& model) { return adapt(model, false, {}); }
+
+std::vector<std::string> make_reference(Model& model, const std::vector<StateReport>& states) {
+  return adapt(model, true, states);
 }
 
 }  // namespace scanify

@@ -8,11 +8,14 @@ namespace scanify {
 
 /// An input, 1 by default, that multiplies what each recurrent node reads. It can nudge a model that takes only tokens.
 inline constexpr const char* kLayerGain = "onnx_scanify/layer_gain";
+Tensor layer_gain(double gain);
 
 /// Works round ONNX Runtime's gaps: each recurrent node that it would refuse or misread gives way to an equivalent
-/// native one, and an empty sequence, on which it would abort, becomes an error. The last value of each of `states`
-/// becomes an output, and a model with such nodes takes kLayerGain. Returns a note on each change that a reader should
-/// know of.
-std::vector<std::string> make_runnable(Model& model, const std::vector<StateReport>& states);
+/// native one. Returns a note on each change that a reader should know of.
+std::vector<std::string> make_runnable(Model& model);
+
+/// The same for the original. An empty sequence, which no Scan takes, also becomes an error, the last value of each of
+/// `states` becomes an output, and a model with recurrent nodes takes kLayerGain.
+std::vector<std::string> make_reference(Model& model, const std::vector<StateReport>& states);
 
 }  // namespace scanify

@@ -99,6 +99,15 @@ void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
   }
 }
 
+bool bears_the_optimizer(const Model& model, const Run& run) {
+  try {
+    Session(model).run(run.feeds);
+    return true;
+  } catch (const Fault&) {
+    return false;
+  }
+}
+
 void run_second(const Model& model, Optimization optimization, Trials& trials) {
   std::string failure = "ONNX Runtime loads the original, but not the model to compare with it";
   try {
@@ -114,18 +123,18 @@ void run_second(const Model& model, Optimization optimization, Trials& trials) {
 
 }  // namespace
 
-Trials run_trials(const Model& expected, const Model& actual, const Feeder& feeder,
-                  const std::vector<StateReport>& states) {
-  Trials trials = run_original(expected, feeder);
+Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::vector<StateReport>& states) {
+  Trials trials = run_original(models.expected, feeder);
   for (Run& run : trials.runs) {
     start_states_at_zero(states, run);
     run.sizes = sizes_text(run.feeds);
   }
   try {
-    run_second(actual, Optimization::all, trials);
+    run_second(models.actual, Optimization::all, trials);
   } catch (const Fault&) {
-    if (trials.optimization == Optimization::all) throw;
-    run_second(actual, trials.optimization, trials);
+    // It is no excuse if only our changes to the original upset the optimizer.
+    if (trials.optimization == Optimization::all || bears_the_optimizer(models.untouched, trials.runs.front())) throw;
+    run_second(models.actual, trials.optimization, trials);
     trials.notes.emplace_back("the second model, too, runs only with fewer optimizations");
   }
   return trials;

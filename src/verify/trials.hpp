@@ -17,9 +17,14 @@ struct Trials {
   std::vector<std::string> notes;
 };
 
+struct TrialModels {
+  const Model& untouched;  // The original, as it came.
+  const Model& expected;
+  const Model& actual;
+};
+
 /// Runs both on inputs of several sizes. `states` are those that only `actual` exposes. Fails if the original runs on
 /// none, or if only the original runs.
-Trials run_trials(const Model& expected, const Model& actual, const Feeder& feeder,
-                  const std::vector<StateReport>& states);
+Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::vector<StateReport>& states);
 
 }  // namespace scanify

@@ -36,8 +36,8 @@ class Comparer {
         arithmetic_(first_, second_) {}
 
   Verification run() {
-    note(make_runnable(expected_, states_));
-    note(make_runnable(actual_, {}));
+    note(make_reference(expected_, states_));
+    note(make_runnable(actual_));
     try {
       require_same_inputs();
       require_same_outputs();
@@ -86,7 +86,7 @@ class Comparer {
   }
 
   void compare() {
-    Trials trials = run_trials(expected_, actual_, feeder_, states_);
+    Trials trials = run_trials({original_, expected_, actual_}, feeder_, states_);
     note(trials.notes);
     result_.runs = trials.runs_with_numbers;
     if (states_.empty()) trials.actual.reset();  // It may be large.

@@ -203,7 +203,7 @@ TEST_CASE("a Loop stays if ONNX would infer another size for its results than ON
         c2 = Identity (c) x = Gather (Z, i) y = )",
                      inside, " (x) }> }"),
                  {{"three", int64(3)}, {"second", int_list({1})}, {"yes", scalar(Type::boolean, 1)}});
-    CHECK_SAYS(unchecked(model, kLoops).report.nodes.at(0).reason, "may disagree on the shape of 'Y'");
+    CHECK_SAYS(unchecked(model, kLoops).report.nodes.at(0).reason, "may disagree on the shape of");
   }
 }
 

@@ -1,5 +1,6 @@
 // Results that are right by the specification, and that ONNX Runtime's optimizer could refuse or change.
 
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {
@@ -42,23 +43,24 @@ TEST_CASE("the shape of a Reshape is a constant once it is known") {
 }
 
 TEST_CASE("weights behind DequantizeLinear keep their values and their 8 bits") {
-  constexpr int64_t kSize = 64;
-  const Shape shape{1, 3 * kSize, kSize};
   for (const Type type : {Type::int8, Type::uint8, Type::int32}) {
-    for (const char* operands : {"(stored, scale)", "(stored, scale, zero)", "<axis = 1> (stored, scales)"}) {
-      INFO(name_of(type), ' ', std::string(operands));
+    for (const std::string operands : {"(stored, scale)", "(stored, scale, zero)", "<axis = 1> (stored, scales)",
+                                       "<axis = -1, block_size = 32> (stored, blocks)"}) {
+      INFO(name_of(type), ' ', operands);
+      const int opset = operands.ends_with("blocks)") ? 21 : 17;
+      if (opset > newest_opset() || (opset == 21 && type == Type::int32)) continue;
       const bool is_unsigned = type == Type::uint8;
       const NamedTensors constants{
-          {"W", normal({1, 3 * kSize, 3})},
-          {"stored", cast(add(normal(shape, 15), scalar(Type::float32, is_unsigned ? 100 : 0)), type)},
+          {"stored", cast(add(normal({1, 192, 64}, 15), scalar(Type::float32, is_unsigned ? 100 : 0)), type)},
           {"scale", scalar(Type::float32, is_unsigned ? 2e-4 : 4e-3)},
-          {"scales", normal({3 * kSize}, 1e-3)},
+          {"scales", normal({192}, 1e-3)},
+          {"blocks", normal({1, 192, 2}, 1e-3)},
           {"zero", scalar(type, type == Type::int32 ? 0 : 3)}};
-      const ModelProto model = model_of(cat("g (float[3,2,3] X) => (float[3,1,2,64] Y) { R = DequantizeLinear ",
-                                            operands, " Y = GRU <hidden_size = 64> (X, W, R) }"),
-                                        constants);
+      const ModelProto model = model_of("g (float[3,2,64] X) => (float[3,1,2,64] Y) { W = DequantizeLinear " +
+                                            operands + " Y = GRU <hidden_size = 64> (X, W, W) }",
+                                        constants, opset);
       for (const Options& options : kForms) {
-        const ModelProto result = agreeing(model, {{"X", normal({3, 2, 3})}}, options).model;
+        const ModelProto result = agreeing(model, {{"X", normal({3, 2, 64})}}, options).model;
         CHECK(result.ByteSizeLong() < model.ByteSizeLong() + 10'000);
       }
     }

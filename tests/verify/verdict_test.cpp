@@ -123,11 +123,13 @@ TEST_CASE("a crash in the runtime is an error, and the session goes on") {
 
 TEST_CASE("an original that the optimizer refuses runs with less of it") {
   if (!has_runtime()) return;
-  // The optimizer folds the Shape to the 6 that ONNX infers, where the kernel gives 7.
-  const ModelProto model = model_of(R"(g (float[10,1,3] X) => (float[T,1,1,4] Y) {
-    z = Resize (X, _, scales) s = Shape (z) x = Reshape (z, s) Y = GRU <hidden_size = 4> (x, W, R, B) })",
-                                    weights("GRU", 3, 4, {{"scales", real_tensor(Type::float32, {0.7, 1, 1}, {3})}}));
-  CHECK_SAYS(join(compared(model, model).notes), "the original ran with no optimizations, because");
+  // It crashes on a float16 input that has a default and goes straight into a Cast.
+  const ModelProto model =
+      model_of("g (float[N,4] X, float16[4] k) => (float[N,4] Y) { c = Cast <to = 1> (k) Y = Add (X, c) }",
+               {{"k", normal({4}, 1, Type::float16)}});
+  const Verification found = compared(model, model);
+  CHECK(found.passed);
+  CHECK_SAYS(join(found.notes), "optimizations, because with all of them ONNX Runtime does not load the original");
 }
 
 }  // namespace

@@ -55,7 +55,8 @@ TEST_CASE("it says what it did not check or checked another way") {
   if (!has_runtime()) return;
   CHECK_SAYS(join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes),
              "an equivalent native node stood in for 'Y'");
-  const ModelProto branching = model_of(R"(g (float[T,N,3] X, bool flag) => (float[] Y) {
+  const ModelProto branching = model_of(R"(g (float[T,N,3] X, float[1] level) => (float[] Y) {
+    far = Constant <value_float = 1000.0> () flag = Greater (level, far)
     Y = If (flag) <then_branch = t () => (float[] a) { a = GRU <hidden_size = 4> (X, W, R) }, else_branch = e () => (float[] b) { b = Neg (X) }> })",
                                         weights("GRU", 3, 4));
   CHECK_SAYS(join(verified(branching).notes), "may not have reached: 'a'");
@@ -134,6 +135,14 @@ TEST_CASE("the default tolerance fits the coarsest Cast") {
   if (!has_runtime()) return;
   const ModelProto model = computing("h = Cast <to = 10> (X) Y = Cast <to = 1> (h)");
   CHECK(compared(model, model).outputs.at(0).tolerance == 1e-2);
+}
+
+TEST_CASE("sizes that leave a layer no steps are skipped") {
+  if (!has_runtime()) return;
+  const Verification found = verified(model_of(
+      "g (float[T,N,3] X) => (float[1,N,4] Y) { x = Slice (X, four, end) _, Y = LSTM <hidden_size = 4> (x, W, R, B) }",
+      weights("LSTM", 3, 4, {{"four", int_list({4})}, {"end", int_list({1000})}})));
+  CHECK_SAYS(join(found.notes), "some sizes were skipped");
 }
 
 }  // namespace
