@@ -1,5 +1,6 @@
-"""ONNX's own cases for the three operators, from the installed package."""
+"""ONNX's own cases for its operators, from the installed package."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,10 @@ def tensors(case, kind):
     return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(case.glob(f"*_0/{kind}_*.pb"))]
 
 
+def run(model, feeds):
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+
+
 def test_the_cases_are_installed():
     assert len(CASES) >= 12
 
@@ -26,6 +31,47 @@ def test_case(case, to):
     model, _ = onnx_scanify.convert(case / "model.onnx", to=to)
     assert not {"RNN", "GRU", "LSTM"} & {node.op_type for node in model.graph.node}
     feeds = dict(zip((each.name for each in model.graph.input), tensors(case, "input"), strict=True))
-    outputs = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
-    for actual, expected in zip(outputs, tensors(case, "output"), strict=True):
+    for actual, expected in zip(run(model, feeds), tensors(case, "output"), strict=True):
         np.testing.assert_allclose(actual, expected, rtol=1e-3, atol=1e-7, strict=True)
+
+
+def at_oldest_opset(case):
+    """The case at the first opset at which it is valid and runs, with its feeds and its outputs there."""
+    model = onnx.load(case / "model.onnx")
+    values = [*model.graph.input, *model.graph.output]
+    if (
+        len(model.graph.node) > 1
+        or model.graph.node[0].domain
+        or not all(v.type.HasField("tensor_type") for v in values)
+    ):
+        return None
+    feeds = dict(zip((each.name for each in model.graph.input), tensors(case, "input"), strict=True))
+    model.ir_version = 10
+    for opset in range(7, 21):
+        model.opset_import[0].version = opset
+        with contextlib.suppress(Exception):
+            onnx.checker.check_model(model, full_check=True)
+            return model, feeds, run(model, feeds)
+    return None
+
+
+def test_raising_the_opset_keeps_each_operators_meaning():
+    raised, refused = 0, set()
+    for case in sorted(DATA.glob("test_*")):
+        is_random = any(word in case.name for word in ("random", "bernoulli", "training"))
+        if is_random or not (oldest := at_oldest_opset(case)):
+            continue
+        model, feeds, expected = oldest
+        try:
+            result, _ = onnx_scanify.convert(model, opset=21)
+        except onnx_scanify.Error:
+            refused.add(model.graph.node[0].op_type)
+            continue
+        for actual, wanted in zip(run(result, feeds), expected, strict=True):
+            if wanted.dtype.kind == "f":
+                np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=1e-5, strict=True, err_msg=case.name)
+            else:
+                np.testing.assert_array_equal(actual, wanted, strict=True, err_msg=case.name)
+        raised += 1
+    assert raised > 700
+    assert refused == {"Hardmax", "Scan"}
