@@ -132,8 +132,9 @@ Facts infer_scan(const NodeProto& node, Scope& scope) {
 Facts infer_loop(const NodeProto& node, Scope& scope) {
   const Facts outputs = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   Facts facts;
-  for (size_t at = 1; at < outputs.size(); ++at)
+  for (size_t at = 1; at < outputs.size(); ++at) {
     facts.push_back({.type = outputs[at].type, .is_disputed = outputs[at].is_disputed});
+  }
   return facts;
 }
 

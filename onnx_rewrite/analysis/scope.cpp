@@ -125,8 +125,9 @@ bool Scope::is_overridable(const std::string& name) {
 Fact Scope::completed(Fact fact, const std::string& name) {
   if (const auto found = declared_.find(name); found != declared_.end()) {
     if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
-    if (!fact.shape && !fact.is_disputed && trust_.value_info != nullptr)
+    if (!fact.shape && !fact.is_disputed && trust_.value_info != nullptr) {
       fact.shape = declared_fact(*found->second, *trust_.value_info).shape;
+    }
   }
   if (!fact.shape) return fact;
   for (int64_t& dim : *fact.shape) {

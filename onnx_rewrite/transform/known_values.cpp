@@ -64,6 +64,19 @@ const GraphProto* known_branch(const NodeProto& node, Scope& scope) {
   return fits ? &branch->g() : nullptr;
 }
 
+bool is_computed_reshape(const NodeProto& node, Scope& scope) {
+  const NodeProto* source = is_op(node, "Reshape") ? scope.producer(input_of(node, 1)) : nullptr;
+  return source != nullptr && !is_op(*source, "Constant");
+}
+
+/// Nothing unless the node is a Reshape whose shape can be a constant.
+std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
+  const std::optional<Tensor> shape = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)).content : std::nullopt;
+  if (!shape || shape->rank() != 1 || !all_known(to_ints(*shape))) return std::nullopt;
+  // All zeros leave the value as it is, so that Reshape is there for being computed: see `NodeFactory::unsized`.
+  return shape->size() > 0 && all_zero(*shape) ? std::nullopt : std::optional(to_ints(*shape));
+}
+
 }  // namespace
 
 void inline_known_branches(Editor& editor) {
@@ -80,13 +93,19 @@ void fold_reshape_shapes(Editor& editor) {
   if (!has_op(editor.graph().node(), "Reshape")) return;
   Scope scope(editor, kSizesOnly);
   rewrite_nodes(scope, [&](const Site& site) -> std::optional<Nodes> {
-    const NodeProto* source = is_op(site.node, "Reshape") ? site.scope.producer(input_of(site.node, 1)) : nullptr;
-    if (source == nullptr || is_op(*source, "Constant")) return std::nullopt;
-    const std::optional<Tensor> shape = site.scope.fact(site.node.input(1)).content;
-    // All zeros leave the value as it is, so that Reshape is there for being computed: see `NodeFactory::unsized`.
-    if (!shape || !all_known(to_ints(*shape)) || (shape->size() > 0 && all_zero(*shape))) return std::nullopt;
+    const std::optional<Ints> shape = known_shape(site.node, site.scope);
+    if (!shape) return std::nullopt;
+    NodeProto node = site.node;
+    if (is_computed_reshape(node, site.scope)) node.set_input(1, editor.constants().add(int_list(*shape), "shape"));
+    // With all its sizes spelled out, it does not matter which shape the data has.
+    const NodeProto* before = site.scope.producer(node.input(0));
+    if (before != nullptr && is_computed_reshape(*before, site.scope) && !known_shape(*before, site.scope) &&
+        std::ranges::all_of(*shape, [](int64_t size) { return size > 0; })) {
+      node.set_input(0, before->input(0));
+    }
+    if (std::ranges::equal(node.input(), site.node.input())) return std::nullopt;
     Nodes nodes;
-    (*nodes.Add() = site.node).set_input(1, editor.constants().add(*shape, "shape"));
+    nodes.Add(std::move(node));
     return nodes;
   });
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <span>
 
 #include "onnx_rewrite/error.hpp"
@@ -32,12 +33,12 @@ std::vector<ConvertedGraph> separated(const GraphProto& whole, std::span<const G
       owners[output->name()] = &parts[at].graph;
     }
   }
-  for (auto node = whole.node().rbegin(); node != whole.node().rend(); ++node) {
-    const auto read = std::ranges::find_if(node->output(), [&](const auto& name) { return owners.contains(name); });
-    if (read == node->output().end()) continue;
+  for (const NodeProto& node : std::views::reverse(whole.node())) {
+    const auto read = std::ranges::find_if(node.output(), [&](const auto& name) { return owners.contains(name); });
+    if (read == node.output().end()) continue;
     GraphProto* owner = owners[*read];
-    *owner->add_node() = *node;
-    for (const std::string& input : node->input()) owners[input] = owner;
+    *owner->add_node() = node;
+    for (const std::string& input : node.input()) owners[input] = owner;
     owners.erase("");
   }
   for (ConvertedGraph& part : parts) std::reverse(part.graph.mutable_node()->begin(), part.graph.mutable_node()->end());

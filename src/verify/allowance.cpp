@@ -20,8 +20,9 @@ bool is_8_bit(const Survey& survey) { return survey.has_8_bit_products || survey
 }  // namespace
 
 Arithmetic::Arithmetic(const Survey& expected, const Survey& actual) : coarsest_(allowance_of(Type::float64)) {
-  if (is_8_bit(expected) || is_8_bit(actual))
+  if (is_8_bit(expected) || is_8_bit(actual)) {
     tolerance_of_8_bits_ = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
+  }
   for (const Survey* survey : {&expected, &actual}) {
     for (const Type type : survey->types) coarsest_ = coarser(coarsest_, allowance_of(type));
   }

@@ -38,8 +38,9 @@ double largest_finite(const Reals& values) {
 
 /// Empty if the lists have the same types and shapes.
 std::string difference_in_form(const List& expected, const List& actual) {
-  if (expected.size() != actual.size())
+  if (expected.size() != actual.size()) {
     return cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+  }
   for (size_t at = 0; at < expected.size(); ++at) {
     const std::string place = expected.size() > 1 ? cat(" in item ", at) : "";
     if (expected[at].type() != actual[at].type()) {

@@ -113,8 +113,9 @@ NamedTensors Feeder::feeds(Trial trial) const {
   NamedTensors feeds = given_;
   for (const Input& input : survey_.inputs) {
     const bool is_varied = input.role == Role::indices || (input.role == Role::data && is_floating(input.fact.type));
-    if (trial.draw > 0 && is_varied && given_.contains(input.name))
+    if (trial.draw > 0 && is_varied && given_.contains(input.name)) {
       feeds.at(input.name) = varied(given_.at(input.name), random);
+    }
   }
   for (const Input& input : made_up_) {
     if (!is_computable(input.fact.type) || !input.fact.shape) {

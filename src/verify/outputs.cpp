@@ -100,8 +100,9 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
   }
   if (unjudged > 0) result.notes.push_back(unjudged_note(subject, unjudged, elements));
   const bool has_moved = moves(name, runs_, allowed);
-  if (!has_moved)
+  if (!has_moved) {
     result.notes.push_back(subject + " never moved when the inputs changed, so its agreement proves little");
+  }
   result.is_conclusive = has_moved && unjudged == 0;
   return result;
 }

@@ -56,8 +56,9 @@ std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, co
     for (const auto& [name, tensor] : outputs) output_parts[name].push_back(tensor);
     for (const StateReport& state : models.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
   }
-  for (const auto& [name, parts] : input_parts)
+  for (const auto& [name, parts] : input_parts) {
     whole_feeds.at(name) = concat(parts, inputs.at(name).time_axis.value_or(0));
+  }
 
   const NamedTensors wanted = tensors_in(models.whole.run(whole_feeds));
   NudgedRuns nudged(models.whole, whole_feeds, models.nudge);

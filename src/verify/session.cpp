@@ -26,8 +26,9 @@ NamedLists receive_lists(const Channel& channel) {
   NamedLists lists;
   for (const AttributeProto& entry : index.attribute()) {
     List& list = lists[entry.name()];
-    for (const TensorProto& header : entry.tensors())
+    for (const TensorProto& header : entry.tensors()) {
       list.emplace_back(type_of(header), shape_of(header), channel.receive());
+    }
   }
   return lists;
 }

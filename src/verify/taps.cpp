@@ -48,8 +48,9 @@ class Definitions {
     for (NodeProto& node : *place.graph->mutable_node()) {
       for (std::string& output : *node.mutable_output()) by_name_.emplace(output, Definition{&place, &output});
       if (!is_op(node, "If")) continue;
-      for (GraphProto* branch : subgraphs(node))
+      for (GraphProto* branch : subgraphs(node)) {
         add({branch, location_of(*branch, node, place.location), &node, &place});
+      }
     }
   }
 

@@ -54,8 +54,9 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
       run.feeds = feeder.feeds(trial);
       run.wanted = trials.expected->run(run.feeds);
     } catch (const Fault& fault) {
-      if (first_refusal.empty())
+      if (first_refusal.empty()) {
         first_refusal = cat(run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", fault.what());
+      }
       continue;
     }
     run.on_other_inputs = on_other_inputs(*trials.expected, feeder, trial);
@@ -68,8 +69,9 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
     fail("the original does not run on ", feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(),
          "\n  ", first_refusal);
   }
-  if (!first_refusal.empty())
+  if (!first_refusal.empty()) {
     trials.notes.emplace_back("some sizes were skipped, because the original does not run on them");
+  }
   return trials;
 }
 

@@ -93,8 +93,9 @@ class Comparer {
     judge_layers(trials);
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
     judge_outputs(judge);
-    if (result_.outputs.empty())
+    if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
+    }
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, judge);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
       note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});

@@ -89,7 +89,8 @@ TEST_CASE("inference holds on ONNX's own cases for every operator") {
     if (!stored.ParseFromString(read_file(folder / "model.onnx"))) continue;
     const ModelProto model = without_declared_outputs(stored);
     const std::optional<ModelProto> closed = with_constant_inputs(model, folder / "test_data_set_0");
-    const NamedLists outputs = closed ? kernel_outputs(*closed, {}) : NamedLists();
+    if (!closed) continue;
+    const NamedLists outputs = kernel_outputs(*closed, {});
     if (outputs.empty()) continue;
     check_inference(model, outputs, coverage);
     check_inference(*closed, outputs, coverage);
@@ -128,8 +129,7 @@ Drawn pool() {
 }
 
 Drawn convolution() {
-  const std::string extra =
-      one_of<std::string>({"", ", output_padding = [1]", ", output_shape = " + list_of(1, 1, 20)});
+  const auto extra = one_of<std::string>({"", ", output_padding = [1]", ", output_shape = " + list_of(1, 1, 20)});
   return {.node = chance(0.3) ? cat("Conv <", window(true), "> (X, k)")
                               : cat("ConvTranspose <", window(true), extra, "> (X, k)"),
           .constants = {{"k", normal({2, 2, between(1, 4)})}},
@@ -141,14 +141,13 @@ Drawn resize() {
   const NamedTensors constants{{"k", scales},
                                {"roi", real_tensor(Type::float32, {0, 0, 0.2, 1, 1, 0.7}, {6})},
                                {"sizes", int_list({between(1, 9), between(1, 9)})}};
-  Drawn drawn =
-      one_of<Drawn>({{.node = "Upsample (X, k)", .opset = 9},
-                     {.node = "Resize (X, k)", .opset = 10},
-                     {.node = "Resize (X, _, k)"},
-                     {.node = R"(Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (X, roi, k))"},
-                     {.node = cat("Resize <axes = [1, 2], keep_aspect_ratio_policy = \"",
-                                  one_of<std::string>({"not_larger", "not_smaller"}), "\"> (X, _, _, sizes)"),
-                      .opset = 19}});
+  auto drawn = one_of<Drawn>({{.node = "Upsample (X, k)", .opset = 9},
+                              {.node = "Resize (X, k)", .opset = 10},
+                              {.node = "Resize (X, _, k)"},
+                              {.node = R"(Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (X, roi, k))"},
+                              {.node = cat("Resize <axes = [1, 2], keep_aspect_ratio_policy = \"",
+                                           one_of<std::string>({"not_larger", "not_smaller"}), "\"> (X, _, _, sizes)"),
+                               .opset = 19}});
   drawn.constants = constants;
   return drawn;
 }
@@ -216,7 +215,6 @@ TEST_CASE("a length is seen through operators that ONNX infers nothing for") {
                                   {"x = MeanVarianceNormalization <axes = [0]> (X)", 17},
                                   {"x = GroupNormalization <num_groups = 1> (X, pair, pair)", 21},
                                   {"a = SequenceConstruct (X, X) x = SequenceAt (a, zero)", 17}}) {
-    INFO(nodes);
     if (opset > newest_opset()) continue;
     const ModelProto model =
         model_of(cat("g (float[5,2,3] X) => (float[5,1,2,4] Y) {", nodes, " Y = GRU <hidden_size = 4> (x, W, R, B) }",

@@ -57,7 +57,7 @@ TEST_CASE("an absent last operand stays absent") {
 }
 
 TEST_CASE("a float16 Clip still lets infinity through") {
-  const NamedTensors feeds{{"X", real_tensor(Type::float16, {-INFINITY, -1, 2, INFINITY}, {4})}};
+  const NamedTensors feeds{{"X", real_tensor(Type::float16, {-HUGE_VAL, -1, 2, HUGE_VAL}, {4})}};
   for (const auto& [node, opset] : std::map<std::string, int>{{"Clip <min = 0.0> (X)", 10}, {"Clip (X, low)", 11}}) {
     const ModelProto model =
         model_of("g (float16[4] X) => (float16[4] Y) { Y = " + node + " }", {{"low", scalar(Type::float16, 0)}}, opset);

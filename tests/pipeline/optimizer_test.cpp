@@ -33,13 +33,16 @@ TEST_CASE("a branch that a fixed size decides keeps its own constants") {
   CHECK(count(checked(model).model, "If") == 1);
 }
 
-TEST_CASE("the shape of a Reshape is a constant once it is known") {
-  const ModelProto model = model_of(R"(g (float[5,2,3] X) => (float[5,8] Y) {
-    y = GRU <hidden_size = 4> (X, W, R, B) s = Shape <end = 1> (y)
-    wide = Concat <axis = 0> (s, pairs) a = Reshape (y, wide)
-    flat = Concat <axis = 0> (s, rest) Y = Reshape (a, flat) })",
-                                    weights("GRU", 3, 4, {{"pairs", int_list({4, 2})}, {"rest", int_list({-1})}}));
-  CHECK(count(agreeing(model, {{"X", normal({5, 2, 3})}}).model, "Concat") == 0);
+TEST_CASE("Reshapes in a row load when the runtime learns the layer's sizes only by folding") {
+  // Inference sees through the first way to compute the sizes, and not through the second.
+  for (const std::string sizes : {"sizes = Div (s, one)", "sizes = Abs (s)"}) {
+    const ModelProto model = model_of(
+        "g (float[5,2,3] X) => (float[5,8] Y) { s = Shape (X) " + sizes + R"(
+      x = Reshape (X, sizes) y = GRU <hidden_size = 4> (x, W, R, B)
+      all = Shape (y) swapped = Gather (all, order) a = Reshape (y, swapped) b = Reshape (a, flat) Y = Neg (b) })",
+        weights("GRU", 3, 4, {{"one", int64(1)}, {"order", int_list({0, 2, 1, 3})}, {"flat", int_list({5, 8})}}));
+    agreeing(model, {{"X", normal({5, 2, 3})}});
+  }
 }
 
 TEST_CASE("weights behind DequantizeLinear keep their values and their 8 bits") {
@@ -70,7 +73,6 @@ TEST_CASE("weights behind DequantizeLinear keep their values and their 8 bits") 
 TEST_CASE("any other operand behind DequantizeLinear keeps its values") {
   const NamedTensors floats = weights("GRU", 3, 4, {{"x", normal({3, 2, 3})}, {"h", normal({1, 2, 4})}});
   for (const auto& [name, tensor] : floats) {
-    INFO(name);
     NamedTensors constants = floats;
     constants.erase(name);
     constants.emplace("scale", scalar(Type::float32, 0.02));
@@ -78,8 +80,9 @@ TEST_CASE("any other operand behind DequantizeLinear keeps its values") {
         model_of(cat("g (int8[", join(tensor.shape()), "] stored) => (float[3,1,2,4] Y) { ", name,
                      " = DequantizeLinear (stored, scale) Y = GRU <hidden_size = 4> (x, W, R, B, _, h) }"),
                  constants);
-    for (const Options& options : kForms)
+    for (const Options& options : kForms) {
       agreeing(model, {{"stored", cast(normal(tensor.shape(), 20), Type::int8)}}, options);
+    }
   }
 }
 
