@@ -42,6 +42,13 @@ void announce(const Options& options, std::string_view stage, double fraction = 
   if (options.progress) options.progress(stage, fraction);
 }
 
+std::optional<Model> unquantized_for_pieces(const Model& original, Options options) {
+  if (!options.expose_state || options.quantize == Quantize::none) return std::nullopt;
+  options.quantize = Quantize::none;
+  Ledger unused;
+  return converted(original, options, unused);
+}
+
 /// Converted, and verified if that was asked for.
 Model result_of(Source source, const Options& options, Ledger& ledger) {
   if (options.verify) require_comparable(options.tolerance);
@@ -52,8 +59,9 @@ Model result_of(Source source, const Options& options, Ledger& ledger) {
   Model result = converted(original, options, ledger);
   if (!options.verify) return result;
   announce(options, "verifying");
-  const Verification verification = compare_models(
-      original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, &ledger.draft());
+  const Provenance provenance{ledger.draft(), unquantized_for_pieces(original, options)};
+  const Verification verification =
+      compare_models(original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, &provenance);
   ledger.draft().verification = verification;
   if (verification.pieces_agree == false) {
     ledger.warn(

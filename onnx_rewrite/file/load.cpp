@@ -119,12 +119,7 @@ Model load_skeleton(const fs::path& path) {
 Model load_model(const fs::path& path) { return with_checked_data(load_skeleton(path), path); }
 
 std::set<fs::path> data_files_named_by(const fs::path& path) {
-  Model model;
-  try {
-    model = load_skeleton(path);
-  } catch (const Error&) {
-    return {};
-  }
+  Model model = load_skeleton(path);
   std::set<fs::path> files;
   for_each_tensor(model.proto, [&](const TensorProto& tensor) {
     for (const auto& entry : tensor.external_data()) {

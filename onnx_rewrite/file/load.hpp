@@ -14,7 +14,7 @@ Model load_model(const std::filesystem::path& path);
 /// The same for a serialized model, which cannot have external data.
 Model parse_model(std::string bytes);
 
-/// The data files that a model refers to, also if some cannot be read. None for a file that is no model.
+/// The data files that a model refers to, also if some cannot be read. Fails on a file that is no model.
 std::set<std::filesystem::path> data_files_named_by(const std::filesystem::path& path);
 
 }  // namespace onnx_rewrite

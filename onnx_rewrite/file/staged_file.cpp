@@ -45,7 +45,8 @@ void check_writable(const fs::path& target) {
 }
 
 bool would_replace(const fs::path& target, const fs::path& file) {
-  return entry_of(target) == entry_of(file) || entry_of(target) == fs::weakly_canonical(file);
+  std::error_code no_file;  // As for a pipe.
+  return entry_of(target) == entry_of(file) || entry_of(target) == fs::weakly_canonical(file, no_file);
 }
 
 StagedFile::StagedFile(fs::path target)

@@ -32,6 +32,31 @@ def test_the_report_does_not_replace_the_weights(command, tmp_path):
     assert data.read_bytes() == before
 
 
+def test_the_report_on_a_damaged_model_replaces_only_a_report(tmp_path):
+    source, data, report = tmp_path / "in.onnx", tmp_path / "weights.bin", tmp_path / "report.json"
+    onnx.save(onnx.load(GRU), source, save_as_external_data=True, location=data.name)
+    source.write_bytes(source.read_bytes()[:-20])
+    before = data.read_bytes()
+    assert "cut short" in call("inspect", source, "--report", data).stderr
+    assert data.read_bytes() == before
+    report.write_text('{"nodes": ["old"]}')
+    assert call("inspect", source, "--report", report).returncode == 1
+    assert json.loads(report.read_text())["nodes"] == []
+
+
+def test_the_report_does_not_go_into_a_file_that_is_being_read(tmp_path):
+    source = tmp_path / "in.onnx"
+    source.write_bytes(GRU.read_bytes())
+    with source.open("rb") as file:
+        assert "only for reading" in call("inspect", GRU, "--report", "/dev/stdin", stdin=file).stderr
+    assert source.read_bytes() == GRU.read_bytes()
+
+
+def test_inspect_fails_if_it_cannot_print():
+    with open("/dev/full", "w") as full:
+        assert call("inspect", GRU, stdout=full).returncode == 1
+
+
 @pytest.mark.parametrize("to_file", [False, True])
 def test_the_report_goes_through_a_link_to_standard_output(to_file, tmp_path):
     link, captured = tmp_path / "stdout", tmp_path / "captured"

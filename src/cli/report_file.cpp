@@ -1,8 +1,10 @@
 #include "src/cli/report_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/staged_file.hpp"
@@ -19,20 +21,31 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
   if (descriptor == STDOUT_FILENO) console_stream_ = &console.out;
   if (descriptor == STDERR_FILENO) console_stream_ = &console.err;
   is_stream_ = descriptor || fs::is_other(path_);
+  if (descriptor && (fcntl(*descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+    fail("cannot write the report to ", quote(path.string()), ": it is open only for reading");
+  }
   if (is_stream_) return;
 
   check_writable(path_);
   for (const auto& [name, file] : arguments.options.inputs) require_other_than(file);
   for (const fs::path& model : arguments.files) {
     require_other_than(model);
-    if (!fs::exists(path_)) continue;
-    for (const fs::path& data : data_files_named_by(model)) require_other_than(data);
+    if (fs::exists(path_)) require_other_than_data_of(model);
   }
   const StagedFile trial(path_);
 }
 
 void ReportFile::require_other_than(const fs::path& file) const {
   if (would_replace(path_, file)) throw UsageError(cat("the report would replace ", quote(file.string())));
+}
+
+void ReportFile::require_other_than_data_of(const fs::path& model) const {
+  try {
+    for (const fs::path& data : data_files_named_by(model)) require_other_than(data);
+  } catch (const Fault&) {
+    // Any file may hold a damaged model's weights, so the report on it replaces only another report.
+    if (!fs::is_empty(path_) && !nlohmann::json::accept(std::ifstream(path_))) throw;
+  }
 }
 
 void ReportFile::write(const Report& report) {

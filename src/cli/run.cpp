@@ -62,7 +62,8 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
     if (arguments.command == Command::inspect) print_inspection(report, console.out);
     if (report.verification) print_verification(*report.verification, console.out);
     print_files(report, console.out);
-    console.out.flush();
+    // The other commands have done their work, whatever becomes of the summary.
+    if (!console.out.flush() && arguments.command == Command::inspect) fail("cannot write to standard output");
   }
   if (result.status != kFailed) {
     for (const std::string& warning : report.warnings) console.err << "warning: " << warning << '\n';

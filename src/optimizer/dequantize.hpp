@@ -22,8 +22,10 @@ class DequantizeGuard {
  private:
   Editor& editor_;
   NameSet dequantizers_;
-  /// The labels of a dequantizer and its reader, and whether they are in one graph.
-  std::set<std::tuple<std::string, std::string, bool>> readings_;
+  /// Each reader's label and operand, and whether it is in the dequantizer's graph.
+  std::set<std::tuple<std::string, int, bool>> readings_;
+  /// The operators that read a dequantizer of their own subgraph. A copy of such a pair stays as the model had it.
+  NameSet inner_readers_;
 };
 
 }  // namespace scanify

@@ -7,8 +7,8 @@
 
 namespace scanify {
 
-/// How far two values may differ. `magnitude` is the original's largest, among the elements that differ. That leaves
-/// out what agrees exactly, or one masked logit of -1e9 would excuse all the others.
+/// How far two values may differ. `magnitude` is the original's largest, among the elements that differ by more than
+/// their own rounding. Otherwise one masked logit of -1e9 would excuse all the others.
 struct Allowance {
   double tolerance = 0;
   double rounding = 0;

@@ -65,6 +65,7 @@ Reals movements(const Reals& wanted, const List& nudged) {
 
 /// The number of unsteady elements, which a nudge moves about as far as the limit, if they explain the gaps. Else 0.
 /// In a chaotic layer a few elements sit still in every nudged run by chance, so one in a hundred may go unexplained.
+/// If those are half of the steady ones, the rest prove nothing either, and all count as unsteady.
 int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bool is_continuous) {
   if (is_continuous && std::ranges::max(gaps) > kMargin * std::ranges::max(moved)) return 0;
   int64_t unsteady = 0;
@@ -76,7 +77,9 @@ int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bo
       ++unexplained;
     }
   }
-  return unexplained <= unsteady / 100 ? unsteady : 0;
+  if (unexplained > unsteady / 100) return 0;
+  const int64_t steady = std::ssize(gaps) - unsteady;
+  return steady > 2 * unexplained ? unsteady : std::ssize(gaps);
 }
 
 /// Adds to `result`, and returns the item's mismatch.
@@ -85,18 +88,20 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   if (expected.size() == 0) return "";
   const Reals wanted = to_reals(expected);
   const Reals got = to_reals(actual);
-  const Reals gaps = distances(wanted, got);
+  Reals gaps = distances(wanted, got);
+  if (const double largest = std::ranges::max(gaps); largest > 0) {
+    const double size = largest_finite(wanted);
+    result.absolute = std::max(result.absolute, largest);
+    result.relative = std::max(result.relative, size > 0 ? largest / size : INFINITY);
+  }
   double magnitude = 0;
   for (size_t at = 0; at < gaps.size(); ++at) {
-    if (gaps[at] > 0 && std::isfinite(wanted[at])) magnitude = std::max(magnitude, std::abs(wanted[at]));
+    const double size = std::isfinite(wanted[at]) ? std::abs(wanted[at]) : 0;
+    if (gaps[at] <= allowance.rounding * size) gaps[at] = 0;
+    if (gaps[at] > 0) magnitude = std::max(magnitude, size);
   }
   const double limit = allowance.limit(magnitude);
   const auto worst = std::ranges::max_element(gaps) - gaps.begin();
-  result.absolute = std::max(result.absolute, gaps[worst]);
-  if (gaps[worst] > 0) {
-    const double size = largest_finite(wanted);
-    result.relative = std::max(result.relative, size > 0 ? gaps[worst] / size : INFINITY);
-  }
   result.scale = std::max(result.scale, allowance.scale(magnitude));
   result.elements += expected.size();
   result.past_the_limit += std::ranges::count_if(gaps, [&](double gap) { return gap > limit; });

@@ -19,7 +19,7 @@ const Input* find_input(const Survey& survey, const std::string& name) {
 
 std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
 
-std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive,
+std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive, double gain,
                                std::mt19937& random) {
   std::vector<double> values(element_count(shape).value_or(0));
   const auto fill = [&](auto distribution) {
@@ -38,9 +38,9 @@ std::vector<double> values_for(const Input& input, const Shape& shape, int64_t b
   } else if (input.role == Role::weights) {
     fill(std::normal_distribution(0.0, 0.5 / std::sqrt(shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1))));
   } else if (is_positive) {
-    fill(std::uniform_real_distribution(0.05, 1.0));
+    fill(std::uniform_real_distribution(0.05 * gain, gain));
   } else {
-    fill(std::normal_distribution(0.0, 0.5));
+    fill(std::normal_distribution(0.0, 0.5 * gain));
   }
   return values;
 }
@@ -49,13 +49,17 @@ std::vector<double> values_for(const Input& input, const Shape& shape, int64_t b
 Tensor varied(const Tensor& given, std::mt19937& random) {
   std::vector<double> values = to_reals(given);
   std::ranges::shuffle(values, random);
-  if (std::ranges::any_of(values, [](double value) { return value != std::floor(value); })) {
+  if (!all_whole(values)) {
     for (double& value : values) value /= 2;
   }
   return real_tensor(given.type(), values, given.shape());
 }
 
 }  // namespace
+
+bool all_whole(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
+}
 
 Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files)
     : survey_(std::move(expected)) {
@@ -127,8 +131,8 @@ NamedTensors Feeder::feeds(Trial trial) const {
       fail("input ", quote(input.name), " is too large to make up");
     }
     const int64_t bound = input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial);
-    feeds.emplace(input.name,
-                  real_tensor(input.fact.type, values_for(input, shape, bound, trial.is_positive, random), shape));
+    feeds.emplace(input.name, real_tensor(input.fact.type,
+                                          values_for(input, shape, bound, trial.is_positive, gain_, random), shape));
   }
   return feeds;
 }

@@ -13,6 +13,9 @@ struct Trial {
   int64_t draw = 0;          // Another gives other values of the same sizes, for given inputs too.
 };
 
+/// Whole numbers in a floating type may be classes, indices or flags.
+bool all_whole(const std::vector<double>& values);
+
 /// The tensors that a model is run on: those that the user gave, and made-up ones for the rest.
 class Feeder {
  public:
@@ -21,6 +24,8 @@ class Feeder {
 
   /// The same trial gives the same tensors. Fails on an input that cannot be made up.
   NamedTensors feeds(Trial trial) const;
+  /// Multiplies the measurements that are made up from now on.
+  void amplify(double gain) { gain_ = gain; }
   bool makes_nothing_up() const { return made_up_.empty(); }
   /// The flags that would replace what was made up.
   std::string advice() const;
@@ -33,6 +38,7 @@ class Feeder {
   NamedTensors given_;
   std::map<Extent, int64_t> given_extents_;
   std::vector<Input> made_up_;
+  double gain_ = 1;
 };
 
 }  // namespace scanify

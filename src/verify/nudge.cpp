@@ -1,9 +1,9 @@
 #include "src/verify/nudge.hpp"
 
-#include <algorithm>
 #include <random>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/verify/feeds.hpp"
 #include "src/verify/runnable.hpp"
 
 namespace scanify {
@@ -18,8 +18,7 @@ NamedTensors nudged(NamedTensors feeds, double nudge, int pattern) {
   for (auto& [name, tensor] : feeds) {
     if (!is_floating(tensor.type())) continue;
     std::vector<double> values = to_reals(tensor);
-    // Whole numbers may be indices or flags in a floating type.
-    if (std::ranges::all_of(values, [](double value) { return value == std::floor(value); })) continue;
+    if (all_whole(values)) continue;
     for (double& value : values) value *= 1 + (nudge * share(random));
     tensor = real_tensor(tensor.type(), values, tensor.shape());
   }

@@ -34,7 +34,9 @@ bool moves(const std::string& name, const std::vector<Run>& runs, const Allowanc
 /// must stay within the tolerance of its own size.
 bool is_bearable(const List& wanted, const List& got, const Allowance& allowance) {
   const Difference found = difference(wanted, got, {.tolerance = allowance.tolerance});
-  return found.past_the_limit <= (is_floating(element_type(wanted)) ? 0 : 2 + (found.elements / 4));
+  const auto is_whole = [](const Tensor& tensor) { return all_whole(to_reals(tensor)); };
+  const bool holds_classes = std::ranges::all_of(wanted, is_whole) && std::ranges::all_of(got, is_whole);
+  return found.past_the_limit <= (holds_classes ? 2 + (found.elements / 4) : 0);
 }
 
 }  // namespace
@@ -104,6 +106,7 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
     result.notes.push_back(subject + " never moved when the inputs changed, so its agreement proves little");
   }
   result.is_conclusive = has_moved && unjudged == 0;
+  result.is_all_noise = unjudged == elements;
   return result;
 }
 

@@ -10,6 +10,7 @@ struct Judgement {
   OutputReport report;
   bool has_numbers = false;
   bool is_conclusive = true;  // Whether it moved, and could be judged everywhere.
+  bool is_all_noise = false;  // Whether it could be judged nowhere.
   std::string failure;
   std::vector<std::string> notes;
 };

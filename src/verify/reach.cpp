@@ -23,6 +23,11 @@ struct Window {
   double extent;  // NaN if unknown.
 };
 
+struct Windows {
+  std::vector<Window> all;
+  std::vector<std::pair<std::string, Shape>> outputs;  // The label of each node, and its first output's shape.
+};
+
 double real(int64_t number) { return is_known(number) ? static_cast<double>(number) : NAN; }
 
 double largest_in(const std::optional<Ints>& numbers) {
@@ -58,13 +63,14 @@ double extent_of(const NodeProto& node, int64_t axis, Scope& scope) {
     const int64_t along = int_attribute(node, "axis", 0);
     return along == axis || along + data.rank() == axis ? largest_in(content_of(input_of(node, 1), scope)) : 0;
   }
-  const bool is_opaque = (!is_standard_domain(node.domain()) && !is_recurrent(node)) ||
-                         is_any_op(node, {"DeformConv", "GatherElements", "GatherND", "GridSample", "Scatter",
-                                          "ScatterElements", "ScatterND", "SplitToSequence", "STFT", "Trilu"});
+  const bool is_opaque =
+      (!is_standard_domain(node.domain()) && !is_recurrent(node)) ||
+      is_any_op(node, {"Attention", "DeformConv", "GatherElements", "GatherND", "GridSample", "Scatter",
+                       "ScatterElements", "ScatterND", "SplitToSequence", "STFT", "Trilu"});
   return is_opaque ? NAN : 0;
 }
 
-std::vector<Window> windows_of(Model model, const std::map<std::string, Piece>& inputs, int64_t pieces) {
+Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int64_t pieces) {
   raise_to_ir_4(model.proto);
   std::map<std::string, Shape> shapes;
   for (const auto& [name, piece] : inputs) {
@@ -74,24 +80,41 @@ std::vector<Window> windows_of(Model model, const std::map<std::string, Piece>& 
   fix_inputs(*model.proto.mutable_graph(), {}, shapes);
   Editor editor(model);
   inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
-  std::vector<Window> windows;
+  Windows windows;
   rewrite_nodes(editor, [&](const Site& site) {
     // With no shape, three axes of unknown size stand for any.
     const Shape shape = site.scope.fact(input_of(site.node, 0)).shape.value_or(Shape(3, kUnknown));
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-      windows.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.scope)});
+      windows.all.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.scope)});
     }
+    windows.outputs.emplace_back(label_of(site.node), site.scope.fact(output_of(site.node, 0)).shape.value_or(Shape()));
     return std::nullopt;
   });
   return windows;
 }
 
+/// A value with two axes of time, as attention has, relates each step to any other.
+void require_one_time_axis(const Windows& shorter, const Windows& longer) {
+  for (size_t at = 0; at < shorter.outputs.size(); ++at) {
+    const auto& [label, before] = shorter.outputs[at];
+    const Shape& after = longer.outputs[at].second;
+    int growing = 0;
+    for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
+      growing += static_cast<int>(real(after[axis]) > real(before[axis]));
+    }
+    if (growing > 1) fail("there is no telling how far back ", quote(label), " looks");
+  }
+}
+
 }  // namespace
 
 double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs) {
-  const std::vector<Window> shorter = windows_of(model, inputs, kManyPieces);
-  const std::vector<Window> longer = windows_of(model, inputs, 2 * kManyPieces);
+  const Windows in_shorter = windows_of(model, inputs, kManyPieces);
+  const Windows in_longer = windows_of(model, inputs, 2 * kManyPieces);
+  const std::vector<Window>& shorter = in_shorter.all;
+  const std::vector<Window>& longer = in_longer.all;
   if (shorter.size() != longer.size()) fail("the ranks of its values depend on the length");
+  require_one_time_axis(in_shorter, in_longer);
   double reach = 0;
   for (size_t at = 0; at < shorter.size(); ++at) {
     const double steps_per_piece = std::abs(real(longer[at].size) - real(shorter[at].size)) / kManyPieces;

@@ -15,6 +15,9 @@ namespace {
 
 using Labels = std::set<std::string>;
 
+/// A layer that is driven this much harder forgets its past, and so stops being chaotic.
+constexpr double kCalmingGain = 30;
+
 /// The sizes only choose the inputs: the original runs as it is.
 Survey sized_survey(Model model, const CompareOptions& options) {
   fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
@@ -23,10 +26,10 @@ Survey sized_survey(Model model, const CompareOptions& options) {
 
 class Comparer {
  public:
-  Comparer(Model expected, Model actual, const CompareOptions& options, const Report* conversion)
+  Comparer(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion)
       : options_(options),
         conversion_(conversion),
-        states_(conversion != nullptr ? conversion->states : std::vector<StateReport>()),
+        states_(conversion != nullptr ? conversion->report.states : std::vector<StateReport>()),
         original_(expected),
         expected_(std::move(expected)),
         actual_(std::move(actual)),
@@ -42,6 +45,7 @@ class Comparer {
       require_same_inputs();
       require_same_outputs();
       compare();
+      if (is_all_noise_) compare_past_the_noise();
     } catch (const Fault& fault) {
       result_.failure = fault.what();
     }
@@ -96,10 +100,26 @@ class Comparer {
     if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
     }
-    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, judge);
+    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
       note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
     }
+  }
+
+  void compare_past_the_noise() {
+    if (!feeder_.makes_nothing_up()) {
+      note({cat("so the models were compared on inputs ", kCalmingGain, " times as large")});
+      result_ = {.notes = std::move(result_.notes)};
+      feeder_.amplify(kCalmingGain);
+      compare();
+    }
+    if (!is_all_noise_) return;
+    const std::string text =
+        "no output could be judged, because the original is too unsteady; a shorter sequence or other values, given "
+        "with --input, may show more";
+    // A conversion is right by construction, which nothing says of any two models.
+    if (conversion_ == nullptr) fail(text);
+    note({text});
   }
 
   /// The nodes that the conversion replaced or, between any two models, all of the first one's.
@@ -109,7 +129,7 @@ class Comparer {
       for (const LayerValue& value : values) labels.insert(value.layer);
       return labels;
     }
-    for (const NodeReport& node : conversion_->nodes) {
+    for (const NodeReport& node : conversion_->report.nodes) {
       if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled) labels.insert(node.name);
     }
     return labels;
@@ -138,6 +158,7 @@ class Comparer {
     Labels unchecked;
     for (const ValueInfoProto& output : actual_.proto.graph().output()) unchecked.insert(output.name());
     bool is_conclusive = true;
+    is_all_noise_ = true;
     for (const ValueInfoProto& output : expected_.proto.graph().output()) {
       const Judgement judgement = judge.judge(output.name(), layers_agree);
       if (!judgement.has_numbers || unchecked.erase(output.name()) == 0) continue;
@@ -145,6 +166,7 @@ class Comparer {
       note(judgement.notes);
       if (result_.failure.empty()) result_.failure = judgement.failure;
       is_conclusive = is_conclusive && judgement.is_conclusive;
+      is_all_noise_ = is_all_noise_ && judgement.is_all_noise;
     }
     note_names("not compared, since the original gave no finite number for it, or strings or maps: ", unchecked);
 
@@ -155,17 +177,25 @@ class Comparer {
       note({text + ", which the outputs do not show"});
     } else {
       result_.failure = text;
+      is_all_noise_ = false;
     }
   }
 
-  void judge_pieces(Trials& trials, const OutputJudge& judge) {
+  void judge_pieces(Trials& trials) {
+    Arithmetic arithmetic = arithmetic_;
+    if (std::optional<Model> exact = conversion_->unquantized) {
+      arithmetic = Arithmetic(first_, survey_of(*exact));
+      make_runnable(*exact);
+      trials.actual = std::make_unique<Session>(*exact, trials.optimization);
+    }
+    const OutputJudge judge(trials.runs, *trials.expected, arithmetic, options_.tolerance);
     Streaming models{original_,
                      *trials.expected,
                      *trials.actual,
                      states_,
                      {},
-                     options_.tolerance ? 0 : arithmetic_.nudge(),
-                     arithmetic_.has_8_bit_products()};
+                     options_.tolerance ? 0 : arithmetic.nudge(),
+                     arithmetic.has_8_bit_products()};
     for (const OutputReport& output : result_.outputs) models.allowances[output.name] = judge.allowance(output.name);
     const Run& run = trials.runs.front();
     const auto feeds_of = [&](int64_t number) {
@@ -175,7 +205,7 @@ class Comparer {
   }
 
   const CompareOptions& options_;
-  const Report* conversion_;
+  const Provenance* conversion_;
   std::vector<StateReport> states_;
   Model original_;
   Model expected_;  // The original and the second model, made runnable.
@@ -185,11 +215,12 @@ class Comparer {
   Feeder feeder_;
   Arithmetic arithmetic_;
   Verification result_;
+  bool is_all_noise_ = false;  // Whether the models passed with no element of any output judged.
 };
 
 }  // namespace
 
-Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Report* conversion) {
+Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion) {
   return Comparer(std::move(expected), std::move(actual), options, conversion).run();
 }
 

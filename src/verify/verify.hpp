@@ -7,8 +7,14 @@
 
 namespace scanify {
 
-/// Runs both on the same inputs. `conversion` is the report on how `actual` was made from `expected`, or null. Fails
-/// only on options that do not fit.
-Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Report* conversion);
+/// How one model was made from another.
+struct Provenance {
+  const Report& report;
+  /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
+  std::optional<Model> unquantized;
+};
+
+/// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.
+Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion);
 
 }  // namespace scanify

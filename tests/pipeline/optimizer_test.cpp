@@ -70,6 +70,34 @@ TEST_CASE("weights behind DequantizeLinear keep their values and their 8 bits") 
   }
 }
 
+TEST_CASE("DequantizeLinear is found however the optimizer will come to see it") {
+  const std::string function = R"(<domain: "local", opset_import: ["" : 17]> unpack (a, b) => (c) {
+    c = DequantizeLinear (a, b) })";
+  for (const std::string nodes :
+       {"W = com.microsoft.DequantizeLinear (stored, scale)", "W = local.unpack (stored, scale)",
+        "w = DequantizeLinear (stored, scale) W = Mul (w, unit)",
+        "w = DequantizeLinear (stored, scale) W = Expand (w, one)",
+        R"(W = If (yes) <then_branch = t () => (float[1,24,8] w) { w = DequantizeLinear (stored, scale) },
+                         else_branch = e () => (float[1,24,8] w) { w = Cast <to = 1> (stored) }>)",
+        R"(e = Exp (unit) c = Greater (e, unit)
+           W = If (c) <then_branch = t () => (float[1,24,8] w) { w = DequantizeLinear (stored, scale) },
+                       else_branch = e () => (float[1,24,8] v) { v = Cast <to = 1> (stored) }>)"}) {
+    INFO(nodes);
+    const ModelProto model =
+        model_of(cat("g (float[3,2,8] X) => (float[3,1,2,8] Y) {", nodes, " Y = GRU <hidden_size = 8> (X, W, W) }",
+                     nodes.starts_with("W = local") ? function : ""),
+                 {{"stored", cast(normal({1, 24, 8}, 20), Type::int8)},
+                  {"scale", scalar(Type::float32, 0.02)},
+                  {"unit", scalar(Type::float32, 1)},
+                  {"one", int_list({1})},
+                  {"yes", scalar(Type::boolean, 1)}});
+    const NamedTensors feeds{{"X", normal({3, 2, 8})}};
+    agreeing(model, feeds);
+    // Unrolling needs the weights' shape, which no inference gives for a foreign operator.
+    if (!nodes.starts_with("W = com.")) agreeing(model, feeds, {.to = Form::unroll});
+  }
+}
+
 TEST_CASE("any other operand behind DequantizeLinear keeps its values") {
   const NamedTensors floats = weights("GRU", 3, 4, {{"x", normal({3, 2, 3})}, {"h", normal({1, 2, 4})}});
   for (const auto& [name, tensor] : floats) {

@@ -198,5 +198,25 @@ TEST_CASE("a history longer than a few pieces is found too") {
   CHECK(verified(model, exposing()).pieces_agree == false);
 }
 
+TEST_CASE("the error of int8 hides nothing that looks across a cut") {
+  if (!has_runtime()) return;
+  const Options int8 = exposing({.quantize = Quantize::int8});
+  CHECK(verified(two_layers("x = Identity (s)"), int8).pieces_agree == true);
+  const ModelProto centred = two_layers(
+      "m = ReduceMean <axes = [0]> (s) k = Constant <value = float {0.1}> () part = Mul (m, k) x = Sub (s, part)");
+  CHECK(verified(centred, int8).pieces_agree == false);
+}
+
+TEST_CASE("a model that may relate any two steps is not said to stream") {
+  if (!has_runtime()) return;
+  // An echo after 90 steps, as a product with a matrix of T by T.
+  const Verification found = verified(two_layers(R"(
+    sizes = Shape <end = 1> (s) square = Concat <axis = 0> (sizes, sizes) zeros = ConstantOfShape (square)
+    delay = EyeLike <k = -90> (zeros) echo = Einsum <equation = "ut,tnc->unc"> (delay, s) x = Add (s, echo))"),
+                                      exposing());
+  CHECK_FALSE(found.pieces_agree.has_value());
+  CHECK_SAYS(join(found.notes), "no telling how far back");
+}
+
 }  // namespace
 }  // namespace scanify

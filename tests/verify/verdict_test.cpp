@@ -132,5 +132,42 @@ TEST_CASE("an original that the optimizer refuses runs with less of it") {
   CHECK_SAYS(join(found.notes), "optimizations, because with all of them ONNX Runtime does not load the original");
 }
 
+TEST_CASE("the rounding of one large element excuses no other") {
+  if (!has_runtime()) return;
+  const auto masked = [](double mask) {
+    std::vector<double> offsets(32);
+    offsets[0] = mask;
+    return Head{"float", "out = Add (h, k)", {{"k", real_tensor(Type::float32, offsets, {32})}}}.model();
+  };
+  const ModelProto model = masked(-1e9);
+  CHECK_SAYS(compared(model, masked(-1e9 - 64)).failure, "output 'out'");
+}
+
+TEST_CASE("int8 may flip a few signs that are held as floats") {
+  if (!has_runtime()) return;
+  const Head head{"float", "s = Squeeze (y, one) out = Sign (s)", {{"one", int_list({1})}}};
+  const ModelProto model = head.model();
+  CHECK(verified(model, {.quantize = Quantize::int8, .dims = {{"T", 100}}}).passed);
+  CHECK_FALSE(compared(model, checked(head.model(), kInt8).model).passed);
+}
+
+TEST_CASE("a chaotic layer that shows only its last state is not taken on trust") {
+  if (!has_runtime()) return;
+  const auto chaotic = [](const std::string& front, double gain) {
+    return model_of("g (float[300,1,4] X) => (float[1,1,64] h) { x = " + front +
+                        " (X) y, h = RNN <hidden_size = 64> (x, W, R, B) }",
+                    weights("RNN", 4, 64, {{"R", normal({1, 64, 64}, gain)}}));
+  };
+  const ModelProto model = chaotic("Identity", 0.6);
+  const Verification right = compared(model, checked(model).model);
+  CHECK(right.passed);
+  CHECK_SAYS(join(right.notes), "times as large");
+  CHECK_FALSE(compared(model, chaotic("Identity", 0.01)).passed);
+
+  const ModelProto bounded = chaotic("Tanh", 0.8);  // No input can calm it.
+  CHECK_SAYS(compared(bounded, chaotic("Tanh", 0.01)).failure, "no output could be judged");
+  CHECK_SAYS(join(verified(bounded).notes), "no output could be judged");
+}
+
 }  // namespace
 }  // namespace scanify
