@@ -75,10 +75,11 @@ void rewrite(Model& model, const Options& options, Ledger& ledger) {
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
   fold_before_the_runtime(job);
   guard.shield_new_readers();
+  job.editor.prune();
   report_removed(job);
   unroll_scans(job);
   clear_marks(job.editor.graph());
-  job.editor.finish();
+  job.editor.constants().place(model);
 }
 
 /// The checker does not hold a function's body against its calls, so some faults show only once it is inlined.
@@ -119,6 +120,7 @@ void survey(Model model, Ledger& ledger) {
   prepare(job);
   make_scans(job);
   fold_before_the_runtime(job);
+  job.editor.prune();
   report_removed(job);
 }
 

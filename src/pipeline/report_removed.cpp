@@ -7,7 +7,6 @@
 namespace scanify {
 
 void report_removed(Job& job) {
-  job.editor.prune();
   const Nodes& nodes = job.editor.graph().node();
   std::set<std::optional<size_t>> marks;
   for_each_node(nodes, [&](const NodeProto& node) { marks.insert(marked_entry(node)); });

@@ -31,7 +31,7 @@ void expose_states(Job& job);
 /// Turns recurrent nodes and Loops into Scans.
 void make_scans(Job& job);
 
-/// Prunes, and reports the nodes of which nothing is left.
+/// Reports the nodes of which pruning has left nothing.
 void report_removed(Job& job);
 
 void unroll_scans(Job& job);

@@ -102,6 +102,7 @@ void unroll_scans(Job& job) {
   job.ledger.require_none_refused();
   inline_known_branches(job.editor);  // A branch may depend on the step's number.
   guard.shield_new_readers();
+  job.editor.prune();
 }
 
 }  // namespace scanify

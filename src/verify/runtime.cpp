@@ -57,8 +57,11 @@ Runtime::Runtime(const std::filesystem::path& model, Optimization optimization) 
     if (optimization == Optimization::basic) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
     if (optimization == Optimization::none) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
     const Ort::Session& session = loaded_->session = Ort::Session(loaded_->environment, model.c_str(), options);
-    for (const auto& names : {session.GetInputNames(), session.GetOverridableInitializerNames()}) {
-      loaded_->inputs.insert(names.begin(), names.end());
+    for (const std::string& name : session.GetInputNames()) loaded_->inputs.insert(name);
+    // One by one, because GetOverridableInitializerNames leaks them.
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (size_t at = 0; at < session.GetOverridableInitializerCount(); ++at) {
+      loaded_->inputs.insert(session.GetOverridableInitializerNameAllocated(at, allocator).get());
     }
   } catch (const Ort::Exception& error) {
     const std::string_view message = error.what();
