@@ -1,6 +1,7 @@
 #include "src/verify/pieces.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/verify/nudge.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
