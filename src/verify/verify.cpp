@@ -137,6 +137,11 @@ class Comparer {
 
   void judge_layers(Trials& trials) {
     std::vector<LayerValue> values = layer_values(original_);
+    const NamedLists& outputs = trials.runs.front().wanted;
+    for (const StateReport& state : states_) {
+      const auto last = outputs.find(state.output);
+      if (last != outputs.end()) values.push_back({state.node, "", state.output, element_type(last->second)});
+    }
     Labels left = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !left.contains(value.layer); });
     compare_layers({expected_, actual_, values, trials.optimization, arithmetic_, !options_.tolerance}, trials.runs,

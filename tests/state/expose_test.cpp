@@ -218,5 +218,13 @@ TEST_CASE("a model that may relate any two steps is not said to stream") {
   CHECK_SAYS(join(found.notes), "no telling how far back");
 }
 
+TEST_CASE("an exposed int8 state that hardly varies is judged as its layer's own output") {
+  if (!has_runtime()) return;
+  const ModelProto model = model_of(
+      "g (float[T,N,8] X) => (float[T,1,N,32] Y) { x = Mul (X, faint) Y = GRU <hidden_size = 32> (x, W, R, B) }",
+      weights("GRU", 8, 32, {{"faint", scalar(Type::float32, 1e-3)}}));
+  CHECK(verified(model, exposing({.quantize = Quantize::int8})).passed);
+}
+
 }  // namespace
 }  // namespace scanify
