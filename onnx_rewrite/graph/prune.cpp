@@ -11,6 +11,7 @@ NameSet keep_needed(Nodes& nodes, NameSet wanted) {
     const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
     const bool only_acts = std::ranges::all_of(node.output(), &std::string::empty);
     if (only_acts || std::ranges::any_of(node.output(), is_wanted)) {
+      for (const std::string& name : node.output()) wanted.erase(name);  // Keeps the set small.
       for (std::string& name : reads(node)) wanted.insert(std::move(name));
     } else {
       dead.insert(&node);

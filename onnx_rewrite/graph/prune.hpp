@@ -4,7 +4,8 @@
 
 namespace onnx_rewrite {
 
-/// Removes the nodes that `wanted` does not depend on, and returns all that is then read or wanted.
+/// Removes the nodes that `wanted` does not depend on, and returns what is then read or wanted, and none of them
+/// defines.
 NameSet keep_needed(Nodes& nodes, NameSet wanted);
 
 /// Removes what a rewrite left unread. What was unread before it is the user's, and stays.
