@@ -1,5 +1,7 @@
 #include "onnx_rewrite/graph/walk.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
@@ -42,10 +44,15 @@ int64_t count_nodes(const Nodes& nodes) {
   return count;
 }
 
+bool any_node(const Nodes& nodes, const std::function<bool(const NodeProto&)>& holds) {
+  return std::ranges::any_of(nodes, [&](const NodeProto& node) {
+    const auto holds_inside = [&](const GraphProto* graph) { return any_node(graph->node(), holds); };
+    return holds(node) || std::ranges::any_of(subgraphs(node), holds_inside);
+  });
+}
+
 bool has_op(const Nodes& nodes, std::string_view op_type) {
-  bool found = false;
-  for_each_node(nodes, [&](const NodeProto& node) { found = found || is_op(node, op_type); });
-  return found;
+  return any_node(nodes, [&](const NodeProto& node) { return is_op(node, op_type); });
 }
 
 std::vector<std::string> defined_names(const GraphProto& graph) {

@@ -27,6 +27,7 @@ std::vector<GraphProto*> subgraphs(NodeProto& node);
 void for_each_node(const Nodes& nodes, const std::function<void(const NodeProto&)>& visit);
 void for_each_graph(GraphProto& graph, const std::function<void(GraphProto&)>& visit);
 int64_t count_nodes(const Nodes& nodes);
+bool any_node(const Nodes& nodes, const std::function<bool(const NodeProto&)>& holds);
 bool has_op(const Nodes& nodes, std::string_view op_type);
 
 /// Inputs, initializers and node outputs, of this graph alone.

@@ -29,11 +29,7 @@ struct Reading {
 /// In any domain, or in a function that it calls.
 bool dequantizes(const NodeProto& node, const ModelProto& model) {
   const auto is_dequantizer = [](const NodeProto& each) { return each.op_type() == "DequantizeLinear"; };
-  const auto has_one = [&](const FunctionProto& function) {
-    bool found = false;
-    for_each_node(function.node(), [&](const NodeProto& each) { found = found || is_dequantizer(each); });
-    return found;
-  };
+  const auto has_one = [&](const FunctionProto& function) { return any_node(function.node(), is_dequantizer); };
   // One function may call another, so all of them count.
   return is_dequantizer(node) || (callee_of(node, model) != nullptr && std::ranges::any_of(model.functions(), has_one));
 }
@@ -72,10 +68,8 @@ std::optional<Origin> origin_of(const Site& site, const Origins& origins) {
 
 /// `shields` says whether it will put something else between the operand and its reader.
 void for_each_reading(Editor& editor, const std::function<bool(const Reading&)>& shields) {
-  bool has_any = false;
-  for_each_node(editor.graph().node(),
-                [&](const NodeProto& node) { has_any = has_any || dequantizes(node, editor.model().proto); });
-  if (!has_any) return;
+  const ModelProto& model = editor.model().proto;
+  if (!any_node(editor.graph().node(), [&](const NodeProto& node) { return dequantizes(node, model); })) return;
   Origins origins;
   rewrite_nodes(editor, [&](const Site& site) {
     bool is_shielded = false;
