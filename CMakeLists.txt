@@ -5,6 +5,7 @@ option(SCANIFY_VERIFY "Build --verify and compare, if ONNX Runtime is found" ON)
 option(SCANIFY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SCANIFY_PYTHON "Build the Python module" OFF)
 option(SCANIFY_SANITIZE "Build with ASan and UBSan and, under Clang, the fuzzers" OFF)
+option(SCANIFY_UNITY "Compile the files of a target in batches, which is several times faster" ON)
 option(SCANIFY_WERROR "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)

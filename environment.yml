@@ -9,6 +9,7 @@ dependencies:
   - onnxruntime=1.26.0=*cpu  # For the library, which ./dev puts in the place of the older one
   - eigen=5.0
   - cxxopts=3.2
+  - fmt=12
   - nlohmann_json=3.12
   # Building and packaging
   - cxx-compiler

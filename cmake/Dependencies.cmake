@@ -1,5 +1,6 @@
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(cxxopts REQUIRED)
+find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -3,6 +3,7 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -27,7 +28,8 @@ if(SCANIFY_SANITIZE)
   endif()
 endif()
 
-# Nearly every file reads ONNX's generated header, which takes longer than the file itself.
-function(scanify_precompile target)
-  target_precompile_headers(${target} PRIVATE <onnx/onnx_pb.h> <filesystem> <functional> <sstream> ${ARGN})
+# Nearly every file reads ONNX's generated header and instantiates the same containers, which takes longer than the file
+# itself. So the files of a target are compiled in batches, and their private names must differ.
+function(scanify_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SCANIFY_UNITY} UNITY_BUILD_BATCH_SIZE 24)
 endfunction()

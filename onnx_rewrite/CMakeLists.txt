@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(onnx_rewrite STATIC ${sources})
 target_include_directories(onnx_rewrite PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(onnx_rewrite PUBLIC ${SCANIFY_ONNX} PRIVATE Eigen3::Eigen)
-scanify_precompile(onnx_rewrite)
+target_link_libraries(onnx_rewrite PUBLIC ${SCANIFY_ONNX} fmt::fmt PRIVATE Eigen3::Eigen)
+scanify_compile_together(onnx_rewrite)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <sstream>
 
 namespace onnx_rewrite {
 namespace {
@@ -28,24 +29,28 @@ size_t harmless_length(std::string_view text) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;
   while (!text.empty()) {
     const size_t length = harmless_length(text);
     const auto byte = static_cast<uint8_t>(text[0]);
-    result += length > 0 ? std::string(text.substr(0, length)) : cat("\\x", kDigits[byte / 16], kDigits[byte % 16]);
+    result += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", byte);
     text.remove_prefix(length > 0 ? length : 1);
   }
   return result;
 }
 
-std::string quote(std::string_view name) { return cat('\'', printable(name), '\''); }
+std::string quote(std::string_view name) { return fmt::format("'{}'", printable(name)); }
 
 std::string quote_some(const std::vector<std::string>& names) {
   constexpr size_t kShown = 8;
   std::vector<std::string> shown;
   for (size_t at = 0; at < std::min(names.size(), kShown); ++at) shown.push_back(quote(names[at]));
-  return names.size() > kShown ? cat(join(shown), " and ", names.size() - kShown, " more") : join(shown);
+  return names.size() > kShown ? fmt::format("{} and {} more", fmt::join(shown, ", "), names.size() - kShown)
+                               : fmt::to_string(fmt::join(shown, ", "));
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string one_line(std::string_view message) {

@@ -20,7 +20,7 @@ const Payload* Model::payload(const TensorProto& tensor) const {
   for (const auto& entry : tensor.external_data()) {
     if (entry.key() != kPayloadKey) continue;
     const size_t index = std::strtoull(entry.value().c_str(), nullptr, 10);
-    if (index >= payloads.size()) fail("tensor ", quote(tensor.name()), " uses the reserved key ", kPayloadKey);
+    if (index >= payloads.size()) fail("tensor {} uses the reserved key {}", quote(tensor.name()), kPayloadKey);
     return &payloads[index];
   }
   return nullptr;

@@ -18,10 +18,13 @@ auto with_public_errors(Work work) {
   Ledger ledger;
   try {
     return work(ledger);
-  } catch (const Fault& fault) {
-    throw scanify::Error(fault.what(), ledger.report());
+  } catch (const InputError& error) {
+    throw scanify::Error(error.what(), ledger.report());
+  } catch (const InternalError& error) {
+    throw scanify::Error(fmt::format("this is a fault in onnx-scanify; please report it: {}", error.what()),
+                         ledger.report());
   } catch (const std::filesystem::filesystem_error& error) {
-    throw scanify::Error(cat("cannot use ", quote(error.path1().string()), ": ", error.code().message()),
+    throw scanify::Error(fmt::format("cannot use {}: {}", quote(error.path1().string()), error.code().message()),
                          ledger.report());
   } catch (const std::bad_alloc&) {
     throw scanify::Error("there is not enough memory for this model", ledger.report());

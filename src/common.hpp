@@ -1,12 +1,9 @@
 #pragma once
 
-#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/declined.hpp"
 
 namespace scanify {
 
-using namespace onnx_rewrite;  // NOLINT(google-build-using-namespace): src/ is written in its terms
-
-/// What `fail` throws. The public functions turn it into scanify::Error.
-using Fault = onnx_rewrite::Error;
+using namespace onnx_rewrite;  // NOLINT(google-build-using-namespace): all of src/ builds on that library
 
 }  // namespace scanify

@@ -9,8 +9,10 @@ find_path(SCANIFY_NODE_CASES test_abs PATH_SUFFIXES lib/python3.11/site-packages
 target_compile_definitions(scanify_tests PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}"
                                                  SCANIFY_NODE_CASES="${SCANIFY_NODE_CASES}")
 target_compile_options(scanify_tests PRIVATE -O0)  # They take longer to optimize than to run.
-scanify_precompile(scanify_tests <doctest/doctest.h>)
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+scanify_compile_together(scanify_tests)
+# Gives each file of a batch a namespace of its own.
+set_target_properties(scanify_tests PROPERTIES UNITY_BUILD_UNIQUE_ID THIS_TEST_FILE)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 doctest_discover_tests(scanify_tests PROPERTIES SKIP_RETURN_CODE 77)
 
 if(SCANIFY_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)

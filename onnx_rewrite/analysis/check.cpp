@@ -10,8 +10,8 @@
 namespace onnx_rewrite {
 
 std::optional<std::string> too_new(const ModelProto& model) {
-  if (opset_of(model) > newest_opset()) return cat("opset ", opset_of(model));
-  if (model.ir_version() > onnx::IR_VERSION) return cat("IR version ", model.ir_version());
+  if (opset_of(model) > newest_opset()) return fmt::format("opset {}", opset_of(model));
+  if (model.ir_version() > onnx::IR_VERSION) return fmt::format("IR version {}", model.ir_version());
   return std::nullopt;
 }
 

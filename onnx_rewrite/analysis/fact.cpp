@@ -83,7 +83,7 @@ ValueInfoProto declare(const std::string& name, const Fact& fact) {
 std::string shape_text(const Shape& shape) {
   std::vector<std::string> dims;
   for (const int64_t dim : shape) dims.push_back(is_known(dim) ? std::to_string(dim) : "?");
-  return cat('[', join(dims), ']');
+  return fmt::format("[{}]", fmt::join(dims, ", "));
 }
 
 }  // namespace onnx_rewrite

@@ -224,7 +224,7 @@ std::optional<Tensors> fold(const NodeProto& node, const Operands& operands, Edi
   try {
     Tensors results = rule({node, operands, editor});
     return std::ssize(results) == node.output_size() ? std::optional(std::move(results)) : std::nullopt;
-  } catch (const Error&) {
+  } catch (const InputError&) {
     return std::nullopt;  // The node stays, and the runtime has the last word on it.
   }
 }

@@ -215,7 +215,7 @@ std::vector<Fact> infer(const NodeProto& node, Scope& scope) {
   Facts facts;
   try {
     facts = infer_by_kind(node, scope);
-  } catch (const Error&) {
+  } catch (const InputError&) {
     return {};  // Perhaps in a branch that never runs.
   }
   facts.resize(node.output_size());

@@ -45,7 +45,7 @@ std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full
   std::ranges::replace_if(shape, is_symbol, 1);
   try {
     return element_count(shape) <= kMaxFilledElements ? std::optional((row.*bring)(shape)) : std::nullopt;
-  } catch (const Error&) {
+  } catch (const InputError&) {
     return std::nullopt;  // A Tile of more than one row.
   }
 }

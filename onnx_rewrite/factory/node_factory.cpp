@@ -48,11 +48,11 @@ Value NodeFactory::folded(const std::string& name) {
 Value NodeFactory::constant(const Tensor& tensor, const std::string& name) { return {this, prefix_ + name, tensor}; }
 
 Value NodeFactory::number(Type type, double number) {
-  return {this, cat(onnx_rewrite::name_of(type), '_', number), scalar(type, number)};
+  return {this, fmt::format("{}_{:g}", onnx_rewrite::name_of(type), number), scalar(type, number)};
 }
 
 Value NodeFactory::ints(const Ints& list) {
-  return {this, list.size() <= 4 ? cat("ints_", join(list, "_")) : "ints", int_list(list)};
+  return {this, list.size() <= 4 ? fmt::format("ints_{}", fmt::join(list, "_")) : "ints", int_list(list)};
 }
 
 std::string NodeFactory::name_of(const Value& value) {

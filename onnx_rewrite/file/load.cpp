@@ -27,7 +27,7 @@ class Stripper {
 
   std::string strip(std::string_view message, const Descriptor& type, int depth = 0) {
     constexpr int kProtobufDepthLimit = 100;
-    if (depth > kProtobufDepthLimit) fail("its graphs are nested more than ", kMaxNesting, " deep");
+    if (depth > kProtobufDepthLimit) fail("its graphs are nested more than {} deep", kMaxNesting);
     if (&type == TensorProto::descriptor()) return strip_tensor(message);
     std::string stripped;
     for (const WireField& field : wire_fields(message)) {
@@ -71,17 +71,17 @@ class Stripper {
 };
 
 Model parse_skeleton(std::string_view bytes, const std::shared_ptr<const Storage>& storage, const std::string& name) {
-  if (bytes.empty()) fail(name, " is empty; export or download it again");
-  if (is_lfs_pointer(bytes)) fail(name, " is a Git LFS pointer, not the model; fetch it with 'git lfs pull'");
+  if (bytes.empty()) fail("{} is empty; export or download it again", name);
+  if (is_lfs_pointer(bytes)) fail("{} is a Git LFS pointer, not the model; fetch it with 'git lfs pull'", name);
   Model model;
   try {
     const std::string skeleton = Stripper(bytes, storage, model).strip(bytes, *ModelProto::descriptor());
     if (!model.proto.ParseFromString(skeleton)) fail("it does not parse");
     if (!model.proto.has_graph()) fail("it has no graph");
     if (model.proto.opset_import().empty() && model.proto.ir_version() >= 3) fail("it imports no opset");
-  } catch (const Error& error) {
-    if (const std::optional<std::string> format = other_format(bytes)) fail(name, ' ', *format);
-    fail(name, " is cut short, damaged or not an ONNX model (", error.what(), "); export or download it again");
+  } catch (const InputError& error) {
+    if (const std::optional<std::string> format = other_format(bytes)) fail("{} {}", name, *format);
+    fail("{} is cut short, damaged or not an ONNX model ({}); export or download it again", name, error.what());
   }
   return model;
 }
@@ -109,7 +109,7 @@ Model load_skeleton(const fs::path& path) {
   // Mapped, so that only the pages of the skeleton are read.
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
   void* start = file ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0) : MAP_FAILED;
-  if (start == MAP_FAILED) fail("cannot read ", quote(path.string()), ": ", std::generic_category().message(errno));
+  if (start == MAP_FAILED) fail("cannot read {}: {}", quote(path.string()), std::generic_category().message(errno));
   const std::shared_ptr<void> mapping(start, [size](void* address) { munmap(address, size); });
   return parse_skeleton({static_cast<const char*>(start), size}, storage, quote(path.string()));
 }

@@ -45,8 +45,10 @@ std::optional<std::string> other_format(std::string_view bytes) {
   if (text.find(is_json ? "\"ir" : "ir_version:") == std::string::npos) {
     return is_json ? std::optional<std::string>("is JSON, and no ONNX model; give the model itself") : std::nullopt;
   }
-  return cat("is a model written as ", is_json ? "JSON" : "text",
-             "; store it in ONNX's binary form, in Python with onnx.save(onnx.load(FILE), \"model.onnx\")");
+  return fmt::format(
+      "is a model written as {}; store it in ONNX's binary form, in Python with onnx.save(onnx.load(FILE), "
+      "\"model.onnx\")",
+      is_json ? "JSON" : "text");
 }
 
 }  // namespace onnx_rewrite

@@ -1,7 +1,6 @@
 #include "onnx_rewrite/file/save.hpp"
 
 #include <algorithm>
-#include <iomanip>
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/encoding.hpp"
@@ -51,7 +50,7 @@ class DataFile {
     });
     std::string stem = model_path.stem().string();
     std::ranges::replace(stem, '.', '_');  // ONNX refuses a location that holds "..".
-    const std::string name = cat(stem, '.', std::hex, std::setw(16), std::setfill('0'), digest, ".data");
+    const std::string name = fmt::format("{}.{:016x}.data", stem, digest);
     for (TensorProto* tensor : tensors_) add_entry(*tensor, "location", name);
     return name;
   }
@@ -65,7 +64,7 @@ class DataFile {
 
 std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveOptions& options) {
   for (const fs::path& data : model.data_files) {
-    if (would_replace(path, data)) fail(quote(path.string()), " holds the input's weights; choose another name");
+    if (would_replace(path, data)) fail("{} holds the input's weights; choose another name", quote(path.string()));
   }
   int64_t total = 0;
   auto inside = static_cast<int64_t>(model.proto.ByteSizeLong());
@@ -102,7 +101,7 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   if (data_file) data_file->commit_as(files[1].path);
   try {
     model_file.commit();
-  } catch (const Error&) {
+  } catch (const InputError&) {
     if (data_is_new) fs::remove(files[1].path);
     throw;
   }

@@ -39,9 +39,9 @@ std::optional<int> descriptor_of(const fs::path& path) {
 void check_writable(const fs::path& target) {
   const std::string name = quote(target.string());
   if (target.empty() || (fs::exists(target) && !fs::is_regular_file(target)) || descriptor_of(target)) {
-    fail("cannot write ", name, ": it is a folder or a device; give the name of a file");
+    fail("cannot write {}: it is a folder or a device; give the name of a file", name);
   }
-  if (!fs::is_directory(folder_of(target))) fail("cannot write ", name, ": its folder does not exist; create it first");
+  if (!fs::is_directory(folder_of(target))) fail("cannot write {}: its folder does not exist; create it first", name);
 }
 
 bool would_replace(const fs::path& target, const fs::path& file) {
@@ -51,7 +51,7 @@ bool would_replace(const fs::path& target, const fs::path& file) {
 
 StagedFile::StagedFile(fs::path target)
     : target_(std::move(target)),
-      temporary_(folder_of(target_) / cat(".onnx-", std::hex, std::random_device()(), ".tmp")),
+      temporary_(folder_of(target_) / fmt::format(".onnx-{}{}.tmp", std::hex, std::random_device()())),
       file_(nullptr, std::fclose) {
   check_writable(target_);
   file_.reset(std::fopen(temporary_.path().c_str(), "wbxe"));
@@ -63,7 +63,7 @@ StagedFile::StagedFile(fs::path target)
 void StagedFile::require(bool succeeded) const {
   if (succeeded) return;
   const std::string reason = std::generic_category().message(errno);
-  fail("cannot write ", quote(target_.string()), ": ", reason);
+  fail("cannot write {}: {}", quote(target_.string()), reason);
 }
 
 void StagedFile::write(std::string_view bytes) {

@@ -29,7 +29,7 @@ void remove_temporaries_and_end(int number) {
 
 fs::path new_folder() {
   std::string path = fs::temp_directory_path() / "onnx-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) fail("cannot create ", quote(path), "; set TMPDIR to a folder that is writable");
+  if (mkdtemp(path.data()) == nullptr) fail("cannot create {}; set TMPDIR to a folder that is writable", quote(path));
   return path;
 }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "onnx_rewrite/compat.hpp"
+#include "onnx_rewrite/graph/compat.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 
 namespace onnx_rewrite {

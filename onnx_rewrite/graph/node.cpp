@@ -88,7 +88,7 @@ int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index) 
 
 const GraphProto& graph_attribute(const NodeProto& node, std::string_view name) {
   const AttributeProto* attribute = find_attribute(node, name);
-  if (attribute == nullptr || !attribute->has_g()) fail("it has no ", name);
+  if (attribute == nullptr || !attribute->has_g()) fail("it has no {}", name);
   return attribute->g();
 }
 

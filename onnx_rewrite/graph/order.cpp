@@ -16,7 +16,7 @@ std::vector<std::vector<int>> dependencies(const GraphProto& graph) {
   for (int index = 0; index < graph.node_size(); ++index) {
     for (const std::string& output : graph.node(index).output()) {
       if (!output.empty() && !producers.emplace(output, index).second) {
-        fail("the value ", quote(output), " is defined twice; export the model again");
+        fail("the value {} is defined twice; export the model again", quote(output));
       }
     }
   }
@@ -31,7 +31,7 @@ std::vector<std::vector<int>> dependencies(const GraphProto& graph) {
 }
 
 void sort_graph(GraphProto& graph, int depth) {
-  if (depth > kMaxNesting) fail("the model's graphs are nested more than ", kMaxNesting, " deep");
+  if (depth > kMaxNesting) fail("the model's graphs are nested more than {} deep", kMaxNesting);
   for (NodeProto& node : *graph.mutable_node()) {
     for (GraphProto* inner : subgraphs(node)) sort_graph(*inner, depth + 1);
   }
@@ -52,7 +52,7 @@ void sort_graph(GraphProto& graph, int depth) {
       const int next = needs[index].back();
       needs[index].pop_back();
       if (marks[next] == Mark::open) {
-        fail("the graph has a cycle through node ", quote(label_of(graph.node(next))), "; export the model again");
+        fail("the graph has a cycle through node {}; export the model again", quote(label_of(graph.node(next))));
       }
       if (marks[next] == Mark::waiting) path.push_back(next);
     }

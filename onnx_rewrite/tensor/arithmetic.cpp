@@ -41,7 +41,7 @@ To convert(From value) {
     if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
       const double end = std::ldexp(1.0, std::numeric_limits<To>::digits);
       const bool fits = std::trunc(value) >= (std::is_signed_v<To> ? -end : 0) && value < end;
-      if (!fits) fail(value, " has no integer value");
+      if (!fits) fail("{} has no integer value", value);
     }
     return static_cast<To>(value);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Operations that read a tensor's elements. Each fails with Error on operands that do not fit.
+// Operations that read a tensor's elements. Each fails with InputError on operands that do not fit.
 
 #include <vector>
 

@@ -47,7 +47,7 @@ class FileStorage final : public Storage {
     buffer.resize(count);
     std::ifstream file(path_, std::ios::binary);
     if (!file.seekg(offset).read(buffer.data(), count) || fs::last_write_time(path_) != written_) {
-      fail(quote(path_.string()), " changed or became unreadable while it was being read; try again");
+      fail("{} changed or became unreadable while it was being read; try again", quote(path_.string()));
     }
     return buffer;
   }
@@ -72,10 +72,10 @@ std::shared_ptr<const Storage> file_storage(const fs::path& path) {
   const std::string name = quote(path.string());
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
-  if (error) fail("cannot read ", name, ": ", error.message());
-  if (fs::is_directory(status)) fail(name, " is a folder; give the file itself");
-  if (!fs::is_regular_file(status)) fail(name, " is not a regular file; save it to one first");
-  if (!std::ifstream(path)) fail("cannot read ", name, ": ", std::generic_category().message(errno));
+  if (error) fail("cannot read {}: {}", name, error.message());
+  if (fs::is_directory(status)) fail("{} is a folder; give the file itself", name);
+  if (!fs::is_regular_file(status)) fail("{} is not a regular file; save it to one first", name);
+  if (!std::ifstream(path)) fail("cannot read {}: {}", name, std::generic_category().message(errno));
   return std::make_shared<FileStorage>(path);
 }
 

@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little, "ONNX stores tensors l
 
 int64_t checked_count(const Shape& shape) {
   const std::optional<int64_t> count = element_count(shape);
-  if (!count) fail("[", join(shape), "] is not a possible shape");
+  if (!count) fail("[{}] is not a possible shape", fmt::join(shape, ", "));
   return *count;
 }
 
@@ -47,7 +47,7 @@ std::optional<int64_t> element_count(const Shape& shape) {
 }
 
 int64_t checked_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) fail("axis ", axis, " is out of range for rank ", rank);
+  if (axis < -rank || axis >= rank) fail("axis {} is out of range for rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
 }
 
@@ -57,8 +57,9 @@ Tensor::Tensor(Type type, Shape shape, std::shared_ptr<const Storage> storage, i
       size_(checked_count(shape_)),
       storage_(std::move(storage)),
       byte_offset_(byte_offset) {
-  if (!is_computable(type)) fail("cannot compute with ", name_of(type), " tensors");
-  if (byte_offset < 0 || byte_size() > storage_->size() - byte_offset) fail("too few bytes for [", join(shape_), "]");
+  if (!is_computable(type)) fail("cannot compute with {} tensors", name_of(type));
+  if (byte_offset < 0 || byte_size() > storage_->size() - byte_offset)
+    fail("too few bytes for [{}]", fmt::join(shape_, ", "));
   strides_ = row_major_strides(shape_);
 }
 
@@ -80,7 +81,7 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count, int64_t step) c
   if (count == 0) start = 0;
   const auto inside = [&](int64_t index) { return 0 <= index && index < shape_[axis]; };
   if (count != 0 && !(inside(start) && inside(count - 1) && inside(start + ((count - 1) * step)))) {
-    fail("a slice lies outside [", join(shape_), "]");
+    fail("a slice lies outside [{}]", fmt::join(shape_, ", "));
   }
   Shape shape = shape_;
   Ints strides = strides_;
@@ -92,7 +93,8 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count, int64_t step) c
 Tensor Tensor::transposed(const Ints& permutation) const {
   Ints axes(shape_.size());
   std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(permutation, axes)) fail("[", join(permutation), "] is no order of the axes");
+  if (!std::ranges::is_permutation(permutation, axes))
+    fail("[{}] is no order of the axes", fmt::join(permutation, ", "));
   Shape shape;
   Ints strides;
   for (const int64_t axis : permutation) {
@@ -107,7 +109,7 @@ Tensor Tensor::broadcast(const Shape& shape) const {
   Ints strides(shape.size());
   for (int64_t axis = 0; axis < rank(); ++axis) {
     if (added < 0 || (shape_[axis] != 1 && shape_[axis] != shape[added + axis])) {
-      fail("[", join(shape_), "] does not broadcast to [", join(shape), "]");
+      fail("[{}] does not broadcast to [{}]", fmt::join(shape_, ", "), fmt::join(shape, ", "));
     }
     if (shape_[axis] != 1) strides[added + axis] = strides_[axis];
   }
@@ -115,7 +117,7 @@ Tensor Tensor::broadcast(const Shape& shape) const {
 }
 
 Tensor Tensor::reshaped(const Shape& shape) const {
-  if (checked_count(shape) != size_) fail("[", join(shape_), "] cannot become [", join(shape), "]");
+  if (checked_count(shape) != size_) fail("[{}] cannot become [{}]", fmt::join(shape_, ", "), fmt::join(shape, ", "));
   if (is_contiguous()) return view(shape, row_major_strides(shape));
   if (on_long_axes(shape, shape) != on_long_axes(shape_, shape_)) return {type_, shape, bytes()};
   const Ints kept = on_long_axes(strides_, shape_);

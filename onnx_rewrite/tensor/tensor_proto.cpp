@@ -37,8 +37,8 @@ void for_each_tensor_in(GraphProto& graph, const std::function<void(TensorProto&
 std::optional<int64_t> expected_bytes(const TensorProto& proto) {
   const std::optional<int64_t> count = element_count(shape_of(proto));
   if (!count) {
-    fail("tensor ", quote(proto.name()), " has the impossible shape [", join(proto.dims()),
-         "]; export the model again");
+    fail("tensor {} has the impossible shape [{}]; export the model again", quote(proto.name()),
+         fmt::join(proto.dims(), ", "));
   }
   const int bits = bits_of(type_of(proto));
   if (bits == 0) return std::nullopt;
@@ -48,8 +48,8 @@ std::optional<int64_t> expected_bytes(const TensorProto& proto) {
 void check_size(const TensorProto& proto, int64_t stored_bytes) {
   const int64_t expected = expected_bytes(proto).value_or(stored_bytes);
   if (expected != stored_bytes) {
-    fail("tensor ", quote(proto.name()), " holds ", stored_bytes, " bytes, but ", name_of(type_of(proto)), "[",
-         join(proto.dims()), "] takes ", expected, "; export the model again");
+    fail("tensor {} holds {} bytes, but {}[{}] takes {}; export the model again", quote(proto.name()), stored_bytes,
+         name_of(type_of(proto)), fmt::join(proto.dims(), ", "), expected);
   }
 }
 

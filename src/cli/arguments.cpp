@@ -46,9 +46,9 @@ Examples:
 Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the comparison failed.
 )";
 
-template <class... Parts>
-[[noreturn]] void misuse(const Parts&... parts) {
-  throw UsageError(cat(parts...));
+template <class... Values>
+[[noreturn]] void misuse(fmt::format_string<Values...> message, Values&&... values) {
+  throw UsageError(fmt::format(message, std::forward<Values>(values)...));
 }
 
 std::vector<std::string> list_in(const std::string& text) {
@@ -63,7 +63,7 @@ Number number_in(const std::string& text, const std::string& flag, Number least)
   Number number{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(number) || number < least) {
-    misuse("--", flag, " needs a number from ", least, " up, not ", quote(text));
+    misuse("--{} needs a number from {} up, not {}", flag, least, quote(text));
   }
   return number;
 }
@@ -71,13 +71,13 @@ Number number_in(const std::string& text, const std::string& flag, Number least)
 /// A name may hold "=" if the value is numbers, and a path may otherwise.
 std::pair<std::string, std::string> assignment(const std::string& text, const std::string& flag) {
   const size_t sign = flag == "input" ? text.find('=') : text.rfind('=');
-  if (sign == std::string::npos || sign == 0) misuse("--", flag, " needs NAME=VALUE, not ", quote(text));
+  if (sign == std::string::npos || sign == 0) misuse("--{} needs NAME=VALUE, not {}", flag, quote(text));
   return {text.substr(0, sign), text.substr(sign + 1)};
 }
 
 template <class T>
 void set_once(std::map<std::string, T>& values, const std::string& name, const T& value) {
-  if (values.emplace(name, value).first->second != value) misuse(quote(name), " is given two different values");
+  if (values.emplace(name, value).first->second != value) misuse("{} is given two different values", quote(name));
 }
 
 void apply(const std::string& flag, const std::string& value, Arguments& arguments) {
@@ -86,10 +86,10 @@ void apply(const std::string& flag, const std::string& value, Arguments& argumen
     std::ranges::copy(list_in(value), std::back_inserter(names));
   };
   if (flag == "to") {
-    if (value != "scan" && value != "unroll") misuse("--to takes scan or unroll, not ", quote(value));
+    if (value != "scan" && value != "unroll") misuse("--to takes scan or unroll, not {}", quote(value));
     options.to = value == "scan" ? Form::scan : Form::unroll;
   } else if (flag == "quantize") {
-    if (value != "int8") misuse("--quantize takes int8, not ", quote(value));
+    if (value != "int8") misuse("--quantize takes int8, not {}", quote(value));
     options.quantize = Quantize::int8;
   } else if (flag == "keep") {
     append_names(options.keep);
@@ -129,7 +129,7 @@ cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   try {
     return parser.parse(static_cast<int>(pointers.size()), pointers.data());
   } catch (const cxxopts::exceptions::exception& error) {
-    misuse(printable(error.what()));
+    misuse("{}", printable(error.what()));
   }
 }
 
@@ -146,7 +146,7 @@ void read_command(std::vector<std::string> words, Arguments& arguments) {
   arguments.files.assign(words.begin(), words.end());
   if (words.size() == (arguments.command == Command::inspect ? 1 : 2)) return;
   const char* wanted = arguments.command == Command::convert ? "an input and an output file" : "two models";
-  misuse("expected ", arguments.command == Command::inspect ? "one model" : wanted, ", but got ",
+  misuse("expected {}, but got {}", arguments.command == Command::inspect ? "one model" : wanted,
          words.empty() ? "none" : quote_some(words));
 }
 
@@ -164,7 +164,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
                       .quiet = is_set("quiet")};
   read_command(parsed.unmatched(), arguments);
   for (const cxxopts::KeyValue& given : parsed.arguments()) {
-    if (!takes(arguments.command, given.key())) misuse("this command does not take --", given.key());
+    if (!takes(arguments.command, given.key())) misuse("this command does not take --{}", given.key());
     apply(given.key(), given.value(), arguments);
   }
   const Options& options = arguments.options;

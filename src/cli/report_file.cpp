@@ -22,7 +22,7 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
   if (descriptor == STDERR_FILENO) console_stream_ = &console.err;
   is_stream_ = descriptor || fs::is_other(path_);
   if (descriptor && (fcntl(*descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
-    fail("cannot write the report to ", quote(path.string()), ": it is open only for reading");
+    fail("cannot write the report to {}: it is open only for reading", quote(path.string()));
   }
   if (is_stream_) return;
 
@@ -36,13 +36,13 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
 }
 
 void ReportFile::require_other_than(const fs::path& file) const {
-  if (would_replace(path_, file)) throw UsageError(cat("the report would replace ", quote(file.string())));
+  if (would_replace(path_, file)) throw UsageError(fmt::format("the report would replace {}", quote(file.string())));
 }
 
 void ReportFile::require_other_than_data_of(const fs::path& model) const {
   try {
     for (const fs::path& data : data_files_named_by(model)) require_other_than(data);
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     // Any file may hold a damaged model's weights, so the report on it replaces only another report.
     if (!fs::is_empty(path_) && !nlohmann::json::accept(std::ifstream(path_))) throw;
   }
@@ -58,7 +58,7 @@ void ReportFile::write(const Report& report) {
     std::ofstream opened;
     if (console_stream_ == nullptr) opened.open(path_, std::ios::app);
     std::ostream& stream = console_stream_ != nullptr ? *console_stream_ : opened;
-    if (!(stream << to_json(report) << std::flush)) fail("cannot write the report to ", quote(path_.string()));
+    if (!(stream << to_json(report) << std::flush)) fail("cannot write the report to {}", quote(path_.string()));
   }
 }
 

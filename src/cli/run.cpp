@@ -73,7 +73,8 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
 
 int run(const Arguments& arguments, const Console& console) {
   if (arguments.command == Command::help || arguments.command == Command::version) {
-    console.out << (arguments.command == Command::help ? cat(help_text()) : cat("onnx-scanify ", version(), '\n'));
+    console.out << (arguments.command == Command::help ? fmt::format("{}", help_text())
+                                                       : fmt::format("onnx-scanify {}\n", version()));
     return kDone;
   }
   std::optional<ReportFile> file;

@@ -1,6 +1,6 @@
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/import/layer/layer.hpp"
 #include "src/pipeline/steps.hpp"
-#include "src/recurrent/layer.hpp"
 #include "src/state/expose.hpp"
 #include "src/state/reversals.hpp"
 
@@ -13,16 +13,17 @@ using LeftAlone = std::vector<std::pair<std::string, std::string>>;
 
 [[noreturn]] void fail_for_none(const LeftAlone& left_alone) {
   std::string reasons;
-  for (const auto& [label, reason] : left_alone) reasons += cat("\n  ", quote(label), ": ", reason);
-  fail("there is no state to expose:", reasons.empty() ? " no RNN, GRU or LSTM node was found" : reasons);
+  for (const auto& [label, reason] : left_alone) reasons += fmt::format("\n  {}: {}", quote(label), reason);
+  fail("there is no state to expose:{}", reasons.empty() ? " no RNN, GRU or LSTM node was found" : reasons);
 }
 
 /// A dual-path model has layers that run across the frequencies of a frame. Those must start afresh with each piece.
 void warn_of_other_axes(const std::map<int64_t, std::string>& by_length, Ledger& ledger) {
   if (by_length.size() < 2) return;
-  ledger.warn(cat(quote(by_length.begin()->second), " and ", quote(by_length.rbegin()->second),
-                  " may run along different axes; if so, give --expose-state=NODE,... only the nodes that run along "
-                  "the one you cut"));
+  ledger.warn(
+      fmt::format("{} and {} may run along different axes; if so, give --expose-state=NODE,... only the nodes that run "
+                  "along the one you cut",
+                  quote(by_length.begin()->second), quote(by_length.rbegin()->second)));
 }
 
 }  // namespace

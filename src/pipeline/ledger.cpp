@@ -21,15 +21,17 @@ void Ledger::require_none_refused() const {
   for (const NodeReport& node : report_.nodes) {
     if (node.outcome != Outcome::refused) continue;
     const std::string place = node.location.empty() ? "" : " in " + printable(node.location);
-    lines.push_back(cat("\n  ", node.op, ' ', quote(node.name), place, ": ", node.reason));
+    lines.push_back(fmt::format("\n  {} {}{}: {}", node.op, quote(node.name), place, node.reason));
   }
   if (lines.empty()) return;
-  fail("cannot convert ", counted(lines.size(), "node"), " (--keep NAME leaves a node as it is):", join(lines, ""));
+  fail("cannot convert {} (--keep NAME leaves a node as it is):{}", counted(lines.size(), "node"),
+       fmt::join(lines, ""));
 }
 
 Report Ledger::report() const {
   Report report = report_;
-  for (const auto& [text, labels] : labels_by_text_) report.warnings.push_back(cat(quote_some(labels), ": ", text));
+  for (const auto& [text, labels] : labels_by_text_)
+    report.warnings.push_back(fmt::format("{}: {}", quote_some(labels), text));
   return report;
 }
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/loops/loop.hpp"
-#include "src/loops/stacking.hpp"
+#include "src/import/layer/lower.hpp"
+#include "src/import/layer/weights.hpp"
+#include "src/import/loop/loop.hpp"
+#include "src/import/loop/stacking.hpp"
 #include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
-#include "src/recurrent/lower.hpp"
-#include "src/recurrent/weights.hpp"
 
 namespace scanify {
 namespace {
@@ -39,8 +39,8 @@ class ScanMaker {
     std::optional<Nodes> nodes;
     try {
       nodes = (this->*make)(site, entry);
-    } catch (const Fault& fault) {
-      entry.reason = fault.what();
+    } catch (const InputError& error) {
+      entry.reason = error.what();
       if (is_recurrent(site.node) && !is_kept(site)) entry.outcome = Outcome::refused;
     }
     if (is_kept(site)) entry.reason = "--keep names it";
@@ -97,7 +97,8 @@ class ScanMaker {
     if (obstacle) {
       warn(site, "stays in floating point, because " + *obstacle);
     } else if (layer.hidden_size < kSmallestFastInt8) {
-      warn(site, cat("too small to gain speed from int8, which takes a hidden size of about ", kSmallestFastInt8));
+      warn(site,
+           fmt::format("too small to gain speed from int8, which takes a hidden size of about {}", kSmallestFastInt8));
     }
     return !obstacle;
   }

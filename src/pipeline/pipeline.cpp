@@ -5,12 +5,12 @@
 
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/transform/declarations.hpp"
-#include "onnx_rewrite/transform/known_values.hpp"
-#include "onnx_rewrite/transform/signature.hpp"
-#include "src/optimizer/dequantize.hpp"
+#include "onnx_rewrite/passes/declarations.hpp"
+#include "onnx_rewrite/passes/known_values.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
 #include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
+#include "src/target/onnxruntime/dequantize.hpp"
 
 namespace scanify {
 namespace {
@@ -21,9 +21,10 @@ constexpr int kOldestOpset = 7;
 Dims settle_signature(Model& model, const Options& options) {
   if (const int opset = opset_of(model.proto);
       (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
-    fail("the model has opset ", std::max(opset, 1),
-         ", from before the recurrent operators took their present form; export it at opset ", kOldestOpset,
-         " or later");
+    fail(
+        "the model has opset {}, from before the recurrent operators took their present form; export it at opset {} or "
+        "later",
+        std::max(opset, 1), kOldestOpset);
   }
   raise_to_ir_4(model.proto);
   if (options.freeze_initializers) freeze_initializers(model.proto);
@@ -38,14 +39,15 @@ void settle_imports(Model& model, Ledger& ledger) {
   }
   if (versions.size() < 2) return;
   const int last = opset_of(model.proto);
-  const std::string conflict = cat("the model imports the standard operators at opsets ", join(versions, " and "));
+  const std::string conflict =
+      fmt::format("the model imports the standard operators at opsets {}", fmt::join(versions, " and "));
   const bool was_valid = !checker_fault(model);
   set_opset(*model.proto.mutable_opset_import(), last);
   if (const std::optional<std::string> fault = was_valid ? checker_fault(model) : std::nullopt) {
-    fail(conflict,
-         ", and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: ", *fault);
+    fail("{}, and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: {}", conflict,
+         *fault);
   }
-  ledger.warn(cat(conflict, "; it was read as opset ", last, ", as ONNX Runtime reads it"));
+  ledger.warn(fmt::format("{}; it was read as opset {}, as ONNX Runtime reads it", conflict, last));
 }
 
 /// Whether ONNX Runtime's optimizer will see something else than it saw in the original.
@@ -94,10 +96,10 @@ bool fails_checker(Model input) {
 void check(Model& result, const Model& original, Ledger& ledger) {
   if (const std::optional<std::string> novelty = too_new(result.proto)) {
     ledger.warn(
-        cat("the result could not be checked, because ", *novelty, " is newer than this program's ONNX library"));
+        fmt::format("the result could not be checked, because {} is newer than this program's ONNX library", *novelty));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
     if (!fails_checker(original)) {
-      fail("the result fails ONNX's checker, which is a fault in onnx-scanify; please report it: ", *fault);
+      throw InternalError("the result fails ONNX's checker: " + *fault);
     }
     ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
   }

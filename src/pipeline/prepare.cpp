@@ -2,11 +2,11 @@
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/transform/declarations.hpp"
-#include "onnx_rewrite/transform/raise_opset.hpp"
-#include "src/loops/loop.hpp"
+#include "onnx_rewrite/passes/declarations.hpp"
+#include "onnx_rewrite/passes/raise_opset.hpp"
+#include "src/import/layer/layer.hpp"
+#include "src/import/loop/loop.hpp"
 #include "src/pipeline/steps.hpp"
-#include "src/recurrent/layer.hpp"
 
 namespace scanify {
 namespace {
@@ -27,7 +27,7 @@ bool leaves_new_nodes(const Site& site, const Job& job) {
   try {
     if (is_op(site.node, "Loop")) loop_as_scan(site);
     return true;
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     return false;
   }
 }
@@ -55,14 +55,14 @@ int needed_opset(Job& job) {
 int target_opset(Job& job) {
   const int own = job.editor.opset();
   const int asked = job.options.opset.value_or(own);
-  if (asked < own) fail("--opset ", asked, " is below the model's opset ", own, ", and an opset cannot be lowered");
+  if (asked < own) fail("--opset {} is below the model's opset {}, and an opset cannot be lowered", asked, own);
   if (asked > std::max(own, newest_opset())) {
-    fail("--opset ", asked, " is past ", newest_opset(), ", the newest that is known");
+    fail("--opset {} is past {}, the newest that is known", asked, newest_opset());
   }
   const int needed = needed_opset(job);
   if (needed > asked) {
-    job.ledger.warn(cat("the result has opset ", needed, ", the first with ",
-                        needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
+    job.ledger.warn(fmt::format("the result has opset {}, the first with {}", needed,
+                                needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
   }
   return std::max(asked, needed);
 }

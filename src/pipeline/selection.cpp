@@ -25,7 +25,7 @@ bool Selection::contains(const NodeProto& node) {
 void Selection::require_all_found() const {
   if (unmatched_.empty()) return;
   const std::string choices = labels_seen_.empty() ? "none" : quote_some({labels_seen_.begin(), labels_seen_.end()});
-  fail(flag_, " names ", quote(*unmatched_.begin()), ", which is no recurrent operator or node; the model has ",
+  fail("{} names {}, which is no recurrent operator or node; the model has {}", flag_, quote(*unmatched_.begin()),
        choices);
 }
 

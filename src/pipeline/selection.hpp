@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "onnx_rewrite/transform/inline_functions.hpp"
+#include "onnx_rewrite/passes/inline_functions.hpp"
 #include "src/common.hpp"
 
 namespace scanify {

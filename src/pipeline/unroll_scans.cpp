@@ -2,11 +2,11 @@
 
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/transform/known_values.hpp"
-#include "src/optimizer/dequantize.hpp"
+#include "onnx_rewrite/passes/known_values.hpp"
+#include "src/emit/unroll.hpp"
 #include "src/pipeline/marks.hpp"
 #include "src/pipeline/steps.hpp"
-#include "src/scan/unroll.hpp"
+#include "src/target/onnxruntime/dequantize.hpp"
 
 namespace scanify {
 namespace {
@@ -34,7 +34,7 @@ ByScan declared_lengths(Job& job) {
     if (entry_of(site.node, job) == nullptr) return std::nullopt;
     try {
       lengths[&site.node] = scan_length(site.node, site.scope);
-    } catch (const Fault&) {
+    } catch (const InputError&) {
       lengths[&site.node] = kUnknown;  // Unrolling reports what is wrong with it.
     }
     return std::nullopt;
@@ -89,13 +89,14 @@ void unroll_scans(Job& job) {
       const bool is_inferred = is_known(scan_length(site.node, site.scope));
       Nodes nodes = unroll(site, declared);
       if (!is_inferred) {
-        job.ledger.warn(entry->name, cat("unrolled for the ", counted(declared, "step"),
-                                         " that value_info declares, which could not be confirmed"));
+        job.ledger.warn(entry->name,
+                        fmt::format("unrolled for the {} that value_info declares, which could not be confirmed",
+                                    counted(declared, "step")));
       }
       if (entry->outcome == Outcome::scan) entry->outcome = Outcome::unrolled;
       return nodes;
-    } catch (const Fault& fault) {
-      refuse(*entry, fault.what());
+    } catch (const InputError& error) {
+      refuse(*entry, error.what());
       return std::nullopt;
     }
   });

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <iomanip>
 
 #include "src/common.hpp"
 
@@ -45,7 +44,7 @@ std::string became(const NodeReport& node) {
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused) return "stays: " + node.reason;
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const char* scans = node.direction == "bidirectional" ? "-> 2 Scans" : "-> Scan";
-  return cat(node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
+  return fmt::format("{}{}", node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
 }
 
 std::string verdict(const NodeReport& node) {
@@ -59,12 +58,12 @@ std::string weights_text(const NodeReport& node) {
   return *node.constant_weights ? "constant" : "run-time";
 }
 
-std::string figure(double value) { return cat(std::scientific, std::setprecision(1), value); }
+std::string figure(double value) { return fmt::format("{:.1e}", value); }
 
 std::string bytes_text(int64_t bytes) {
   std::string_view prefixes = "kMG";
   for (; bytes >= 1'000'000 && prefixes.size() > 1; bytes /= 1000) prefixes.remove_prefix(1);
-  return cat(std::fixed, std::setprecision(1), static_cast<double>(bytes) / 1000, ' ', prefixes[0], 'B');
+  return fmt::format("{:.1f} {}B", static_cast<double>(bytes) / 1000, prefixes[0]);
 }
 
 }  // namespace
@@ -73,8 +72,8 @@ void print_summary(const Report& report, std::ostream& out) {
   if (report.nodes.empty()) out << "no recurrent node to convert\n";
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
-    nodes.push_back(
-        {node.name, node.op, node.direction, node.hidden_size ? cat("hidden ", *node.hidden_size) : "", became(node)});
+    nodes.push_back({node.name, node.op, node.direction,
+                     node.hidden_size ? fmt::format("hidden {}", *node.hidden_size) : "", became(node)});
   }
   print_table(nodes, out);
   std::vector<Row> states;
@@ -95,7 +94,7 @@ void print_inspection(const Report& report, std::ostream& out) {
   for (const NodeReport& node : report.nodes) {
     rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"),
                     size_text(node.input_size, node), size_text(node.hidden_size, node),
-                    or_else(join(node.attributes, " "), "-"), weights_text(node), verdict(node)});
+                    or_else(fmt::to_string(fmt::join(node.attributes, " ")), "-"), weights_text(node), verdict(node)});
   }
   print_table(rows, out);
 }

@@ -5,7 +5,7 @@
 
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/recurrent/layer.hpp"
+#include "src/import/layer/layer.hpp"
 
 namespace scanify {
 namespace {
@@ -42,9 +42,9 @@ ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Sc
 }
 
 Layer streamable_layer(const Site& site) {
-  if (!site.location.empty()) fail("it is nested in ", printable(site.location));
+  if (!site.location.empty()) fail("it is nested in {}", printable(site.location));
   Layer layer = read_layer(site.node, site.scope, true);
-  if (layer.direction != "forward") fail("it is ", layer.direction, ", so it needs steps that are yet to come");
+  if (layer.direction != "forward") fail("it is {}, so it needs steps that are yet to come", layer.direction);
   if (repeated_constant(layer.lengths, site.scope)) {
     fail("its sequence_lens are constant, so it cannot be fed in pieces");
   }
@@ -79,7 +79,7 @@ class Exposer {
     if (!start || !fact_of(*start).allows(layer_.state_shape(kUnknown))) {
       const auto has_default = [&](const ValueInfoProto& input) { return scope_.is_overridable(input.name()); };
       const bool may_freeze = std::ranges::any_of(f_.editor().graph().input(), has_default);
-      fail("its state ", state_name(index), " is already fed, or is computed",
+      fail("its state {} is already fed, or is computed{}", state_name(index),
            may_freeze ? " (--freeze-initializers makes constants of the inputs that have defaults)" : "");
     }
     return is_known(batch) && is_known(layer_.hidden_size) ? start->broadcast(layer_.state_shape(batch)) : start;
@@ -90,8 +90,8 @@ class Exposer {
     ExposedState state{.name = state_name(index)};
     try {
       state.start = start_of(index, batch);
-    } catch (const Fault& fault) {
-      result_.reasons.emplace_back(fault.what());
+    } catch (const InputError& error) {
+      result_.reasons.emplace_back(error.what());
       return;
     }
     // A default is one row, whatever the batch.
@@ -145,8 +145,8 @@ class Exposer {
 Exposure expose_state(const Site& site) {
   try {
     return Exposer(site).run();
-  } catch (const Fault& fault) {
-    return {.reasons = {fault.what()}};
+  } catch (const InputError& error) {
+    return {.reasons = {error.what()}};
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx_rewrite/transform/rewrite.hpp"
+#include "onnx_rewrite/rewrite/rewrite.hpp"
 #include "src/common.hpp"
 
 namespace scanify {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "src/verify/survey.hpp"
+#include "src/runtime/model_profile.hpp"
 
 namespace scanify {
 

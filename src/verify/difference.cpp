@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
@@ -39,16 +38,16 @@ double largest_finite(const Reals& values) {
 /// Empty if the lists have the same types and shapes.
 std::string difference_in_form(const List& expected, const List& actual) {
   if (expected.size() != actual.size()) {
-    return cat("has ", counted(actual.size(), "item"), " instead of ", expected.size());
+    return fmt::format("has {} instead of {}", counted(actual.size(), "item"), expected.size());
   }
   for (size_t at = 0; at < expected.size(); ++at) {
-    const std::string place = expected.size() > 1 ? cat(" in item ", at) : "";
+    const std::string place = expected.size() > 1 ? fmt::format(" in item {}", at) : "";
     if (expected[at].type() != actual[at].type()) {
-      return cat("is ", name_of(actual[at].type()), " instead of ", name_of(expected[at].type()), place);
+      return fmt::format("is {} instead of {}{}", name_of(actual[at].type()), name_of(expected[at].type()), place);
     }
     if (expected[at].shape() != actual[at].shape()) {
-      return cat("has the shape ", shape_text(actual[at].shape()), " instead of ", shape_text(expected[at].shape()),
-                 place);
+      return fmt::format("has the shape {} instead of {}{}", shape_text(actual[at].shape()),
+                         shape_text(expected[at].shape()), place);
     }
   }
   return "";
@@ -115,8 +114,8 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   const int64_t excused = excused_elements(gaps, movements(wanted, nudged), limit, is_continuous);
   result.unjudged += excused;
   if (excused > 0) return "";
-  return cat(std::setprecision(9), "is ", got[worst], " instead of ", wanted[worst], " at ",
-             shape_text(position(worst, expected.shape())));
+  return fmt::format("is {:.9g} instead of {:.9g} at {}", got[worst], wanted[worst],
+                     shape_text(position(worst, expected.shape())));
 }
 
 }  // namespace
@@ -139,7 +138,7 @@ Difference difference(const List& expected, const List& actual, const Allowance&
     }
     const std::string mismatch = add_item(expected[at], actual[at], allowance, nudged_items, result);
     if (result.mismatch.empty() && !mismatch.empty()) {
-      result.mismatch = expected.size() > 1 ? cat(mismatch, " in item ", at) : mismatch;
+      result.mismatch = expected.size() > 1 ? fmt::format("{} in item {}", mismatch, at) : mismatch;
     }
   }
   return result;

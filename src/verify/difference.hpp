@@ -1,8 +1,8 @@
 #pragma once
 
 #include "scanify/report.hpp"
+#include "src/runtime/runtime.hpp"
 #include "src/verify/allowance.hpp"
-#include "src/verify/runtime.hpp"
 
 namespace scanify {
 

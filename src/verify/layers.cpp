@@ -64,9 +64,9 @@ void compare_layers(LayerComparison models, std::vector<Run>& runs, Verification
       models.optimization = optimization;
       tallies = tallies_of(models, taps, runs);
       break;
-    } catch (const Fault& fault) {
+    } catch (const InputError& error) {
       if (optimization != Optimization::none) continue;
-      result.notes.push_back(cat("the layers' own outputs could not be read: ", fault.what()));
+      result.notes.push_back(fmt::format("the layers' own outputs could not be read: {}", error.what()));
       break;
     }
   }

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/verify/feeds.hpp"
+#include "src/runtime/feeds.hpp"
 #include "src/verify/runnable.hpp"
 
 namespace scanify {
@@ -34,7 +34,7 @@ std::vector<NamedLists> NudgedRuns::run() const {
     for (const double nudge : {nudge_, -nudge_}) {
       try {
         runs.push_back(original_.run(nudged(feeds_, nudge, pattern)));
-      } catch (const Fault&) {
+      } catch (const InputError&) {
         continue;  // It excuses nothing.
       }
     }
@@ -55,8 +55,9 @@ Difference NudgedRuns::judge(const std::string& name, const List& expected, cons
 }
 
 std::string unjudged_note(const std::string& subject, int64_t unjudged, int64_t elements) {
-  return cat(subject, " could not be judged in ", unjudged, " of ", counted(elements, "element"),
-             ", where the original itself moves as far when its input moves by a rounding");
+  return fmt::format(
+      "{} could not be judged in {} of {}, where the original itself moves as far when its input moves by a rounding",
+      subject, unjudged, counted(elements, "element"));
 }
 
 }  // namespace scanify

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "src/runtime/session.hpp"
 #include "src/verify/difference.hpp"
-#include "src/verify/session.hpp"
 
 namespace scanify {
 

@@ -82,7 +82,7 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
     }
     if (found.is_in_values()) found = nudged_[at].judge(name, wanted, run.got.at(name), allowed);
     if (result.failure.empty() && !found.mismatch.empty()) {
-      result.failure = cat("output ", quote(name), ' ', found.mismatch, ", on ", run.sizes);
+      result.failure = fmt::format("output {} {}, on {}", quote(name), found.mismatch, run.sizes);
       if (!std::ranges::all_of(wanted, all_finite)) {
         result.notes.emplace_back("the original gives NaN or infinity on these inputs; --input gives it others");
       }
@@ -97,8 +97,9 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
   const std::string subject = "output " + quote(name);
   if (from_layers > 0) {
     result.notes.push_back(
-        cat(subject, " is past the tolerance in ", from_layers, " of ", counted(elements, "element"),
-            ", through the layers' rounding alone: given their outputs, the original gives the same"));
+        fmt::format("{} is past the tolerance in {} of {}, through the layers' rounding alone: given their outputs, "
+                    "the original gives the same",
+                    subject, from_layers, counted(elements, "element")));
   }
   if (unjudged > 0) result.notes.push_back(unjudged_note(subject, unjudged, elements));
   const bool has_moved = moves(name, runs_, allowed);

@@ -65,13 +65,13 @@ std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, co
   NudgedRuns nudged(models.whole, whole_feeds, models.nudge);
   std::string unjudged;
   for (const auto& [name, allowance] : models.allowances) {
-    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count) fail(quote(name), " is no single tensor");
+    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count) fail("{} is no single tensor", quote(name));
     const Tensor& whole = wanted.at(name);
     const Difference found = nudged.judge(name, {whole}, {joined(output_parts[name], whole.shape())}, allowance);
-    if (!found.mismatch.empty()) return cat("fed in ", count, " pieces, ", quote(name), ' ', found.mismatch);
+    if (!found.mismatch.empty()) return fmt::format("fed in {} pieces, {} {}", count, quote(name), found.mismatch);
     if (found.unjudged > 0) unjudged = unjudged_note(quote(name), found.unjudged, found.elements);
   }
-  if (!unjudged.empty()) fail(unjudged);
+  if (!unjudged.empty()) fail("{}", unjudged);
   return "";
 }
 
@@ -97,10 +97,10 @@ void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verificati
     const int64_t count = mismatch.empty() ? enough_pieces(models, inputs) : 2;
     if (count > 2) mismatch = mismatch_in_pieces(models, inputs, feeds, count);
     result.pieces_agree = mismatch.empty();
-    result.notes.push_back(mismatch.empty() ? cat("a sequence fed in ", count, " pieces gives what it gives fed whole")
-                                            : mismatch);
-  } catch (const Fault& fault) {
-    result.notes.push_back(cat("feeding a sequence in pieces was not checked: ", fault.what()));
+    result.notes.push_back(
+        mismatch.empty() ? fmt::format("a sequence fed in {} pieces gives what it gives fed whole", count) : mismatch);
+  } catch (const InputError& error) {
+    result.notes.push_back(fmt::format("feeding a sequence in pieces was not checked: {}", error.what()));
   }
 }
 

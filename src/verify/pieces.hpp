@@ -1,8 +1,8 @@
 #pragma once
 
 #include "scanify/report.hpp"
+#include "src/runtime/session.hpp"
 #include "src/verify/allowance.hpp"
-#include "src/verify/session.hpp"
 
 namespace scanify {
 

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/inline_functions.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+#include "onnx_rewrite/rewrite/rewrite.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "onnx_rewrite/transform/inline_functions.hpp"
-#include "onnx_rewrite/transform/rewrite.hpp"
-#include "onnx_rewrite/transform/signature.hpp"
-#include "src/recurrent/layer.hpp"
+#include "src/import/layer/layer.hpp"
 
 namespace scanify {
 namespace {
@@ -102,7 +102,7 @@ void require_one_time_axis(const Windows& shorter, const Windows& longer) {
     for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
       growing += static_cast<int>(real(after[axis]) > real(before[axis]));
     }
-    if (growing > 1) fail("there is no telling how far back ", quote(label), " looks");
+    if (growing > 1) fail("there is no telling how far back {} looks", quote(label));
   }
 }
 
@@ -122,7 +122,7 @@ double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& i
     const double extent = std::abs((2 * shorter[at].extent) - longer[at].extent);
     if (steps_per_piece == 0 || extent == 0) continue;
     reach += extent / steps_per_piece;
-    if (std::isnan(reach)) fail("there is no telling how far back ", quote(shorter[at].label), " looks");
+    if (std::isnan(reach)) fail("there is no telling how far back {} looks", quote(shorter[at].label));
   }
   return reach;
 }

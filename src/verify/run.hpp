@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/verify/feeds.hpp"
+#include "src/runtime/feeds.hpp"
 
 namespace scanify {
 

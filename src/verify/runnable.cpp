@@ -4,11 +4,11 @@
 #include <map>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/inline_functions.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+#include "onnx_rewrite/rewrite/rewrite.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "onnx_rewrite/transform/inline_functions.hpp"
-#include "onnx_rewrite/transform/rewrite.hpp"
-#include "onnx_rewrite/transform/signature.hpp"
-#include "src/recurrent/attributes.hpp"
+#include "src/import/layer/attributes.hpp"
 
 namespace scanify {
 namespace {
@@ -122,13 +122,13 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
     Layer layer;
     try {
       layer = read_layer(site.node, site.scope, false);
-    } catch (const Fault&) {
+    } catch (const InputError&) {
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
     has_layers = true;
     NodeProto node = site.node;
     if (const std::vector<std::string> gaps = gaps_of(node, layer, site.scope); !gaps.empty()) {
-      labels_by_gap[join(gaps)].push_back(label_of(node));
+      labels_by_gap[fmt::to_string(fmt::join(gaps, ", "))].push_back(label_of(node));
       const Attributes attributes = write_attributes(layer);
       *node.mutable_attribute() = {attributes.begin(), attributes.end()};
     }
@@ -141,8 +141,8 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
   }
   editor.finish();
   for (const auto& [gap, labels] : labels_by_gap) {
-    notes.push_back(cat("ONNX Runtime refuses or misreads ", gap, ", so an equivalent native node stood in for ",
-                        quote_some(labels)));
+    notes.push_back(fmt::format("ONNX Runtime refuses or misreads {}, so an equivalent native node stood in for {}",
+                                gap, quote_some(labels)));
   }
   return notes;
 }

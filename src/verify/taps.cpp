@@ -6,11 +6,11 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/order.hpp"
+#include "onnx_rewrite/passes/inline_functions.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+#include "onnx_rewrite/rewrite/rewrite.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
-#include "onnx_rewrite/transform/inline_functions.hpp"
-#include "onnx_rewrite/transform/rewrite.hpp"
-#include "onnx_rewrite/transform/signature.hpp"
-#include "src/recurrent/layer.hpp"
+#include "src/import/layer/layer.hpp"
 
 namespace scanify {
 namespace {
@@ -67,16 +67,17 @@ void add_output(const Definition& value, Type type, const std::string& output) {
   std::string source = *value.name;
   const Place* place = value.place;
   for (int depth = 0; place->outer != nullptr; place = place->outer, ++depth) {
-    NodeProto empty = make_node("Constant", {}, cat(output, "/unreached_", depth));
+    NodeProto empty = make_node("Constant", {}, fmt::format("{}/unreached_{}", output, depth));
     AttributeProto& content = *empty.add_attribute();
     content.set_name("value");
     content.set_type(AttributeProto::TENSOR);
     *content.mutable_t() = to_proto(Tensor(type, {0}, std::string()));
     for (GraphProto* branch : subgraphs(*place->owner)) {
-      add_result(*branch,
-                 branch == place->graph ? make_node("Identity", {source}, cat(output, "/reached_", depth)) : empty);
+      add_result(*branch, branch == place->graph
+                              ? make_node("Identity", {source}, fmt::format("{}/reached_{}", output, depth))
+                              : empty);
     }
-    source = *place->owner->add_output() = cat(output, "/if_", depth);
+    source = *place->owner->add_output() = fmt::format("{}/if_{}", output, depth);
   }
   add_result(*place->graph, make_node("Identity", {source}, output));
 }
@@ -113,7 +114,7 @@ std::vector<Tap> add_taps(const std::vector<LayerValue>& values, Model& first, M
     const Definition* own = in_first.find(value, false);
     const Definition* other = in_second.find(value, in_first.count(value.name) + in_second.count(value.name) == 2);
     if (own == nullptr || other == nullptr || !is_computable(value.type)) continue;
-    const std::string stem = cat("onnx_scanify/tap_", taps.size());
+    const std::string stem = fmt::format("onnx_scanify/tap_{}", taps.size());
     const Tap& tap = taps.emplace_back(Tap{value.layer, stem, stem + "/input"});
     add_output(*other, value.type, tap.output);
     *own->name = stem + "/own";

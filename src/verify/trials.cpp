@@ -19,7 +19,7 @@ constexpr int64_t kLongTrial = 64;
 std::string sizes_text(const NamedTensors& feeds) {
   std::vector<std::string> parts;
   for (const auto& [name, tensor] : feeds) parts.push_back(printable(name) + shape_text(tensor.shape()));
-  return join(parts, " ");
+  return fmt::to_string(fmt::join(parts, " "));
 }
 
 bool has_finite_number(const NamedLists& outputs) {
@@ -35,7 +35,7 @@ NamedLists on_other_inputs(Session& session, const Feeder& feeder, Trial trial) 
   trial.draw = 1;
   try {
     return session.run(feeder.feeds(trial));
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     return {};
   }
 }
@@ -44,8 +44,8 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
   Trials trials{.optimization = optimization};
   try {
     trials.expected = std::make_unique<Session>(model, optimization);
-  } catch (const Fault& fault) {
-    fail("ONNX Runtime does not load the original: ", fault.what());
+  } catch (const InputError& error) {
+    fail("ONNX Runtime does not load the original: {}", error.what());
   }
   std::string first_refusal;
   for (const Trial& trial : kTrials) {
@@ -54,9 +54,10 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
     try {
       run.feeds = feeder.feeds(trial);
       run.wanted = trials.expected->run(run.feeds);
-    } catch (const Fault& fault) {
+    } catch (const InputError& error) {
       if (first_refusal.empty()) {
-        first_refusal = cat(run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", fault.what());
+        first_refusal =
+            fmt::format("{}{}", run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", error.what());
       }
       continue;
     }
@@ -67,8 +68,8 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
     if (trials.runs_with_numbers == kEnoughRuns || feeder.makes_nothing_up()) break;
   }
   if (trials.runs.empty()) {
-    fail("the original does not run on ", feeder.makes_nothing_up() ? "these" : "made-up", " inputs; ", feeder.advice(),
-         "\n  ", first_refusal);
+    fail("the original does not run on {} inputs; {}\n  {}", feeder.makes_nothing_up() ? "these" : "made-up",
+         feeder.advice(), first_refusal);
   }
   if (!first_refusal.empty()) {
     trials.notes.emplace_back("some sizes were skipped, because the original does not run on them");
@@ -83,15 +84,15 @@ Trials run_original(const Model& model, const Feeder& feeder) {
     try {
       Trials trials = run_original(model, optimization, feeder);
       if (first_failure.empty()) return trials;
-      trials.notes.push_back(cat("the original ran with ",
-                                 optimization == Optimization::basic ? "only the basic" : "no",
-                                 " optimizations, because with all of them ", one_line(first_failure)));
+      trials.notes.push_back(fmt::format("the original ran with {} optimizations, because with all of them {}",
+                                         optimization == Optimization::basic ? "only the basic" : "no",
+                                         one_line(first_failure)));
       return trials;
-    } catch (const Fault& fault) {
-      if (first_failure.empty()) first_failure = fault.what();
+    } catch (const InputError& error) {
+      if (first_failure.empty()) first_failure = error.what();
     }
   }
-  fail("nothing was compared, because ", first_failure);
+  fail("nothing was compared, because {}", first_failure);
 }
 
 void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
@@ -106,7 +107,7 @@ bool bears_the_optimizer(const Model& model, const Run& run) {
   try {
     Session(model).run(run.feeds);
     return true;
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     return false;
   }
 }
@@ -119,8 +120,8 @@ void run_second(const Model& model, Optimization optimization, Trials& trials) {
       failure = "only the original runs on " + run.sizes;
       run.got = trials.actual->run(run.feeds);
     }
-  } catch (const Fault& fault) {
-    fail(failure, ": ", fault.what());
+  } catch (const InputError& error) {
+    fail("{}: {}", failure, error.what());
   }
 }
 
@@ -134,7 +135,7 @@ Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::ve
   }
   try {
     run_second(models.actual, Optimization::all, trials);
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     // It is no excuse if only our changes to the original upset the optimizer.
     if (trials.optimization == Optimization::all || bears_the_optimizer(models.untouched, trials.runs.front())) throw;
     run_second(models.actual, trials.optimization, trials);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "scanify/report.hpp"
-#include "src/verify/feeds.hpp"
+#include "src/runtime/feeds.hpp"
+#include "src/runtime/session.hpp"
 #include "src/verify/run.hpp"
-#include "src/verify/session.hpp"
 
 namespace scanify {
 

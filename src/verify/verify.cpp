@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "onnx_rewrite/transform/signature.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
 #include "src/verify/layers.hpp"
 #include "src/verify/outputs.hpp"
 #include "src/verify/pieces.hpp"
@@ -46,8 +46,8 @@ class Comparer {
       require_same_outputs();
       compare();
       if (is_all_noise_) compare_past_the_noise();
-    } catch (const Fault& fault) {
-      result_.failure = fault.what();
+    } catch (const InputError& error) {
+      result_.failure = error.what();
     }
     result_.passed = result_.failure.empty();
     return std::move(result_);
@@ -70,8 +70,7 @@ class Comparer {
                           std::ranges::count(first_.inputs, input.name, &Input::name) > 0 ||
                           std::ranges::count(states_, input.name, &StateReport::input) > 0;
       if (is_fed) continue;
-      fail("only the second model takes ", quote(input.name), "; give it with --input ", printable(input.name),
-           "=FILE");
+      fail("only the second model takes {}; give it with --input {}=FILE", quote(input.name), printable(input.name));
     }
   }
 
@@ -82,9 +81,9 @@ class Comparer {
     }
     for (const ValueInfoProto& output : expected_.proto.graph().output()) {
       const auto found = kinds.find(output.name());
-      if (found == kinds.end()) fail("output ", quote(output.name()), " is missing");
+      if (found == kinds.end()) fail("output {} is missing", quote(output.name()));
       if (const int kind = output.type().value_case(); kind != 0 && found->second != 0 && kind != found->second) {
-        fail("output ", quote(output.name()), " is another kind of value, such as a sequence for a tensor");
+        fail("output {} is another kind of value, such as a sequence for a tensor", quote(output.name()));
       }
     }
   }
@@ -98,7 +97,7 @@ class Comparer {
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
     judge_outputs(judge);
     if (result_.outputs.empty()) {
-      fail("nothing was compared, because the original gave no finite number; ", feeder_.advice());
+      fail("nothing was compared, because the original gave no finite number; {}", feeder_.advice());
     }
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
@@ -108,7 +107,7 @@ class Comparer {
 
   void compare_past_the_noise() {
     if (!feeder_.makes_nothing_up()) {
-      note({cat("so the models were compared on inputs ", kCalmingGain, " times as large")});
+      note({fmt::format("so the models were compared on inputs {} times as large", kCalmingGain)});
       result_ = {.notes = std::move(result_.notes)};
       feeder_.amplify(kCalmingGain);
       compare();
@@ -118,7 +117,7 @@ class Comparer {
         "no output could be judged, because the original is too unsteady; a shorter sequence or other values, given "
         "with --input, may show more";
     // A conversion is right by construction, which nothing says of any two models.
-    if (conversion_ == nullptr) fail(text);
+    if (conversion_ == nullptr) fail("{}", text);
     note({text});
   }
 
@@ -177,7 +176,7 @@ class Comparer {
 
     if (layers_agree || !result_.failure.empty()) return;
     // Two models of different origin may compute the same outputs from different values of one name.
-    const std::string text = cat("layer ", quote(differing->name), ' ', differing->mismatch);
+    const std::string text = fmt::format("layer {} {}", quote(differing->name), differing->mismatch);
     if (conversion_ == nullptr && is_conclusive) {
       note({text + ", which the outputs do not show"});
     } else {

@@ -5,7 +5,7 @@
 #include "onnx_rewrite/file/temporary.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 struct Shell {
@@ -45,7 +45,7 @@ TEST_CASE("help and version need no model") {
   CHECK(shell({"--help"}) == 0);
   CHECK_SAYS(shell.out, "Examples:");
   CHECK(shell({"--version"}) == 0);
-  CHECK(shell.out == cat("onnx-scanify ", version(), "\n"));
+  CHECK(shell.out == fmt::format("onnx-scanify {}\n", version()));
 }
 
 TEST_CASE("wrong usage is status 2 and writes nothing") {
@@ -66,7 +66,7 @@ TEST_CASE("wrong usage is status 2 and writes nothing") {
                                                        {"--report", shell.stacked}};
   for (std::vector<std::string> words : mistakes) {
     words.insert(words.begin(), {shell.stacked, shell.result});
-    CHECK_MESSAGE(shell(words) == 2, join(words));
+    CHECK_MESSAGE(shell(words) == 2, fmt::to_string(fmt::join(words, ", ")));
     CHECK_SAYS(shell.err, "--help");
   }
   CHECK(shell({}) == 2);
@@ -78,7 +78,7 @@ TEST_CASE("a refusal is status 1 and only the report is written") {
   Shell shell;
   CHECK(shell({shell.saved(plain_layer("GRU", "clip = -1.0")), shell.result, "--report", shell.report}) == 1);
   CHECK_SAYS(shell.err, "error: cannot convert 1 node");
-  CHECK(join(files_in(shell.folder.path())) == "in.onnx, report.json");
+  CHECK(fmt::to_string(fmt::join(files_in(shell.folder.path()), ", ")) == "in.onnx, report.json");
   CHECK(shell.read_report()["nodes"][0]["outcome"] == "refused");
   CHECK(shell({shell.stacked, shell.result + "/nowhere/out.onnx"}) == 1);
 }
@@ -89,7 +89,7 @@ TEST_CASE("a failed comparison is status 3 and only the report is written") {
   CHECK(shell({shell.stacked, shell.result, "--quantize", "int8", "--verify", "--tolerance", "1e-7", "--report",
                shell.report}) == 3);
   CHECK_SAYS(shell.out, "DIFFERS");
-  CHECK(join(files_in(shell.folder.path())) == "report.json");
+  CHECK(fmt::to_string(fmt::join(files_in(shell.folder.path()), ", ")) == "report.json");
   CHECK(shell.read_report()["verification"]["passed"] == false);
 
   CHECK(shell({shell.stacked, shell.result}) == 0);
@@ -131,4 +131,4 @@ TEST_CASE("names from a model stay text") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

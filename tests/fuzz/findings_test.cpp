@@ -3,7 +3,7 @@
 #include "tests/fuzz/exercise.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 void check_survives(const std::string& graph, const NamedTensors& constants = {}, int opset = 17) {
@@ -24,4 +24,4 @@ TEST_CASE("an operand is missing where the checker does not look") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

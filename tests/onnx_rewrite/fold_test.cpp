@@ -2,7 +2,7 @@
 #include "onnx_rewrite/file/load.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 void check_folds_as_it_runs(const std::string& nodes, const NamedTensors& constants) {
@@ -26,7 +26,7 @@ TEST_CASE("folding gives what ONNX Runtime computes") {
         "a, y = Split <axis = -1> (x, sizes)", "y = Concat <axis = 1> (x, x)", "y = Gather <axis = 2> (x, picks)",
         "y = Expand (z, wide)", "y = Add (x, z)", "h = Cast <to = 10> (x) n = Identity (h) y = Cast <to = 1> (n)",
         "y = ConstantOfShape <value = float[1] {2.5}> (wide)"}) {
-    check_folds_as_it_runs(cat("one_row = Constant <value_ints = [1, -1]> () ", nodes), constants);
+    check_folds_as_it_runs(fmt::format("one_row = Constant <value_ints = [1, -1]> () {}", nodes), constants);
   }
 }
 
@@ -59,4 +59,4 @@ TEST_CASE("sizes are followed through computed shapes") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

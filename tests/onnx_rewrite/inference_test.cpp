@@ -9,7 +9,7 @@
 #include "onnx_rewrite/file/load.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 namespace fs = std::filesystem;
@@ -38,7 +38,7 @@ ModelProto without_declared_outputs(ModelProto model) {
 NamedLists kernel_outputs(const ModelProto& model, const NamedTensors& feeds) {
   try {
     return run_lists(model, feeds, Optimization::none);
-  } catch (const Fault&) {
+  } catch (const InputError&) {
     return {};
   }
 }
@@ -72,7 +72,7 @@ std::optional<ModelProto> with_constant_inputs(ModelProto model, const fs::path&
   for (int at = 0; at < graph.input_size(); ++at) {
     if (!graph.input(at).type().has_tensor_type()) return std::nullopt;
     TensorProto& tensor = *graph.add_initializer();
-    REQUIRE(tensor.ParseFromString(read_file(data / cat("input_", at, ".pb"))));
+    REQUIRE(tensor.ParseFromString(read_file(data / fmt::format("input_{}.pb", at))));
     tensor.set_name(graph.input(at).name());
   }
   graph.clear_input();
@@ -109,29 +109,30 @@ struct Drawn {
 std::string list_of(int count, int64_t low, int64_t high) {
   Ints values(count);
   std::ranges::generate(values, [&] { return between(low, high); });
-  return cat('[', join(values), ']');
+  return fmt::format("[{}]", fmt::join(values, ", "));
 }
 
 std::string window(bool dilates) {
   const std::string padding =
       chance(0.5) ? "pads = " + list_of(2, 0, 2)
-                  : cat("auto_pad = \"", one_of<std::string>({"SAME_UPPER", "SAME_LOWER", "VALID"}), '"');
-  return cat(padding, ", strides = ", list_of(1, 1, 4), dilates ? ", dilations = " + list_of(1, 1, 3) : "");
+                  : fmt::format("auto_pad = \"{}\"", one_of<std::string>({"SAME_UPPER", "SAME_LOWER", "VALID"}));
+  return fmt::format("{}, strides = {}{}", padding, list_of(1, 1, 4),
+                     dilates ? ", dilations = " + list_of(1, 1, 3) : "");
 }
 
 Drawn pool() {
   const auto op = one_of<std::string>({"MaxPool", "AveragePool", "LpPool"});
   const int opset = one_of<int>({11, 19, 22});
   const bool is_whole = op == "MaxPool" || opset > 11;
-  return {.node = cat(op, " <kernel_shape = ", list_of(1, 1, 4), ", ", window(is_whole),
-                      is_whole || op == "AveragePool" ? cat(", ceil_mode = ", between(0, 1)) : "", "> (X)"),
+  return {.node = fmt::format("{} <kernel_shape = {}, {}{}> (X)", op, list_of(1, 1, 4), window(is_whole),
+                              is_whole || op == "AveragePool" ? fmt::format(", ceil_mode = {}", between(0, 1)) : ""),
           .opset = opset};
 }
 
 Drawn convolution() {
   const auto extra = one_of<std::string>({"", ", output_padding = [1]", ", output_shape = " + list_of(1, 1, 20)});
-  return {.node = chance(0.3) ? cat("Conv <", window(true), "> (X, k)")
-                              : cat("ConvTranspose <", window(true), extra, "> (X, k)"),
+  return {.node = chance(0.3) ? fmt::format("Conv <{}> (X, k)", window(true))
+                              : fmt::format("ConvTranspose <{}{}> (X, k)", window(true), extra),
           .constants = {{"k", normal({2, 2, between(1, 4)})}},
           .opset = one_of<int>({9, 17, 22})};
 }
@@ -141,13 +142,14 @@ Drawn resize() {
   const NamedTensors constants{{"k", scales},
                                {"roi", real_tensor(Type::float32, {0, 0, 0.2, 1, 1, 0.7}, {6})},
                                {"sizes", int_list({between(1, 9), between(1, 9)})}};
-  auto drawn = one_of<Drawn>({{.node = "Upsample (X, k)", .opset = 9},
-                              {.node = "Resize (X, k)", .opset = 10},
-                              {.node = "Resize (X, _, k)"},
-                              {.node = R"(Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (X, roi, k))"},
-                              {.node = cat("Resize <axes = [1, 2], keep_aspect_ratio_policy = \"",
-                                           one_of<std::string>({"not_larger", "not_smaller"}), "\"> (X, _, _, sizes)"),
-                               .opset = 19}});
+  auto drawn =
+      one_of<Drawn>({{.node = "Upsample (X, k)", .opset = 9},
+                     {.node = "Resize (X, k)", .opset = 10},
+                     {.node = "Resize (X, _, k)"},
+                     {.node = R"(Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (X, roi, k))"},
+                     {.node = fmt::format("Resize <axes = [1, 2], keep_aspect_ratio_policy = \"{}\"> (X, _, _, sizes)",
+                                          one_of<std::string>({"not_larger", "not_smaller"})),
+                      .opset = 19}});
   drawn.constants = constants;
   return drawn;
 }
@@ -155,21 +157,20 @@ Drawn resize() {
 Drawn transform() {
   const auto sides = one_of<std::string>({"", "<onesided = 0>", "<onesided = 1>"});
   const int64_t size = between(2, 7);
-  return {
-      .node = one_of<std::string>({cat("STFT ", sides, " (X, hop, window)"), cat("STFT ", sides, " (X, hop, _, size)"),
-                                   cat("DFT ", sides, " (X)"), cat("DFT ", sides, " (X, size)")}),
-      .shape = {1, between(8, 20), 1},
-      .constants = {{"hop", int64(between(1, 5))}, {"window", normal({size})}, {"size", int64(size)}}};
+  return {.node = one_of<std::string>({fmt::format("STFT {} (X, hop, window)", sides),
+                                       fmt::format("STFT {} (X, hop, _, size)", sides),
+                                       fmt::format("DFT {} (X)", sides), fmt::format("DFT {} (X, size)", sides)}),
+          .shape = {1, between(8, 20), 1},
+          .constants = {{"hop", int64(between(1, 5))}, {"window", normal({size})}, {"size", int64(size)}}};
 }
 
 Drawn einsum() {
   const auto size = [] { return one_of<int64_t>({1, 3}); };
-  return {
-      .node = cat("Einsum <equation = \"",
-                  one_of<std::string>({"abc,abc->abc", "abc,acd->abd", "...a,...a->...a", "a...,a...", "abc,cba->ca"}),
-                  "\"> (X, k)"),
-      .shape = {size(), size(), size()},
-      .constants = {{"k", normal({size(), size(), size()})}}};
+  return {.node = fmt::format(
+              "Einsum <equation = \"{}\"> (X, k)",
+              one_of<std::string>({"abc,abc->abc", "abc,acd->abd", "...a,...a->...a", "a...,a...", "abc,cba->ca"})),
+          .shape = {size(), size(), size()},
+          .constants = {{"k", normal({size(), size(), size()})}}};
 }
 
 Drawn indexing() {
@@ -197,7 +198,8 @@ TEST_CASE("inference holds on random attributes") {
     Coverage coverage;
     for (int round = 0; round < 250; ++round) {
       const Drawn drawn = draw();
-      const std::string text = cat("g (float[", join(drawn.shape), "] X) => (float[] Y) { Y = ", drawn.node, " }");
+      const std::string text =
+          fmt::format("g (float[{}] X) => (float[] Y) {{ Y = {} }}", fmt::join(drawn.shape, ", "), drawn.node);
       INFO(text, " at opset ", drawn.opset);
       const ModelProto model = model_of(text, drawn.constants, drawn.opset);
       check_inference(model, kernel_outputs(model, {{"X", normal(drawn.shape)}}), coverage);
@@ -216,10 +218,10 @@ TEST_CASE("a length is seen through operators that ONNX infers nothing for") {
                                   {"x = GroupNormalization <num_groups = 1> (X, pair, pair)", 21},
                                   {"a = SequenceConstruct (X, X) x = SequenceAt (a, zero)", 17}}) {
     if (opset > newest_opset()) continue;
-    const ModelProto model =
-        model_of(cat("g (float[5,2,3] X) => (float[5,1,2,4] Y) {", nodes, " Y = GRU <hidden_size = 4> (x, W, R, B) }",
-                     opset == 17 ? function : ""),
-                 weights("GRU", 3, 4, {{"k", normal({3})}, {"pair", normal({2})}, {"zero", int64(0)}}), opset);
+    const ModelProto model = model_of(
+        fmt::format("g (float[5,2,3] X) => (float[5,1,2,4] Y) {{{} Y = GRU <hidden_size = 4> (x, W, R, B) }}{}", nodes,
+                    opset == 17 ? function : ""),
+        weights("GRU", 3, 4, {{"k", normal({3})}, {"pair", normal({2})}, {"zero", int64(0)}}), opset);
     const NamedTensors feeds{{"X", normal({5, 2, 3})}};
     check_close(run(unchecked(model, {.to = Form::unroll}).model, feeds), run(model, feeds));
   }
@@ -248,4 +250,4 @@ TEST_CASE("a Constant has a shape whatever its form") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

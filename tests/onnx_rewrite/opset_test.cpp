@@ -3,7 +3,7 @@
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 TEST_CASE("raising the opset keeps the meaning of the other nodes") {
@@ -14,7 +14,7 @@ TEST_CASE("raising the opset keeps the meaning of the other nodes") {
         R"(Y = Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], mode = "edge", value = 1.5> (X))", "Y = Upsample (X, scales)",
         R"(Y = Upsample <mode = "linear"> (X, scales))", "Y = Dropout <ratio = 0.3> (X)"}) {
     INFO(std::string(nodes));
-    const ModelProto model = model_of(cat("g (float[2,3,4,4] X) => (float[A,B,C,D] Y) {", nodes, "}"),
+    const ModelProto model = model_of(fmt::format("g (float[2,3,4,4] X) => (float[A,B,C,D] Y) {{{}}}", nodes),
                                       {{"scales", real_tensor(Type::float32, {1, 1, 2, 1.5}, {4})}}, 9);
     CHECK(opset_of(agreeing(model, {{"X", normal({2, 3, 4, 4})}}, {.opset = 17}).model) == 17);
   }
@@ -45,7 +45,8 @@ TEST_CASE("attributes that become operands take the type of the data") {
                                                  {"Pad <pads = [1, 2], value = 1.5>", Type::float16},
                                                  {"Pad <pads = [1, 2]>", Type::float64}}) {
     const std::string name = type == Type::float16 ? "float16" : "double";
-    const ModelProto model = model_of(cat("g (", name, "[8] X) => (", name, "[L] Y) { Y = ", node, " (X) }"), {}, 10);
+    const ModelProto model =
+        model_of(fmt::format("g ({}[8] X) => ({}[L] Y) {{ Y = {} (X) }}", name, name, node), {}, 10);
     agreeing(model, {{"X", normal({8}, 0.5, type)}}, {.opset = 13});
   }
 }
@@ -83,4 +84,4 @@ TEST_CASE("a model in which nothing is converted keeps its opset") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

@@ -1,7 +1,7 @@
 #include "onnx_rewrite/analysis/fact.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 /// A GRU over x, which the nodes compute from X [T, N, 3] and value_info declares so.
@@ -34,8 +34,8 @@ TEST_CASE("stale sizes that cannot be detected fail loudly") {
   const ModelProto model = layer_after(kForeign, "float[5,3,3] x");
   const ModelProto result = agreeing(model, {{"X", normal({5, 3, 3})}}).model;
   if (!has_runtime()) return;
-  CHECK_THROWS_AS(run(result, {{"X", normal({5, 1, 3})}}), Fault);
-  CHECK_THROWS_AS(run(result, {{"X", normal({3, 5, 3})}}), Fault);
+  CHECK_THROWS_AS(run(result, {{"X", normal({5, 1, 3})}}), InputError);
+  CHECK_THROWS_AS(run(result, {{"X", normal({3, 5, 3})}}), InputError);
 }
 
 TEST_CASE("stale sizes are opened in a body too") {
@@ -98,7 +98,7 @@ TEST_CASE("unrolling believes a declared length and no other declared size") {
   const Converted result =
       agreeing(layer_after(kForeign, "float[4,1,3] x"), {{"X", normal({4, 2, 3})}}, {.to = Form::unroll});
   CHECK_SAYS(result.warnings(), "the 4 steps that value_info declares");
-  if (has_runtime()) CHECK_THROWS_AS(run(result.model, {{"X", normal({2, 2, 3})}}), Fault);
+  if (has_runtime()) CHECK_THROWS_AS(run(result.model, {{"X", normal({2, 2, 3})}}), InputError);
 }
 
 TEST_CASE("a fixed dimension's name is not trusted where its size cannot be inferred") {
@@ -127,4 +127,4 @@ TEST_CASE("a declared size of -1 is fixed like any free one") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

@@ -1,6 +1,6 @@
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 TEST_CASE("each PyTorch export converts in both forms and is then a fixed point") {
@@ -41,4 +41,4 @@ TEST_CASE("with fixed shapes the shape arithmetic for an initial state goes") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

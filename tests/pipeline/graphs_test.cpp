@@ -4,7 +4,7 @@
 
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 TEST_CASE("nodes inside If and Loop and Scan read the graphs around them") {
@@ -144,11 +144,13 @@ TEST_CASE("nesting works up to its limit and is refused past it") {
   const auto nested = [](int depth) {
     std::string nodes = "y0 = RNN <hidden_size = 4> (X, W, R)";
     for (int at = 0; at < depth; ++at) {
-      nodes = cat("y", at + 1, " = If (flag) <then_branch = t () => (float[T,1,N,4] y", at, ") {", nodes,
-                  "}, else_branch = e () => (float[T,1,N,4] z", at, ") { z", at, " = Neg (other) }>");
+      nodes = fmt::format(
+          "y{} = If (flag) <then_branch = t () => (float[T,1,N,4] y{}) {{{}}}, else_branch = e () => (float[T,1,N,4] "
+          "z{}) {{ z{} = Neg (other) }}>",
+          at + 1, at, nodes, at, at);
     }
     return model_of(
-        cat("g (float[T,N,3] X, bool flag, float[T,1,N,4] other) => (float[T,1,N,4] y", depth, ") {", nodes, "}"),
+        fmt::format("g (float[T,N,3] X, bool flag, float[T,1,N,4] other) => (float[T,1,N,4] y{}) {{{}}}", depth, nodes),
         weights("RNN", 3, 4));
   };
   CHECK(count(unchecked(nested(kMaxNesting)).model, "Scan") == 1);
@@ -157,7 +159,7 @@ TEST_CASE("nesting works up to its limit and is refused past it") {
 
 TEST_CASE("past the folding limit the computation stays in the graph") {
   std::string nodes;
-  for (int at = 0; at < 30; ++at) nodes += cat("w", at + 1, " = Concat <axis = 2> (w", at, ", w", at, ") ");
+  for (int at = 0; at < 30; ++at) nodes += fmt::format("w{} = Concat <axis = 2> (w{}, w{}) ", at + 1, at, at);
   const ModelProto model = model_of(
       "g (float[T,N,3] X) => (float[T,1,N,4] Y) {" + nodes +
           "V = Slice (w30, zero, three, two) Y = RNN <hidden_size = 4> (X, V, R) }",
@@ -191,4 +193,4 @@ TEST_CASE("a layer that nobody reads is reported as removed") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

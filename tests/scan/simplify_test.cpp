@@ -2,11 +2,11 @@
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/transform/rewrite.hpp"
+#include "onnx_rewrite/rewrite/rewrite.hpp"
 #include "src/scan/body.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 /// Applies one rewrite to a Scan with this body, checks that the outputs stay, and gives the new body. The body
@@ -20,7 +20,7 @@ GraphProto simplified(void (*rewrite)(Scan&, NodeFactory&), const std::string& n
                          {"no", scalar(Type::boolean, 0)},
                          {"yes", scalar(Type::boolean, 1)},
                          {"rate", scalar(Type::float32, 0)}};
-  for (int64_t at = 0; at <= 4; ++at) constants.emplace(cat("n", at), int_list({at}));
+  for (int64_t at = 0; at <= 4; ++at) constants.emplace(fmt::format("n{}", at), int_list({at}));
   const ModelProto original = model_of(R"(g (float[T,2,3] X, float[2,4] h0) => (float[2,4] last, float[T,2,4] Y) {
     last, last_w, Y = Scan (h0, W, X) <num_scan_inputs = 1, body = b (float[2,4] h, float[3,4] w, float[2,3] x)
       => (float[2,4] h2, float[3,4] w2, float[2,4] y) {)" +
@@ -86,8 +86,9 @@ TEST_CASE("what is the same at every step moves out unless it is random") {
 
 TEST_CASE("Slices become a Split only if they tile the axis") {
   const auto slices = [](const std::string& left, const std::string& right) {
-    return simplified(merge_slices, cat(kStep, "r = Slice (s, ", right, ", n1) l = Slice (s, ", left,
-                                        ", n1) h2 = Concat <axis = 1> (r, l)"));
+    return simplified(
+        merge_slices,
+        fmt::format("{}r = Slice (s, {}, n1) l = Slice (s, {}, n1) h2 = Concat <axis = 1> (r, l)", kStep, right, left));
   };
   const GraphProto tiled = slices("n0, n1", "n1, n4");
   CHECK(count(tiled, "Split") == 1);
@@ -107,7 +108,7 @@ TEST_CASE("the input leaves a product that it shares with the state") {
        {"h2 = MatMul (both, WR)", "h2 = Gemm <transB = 1> (both, WRt, b)", "h2 = Gemm (both, WR, h)"}) {
     for (const char* parts : {"x, h", "h, x"}) {
       const GraphProto body =
-          simplified(hoist_projections, cat("w2 = Neg (w) both = Concat <axis = -1> (", parts, ") ", product));
+          simplified(hoist_projections, fmt::format("w2 = Neg (w) both = Concat <axis = -1> ({}) {}", parts, product));
       CHECK(count(body, "Concat") == 0);
       CHECK(count(body, "MatMul") + count(body, "Gemm") == 1);
     }
@@ -124,4 +125,4 @@ TEST_CASE("the body gets its own weights") {
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

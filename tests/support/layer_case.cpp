@@ -149,8 +149,8 @@ bool LayerCase::runs_natively() const {
 }
 
 std::string LayerCase::description() const {
-  return cat(name_of(type), " at opset ", opset, ", feeding ", join(fed), ": ",
-             one_line(model().graph().node(0).DebugString()));
+  return fmt::format("{} at opset {}, feeding {}: {}", name_of(type), opset, fmt::join(fed, ", "),
+                     one_line(model().graph().node(0).DebugString()));
 }
 
 }  // namespace scanify

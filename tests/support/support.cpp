@@ -22,7 +22,7 @@ void clear_absent_operands(Nodes& nodes) {
 }  // namespace
 
 ModelProto model_of(const std::string& graph, const NamedTensors& constants, int opset) {
-  const std::string text = cat("<ir_version: 8, opset_import: [\"\" : ", opset, "]> ", graph);
+  const std::string text = fmt::format("<ir_version: 8, opset_import: [\"\" : {}]> {}", opset, graph);
   ModelProto model;
   const auto status = onnx::OnnxParser::Parse(model, text.c_str());
   REQUIRE_MESSAGE(status.IsOK(), status.ErrorMessage());
@@ -54,9 +54,10 @@ NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, Named
 }
 
 ModelProto plain_layer(const std::string& op, const std::string& attributes, int opset) {
-  return model_of(cat("g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = ", op, " <hidden_size = 4",
-                      attributes.empty() ? "" : ", ", attributes, "> (X, W, R, B) }"),
-                  weights(op, 3, 4), opset);
+  return model_of(
+      fmt::format("g (float[T,N,3] X) => (float[T,1,N,4] Y) {{ Y = {} <hidden_size = 4{}{}> (X, W, R, B) }}", op,
+                  attributes.empty() ? "" : ", ", attributes),
+      weights(op, 3, 4), opset);
 }
 
 Converted unchecked(const ModelProto& model, const Options& options) {
@@ -148,7 +149,9 @@ std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos) {
   return names;
 }
 
-std::string read_file(const std::filesystem::path& path) { return cat(std::ifstream(path, std::ios::binary).rdbuf()); }
+std::string read_file(const std::filesystem::path& path) {
+  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+}
 
 std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes) {
   std::ofstream(path, std::ios::binary) << bytes;

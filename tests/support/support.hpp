@@ -10,7 +10,7 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "scanify/scanify.hpp"
-#include "src/verify/runtime.hpp"
+#include "src/runtime/runtime.hpp"
 
 #define CHECK_SAYS(text, part) \
   CHECK(doctest::String(std::string(text).c_str()) == doctest::Contains(std::string(part).c_str()))
@@ -50,7 +50,7 @@ struct Converted {
   ModelProto model;
   Report report;
 
-  std::string warnings() const { return join(report.warnings, "\n"); }
+  std::string warnings() const { return fmt::to_string(fmt::join(report.warnings, "\n")); }
 };
 
 inline Bytes bytes_of(const ModelProto& model) { return {model.SerializeAsString()}; }

@@ -1,10 +1,10 @@
 // A comparison passes what is right, fails what is wrong, and says what it could not tell.
 
 #include "onnx_rewrite/file/load.hpp"
-#include "src/verify/session.hpp"
+#include "src/runtime/session.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 const Options kInt8{.quantize = Quantize::int8};
@@ -18,7 +18,8 @@ struct Head {
   /// With new weights in the LSTM at each call.
   ModelProto model() const {
     return model_of(
-        cat("g (float[T,N,8] X) => (", type, "[A,B,C] out) { y, h = LSTM <hidden_size = 32> (X, W, R, B) ", nodes, "}"),
+        fmt::format("g (float[T,N,8] X) => ({}[A,B,C] out) {{ y, h = LSTM <hidden_size = 32> (X, W, R, B) {}}}", type,
+                    nodes),
         weights("LSTM", 8, 32, constants));
   }
 };
@@ -61,7 +62,7 @@ TEST_CASE("the layers are compared behind an output that never moves") {
   if (!has_runtime()) return;
   const Head head = always_one_class();
   const Verification exact = verified(head.model());
-  CHECK_SAYS(join(exact.notes), "'out' never moved");
+  CHECK_SAYS(fmt::to_string(fmt::join(exact.notes, ", ")), "'out' never moved");
   REQUIRE(exact.layers.size() == 1);
   CHECK(exact.layers[0].name == "y");
   CHECK(exact.layers[0].max_absolute < 1e-5);
@@ -85,7 +86,7 @@ TEST_CASE("int8 may flip a few close classes") {
   const Head head{"int64", "a = MatMul (y, D) out = ArgMax <axis = 3, keepdims = 0> (a)", {{"D", normal({32, 2000})}}};
   const ModelProto model = head.model();
   const Options long_run{.quantize = Quantize::int8, .dims = {{"T", 100}}};
-  CHECK_SAYS(join(verified(model, long_run).notes), "through the layers' rounding alone");
+  CHECK_SAYS(fmt::to_string(fmt::join(verified(model, long_run).notes, ", ")), "through the layers' rounding alone");
   CHECK_FALSE(compared(model, checked(head.model(), kInt8).model).passed);
 }
 
@@ -97,7 +98,7 @@ TEST_CASE("chaos is told from a fault") {
   };
   NamedTensors constants = weights("RNN", 4, 64, {{"R", normal({1, 64, 64}, 0.8)}});
   const ModelProto model = chaotic(constants);
-  CHECK_SAYS(join(verified(model).notes), "'Y' could not be judged in");
+  CHECK_SAYS(fmt::to_string(fmt::join(verified(model).notes, ", ")), "'Y' could not be judged in");
   constants.at("R") = add(constants.at("R"), normal({1, 64, 64}, 0.01));
   CHECK_FALSE(compared(model, chaotic(constants)).passed);
 }
@@ -129,7 +130,8 @@ TEST_CASE("an original that the optimizer refuses runs with less of it") {
                {{"k", normal({4}, 1, Type::float16)}});
   const Verification found = compared(model, model);
   CHECK(found.passed);
-  CHECK_SAYS(join(found.notes), "optimizations, because with all of them ONNX Runtime does not load the original");
+  CHECK_SAYS(fmt::to_string(fmt::join(found.notes, ", ")),
+             "optimizations, because with all of them ONNX Runtime does not load the original");
 }
 
 TEST_CASE("the rounding of one large element excuses no other") {
@@ -161,13 +163,13 @@ TEST_CASE("a chaotic layer that shows only its last state is not taken on trust"
   const ModelProto model = chaotic("Identity", 0.6);
   const Verification right = compared(model, checked(model).model);
   CHECK(right.passed);
-  CHECK_SAYS(join(right.notes), "times as large");
+  CHECK_SAYS(fmt::to_string(fmt::join(right.notes, ", ")), "times as large");
   CHECK_FALSE(compared(model, chaotic("Identity", 0.01)).passed);
 
   const ModelProto bounded = chaotic("Tanh", 0.8);  // No input can calm it.
   CHECK_SAYS(compared(bounded, chaotic("Tanh", 0.01)).failure, "no output could be judged");
-  CHECK_SAYS(join(verified(bounded).notes), "no output could be judged");
+  CHECK_SAYS(fmt::to_string(fmt::join(verified(bounded).notes, ", ")), "no output could be judged");
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

@@ -1,7 +1,7 @@
 #include "onnx_rewrite/file/temporary.hpp"
 #include "tests/support/support.hpp"
 
-namespace scanify {
+namespace scanify::THIS_TEST_FILE {
 namespace {
 
 ModelProto computing(const std::string& nodes, const std::string& output = "float[T,N] Y") {
@@ -53,13 +53,13 @@ TEST_CASE("made-up indices fit an embedding") {
 
 TEST_CASE("it says what it did not check or checked another way") {
   if (!has_runtime()) return;
-  CHECK_SAYS(join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes),
+  CHECK_SAYS(fmt::to_string(fmt::join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes, ", ")),
              "an equivalent native node stood in for 'Y'");
   const ModelProto branching = model_of(R"(g (float[T,N,3] X, float[1] level) => (float[] Y) {
     far = Constant <value_float = 1000.0> () flag = Greater (level, far)
     Y = If (flag) <then_branch = t () => (float[] a) { a = GRU <hidden_size = 4> (X, W, R) }, else_branch = e () => (float[] b) { b = Neg (X) }> })",
                                         weights("GRU", 3, 4));
-  CHECK_SAYS(join(verified(branching).notes), "may not have reached: 'a'");
+  CHECK_SAYS(fmt::to_string(fmt::join(verified(branching).notes, ", ")), "may not have reached: 'a'");
 }
 
 TEST_CASE("comparing nothing is no pass") {
@@ -142,8 +142,8 @@ TEST_CASE("sizes that leave a layer no steps are skipped") {
   const Verification found = verified(model_of(
       "g (float[T,N,3] X) => (float[1,N,4] Y) { x = Slice (X, four, end) _, Y = LSTM <hidden_size = 4> (x, W, R, B) }",
       weights("LSTM", 3, 4, {{"four", int_list({4})}, {"end", int_list({1000})}})));
-  CHECK_SAYS(join(found.notes), "some sizes were skipped");
+  CHECK_SAYS(fmt::to_string(fmt::join(found.notes, ", ")), "some sizes were skipped");
 }
 
 }  // namespace
-}  // namespace scanify
+}  // namespace scanify::THIS_TEST_FILE

@@ -1,0 +1,101 @@
+#include "onnx_rewrite/passes/declarations.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "onnx_rewrite/analysis/infer.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// A declared size that inference does not confirm.
+struct Doubt {
+  onnx::TensorShapeProto::Dimension* declared;
+  int64_t inferred;
+};
+
+void add_doubts(Repeated<ValueInfoProto>& infos, Scope& scope, std::vector<Doubt>& doubts) {
+  for (ValueInfoProto& info : infos) {
+    const Fact declared = declared_fact(info);
+    for (int axis = 0; axis < declared.rank(); ++axis) {
+      if (!is_known(declared.dim(axis))) continue;
+      const int64_t inferred = scope.fact(info.name()).dim(axis);
+      if (inferred != declared.dim(axis)) doubts.push_back({mutable_shape(info).mutable_dim(axis), inferred});
+    }
+  }
+}
+
+/// Of a Loop's body only the first step is known, but its declarations must hold for that one too.
+std::vector<Fact> first_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
+  if (!is_op(node, "Loop")) return subgraph_inputs(node, scope);
+  std::vector<Fact> facts;
+  for (int at = 0; at < body.input_size(); ++at) {
+    const Fact fact = at < 2 ? declared_fact(body.input(at)) : scope.fact(input_of(node, at));
+    facts.push_back({fact.type, fact.shape});
+  }
+  return facts;
+}
+
+void add_doubts(GraphProto& graph, Scope& scope, std::vector<Doubt>& doubts) {
+  add_doubts(*graph.mutable_value_info(), scope, doubts);
+  for (NodeProto& node : *graph.mutable_node()) {
+    for (GraphProto* inner : subgraphs(node)) {
+      Scope inner_scope(scope, *inner, first_inputs(node, *inner, scope));
+      add_doubts(*inner->mutable_input(), inner_scope, doubts);
+      add_doubts(*inner->mutable_output(), inner_scope, doubts);
+      add_doubts(*inner, inner_scope, doubts);
+    }
+  }
+}
+
+bool is_negative(const ValueInfoProto& info, int axis) {
+  return info.type().tensor_type().shape().dim(axis).dim_value() < 0;
+}
+
+/// Some exporters write -1 for a free size. To ONNX it is a number, which contradicts any that it can infer.
+void open_negative_sizes(GraphProto& graph) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) {
+      for (int axis = 0; axis < declared_fact(info).rank(); ++axis) {
+        if (is_negative(info, axis)) mutable_shape(info).mutable_dim(axis)->clear_dim_value();
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void fix_declared_sizes(Editor& editor, const Dims& fixed) {
+  Scope scope(editor);
+  for (auto* infos : {editor.graph().mutable_output(), editor.graph().mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) {
+      const Fact declared = declared_fact(info, fixed);
+      const Fact inferred = scope.fact(info.name());
+      for (int axis = 0; declared.rank() == inferred.rank() && axis < declared.rank(); ++axis) {
+        if (!is_known(inferred.dim(axis)) || !(is_known(declared.dim(axis)) || is_negative(info, axis))) continue;
+        mutable_shape(info).mutable_dim(axis)->set_dim_value(inferred.dim(axis));
+      }
+    }
+  }
+  for_each_graph(editor.graph(), open_negative_sizes);
+}
+
+bool open_stale_sizes(Editor& editor) {
+  Scope scope(editor);
+  std::set<int64_t> free_sizes;
+  for (const ValueInfoProto& input : editor.graph().input()) {
+    const Shape shape = scope.fact(input.name()).shape.value_or(Shape());
+    std::ranges::copy_if(shape, std::inserter(free_sizes, free_sizes.end()), is_symbol);
+  }
+  if (free_sizes.empty()) return false;
+  std::vector<Doubt> doubts;
+  add_doubts(editor.graph(), scope, doubts);
+  if (std::ranges::none_of(doubts, [&](const Doubt& doubt) { return free_sizes.contains(doubt.inferred); })) {
+    return false;
+  }
+  for (const Doubt& doubt : doubts) doubt.declared->clear_dim_value();
+  return true;
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,87 @@
+#include "onnx_rewrite/passes/signature.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+void unlist_initializers(GraphProto& graph) {
+  NameSet stored;
+  for (const TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
+  remove_where(*graph.mutable_input(), [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
+}
+
+const auto& dims_of(const ValueInfoProto& info) { return info.type().tensor_type().shape().dim(); }
+
+std::string choices(const std::set<std::string>& names) {
+  std::vector<std::string> quoted(names.size());
+  std::ranges::transform(names, quoted.begin(), quote);
+  return names.empty() ? "it has none" : "it has " + fmt::to_string(fmt::join(quoted, ", "));
+}
+
+void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::string, Shape>& shapes) {
+  std::set<std::string> inputs;
+  std::set<std::string> named_dims;
+  for (const ValueInfoProto& input : graph.input()) {
+    if (input.type().has_tensor_type()) inputs.insert(input.name());
+    for (const auto& dim : dims_of(input)) named_dims.insert(dim.dim_param());
+  }
+  named_dims.erase("");
+  for (const auto& [name, size] : dims) {
+    if (!named_dims.contains(name)) fail("the model has no input dimension {}; {}", quote(name), choices(named_dims));
+    if (size < 1) fail("dimension {} must be at least 1", quote(name));
+  }
+  for (const auto& [name, shape] : shapes) {
+    if (!inputs.contains(name)) fail("the model has no input {}; {}", quote(name), choices(inputs));
+    if (element_count(shape).value_or(0) < 1) fail("input {} cannot have the shape {}", quote(name), shape_text(shape));
+  }
+}
+
+/// Also binds the names of the input's dimensions.
+void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
+  const Fact declared = declared_fact(input);
+  if (!declared.allows(shape)) {
+    fail("input {} is {}, so it cannot be {}", quote(input.name()), shape_text(declared.shape.value_or(Shape())),
+         shape_text(shape));
+  }
+  auto& target = mutable_shape(input);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    auto& dim = axis < target.dim_size() ? *target.mutable_dim(axis) : *target.add_dim();
+    if (names_a_size(dim.dim_param()) && dims.emplace(dim.dim_param(), shape[axis]).first->second != shape[axis]) {
+      fail("dimension {} is given as both {} and {}", quote(dim.dim_param()), dims[dim.dim_param()], shape[axis]);
+    }
+    dim.set_dim_value(shape[axis]);
+  }
+}
+
+void fix_dims(ValueInfoProto& input, const Dims& dims) {
+  for (int axis = 0; axis < dims_of(input).size(); ++axis) {
+    const auto fixed = dims.find(dims_of(input)[axis].dim_param());
+    if (fixed != dims.end()) mutable_shape(input).mutable_dim(axis)->set_dim_value(fixed->second);
+  }
+}
+
+}  // namespace
+
+void freeze_initializers(ModelProto& model) { unlist_initializers(*model.mutable_graph()); }
+
+void raise_to_ir_4(ModelProto& model) {
+  if (model.ir_version() >= 4) return;
+  for_each_graph(*model.mutable_graph(), unlist_initializers);
+  model.set_ir_version(4);
+}
+
+Dims fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes) {
+  check_names(graph, dims, shapes);
+  for (ValueInfoProto& input : *graph.mutable_input()) {
+    if (const auto shape = shapes.find(input.name()); shape != shapes.end()) fix_shape(input, shape->second, dims);
+  }
+  for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims);
+  return dims;
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,155 @@
+#include "src/emit/unroll.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "onnx_rewrite/factory/copy.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/scan/body.hpp"
+#include "src/scan/simplify.hpp"
+
+namespace scanify {
+namespace {
+
+/// The flags that would fix a size: the --dim that names it or, failing that, one for each free input.
+std::string flags_to_fix(int64_t size, Scope& scope) {
+  std::set<std::string> flags;
+  for (const ValueInfoProto& input : scope.editor().graph().input()) {
+    const auto& tensor = input.type().tensor_type();
+    const std::string by_shape = fmt::format("--shape {}=N,N,...", printable(input.name()));
+    if (!tensor.has_shape()) flags.insert(by_shape);
+    for (int axis = 0; axis < tensor.shape().dim_size(); ++axis) {
+      if (is_known(declared_fact(input).dim(axis))) continue;
+      const std::string& name = tensor.shape().dim(axis).dim_param();
+      std::string flag = names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : by_shape;
+      if (is_symbol(size) && scope.fact(input.name()).dim(axis) == size) return flag;
+      flags.insert(std::move(flag));
+    }
+  }
+  return fmt::to_string(fmt::join(flags, " or "));
+}
+
+int64_t length_of(const Scan& scan, int64_t declared, Scope& scope) {
+  std::set<int64_t> lengths;
+  int64_t length = kUnknown;
+  for (const Scan::Sequence& input : scan.inputs) {
+    length = scope.fact(input.whole).dim(input.axis);
+    if (is_known(length)) lengths.insert(length);
+  }
+  if (lengths.empty() && is_known(declared)) lengths.insert(declared);
+  if (lengths.size() > 1) fail("its inputs differ in length: {}", fmt::join(lengths, ", "));
+  if (lengths.contains(0)) fail("it has no steps");
+  if (!lengths.empty()) return *lengths.begin();
+  const std::string flags = flags_to_fix(length, scope);
+  if (flags.empty()) {
+    const bool is_disputed = scope.fact(scan.inputs[0].whole).is_disputed;
+    fail("its length does not follow from the inputs' shapes{}, so --dim and --shape cannot fix it; use --to scan",
+         is_disputed ? " (ONNX and ONNX Runtime disagree on a size before it)" : "");
+  }
+  fail("unrolling needs its length; give {}", flags);
+}
+
+/// Whether a node has one, or may call a function that has.
+bool has_seed(const Nodes& nodes, const ModelProto& model) {
+  bool found = false;
+  bool calls = false;
+  const auto look = [&](const NodeProto& node) {
+    found = found || find_attribute(node, "seed") != nullptr;
+    calls = calls || !is_standard_domain(node.domain());
+  };
+  for_each_node(nodes, look);
+  if (!calls) return found;
+  for (const FunctionProto& function : model.functions()) for_each_node(function.node(), look);
+  return found;
+}
+
+/// Whether the steps can lie end to end along their first axis, which spares a node for each. A runtime would take
+/// free sizes for the Reshapes from value_info, which may be stale.
+bool lies_flat(const Scan::Sequence& sequence) {
+  const Shape shape = sequence.fact.shape.value_or(Shape());
+  return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
+}
+
+/// Another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
+Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
+  const Value whole = f.value(input.whole);
+  Values steps;
+  if (lies_flat(input) && is_known(f.fact(whole).dim(0))) {
+    Shape flat = input.fact.shape.value_or(Shape());
+    flat[0] = element_count({length, flat[0]}).value_or(-1);
+    steps = f.split(f.reshape(whole, flat), 0, length);
+  } else {
+    const std::optional<Shape> shape = f.fact(whole).shape;
+    const int64_t axis = shape ? checked_axis(input.axis, std::ssize(*shape)) : input.axis;
+    for (const Value& part : f.split(whole, axis, length)) steps.push_back(f.squeeze(part, axis));
+  }
+  if (input.backward) std::ranges::reverse(steps);
+  return steps;
+}
+
+Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
+  if (output.backward) std::ranges::reverse(steps);
+  Shape shape = output.fact.shape.value_or(Shape());
+  if (lies_flat(output)) {
+    shape.insert(shape.begin(), std::ssize(steps));
+    return f.op("Reshape", {f.concat(steps, 0), f.ints(shape)});
+  }
+  const int64_t axis = output.fact.shape ? checked_axis(output.axis, std::ssize(shape) + 1) : output.axis;
+  for (Value& step : steps) step = f.unsqueeze(step, {axis});
+  return f.concat(steps, axis);
+}
+
+void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
+  std::vector<Values> inputs;
+  for (const Scan::Sequence& input : scan.inputs) inputs.push_back(steps_of(input, length, f));
+  std::vector<std::string> states;
+  for (const Scan::State& state : scan.states) states.push_back(state.initial);
+  std::vector<Values> outputs(scan.outputs.size());
+
+  for (int64_t time = 0; time < length; ++time) {
+    NodeFactory step = f.section(std::to_string(time));
+    Renames renames;
+    for (size_t at = 0; at < states.size(); ++at) renames[scan.states[at].current] = states[at];
+    for (size_t at = 0; at < inputs.size(); ++at) renames[scan.inputs[at].step] = f.name_of(inputs[at][time]);
+    for (NodeProto& node : fresh_copy(scan.body, renames, step)) f.add(std::move(node));
+    for (size_t at = 0; at < states.size(); ++at) states[at] = renamed(scan.states[at].next, renames);
+    for (size_t at = 0; at < outputs.size(); ++at) {
+      outputs[at].push_back(f.value(renamed(scan.outputs[at].step, renames)));
+    }
+  }
+  for (size_t at = 0; at < outputs.size(); ++at) {
+    f.bind(stacked(scan.outputs[at], outputs[at], f), scan.outputs[at].whole);
+  }
+  for (size_t at = 0; at < states.size(); ++at) f.bind(f.value(states[at]), scan.states[at].last);
+}
+
+}  // namespace
+
+std::string too_many_steps(int64_t length) {
+  return fmt::format(
+      "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter pieces with "
+      "--expose-state",
+      length, kMaxAddedNodes);
+}
+
+Nodes Unroller::operator()(const Site& site, int64_t declared_length) {
+  std::string label = label_of(site.node);
+  if (label.ends_with("/Scan")) label.resize(label.rfind('/'));
+  NodeFactory factory(site.scope, label);
+  Scan scan = read_scan(site.node, factory);
+  const int64_t length = length_of(scan, declared_length, site.scope);
+  bypass_no_ops(scan, factory);
+  drop_dead(scan);
+  hoist_invariants(scan, factory);
+  if (has_seed(scan.body, factory.editor().model().proto)) {
+    fail("its body draws random numbers from a seed, so each copy of it would draw the same ones; use --to scan");
+  }
+
+  const int64_t each = count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
+  if (length > nodes_left_ / each) fail("{}", too_many_steps(length));
+  nodes_left_ -= length * each;
+  write_steps(scan, length, factory);
+  return factory.take();
+}
+
+}  // namespace scanify

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "src/import/layer/layer.hpp"
+
+namespace scanify {
+
+/// Fills in what the node's attributes say. The layer's cell must be set.
+void read_attributes(const NodeProto& node, Layer& layer);
+
+/// The same layer in the one spelling that every runtime reads alike, with time first.
+Attributes write_attributes(const Layer& layer);
+
+std::vector<std::string> default_activations(const Layer& layer);
+std::vector<std::string> activation_names(const Layer& layer);
+
+}  // namespace scanify

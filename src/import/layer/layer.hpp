@@ -1,0 +1,65 @@
+#pragma once
+
+#include "src/import/layer/activation.hpp"
+
+namespace scanify {
+
+enum class Cell : uint8_t { rnn, gru, lstm };
+
+/// The scale and zero point of 8-bit weights.
+struct Quantization {
+  std::string scale;
+  std::string zero_point;
+};
+
+/// A recurrent node, read and validated. An empty name is an absent operand.
+struct Layer {
+  Cell cell = Cell::rnn;
+  bool is_8_bit = false;  // DynamicQuantizeLSTM.
+  Type type = Type::unknown;
+  int64_t input_size = kUnknown;
+  int64_t hidden_size = kUnknown;
+
+  std::string direction = "forward";
+  std::vector<std::vector<Activation>> activations;  // For each direction.
+  bool runtime_misreads_defaults = false;            // ONNX Runtime takes 0 for an alpha or beta that it left out.
+  std::optional<float> clip;
+  bool batch_first = false;
+  bool input_forget = false;
+  bool linear_before_reset = false;
+
+  std::string x, w, r, bias, lengths, peepholes;
+  Quantization w_quantization, r_quantization;
+  std::vector<std::string> initial_states;  // h, then c for an LSTM.
+  std::string y;
+  std::vector<std::string> last_states;
+
+  int64_t directions() const { return direction == "bidirectional" ? 2 : 1; }
+  bool is_backward(int64_t index) const { return direction == "reverse" || index == 1; }
+  int64_t gates() const {
+    if (cell == Cell::rnn) return 1;
+    return cell == Cell::gru ? 3 : 4;
+  }
+  int64_t time_axis() const { return batch_first ? 1 : 0; }
+  int64_t batch_axis() const { return batch_first ? 0 : 1; }
+  Shape state_shape(int64_t batch) const;
+  /// 16-bit layers compute in float32 and round once, as ONNX Runtime's kernels do.
+  Type compute_type() const { return type == Type::float64 ? type : Type::float32; }
+};
+
+// Where the states are among a recurrent node's inputs and outputs.
+inline constexpr int kFirstStateInput = 5;
+inline constexpr int kFirstStateOutput = 1;
+inline std::string state_name(size_t index) { return index == 0 ? "h" : "c"; }
+
+bool is_recurrent(const NodeProto& node);
+bool is_8_bit_lstm(const NodeProto& node);
+
+/// Every attribute is honoured or refused: fails with the reason. The shapes of run-time operands are held against
+/// the node only if it `always_runs`, since a branch that is never taken may not fit its inputs.
+Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs);
+
+/// What sets the layer apart from a plain one, such as "clip=3".
+std::vector<std::string> peculiarities(const Layer& layer);
+
+}  // namespace scanify

@@ -1,0 +1,90 @@
+#include "src/import/loop/stacking.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/scan/body.hpp"
+
+namespace scanify {
+namespace {
+
+bool lists_steps(const NodeProto& node) {
+  return is_op(node, "SplitToSequence") && input_of(node, 1).empty() && int_attribute(node, "axis", 0) == 0 &&
+         int_attribute(node, "keepdims", 1) == 0;
+}
+
+/// The sizes that come from outside the body. Any other free one may differ from step to step.
+std::set<int64_t> steady_sizes(const Scan& scan, Scope& body) {
+  NameSet names = read_names(scan);
+  for (const std::string& name : varying_names(scan)) names.erase(name);
+  for (const Scan::State& state : scan.states) names.insert(state.initial);
+  std::set<int64_t> sizes;
+  for (const std::string& name : names) {
+    const Fact fact = body.fact(name);
+    for (const Ints& some : {fact.shape.value_or(Shape()), fact.content ? to_ints(*fact.content) : Ints()}) {
+      sizes.insert(some.begin(), some.end());
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
+  Nodes lists;
+  BodyScope body(scan, outer);
+  for (Scan::State& state : scan.states) {
+    const NodeProto* first = body.producer(state.initial);
+    const NodeProto* append = body.producer(state.next);
+    if (state.last.empty() || first == nullptr || !is_op(*first, "SequenceEmpty") || append == nullptr ||
+        !is_op(*append, "SequenceInsert") || input_of(*append, 0) != state.current || !input_of(*append, 2).empty()) {
+      continue;
+    }
+    scan.outputs.push_back({.whole = outer.fresh("stacked"), .step = input_of(*append, 1)});
+    NodeProto& split = *lists.Add() = make_node("SplitToSequence", {scan.outputs.back().whole}, state.last);
+    split.set_name(outer.fresh("SplitToSequence"));
+    set_attribute(split, int_attr("keepdims", 0));
+    state.last.clear();  // It is dead now, unless the body reads the list.
+  }
+  return lists;
+}
+
+void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
+  if (lists.empty()) return;
+  // Those for which ONNX Runtime has a SplitToSequence.
+  const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
+  const std::set<int64_t> steady = steady_sizes(scan, body);
+  for (const NodeProto& list : lists) {
+    const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
+    if (!types.contains(item.type)) fail("it makes a list of {}", name_of(item.type));
+    for (const int64_t size : item.shape.value_or(Shape())) {
+      if (!is_known(size) && !steady.contains(size)) {
+        fail("the items of {} may differ in shape", quote(list.output(0)));
+      }
+    }
+  }
+}
+
+std::optional<Nodes> stack_directly(const Site& site) {
+  const NodeProto* split = site.scope.producer(input_of(site.node, 0));
+  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !lists_steps(*split)) return std::nullopt;
+  NodeFactory f(site.scope, label_of(site.node));
+  Value steps = f.value(split->input(0));
+  const Fact step = f.fact(steps).element(0);
+  const bool stacks = int_attribute(site.node, "new_axis", 0) != 0;
+  const int64_t rank = std::ssize(step.shape.value_or(Shape())) + (stacks ? 1 : 0);
+  int64_t axis = int_attribute(site.node, "axis", 0);
+  if (!step.shape || axis < -rank || axis >= rank || (!stacks && step.dim(axis) != 1)) return std::nullopt;
+  axis = checked_axis(axis, rank);
+  if (!stacks) steps = f.squeeze(steps, axis + 1);
+  Ints order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
+  f.bind(axis == 0 ? steps : f.transpose(steps, order), output_of(site.node, 0));
+  return f.take();
+}
+
+}  // namespace scanify

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "src/scan/scan.hpp"
+
+// TorchScript collects a Loop's outputs by appending to a list, and stacks that afterwards.
+namespace scanify {
+
+/// Turns each state that is a list, empty at first and one longer after each step, into an output of the Scan.
+/// Returns the nodes that make the lists from those outputs.
+Nodes lists_to_outputs(Scan& scan, NodeFactory& outer);
+
+/// A list's items may differ in shape, and the steps of an output may not. Takes the outputs' facts from the Scan.
+void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
+
+/// For a node that stacks such a list again, the nodes that read the Scan's output instead. Else nothing.
+std::optional<Nodes> stack_directly(const Site& site);
+
+}  // namespace scanify

@@ -1,0 +1,157 @@
+#include "src/runtime/feeds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/runtime/tensor_file.hpp"
+
+namespace scanify {
+namespace {
+
+constexpr int64_t kMaxMadeUpElements = int64_t{1} << 27;
+
+const Input* find_input(const Survey& survey, const std::string& name) {
+  const auto found = std::ranges::find(survey.inputs, name, &Input::name);
+  return found != survey.inputs.end() ? &*found : nullptr;
+}
+
+std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
+
+std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive, double gain,
+                               std::mt19937& random) {
+  std::vector<double> values(element_count(shape).value_or(0));
+  const auto fill = [&](auto distribution) {
+    std::ranges::generate(values, [&] { return static_cast<double>(distribution(random)); });
+  };
+  if (input.role == Role::lengths) {
+    // Longest first, as packed sequences need, and the second one shorter.
+    fill(std::uniform_int_distribution<int64_t>(1, std::max<int64_t>(bound - 1, 1)));
+    std::ranges::sort(values, std::greater());
+    if (!values.empty()) values[0] = static_cast<double>(bound);
+  } else if (input.role == Role::indices) {
+    const int64_t most = bits_of(input.fact.type) == 8 ? 128 : 32768;  // So that the input's type holds it.
+    fill(std::uniform_int_distribution<int64_t>(0, std::clamp<int64_t>(bound, 1, most) - 1));
+  } else if (input.role == Role::mask || !is_floating(input.fact.type)) {
+    fill(std::bernoulli_distribution(0.75));
+  } else if (input.role == Role::weights) {
+    fill(std::normal_distribution(0.0, 0.5 / std::sqrt(shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1))));
+  } else if (is_positive) {
+    fill(std::uniform_real_distribution(0.05 * gain, gain));
+  } else {
+    fill(std::normal_distribution(0.0, 0.5 * gain));
+  }
+  return values;
+}
+
+/// Other values of the kind that were given: the same in another order and, if they are measurements, half as large.
+Tensor varied(const Tensor& given, std::mt19937& random) {
+  std::vector<double> values = to_reals(given);
+  std::ranges::shuffle(values, random);
+  if (!all_whole(values)) {
+    for (double& value : values) value /= 2;
+  }
+  return real_tensor(given.type(), values, given.shape());
+}
+
+}  // namespace
+
+bool all_whole(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
+}
+
+Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files)
+    : survey_(std::move(expected)) {
+  for (Input& input : survey_.inputs) {
+    // The second model may be the first with its sizes fixed.
+    const Input* other = find_input(actual, input.name);
+    if (other == nullptr) continue;
+    for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
+      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
+        survey_.sizes[input.fact.dim(axis)] = other->fact.dim(axis);
+      }
+    }
+    if (input.role == Role::data) input.role = other->role;
+  }
+  for (const auto& [name, file] : files) take(name, file, actual);
+  for (const Input& input : survey_.inputs) {
+    if (!input.has_default && !given_.contains(input.name)) made_up_.push_back(input);
+  }
+}
+
+void Feeder::take(const std::string& name, const std::filesystem::path& file, const Survey& actual) {
+  const Input* own = find_input(survey_, name);
+  const Input* other = find_input(actual, name);
+  if (own == nullptr && other == nullptr) {
+    std::vector<std::string> names;
+    for (const Input& input : survey_.inputs) names.push_back(input.name);
+    fail("{} is given for {}, but the model's inputs are {}", quote(file.string()), quote(name), quote_some(names));
+  }
+  const Tensor tensor = read_tensor_file(file);
+  for (const Input* input : {own, other}) {
+    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(tensor.shape()))) continue;
+    fail("{} holds {}, but input {} is {}", quote(file.string()), description(fact_of(tensor)), quote(name),
+         description(input->fact));
+  }
+  given_.emplace(name, tensor);
+  for (int64_t axis = 0; own != nullptr && axis < tensor.rank(); ++axis) {
+    const int64_t symbol = own->fact.dim(axis);
+    if (!is_symbol(symbol)) continue;
+    const auto [size, is_new] = survey_.sizes.emplace(symbol, tensor.shape()[axis]);
+    if (is_new) given_extents_.emplace(survey_.extents.at(symbol), size->second);
+  }
+}
+
+int64_t Feeder::size_of(int64_t dim, const Trial& trial) const {
+  if (is_known(dim)) return dim;
+  if (const auto size = survey_.sizes.find(dim); size != survey_.sizes.end()) return size->second;
+  const auto found = survey_.extents.find(dim);
+  const Extent extent = found != survey_.extents.end() ? found->second : Extent::time;
+  if (const auto given = given_extents_.find(extent); given != given_extents_.end()) return given->second;
+  return extent == Extent::batch ? trial.batch : std::max(trial.time, survey_.least_time);
+}
+
+NamedTensors Feeder::feeds(Trial trial) const {
+  std::mt19937 random((trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
+  NamedTensors feeds = given_;
+  for (const Input& input : survey_.inputs) {
+    const bool is_varied = input.role == Role::indices || (input.role == Role::data && is_floating(input.fact.type));
+    if (trial.draw > 0 && is_varied && given_.contains(input.name)) {
+      feeds.at(input.name) = varied(given_.at(input.name), random);
+    }
+  }
+  for (const Input& input : made_up_) {
+    if (!is_computable(input.fact.type) || !input.fact.shape) {
+      fail("input {} has no shape, or is no tensor of numbers", quote(input.name));
+    }
+    Shape shape = *input.fact.shape;
+    for (int64_t& dim : shape) dim = size_of(dim, trial);
+    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
+      fail("input {} is too large to make up", quote(input.name));
+    }
+    const int64_t bound = input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial);
+    feeds.emplace(input.name, real_tensor(input.fact.type,
+                                          values_for(input, shape, bound, trial.is_positive, gain_, random), shape));
+  }
+  return feeds;
+}
+
+std::string Feeder::advice() const {
+  std::vector<std::string> shapes;
+  std::vector<std::string> values;
+  std::vector<std::string> all;
+  for (const Input& input : made_up_) {
+    const std::string name = printable(input.name);
+    if (!input.fact.shape || !all_known(*input.fact.shape)) shapes.push_back(fmt::format("--shape {}=N,N,...", name));
+    all.push_back(fmt::format("--input {}=FILE", name));
+    if (!is_floating(input.fact.type) && input.role == Role::data) values.push_back(all.back());
+  }
+  shapes.insert(shapes.end(), values.begin(), values.end());
+  if (all.empty()) return "check the given inputs";
+  return shapes.empty()
+             ? "give real values with " + fmt::to_string(fmt::join(all, " "))
+             : fmt::format("give what it needs with {}, or real values with --input", fmt::join(shapes, " "));
+}
+
+}  // namespace scanify

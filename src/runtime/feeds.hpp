@@ -1,0 +1,44 @@
+#pragma once
+
+#include "src/runtime/model_profile.hpp"
+#include "src/runtime/runtime.hpp"
+
+namespace scanify {
+
+/// The sizes that free dimensions take in one run.
+struct Trial {
+  int64_t time = 0;
+  int64_t batch = 0;
+  bool is_positive = false;  // For models that take a logarithm or a root of their input.
+  int64_t draw = 0;          // Another gives other values of the same sizes, for given inputs too.
+};
+
+/// Whole numbers in a floating type may be classes, indices or flags.
+bool all_whole(const std::vector<double>& values);
+
+/// The tensors that a model is run on: those that the user gave, and made-up ones for the rest.
+class Feeder {
+ public:
+  /// Fails, naming the file, on a given input that fits neither model.
+  Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files);
+
+  /// The same trial gives the same tensors. Fails on an input that cannot be made up.
+  NamedTensors feeds(Trial trial) const;
+  /// Multiplies the measurements that are made up from now on.
+  void amplify(double gain) { gain_ = gain; }
+  bool makes_nothing_up() const { return made_up_.empty(); }
+  /// The flags that would replace what was made up.
+  std::string advice() const;
+
+ private:
+  void take(const std::string& name, const std::filesystem::path& file, const Survey& actual);
+  int64_t size_of(int64_t dim, const Trial& trial) const;
+
+  Survey survey_;
+  NamedTensors given_;
+  std::map<Extent, int64_t> given_extents_;
+  std::vector<Input> made_up_;
+  double gain_ = 1;
+};
+
+}  // namespace scanify

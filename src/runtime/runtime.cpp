@@ -1,0 +1,99 @@
+#include "src/runtime/runtime.hpp"
+
+#include <core/session/onnxruntime_cxx_api.h>
+
+#include "onnx_rewrite/graph/walk.hpp"
+#include "scanify/scanify.hpp"
+
+namespace scanify {
+namespace {
+
+Ort::Value to_value(const Tensor& tensor) {
+  const auto type = static_cast<ONNXTensorElementDataType>(tensor.type());
+  Ort::Value value =
+      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.shape().data(), tensor.shape().size(), type);
+  tensor.bytes().copy(static_cast<char*>(value.GetTensorMutableRawData()), tensor.byte_size());
+  return value;
+}
+
+std::optional<Tensor> to_tensor(const Ort::Value& value) {
+  if (!value.IsTensor()) return std::nullopt;
+  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  const auto type = static_cast<Type>(info.GetElementType());
+  if (!is_computable(type)) return std::nullopt;
+  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
+                               info.GetElementCount() * bytes_of(type));
+  return Tensor(type, info.GetShape(), std::string(bytes));
+}
+
+std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
+  if (value == nullptr || !value.HasValue()) return std::vector<Tensor>();
+  const bool is_sequence = value.GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE;
+  std::vector<Tensor> list;
+  for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {
+    const std::optional<Tensor> item =
+        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions())) : to_tensor(value);
+    if (!item) return std::nullopt;
+    list.push_back(*item);
+  }
+  return list;
+}
+
+}  // namespace
+
+bool can_verify() { return true; }
+
+struct Runtime::Loaded {
+  Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
+  Ort::Session session{nullptr};
+  NameSet inputs;
+};
+
+Runtime::Runtime(const std::filesystem::path& model, Optimization optimization) : loaded_(std::make_unique<Loaded>()) {
+  try {
+    loaded_->environment.DisableTelemetryEvents();
+    Ort::SessionOptions options;
+    options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    if (optimization == Optimization::basic) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
+    if (optimization == Optimization::none) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    const Ort::Session& session = loaded_->session = Ort::Session(loaded_->environment, model.c_str(), options);
+    for (const std::string& name : session.GetInputNames()) loaded_->inputs.insert(name);
+    // One by one, because GetOverridableInitializerNames leaks them.
+    const Ort::AllocatorWithDefaultOptions allocator;
+    for (size_t at = 0; at < session.GetOverridableInitializerCount(); ++at) {
+      loaded_->inputs.insert(session.GetOverridableInitializerNameAllocated(at, allocator).get());
+    }
+  } catch (const Ort::Exception& error) {
+    const std::string_view message = error.what();
+    const std::string preamble = fmt::format("Load model from {} failed:", model.string());
+    fail("{}", one_line(message.starts_with(preamble) ? message.substr(preamble.size()) : message));
+  }
+}
+
+Runtime::~Runtime() = default;
+
+NamedLists Runtime::run(const NamedTensors& feeds) const {
+  try {
+    std::vector<const char*> input_names;
+    std::vector<Ort::Value> inputs;
+    for (const auto& [name, tensor] : feeds) {
+      if (!loaded_->inputs.contains(name)) continue;
+      input_names.push_back(name.c_str());
+      inputs.push_back(to_value(tensor));
+    }
+    const std::vector<std::string> names = loaded_->session.GetOutputNames();
+    std::vector<const char*> output_names;
+    for (const std::string& name : names) output_names.push_back(name.c_str());
+    const std::vector<Ort::Value> values = loaded_->session.Run(
+        Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
+    NamedLists outputs;
+    for (size_t at = 0; at < names.size(); ++at) {
+      if (const auto list = to_list(values[at])) outputs.emplace(names[at], *list);
+    }
+    return outputs;
+  } catch (const Ort::Exception& error) {
+    fail("{}", one_line(error.what()));
+  }
+}
+
+}  // namespace scanify

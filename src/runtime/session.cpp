@@ -1,0 +1,104 @@
+#include "src/runtime/session.hpp"
+
+#include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
+
+namespace scanify {
+namespace {
+
+/// The names, types and shapes go as one message, and then each tensor's bytes as another, since they may pass 2 GiB.
+void send_lists(const Channel& channel, const NamedLists& lists) {
+  NodeProto index;
+  for (const auto& [name, list] : lists) {
+    AttributeProto& entry = *index.add_attribute();
+    entry.set_name(name);
+    for (const Tensor& tensor : list) *entry.add_tensors() = header_of(tensor);
+  }
+  channel.send(index.SerializeAsString());
+  for (const auto& [name, list] : lists) {
+    for (const Tensor& tensor : list) channel.send(tensor.bytes());
+  }
+}
+
+NamedLists receive_lists(const Channel& channel) {
+  NodeProto index;
+  if (!index.ParseFromString(channel.receive())) throw Disconnected();
+  NamedLists lists;
+  for (const AttributeProto& entry : index.attribute()) {
+    List& list = lists[entry.name()];
+    for (const TensorProto& header : entry.tensors()) {
+      list.emplace_back(type_of(header), shape_of(header), channel.receive());
+    }
+  }
+  return lists;
+}
+
+/// Sends an empty message and the outputs, or else the reason for having none.
+template <class Work>
+void answer(const Channel& channel, Work work) {
+  try {
+    const NamedLists outputs = work();
+    channel.send("");
+    send_lists(channel, outputs);
+  } catch (const std::exception& error) {
+    channel.send(*error.what() != '\0' ? error.what() : "it gave no reason");
+  }
+}
+
+[[noreturn]] void serve(const Channel& channel, const std::filesystem::path& model, Optimization optimization) {
+  std::unique_ptr<Runtime> runtime;
+  answer(channel, [&] {
+    runtime = std::make_unique<Runtime>(model, optimization);
+    return NamedLists();
+  });
+  while (true) {
+    const NamedTensors feeds = tensors_in(receive_lists(channel));
+    answer(channel, [&] { return runtime->run(feeds); });
+  }
+}
+
+}  // namespace
+
+Session::Session(const Model& model, Optimization optimization) : optimization_(optimization) {
+  const auto list_as_temporary = [&](const std::vector<SavedFile>& files) {
+    for (const SavedFile& file : files) files_.emplace_back(file.path);
+  };
+  save_model(model, folder_.path() / "model.onnx", {.before_commit = list_as_temporary});
+  start();
+}
+
+void Session::start() {
+  const std::filesystem::path model = files_.front().path();
+  process_ = std::make_unique<ChildProcess>([&](const Channel& channel) { serve(channel, model, optimization_); });
+  try {
+    exchange(std::nullopt);
+  } catch (const InputError&) {
+    process_.reset();
+    throw;
+  }
+}
+
+NamedLists Session::run(const NamedTensors& feeds) {
+  if (!process_) start();
+  return exchange(feeds);
+}
+
+/// With no feeds, it only waits for the model to load.
+NamedLists Session::exchange(const std::optional<NamedTensors>& feeds) {
+  const Channel channel = process_->channel();
+  try {
+    if (feeds) {
+      NamedLists lists;
+      for (const auto& [name, tensor] : *feeds) lists[name] = {tensor};
+      send_lists(channel, lists);
+    }
+    if (const std::string reason = channel.receive(); !reason.empty()) fail("{}", reason);
+    return receive_lists(channel);
+  } catch (const Disconnected&) {
+    const std::string cause = process_->end();
+    process_.reset();
+    fail("ONNX Runtime crashed ({})", cause);
+  }
+}
+
+}  // namespace scanify

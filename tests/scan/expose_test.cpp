@@ -1,0 +1,231 @@
+#include "tests/support/support.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+Options exposing(Options options = {}) {
+  options.expose_state.emplace();
+  return options;
+}
+
+/// Feeds X in pieces of this many steps, and joins the pieces of Y.
+NamedTensors streamed(const Converted& result, const Tensor& x, int64_t piece) {
+  if (!has_runtime()) return {};
+  NamedTensors feeds;
+  for (const StateReport& state : result.report.states) {
+    if (!state.has_default) feeds.emplace(state.input, scalar(Type::float32, 0).broadcast({1, x.shape()[1], 4}));
+  }
+  std::vector<Tensor> pieces;
+  for (int64_t start = 0; start < x.shape()[0]; start += piece) {
+    feeds.insert_or_assign("X", x.slice(0, start, piece));
+    const NamedTensors outputs = run(result.model, feeds);
+    pieces.push_back(outputs.at("Y"));
+    for (const StateReport& state : result.report.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
+  }
+  return {{"Y", concat(pieces, 0)}};
+}
+
+/// A GRU whose initial state h0 the nodes compute, from the wanted `shape` or otherwise.
+ModelProto starting_from(const std::string& nodes) {
+  return model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) {
+    sizes = Shape (X) batch = Gather (sizes, one) shape = Concat <axis = 0> (one, batch, four) )" +
+                      nodes + " Y = GRU <hidden_size = 4> (X, W, R, B, _, h0) }",
+                  weights("GRU", 3, 4,
+                          {{"one", int_list({1})},
+                           {"four", int_list({4})},
+                           {"zero", scalar(Type::float32, 0)},
+                           {"learned", normal({1, 1, 4})}}));
+}
+
+TEST_CASE("a sequence in pieces gives what it gives whole") {
+  const Tensor x = normal({6, 2, 3});
+  for (const char* op : {"RNN", "GRU", "LSTM"}) {
+    const ModelProto model = plain_layer(op);
+    const NamedTensors whole = run(model, {{"X", x}});
+    check_close(streamed(checked(model, exposing()), x, 2), whole);
+    check_close(streamed(checked(model, exposing({.keep = {op}})), x, 3), whole);
+    check_close(streamed(checked(model, exposing({.to = Form::unroll, .dims = {{"T", 1}}})), x, 1), whole);
+    check_close(streamed(checked(model, exposing({.quantize = Quantize::int8})), x, 2), whole, 0.05);
+  }
+}
+
+TEST_CASE("the new inputs and outputs follow the old and pair up") {
+  ModelProto model = plain_layer("LSTM");
+  model.mutable_graph()->mutable_node(0)->set_name("/encoder/LSTM");
+  const GraphProto graph = checked(model, exposing()).model.graph();
+  CHECK(fmt::to_string(fmt::join(names_of(graph.input()), ", ")) == "X, encoder_LSTM_h_in, encoder_LSTM_c_in");
+  CHECK(fmt::to_string(fmt::join(names_of(graph.output()), ", ")) == "Y, encoder_LSTM_h_out, encoder_LSTM_c_out");
+  CHECK(graph.input(1).type().tensor_type().shape().dim(1).dim_param() == "N");
+}
+
+TEST_CASE("zeros become an input however they were built and their nodes go") {
+  const Tensor x = normal({6, 2, 3});
+  for (const char* nodes : {"h0 = ConstantOfShape (shape)", "h0 = Expand (zero, shape)",
+                            "e = Expand (learned, shape) h0 = Mul (e, zero)"}) {
+    const ModelProto model = starting_from(nodes);
+    const Converted result = checked(model, exposing({.keep = {"GRU"}}));
+    CHECK(result.model.graph().node_size() == 1);
+    check_close(streamed(result, x, 2), run(model, {{"X", x}}));
+  }
+}
+
+TEST_CASE("a learned state stays as the default of its input") {
+  const ModelProto model = starting_from("h0 = Expand (learned, shape)");
+  const Converted result = checked(model, exposing());
+  CHECK(result.report.states.at(0).has_default);
+  const Tensor x = normal({6, 3, 3});
+  check_close(streamed(result, x, 2), run(model, {{"X", x}}));
+}
+
+TEST_CASE("a part of a repeated state along its free batch is not taken for empty") {
+  const ModelProto model = starting_from("e = Expand (learned, shape) h0 = Slice (e, one, four, one)");
+  CHECK_SAYS(refusal(model, exposing()), "is computed");
+}
+
+TEST_CASE("a row of length 0 keeps its state") {
+  const ModelProto model = model_of(
+      "g (float[T,N,3] X, int32[N] lengths) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B, lengths) }",
+      weights("GRU", 3, 4));
+  if (!has_runtime()) return;
+  for (const Options& options : {exposing(), exposing({.keep = {"GRU"}})}) {
+    const Tensor state = normal({1, 2, 4});
+    const Tensor after =
+        run(checked(model, options).model, {{"X", normal({3, 2, 3})}, {"lengths", int32s({2, 0})}, {"Y_h_in", state}})
+            .at("Y_h_out");
+    CHECK(difference(after.slice(1, 1, 1), state.slice(1, 1, 1)) == 0);
+    CHECK(difference(after.slice(1, 0, 1), state.slice(1, 0, 1)) > 0.01);
+  }
+}
+
+TEST_CASE("nodes that cannot stream get a note and names choose among the rest") {
+  const ModelProto model = model_of(R"(g (float[T,2,3] X, float[1,2,4] h0) => (float[T,1,2,4] Y) {
+    first = GRU <hidden_size = 4> (X, W, R)
+    second = GRU <hidden_size = 4> (X, W, R, B)
+    backward = GRU <hidden_size = 4, direction = "reverse"> (X, W, R)
+    fed = GRU <hidden_size = 4> (X, W, R, _, _, h0)
+    fixed = GRU <hidden_size = 4> (X, W, R, _, lengths)
+    Y = Sum (first, second, backward, fed, fixed) })",
+                                    weights("GRU", 3, 4, {{"lengths", int32s({3, 2})}}));
+  const Converted all = checked(model, exposing());
+  CHECK(all.report.states.size() == 2);
+  CHECK_SAYS(all.warnings(), "'backward': not exposed, because it is reverse");
+  CHECK_SAYS(all.warnings(), "'fed': not exposed, because its state h is already fed");
+  CHECK_SAYS(all.warnings(), "'fixed': not exposed, because its sequence_lens are constant");
+
+  const auto only = [](const std::string& name) { return Options{.expose_state = std::vector{name}}; };
+  CHECK(fmt::to_string(fmt::join(names_of(checked(model, only("second")).model.graph().input()), ", ")) ==
+        "X, h0, second_h_in");
+  CHECK_SAYS(refusal(model, only("backward")), "there is no state to expose");
+  CHECK_SAYS(refusal(model, only("third")), "--expose-state names 'third'");
+}
+
+TEST_CASE("a constant state is found behind fills and views and added zeros") {
+  const Tensor x = normal({6, 3, 3});
+  for (const char* nodes :
+       {"h0 = ConstantOfShape <value = float[1] {0.5}> (shape)", "z = ConstantOfShape (shape) h0 = Add (z, learned)",
+        "row = Reshape (learned, four) rows = Concat <axis = 0> (batch, four) e = Expand (row, rows) h0 = Reshape (e, "
+        "shape)"}) {
+    const ModelProto model = starting_from(nodes);
+    const Converted result = checked(model, exposing());
+    CHECK(result.report.states.at(0).has_default);
+    check_close(streamed(result, x, 2), run(model, {{"X", x}}));
+  }
+}
+
+ModelProto two_layers(const std::string& between) {
+  return model_of(
+      "g (float[T,2,4] X) => (float[A,1,B,4] Y) { y = GRU <hidden_size = 4> (X, W, R, B) s = Squeeze (y, one) " +
+          between + " Y = GRU <hidden_size = 4> (x, W, R) }",
+      weights("GRU", 4, 4,
+              {{"one", int_list({1})},
+               {"zero", int_list({0})},
+               {"back", int_list({-1})},
+               {"far", int_list({-1000})},
+               {"kernel", normal({4, 4, 2})}}));
+}
+
+TEST_CASE("the state of a later layer has its batch too") {
+  const Converted result = checked(two_layers("x = Identity (s)"), exposing());
+  CHECK(result.model.graph().input(2).type().tensor_type().shape().dim(1).dim_value() == 2);
+  CHECK(result.warnings().empty());
+}
+
+TEST_CASE("a layer that reads its input reversed is exposed only by name") {
+  for (const char* reversal :
+       {"x = Slice (s, back, far, zero, back)", "end = Shape <end = 1> (s) x = Slice (s, end, far, zero, back)",
+        "order = Concat <axis = 0> (one, zero) x = Gather (s, order)",
+        "end = Shape <end = 1> (s) n = Squeeze (end) m = Squeeze (back) last = Add (n, m) order = Range (last, m, m) x "
+        "= Gather (s, order)"}) {
+    const ModelProto model = two_layers(reversal);
+    const Converted result = checked(model, exposing());
+    CHECK(result.report.states.size() == 1);
+    CHECK_SAYS(result.warnings(), "'Y': not exposed, because what it reads was reversed");
+    CHECK(checked(model, {.expose_state = std::vector<std::string>{"y", "Y"}}).report.states.size() == 2);
+  }
+}
+
+TEST_CASE("layers along different axes get a warning") {
+  CHECK_SAYS(checked(two_layers("x = Transpose <perm = [1, 0, 2]> (s)"), exposing()).warnings(),
+             "may run along different axes");
+}
+
+TEST_CASE("verification tells whether pieces give the whole") {
+  if (!has_runtime()) return;
+  const auto streaming = [](const ModelProto& model, Options options = {}) {
+    options.verify = true;
+    return unchecked(model, exposing(options));
+  };
+  const auto agree = [](const Converted& result) {
+    return result.report.verification.value_or(Verification()).pieces_agree;
+  };
+  const ModelProto plain = two_layers("x = Identity (s)");
+  CHECK(agree(streaming(plain)) == true);
+  CHECK(agree(streaming(plain, {.to = Form::unroll, .dims = {{"T", 1}}})) == true);
+  CHECK_FALSE(agree(streaming(checked(plain, {.keep = {"GRU"}, .dims = {{"T", 3}}}).model)).has_value());
+  const Converted convolving =
+      streaming(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
+                           "<perm = [2, 0, 1]> (c)"));
+  CHECK(agree(convolving) == false);
+  CHECK_SAYS(convolving.warnings(), "in pieces differs from the whole");
+  CHECK_SAYS(compare(bytes_of(plain), bytes_of(checked(plain, exposing()).model)).failure, "--input y_h_in=FILE");
+}
+
+TEST_CASE("a history longer than a few pieces is found too") {
+  if (!has_runtime()) return;
+  const ModelProto model = two_layers(
+      "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [90, 0], dilations = [90]> (t, kernel) x = Transpose "
+      "<perm = "
+      "[2, 0, 1]> (c)");
+  CHECK(verified(model, exposing()).pieces_agree == false);
+}
+
+TEST_CASE("the error of int8 hides nothing that looks across a cut") {
+  if (!has_runtime()) return;
+  const Options int8 = exposing({.quantize = Quantize::int8});
+  CHECK(verified(two_layers("x = Identity (s)"), int8).pieces_agree == true);
+  const ModelProto centred = two_layers(
+      "m = ReduceMean <axes = [0]> (s) k = Constant <value = float {0.1}> () part = Mul (m, k) x = Sub (s, part)");
+  CHECK(verified(centred, int8).pieces_agree == false);
+}
+
+TEST_CASE("a model that may relate any two steps is not said to stream") {
+  if (!has_runtime()) return;
+  // An echo after 90 steps, as a product with a matrix of T by T.
+  const Verification found = verified(two_layers(R"(
+    sizes = Shape <end = 1> (s) square = Concat <axis = 0> (sizes, sizes) zeros = ConstantOfShape (square)
+    delay = EyeLike <k = -90> (zeros) echo = Einsum <equation = "ut,tnc->unc"> (delay, s) x = Add (s, echo))"),
+                                      exposing());
+  CHECK_FALSE(found.pieces_agree.has_value());
+  CHECK_SAYS(fmt::to_string(fmt::join(found.notes, ", ")), "no telling how far back");
+}
+
+TEST_CASE("an exposed int8 state that hardly varies is judged as its layer's own output") {
+  if (!has_runtime()) return;
+  const ModelProto model = model_of(
+      "g (float[T,N,8] X) => (float[T,1,N,32] Y) { x = Mul (X, faint) Y = GRU <hidden_size = 32> (x, W, R, B) }",
+      weights("GRU", 8, 32, {{"faint", scalar(Type::float32, 1e-3)}}));
+  CHECK(verified(model, exposing({.quantize = Quantize::int8})).passed);
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
