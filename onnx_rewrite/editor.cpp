@@ -20,10 +20,17 @@ Editor::Editor(Model& model)
   sort_nodes(graph());
 }
 
-bool Editor::afford(int64_t bytes) {
-  if (bytes > folding_budget_) return false;
-  folding_budget_ -= bytes;
+bool Editor::reserve_folding_bytes(int64_t bytes) {
+  constexpr int64_t kFreeBytes = 4096;  // About what a node and its facts take anyway.
+  if (bytes <= kFreeBytes) return true;
+  if (bytes > folding_bytes_left_) return false;
+  folding_bytes_left_ -= bytes;
   return true;
+}
+
+void Editor::renew_budgets() {
+  folding_bytes_left_ = folding_budget_;
+  function_nodes_left_ = kMaxAddedNodes;
 }
 
 bool Editor::reserve_function_nodes(int64_t count) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/graph/constant_pool.hpp"
 #include "onnx_rewrite/graph/names.hpp"
 #include "onnx_rewrite/graph/prune.hpp"
@@ -23,13 +22,16 @@ class Editor {
   Names& names() { return names_; }
   ConstantPool& constants() { return constants_; }
 
-  /// Takes from what constant folding may allocate: 64 MiB plus four times the model's tensors, at most 2 GiB.
-  bool afford(int64_t bytes);
+  // Two budgets bound the work of one pass over the model. Each returns false if too little is left.
 
-  /// Takes from the nodes that inference may visit inside functions, where nested calls multiply.
+  /// Constant folding may allocate 64 MiB plus four times the model's tensors, and at most 2 GiB. Small results are
+  /// free, so the number of nodes does not matter.
+  bool reserve_folding_bytes(int64_t bytes);
+  /// The nodes that inference visits inside functions, where nested calls multiply.
   bool reserve_function_nodes(int64_t count);
+  void renew_budgets();
 
-  int64_t new_symbol() { return ++last_symbol_; }
+  int64_t new_symbol_id() { return ++last_symbol_id_; }
 
   /// Removes what the rewrites orphaned.
   void prune();
@@ -42,8 +44,9 @@ class Editor {
   Pruner pruner_;
   ConstantPool constants_;
   int64_t folding_budget_;
+  int64_t folding_bytes_left_ = folding_budget_;
   int64_t function_nodes_left_ = kMaxAddedNodes;
-  int64_t last_symbol_ = kUnknown;
+  int64_t last_symbol_id_ = 0;
 };
 
 }  // namespace onnx_rewrite

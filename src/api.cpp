@@ -108,7 +108,7 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 
 Report inspect(Source source) {
   return with_public_errors([&](Ledger& ledger) {
-    survey(load(std::move(source)), ledger);
+    inspect_nodes(load(std::move(source)), ledger);
     return ledger.report();
   });
 }

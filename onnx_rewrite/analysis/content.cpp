@@ -5,129 +5,171 @@
 #include <numeric>
 
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/analysis/lists.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
 namespace {
 
-/// Fits int32, so that no integer type wraps round on it, and nothing overflows here.
-bool is_small(int64_t value) { return std::in_range<int32_t>(value); }
-int64_t if_small(int64_t value) { return is_small(value) ? value : kUnknown; }
-int64_t truth(bool value) { return value ? 1 : 0; }
+using Contents = std::vector<Content>;
 
-template <class Operation>
-int64_t on_numbers(int64_t a, int64_t b, Operation operation) {
-  return is_small(a) && is_small(b) ? if_small(operation(a, b)) : kUnknown;
+Size truth(bool value) { return value ? 1 : 0; }
+
+Size equality(const Size& a, const Size& b) {
+  if (is_known(a) && is_known(b)) return truth(a == b);
+  if (is_symbolic(a) && a == b) return 1;
+  const auto is_negative = [](const Size& size) { return is_known(size) && size.number() < 0; };
+  return (a.is_positive() && is_negative(b)) || (b.is_positive() && is_negative(a)) ? 0 : kUnknown;
 }
 
-int64_t equality(int64_t a, int64_t b) {
-  if (is_symbol(a) && a == b) return 1;
-  if ((is_symbol(a) && is_known(b) && b < 0) || (is_symbol(b) && is_known(a) && a < 0)) return 0;
-  return is_known(a) && is_known(b) ? truth(a == b) : kUnknown;
+Size less(const Size& a, const Size& b) { return all_known({a, b}) ? truth(a.number() < b.number()) : kUnknown; }
+
+Size choice(const Size& condition, const Size& then, const Size& otherwise) {
+  if (!is_known(condition)) return then == otherwise ? then : kUnknown;
+  return condition != 0 ? then : otherwise;
 }
 
-bool are_ordered(const Ints& pair) { return all_known(pair) || pair[0] == pair[1]; }
+Size remainder(const Size& a, const Size& b) {
+  return less(a, 0) == 0 && less(b, 1) == 0 ? a.number() % b.number() : kUnknown;
+}
 
 struct ElementRule {
   size_t operands;
-  int64_t (*compute)(const Ints&);
+  Size (*compute)(const Sizes&);
 };
 
 const std::map<std::string, ElementRule>& element_rules() {
   static const std::map<std::string, ElementRule> rules = {
-      {"Add", {2, [](const Ints& x) { return x[1] == 0 ? x[0] : on_numbers(x[0], x[1], std::plus()); }}},
-      {"Sub", {2, [](const Ints& x) { return x[1] == 0 ? x[0] : on_numbers(x[0], x[1], std::minus()); }}},
-      {"Mul", {2, [](const Ints& x) { return product(x[0], x[1]); }}},
-      {"Div", {2, [](const Ints& x) { return x[1] == 0 ? kUnknown : on_numbers(x[0], x[1], std::divides()); }}},
-      {"Mod", {2, [](const Ints& x) { return x[0] < 0 || x[1] < 1 ? kUnknown : x[0] % x[1]; }}},
-      {"Max", {2, [](const Ints& x) { return are_ordered(x) ? std::max(x[0], x[1]) : kUnknown; }}},
-      {"Min", {2, [](const Ints& x) { return are_ordered(x) ? std::min(x[0], x[1]) : kUnknown; }}},
-      {"Neg", {1, [](const Ints& x) { return product(x[0], -1); }}},
-      {"Equal", {2, [](const Ints& x) { return equality(x[0], x[1]); }}},
-      {"Less", {2, [](const Ints& x) { return all_known(x) ? truth(x[0] < x[1]) : kUnknown; }}},
-      {"Greater", {2, [](const Ints& x) { return all_known(x) ? truth(x[0] > x[1]) : kUnknown; }}},
-      {"Not", {1, [](const Ints& x) { return is_known(x[0]) ? truth(x[0] == 0) : kUnknown; }}},
-      {"Where", {3, [](const Ints& x) { return is_known(x[0]) ? x[x[0] != 0 ? 1 : 2] : kUnknown; }}}};
+      {"Add", {2, [](const Sizes& x) { return x[0] + x[1]; }}},
+      {"Sub", {2, [](const Sizes& x) { return x[0] - x[1]; }}},
+      {"Mul", {2, [](const Sizes& x) { return x[0] * x[1]; }}},
+      {"Div", {2, [](const Sizes& x) { return x[0].divided_rounding_to_zero(x[1]); }}},
+      {"Mod", {2, [](const Sizes& x) { return remainder(x[0], x[1]); }}},
+      {"Max", {2, [](const Sizes& x) { return choice(less(x[0], x[1]), x[1], x[0]); }}},
+      {"Min", {2, [](const Sizes& x) { return choice(less(x[0], x[1]), x[0], x[1]); }}},
+      {"Neg", {1, [](const Sizes& x) { return x[0] * -1; }}},
+      {"Equal", {2, [](const Sizes& x) { return equality(x[0], x[1]); }}},
+      {"Less", {2, [](const Sizes& x) { return less(x[0], x[1]); }}},
+      {"Greater", {2, [](const Sizes& x) { return less(x[1], x[0]); }}},
+      {"Not", {1, [](const Sizes& x) { return choice(x[0], 0, 1); }}},
+      {"Where", {3, [](const Sizes& x) { return choice(x[0], x[1], x[2]); }}}};
   return rules;
 }
 
-std::vector<Tensor> elementwise(const std::vector<Tensor>& operands, int64_t (*compute)(const Ints&)) {
+/// Sizes cannot be put in a Tensor, but their places in a list can. Appends the content's elements to `list`.
+Tensor places_in(Sizes& list, const Content& content) {
+  Ints places(content.elements.size());
+  std::iota(places.begin(), places.end(), std::ssize(list));
+  list.insert(list.end(), content.elements.begin(), content.elements.end());
+  return int_tensor(places, content.shape);
+}
+
+Content picked_from(const Sizes& list, const Tensor& places) {
+  Content content{places.shape()};
+  for (const int64_t place : to_ints(places)) content.elements.push_back(list[place]);
+  return content;
+}
+
+Contents elementwise(const Contents& operands, Size (*compute)(const Sizes&)) {
   Shape shape;
-  for (const Tensor& operand : operands) shape = broadcast_shape(shape, operand.shape());
-  const int64_t size = element_count(shape).value_or(kMaxContent + 1);
-  if (size > kMaxContent) return {};
-  std::vector<Ints> rows(size);
-  for (const Tensor& operand : operands) {
-    const Ints values = to_ints(operand.broadcast(shape));
-    for (int64_t at = 0; at < size; ++at) rows[at].push_back(values[at]);
+  for (const Content& operand : operands) shape = broadcast_shape(shape, operand.shape);
+  const int64_t count = element_count(shape).value_or(kMaxContent + 1);
+  if (count > kMaxContent) return {};
+  std::vector<Sizes> rows(count);
+  for (const Content& operand : operands) {
+    Sizes list;
+    const Ints places = to_ints(places_in(list, operand).broadcast(shape));
+    for (int64_t at = 0; at < count; ++at) rows[at].push_back(list[places[at]]);
   }
-  Ints results(size);
+  Sizes results(count);
   std::ranges::transform(rows, results.begin(), compute);
-  return {int_tensor(results, shape)};
+  return {{shape, results}};
 }
 
-std::vector<Tensor> converted(const Tensor& content, Type type) {
+Contents cast_content(const Content& content, Type type) {
   if (type == Type::int64) return {content};
-  if (type == Type::int32) {
-    return elementwise({content}, [](const Ints& x) { return is_symbol(x[0]) ? x[0] : if_small(x[0]); });
-  }
-  if (type != Type::boolean) return {};
-  return elementwise({content}, [](const Ints& x) { return is_known(x[0]) ? truth(x[0] != 0) : kUnknown; });
+  if (type == Type::boolean) return elementwise({content}, [](const Sizes& x) { return choice(x[0], 1, 0); });
+  if (type != Type::int32) return {};
+  return elementwise(
+      {content}, [](const Sizes& x) { return std::in_range<int32_t>(x[0].if_known().value_or(0)) ? x[0] : kUnknown; });
 }
 
-Tensor shape_content(const NodeProto& node, const Shape& shape) {
+Content shape_content(const NodeProto& node, const Sizes& shape) {
   const int64_t rank = std::ssize(shape);
   const auto place = [&](int64_t at) { return shape.begin() + std::clamp<int64_t>(at < 0 ? at + rank : at, 0, rank); };
   const auto start = place(int_attribute(node, "start", 0));
-  return int_list({start, std::max(start, place(int_attribute(node, "end", rank)))});
+  const Sizes sizes(start, std::max(start, place(int_attribute(node, "end", rank))));
+  return {{std::ssize(sizes)}, sizes};
 }
 
-int64_t product_of(const Ints& values) { return std::accumulate(values.begin(), values.end(), int64_t{1}, product); }
-
 /// A small list of unknown sizes still has a place for each, so what is known beside it is kept.
-std::optional<Tensor> content_of(const Fact& fact) {
-  if (fact.content || fact.type != Type::int64 || !fact.shape) return fact.content;
-  const int64_t count = element_count(*fact.shape).value_or(kMaxContent + 1);
-  return count <= kMaxContent ? std::optional(int_tensor(Ints(count, kUnknown), *fact.shape)) : std::nullopt;
+std::optional<Content> content_in(const Fact& fact) {
+  const std::optional<Shape> shape = fact.fixed_shape();
+  if (!shape || !fact.is_small() || !(fact.content || fact.type == Type::int64)) return std::nullopt;
+  return Content{*shape, fact.content.value_or(Sizes(element_count(*shape).value_or(0)))};
+}
+
+/// For a node that moves or joins elements. They may be symbolic, but the operands that say where they go may not.
+Contents moved_content(const NodeProto& node, const std::vector<Fact>& inputs, Editor& editor) {
+  Sizes list;
+  Operands operands;
+  for (const Fact& input : inputs) {
+    const bool is_data = operands.empty() || traits_of(node).elements == Elements::joined;
+    std::optional<Tensor>& operand = operands.emplace_back();
+    const std::optional<Content> content = content_in(input);
+    if (!content) continue;
+    const std::optional<Ints> numbers = numbers_in(content->elements);
+    if (!is_data && !numbers) return {};
+    operand = is_data ? places_in(list, *content) : int_tensor(numbers.value_or(Ints()), content->shape);
+  }
+  Contents results;
+  for (const Tensor& places : fold(node, operands, editor).value_or(std::vector<Tensor>())) {
+    if (places.size() > kMaxContent) return {};
+    results.push_back(picked_from(list, places));
+  }
+  return results;
+}
+
+Contents filled_content(const NodeProto& node, const Content& sizes, Editor& editor) {
+  const std::optional<Tensor> fill = fill_of(node, editor);
+  const Fact filled{.shape = sizes.elements};
+  const std::optional<Shape> shape = filled.fixed_shape();
+  if (!fill || fill->type() != Type::int64 || !shape || !filled.is_small()) return {};
+  return {{*shape, sizes_of(to_ints(fill->broadcast(*shape)))}};
 }
 
 }  // namespace
 
-int64_t product(int64_t a, int64_t b) {
-  if (a == 0 || b == 0) return 0;
-  if (a == 1 || b == 1) return a == 1 ? b : a;
-  return on_numbers(a, b, std::multiplies());
-}
-
-std::vector<Tensor> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Editor& editor) {
+std::vector<Content> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
   if (inputs.empty() || !is_standard_domain(node.domain())) return {};
-  if (const std::optional<Shape>& shape = inputs[0].shape) {
+  if (const std::optional<Sizes>& shape = inputs[0].shape) {
     if (is_op(node, "Shape")) return {shape_content(node, *shape)};
-    if (is_op(node, "Size")) return {int_tensor({product_of(*shape)}, {})};
+    if (is_op(node, "Size")) return {{{}, {product_of(*shape)}}};
   }
-  Operands operands;
-  std::vector<Tensor> contents;
+  if (is_op(node, "SequenceLength")) {
+    const std::optional<StepList> list = read_step_list(node.input(0), scope);
+    if (!list) return {};
+    return {{{}, {scope.fact(list->whole).dim(list->axis)}}};
+  }
+  Contents operands;
   for (int at = 0; at < node.input_size(); ++at) {
-    const std::optional<Tensor>& content = operands.emplace_back(content_of(inputs[at]));
-    if (content) contents.push_back(*content);
+    const std::optional<Content> content = content_in(inputs[at]);
+    if (content) operands.push_back(*content);
     if (!content && !node.input(at).empty()) return {};
   }
-  if (contents.empty()) return {};
-  if (is_op(node, "Cast")) return converted(contents[0], static_cast<Type>(int_attribute(node, "to", 0)));
-  if (is_op(node, "ReduceProd") && contents[0].rank() == 1 && int_attribute(node, "noop_with_empty_axes", 0) == 0) {
-    return {int_tensor({product_of(to_ints(contents[0]))}, Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1))};
+  if (operands.empty()) return {};
+  if (is_op(node, "Cast")) return cast_content(operands[0], static_cast<Type>(int_attribute(node, "to", 0)));
+  if (is_op(node, "ConstantOfShape")) return filled_content(node, operands[0], scope.editor());
+  if (is_op(node, "ReduceProd") && inputs[0].rank() == 1 && int_attribute(node, "noop_with_empty_axes", 0) == 0) {
+    return {{Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1), {product_of(operands[0].elements)}}};
   }
   if (const auto rule = element_rules().find(node.op_type()); rule != element_rules().end()) {
-    return rule->second.operands == contents.size() ? elementwise(contents, rule->second.compute)
-                                                    : std::vector<Tensor>();
+    return rule->second.operands == operands.size() ? elementwise(operands, rule->second.compute) : Contents();
   }
-  // What remains only moves elements. Symbols may be moved, but cannot say where to.
-  const auto is_fixed = [](const Tensor& content) { return all_known(to_ints(content)); };
-  if (!is_op(node, "Concat") && !std::all_of(contents.begin() + 1, contents.end(), is_fixed)) return {};
-  std::vector<Tensor> moved = fold(node, operands, editor).value_or(std::vector<Tensor>());
-  std::erase_if(moved, [](const Tensor& tensor) { return tensor.type() != Type::int64; });
-  return moved;
+  const bool moves = only_moves_elements(node) || traits_of(node).elements == Elements::joined;
+  return moves ? moved_content(node, inputs, scope.editor()) : Contents();
 }
 
 }  // namespace onnx_rewrite

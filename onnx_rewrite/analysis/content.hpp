@@ -1,16 +1,17 @@
+// Follows the integer arithmetic that exporters compute shapes with.
 #pragma once
 
-// Follows the integer arithmetic that exporters compute shapes with.
-
-#include "onnx_rewrite/analysis/fact.hpp"
-#include "onnx_rewrite/editor.hpp"
+#include "onnx_rewrite/analysis/scope.hpp"
 
 namespace onnx_rewrite {
 
-/// The content of the node's outputs, or none.
-std::vector<Tensor> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Editor& editor);
+/// The elements of a small integer tensor, row by row.
+struct Content {
+  Shape shape;
+  Sizes elements;
+};
 
-/// Of numbers or symbols.
-int64_t product(int64_t a, int64_t b);
+/// The content of the node's outputs, or none.
+std::vector<Content> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope);
 
 }  // namespace onnx_rewrite

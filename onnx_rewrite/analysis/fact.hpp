@@ -4,40 +4,37 @@
 #include <memory>
 #include <optional>
 
+#include "onnx_rewrite/analysis/size.hpp"
 #include "onnx_rewrite/proto.hpp"
 #include "onnx_rewrite/tensor/tensor.hpp"
 
 namespace onnx_rewrite {
 
-/// A size that only a run decides is a symbol, and equal symbols are equal sizes. Symbols are numbers that no
-/// model uses, so shape arithmetic can be folded like any other.
-inline constexpr int64_t kUnknown = -0x5ca9'1f70'0000'0000;
-inline constexpr int64_t kSymbolCount = int64_t{1} << 36;
-
-inline bool is_symbol(int64_t value) { return kUnknown < value && value < kUnknown + kSymbolCount; }
-inline bool is_known(int64_t value) { return value != kUnknown && !is_symbol(value); }
-bool all_known(const Ints& values);
-
 /// What holds for a value in every run.
 struct Fact {
   Type type = Type::unknown;
-  std::optional<Shape> shape;        // Sizes and symbols.
-  std::optional<Tensor> content;     // Of a small integer or boolean tensor, as int64: numbers, symbols and kUnknown.
-  bool is_disputed = false;          // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
+  std::optional<Sizes> shape;
+  std::optional<Sizes> content;      // The elements of a small integer or boolean tensor of fixed shape, row by row.
+  bool runtimes_disagree = false;    // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
   std::shared_ptr<const Fact> item;  // For a sequence, what holds for each tensor in it. Its own type is unknown.
 
   /// Whether ONNX Runtime may plan for other sizes than the value has.
-  bool has_disputed_shape() const { return is_disputed && !(shape && all_known(*shape)); }
+  bool runtimes_disagree_on_shape() const { return runtimes_disagree && !fixed_shape(); }
   /// -1 if the shape is unknown.
   int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
-  /// kUnknown if there is no such axis.
-  int64_t dim(int64_t axis) const;
-  /// The only element, or kUnknown.
-  int64_t number() const;
+  /// Unknown if there is no such axis.
+  Size dim(int64_t axis) const;
+  /// Nothing unless every size is a number.
+  std::optional<Shape> fixed_shape() const { return shape ? numbers_in(*shape) : std::nullopt; }
+  std::optional<Ints> fixed_content() const { return content ? numbers_in(*content) : std::nullopt; }
+  /// Whether it has a fixed shape with no more elements than are followed in `content`.
+  bool is_small() const;
+  /// Unknown unless it has just one element.
+  Size only_element() const { return content && content->size() == 1 ? content->front() : kUnknown; }
   /// Whether nothing known contradicts these sizes.
-  bool allows(const Shape& sizes) const;
+  bool allows(const Sizes& sizes) const;
   /// Of one step along the axis.
-  Fact element(int64_t axis) const;
+  Fact step(int64_t axis) const;
 };
 
 inline constexpr int64_t kMaxContent = 64;
@@ -48,18 +45,15 @@ Fact fact_of(const onnx::SparseTensorProto& constant);
 /// Sizes by the name of their dimension.
 using Dims = std::map<std::string, int64_t>;
 
-/// Takes the sizes that a declaration gives, or names among `dims`; the others are kUnknown.
+/// Takes the sizes that a declaration gives, or names among `dims`; the others are unknown.
 Fact declared_fact(const ValueInfoProto& info, const Dims& dims = {});
 inline auto& mutable_shape(ValueInfoProto& info) {
   return *info.mutable_type()->mutable_tensor_type()->mutable_shape();
 }
-/// Leaves symbols open.
+/// Leaves symbolic sizes open.
 ValueInfoProto declare(const std::string& name, const Fact& fact);
 
 /// Exporters write "?" or "None" for dimensions that have nothing to do with each other.
 bool names_a_size(const std::string& dim_name);
-
-/// Such as "[?, 2, 64]".
-std::string shape_text(const Shape& shape);
 
 }  // namespace onnx_rewrite

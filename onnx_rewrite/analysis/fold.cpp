@@ -36,8 +36,8 @@ struct Call {
     return operand ? to_ints(*operand) : ints_attribute(node, attribute);
   }
 
-  void allocate(const Shape& shape, Type type) const {
-    if (!editor.afford(present(element_count(shape)) * bytes_of(type))) fail("too large to fold");
+  [[nodiscard]] bool may_allocate(const Shape& shape, Type type) const {
+    return editor.reserve_folding_bytes(present(element_count(shape)) * bytes_of(type));
   }
 };
 
@@ -54,51 +54,45 @@ Ints sorted_axes(Ints axes, int64_t rank) {
   return axes;
 }
 
-Tensor filled(const Tensor& value, const Shape& shape) {
-  if (present(element_count(shape)) > kMaxFilledElements) fail("too large to fold");
-  return value.broadcast(shape);
+Tensors filled(const Tensor& value, const Shape& shape) {
+  return present(element_count(shape)) <= kMaxFilledElements ? Tensors{value.broadcast(shape)} : Tensors();
 }
 
 Tensors constant(const Call& call) {
   if (call.node.attribute_size() != 1) fail("no single value");
   const AttributeProto& value = call.node.attribute(0);
-  if (value.name() == "value") return {present(call.editor.model().read(value.t()))};
+  if (value.name() == "value") {
+    const std::optional<Tensor> tensor = call.editor.model().read(value.t());
+    return tensor ? Tensors{*tensor} : Tensors();
+  }
   if (value.name() == "value_int") return {int_tensor({value.i()}, {})};
   if (value.name() == "value_ints") return {int_list({value.ints().begin(), value.ints().end()})};
   if (value.name() == "value_float") return {scalar(Type::float32, value.f())};
-  if (value.name() != "value_floats") fail("not a dense number");
+  if (value.name() != "value_floats") return {};
   return {real_tensor(Type::float32, {value.floats().begin(), value.floats().end()}, {value.floats_size()})};
 }
 
 Tensors constant_of_shape(const Call& call) {
-  return {filled(present(fill_of(call.node, call.editor)), to_ints(call[0]))};
+  const std::optional<Tensor> fill = fill_of(call.node, call.editor);
+  return fill ? filled(*fill, to_ints(call[0])) : Tensors();
 }
 
-Tensors expand(const Call& call) { return {filled(call[0], broadcast_shape(call[0].shape(), to_ints(call[1])))}; }
+Tensors expand(const Call& call) { return filled(call[0], broadcast_shape(call[0].shape(), to_ints(call[1]))); }
 
 Tensors slice(const Call& call) {
+  const std::vector<AxisSlice> slices = read_slice(call.node, [&](int index) {
+    const std::optional<Tensor> list = call.optional(index);
+    return list ? std::optional(sizes_of(to_ints(*list))) : std::nullopt;
+  });
   Tensor data = call[0];
-  const Ints starts = present(call.list("starts", 1));
-  const Ints ends = present(call.list("ends", 2));
-  const Ints axes = call.list("axes", 3).value_or(first_axes(starts.size()));
-  const Ints steps = call.list("steps", 4).value_or(Ints(starts.size(), 1));
-  if (ends.size() != starts.size() || steps.size() != starts.size() ||
-      sorted_axes(axes, data.rank()).size() != starts.size() || std::ranges::count(steps, 0) > 0) {
-    fail("the lists do not fit");
+  Ints axes;
+  for (const AxisSlice& slice : slices) {
+    const int64_t axis = checked_axis(axes.emplace_back(present(slice.axis.if_known())), data.rank());
+    const std::optional<AxisSlice::Range> range = slice.range(data.shape()[axis]);
+    if (!range) return {};
+    data = data.slice(axis, range->first, range->count, range->step);
   }
-  for (size_t index = 0; index < starts.size(); ++index) {
-    const int64_t size = data.shape()[checked_axis(axes[index], data.rank())];
-    if (size == 0) continue;
-    if (AxisSlice{.end = ends[index], .step = steps[index]}.is_disputed()) fail("runtimes differ on it");
-    const int64_t step = std::clamp(steps[index], -size, size);
-    const auto place = [&](int64_t at, int64_t lowest) {
-      return std::clamp(at < 0 ? at + size : at, lowest, step > 0 ? size : size - 1);
-    };
-    const int64_t start = place(starts[index], 0);
-    const int64_t distance = step > 0 ? place(ends[index], 0) - start : start - place(ends[index], -1);
-    data = data.slice(axes[index], start, distance > 0 ? ((distance - 1) / std::abs(step)) + 1 : 0, step);
-  }
-  return {data};
+  return sorted_axes(axes, data.rank()).empty() ? Tensors() : Tensors{data};
 }
 
 Tensors split(const Call& call) {
@@ -130,7 +124,7 @@ Tensors reshape(const Call& call) {
     *open = data.size() / std::max<int64_t>(present(element_count(shape)), 1);
   }
   const Tensor result = data.reshaped(shape);
-  if (!result.shares_storage(data)) call.allocate(shape, data.type());
+  if (!result.shares_storage(data) && !call.may_allocate(shape, data.type())) return {};
   return {result};
 }
 
@@ -156,8 +150,7 @@ Tensors transpose(const Call& call) {
 
 Tensors convert(const Call& call) {
   const auto type = static_cast<Type>(int_attribute(call.node, "to", 0));
-  if (!is_computable(type)) fail("not a plain type");
-  if (type != call[0].type()) call.allocate(call[0].shape(), type);
+  if (!is_computable(type) || (type != call[0].type() && !call.may_allocate(call[0].shape(), type))) return {};
   return {cast(call[0], type)};
 }
 
@@ -165,7 +158,7 @@ Tensors concatenate(const Call& call) {
   Tensors parts;
   for (size_t index = 0; index < call.operands.size(); ++index) {
     parts.push_back(call[index]);
-    call.allocate(parts.back().shape(), parts.back().type());
+    if (!call.may_allocate(parts.back().shape(), parts.back().type())) return {};
   }
   return {concat(parts, int_attribute(call.node, "axis", 0))};
 }
@@ -174,19 +167,19 @@ Tensors pick(const Call& call) {
   const int64_t axis = checked_axis(int_attribute(call.node, "axis", 0), call[0].rank());
   Shape shape = call[0].shape();
   shape[axis] = call[1].size();
-  if (shape[axis] > kMaxFilledElements) fail("too large to fold");
-  call.allocate(shape, call[0].type());
+  if (shape[axis] > kMaxFilledElements || !call.may_allocate(shape, call[0].type())) return {};
   return {gather(call[0], call[1], axis)};
 }
 
 Tensors sum(const Call& call) {
-  if (!is_floating(call[0].type()) || call[0].type() != call[1].type()) fail("not floating");
-  call.allocate(broadcast_shape(call[0].shape(), call[1].shape()), Type::float64);
+  if (!is_floating(call[0].type()) || call[0].type() != call[1].type()) return {};
+  if (!call.may_allocate(broadcast_shape(call[0].shape(), call[1].shape()), Type::float64)) return {};
   return {add(call[0], call[1])};
 }
 
 Tensors identity(const Call& call) { return {call[0]}; }
 
+/// Gives no tensors for a node that is to stay, and fails on one that is invalid.
 using Rule = Tensors (*)(const Call&);
 
 Rule rule_for(const NodeProto& node) {
@@ -225,7 +218,7 @@ std::optional<Tensors> fold(const NodeProto& node, const Operands& operands, Edi
     Tensors results = rule({node, operands, editor});
     return std::ssize(results) == node.output_size() ? std::optional(std::move(results)) : std::nullopt;
   } catch (const InputError&) {
-    return std::nullopt;  // The node stays, and the runtime has the last word on it.
+    return std::nullopt;  // It may be in a branch that never runs, so the runtime is left to refuse it.
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/content.hpp"
-#include "onnx_rewrite/analysis/disputes.hpp"
+#include "onnx_rewrite/analysis/disagreements.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
@@ -19,26 +19,23 @@ namespace {
 using Facts = std::vector<Fact>;
 
 /// The size that -1 stands for when `from` is reshaped to `others` and it.
-int64_t remaining_size(Shape from, const Shape& others) {
-  Shape divisors;
-  for (const int64_t dim : others) {
-    if (const auto same = std::ranges::find(from, dim); same != from.end()) {
+Size remaining_size(Sizes from, const Sizes& others) {
+  Sizes divisors;
+  for (const Size& dim : others) {
+    const auto same = std::ranges::find(from, dim);
+    if (same != from.end() && dim != kUnknown && dim != 0) {
       from.erase(same);
     } else {
       divisors.push_back(dim);
     }
   }
-  const auto symbols = std::ranges::partition(from, is_known).begin();
-  const int64_t whole = element_count({from.begin(), symbols}).value_or(0);
-  const int64_t part = element_count(divisors).value_or(0);
-  if (whole == 0 || part == 0 || whole % part != 0) return kUnknown;
-  if (symbols == from.end()) return whole / part;
-  return whole == part && symbols + 1 == from.end() ? *symbols : kUnknown;
+  return product_of(from).divided_exactly(product_of(divisors));
 }
 
-Shape reshaped(const NodeProto& node, const Fact& data, Shape shape) {
+Sizes reshaped_sizes(const NodeProto& node, const Fact& data, Sizes shape) {
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && int_attribute(node, "allowzero", 0) == 0) shape[axis] = data.dim(axis);
+    if (is_symbolic(shape[axis]) && !shape[axis].is_positive()) shape[axis] = kUnknown;  // It may be 0 or -1.
   }
   if (const auto open = std::ranges::find(shape, -1); open != shape.end() && data.shape) {
     *open = 1;
@@ -47,10 +44,10 @@ Shape reshaped(const NodeProto& node, const Fact& data, Shape shape) {
   return shape;
 }
 
-Shape expanded(Shape a, Shape b) {
+Sizes expanded(Sizes a, Sizes b) {
   if (a.size() < b.size()) a.swap(b);
   const auto shared = a.end() - std::ssize(b);
-  std::ranges::transform(b.begin(), b.end(), shared, a.end(), shared, [](int64_t x, int64_t y) {
+  std::ranges::transform(b.begin(), b.end(), shared, a.end(), shared, [](const Size& x, const Size& y) {
     if (x == 1 || x == y) return y;
     if (y == 1 || is_known(x)) return x;
     return is_known(y) ? y : kUnknown;
@@ -59,18 +56,18 @@ Shape expanded(Shape a, Shape b) {
 }
 
 /// For the operators that read a shape from an operand, in which ONNX's inference sees no symbols.
-std::optional<Shape> commanded_shape(const NodeProto& node, const Facts& inputs) {
+std::optional<Sizes> shape_from_operand(const NodeProto& node, const Facts& inputs) {
   if (inputs.empty() || !is_any_op(node, {"Reshape", "Expand", "Tile", "ConstantOfShape"})) return std::nullopt;
   const Fact& data = inputs.front();
   const Fact& operand = inputs.back();
-  const int64_t rank = operand.dim(0);
+  const int64_t rank = operand.dim(0).if_known().value_or(-1);
   if (rank < 0 || rank > kMaxContent) return std::nullopt;
-  Shape shape = operand.content ? to_ints(*operand.content) : Shape(rank, kUnknown);
+  Sizes shape = operand.content.value_or(Sizes(rank));
   if (is_op(node, "ConstantOfShape")) return shape;
-  if (is_op(node, "Reshape")) return reshaped(node, data, shape);
+  if (is_op(node, "Reshape")) return reshaped_sizes(node, data, shape);
   if (!data.shape) return std::nullopt;
   if (is_op(node, "Expand")) return expanded(*data.shape, shape);
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) shape[axis] = product(shape[axis], data.dim(axis));
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) shape[axis] = shape[axis] * data.dim(axis);
   return shape;
 }
 
@@ -83,20 +80,20 @@ Facts outputs_of(const GraphProto& graph, const Facts& inputs, Scope& outer) {
 
 Facts infer_if(const NodeProto& node, Scope& scope) {
   const auto branch = [&](std::string_view name) { return outputs_of(graph_attribute(node, name), {}, scope); };
-  const int64_t condition = scope.fact(input_of(node, 0)).number();
+  const Size condition = scope.fact(input_of(node, 0)).only_element();
   if (is_known(condition)) return branch(condition != 0 ? "then_branch" : "else_branch");
   Facts facts = branch("then_branch");
   const Facts others = branch("else_branch");
   facts.resize(others.size());
   for (size_t at = 0; at < facts.size(); ++at) {
-    std::optional<Shape>& shape = facts[at].shape;
-    const std::optional<Shape>& other = others[at].shape;
+    std::optional<Sizes>& shape = facts[at].shape;
+    const std::optional<Sizes>& other = others[at].shape;
     facts[at].content.reset();
     facts[at].item.reset();
-    facts[at].is_disputed = facts[at].is_disputed || others[at].is_disputed;
+    facts[at].runtimes_disagree = facts[at].runtimes_disagree || others[at].runtimes_disagree;
     if (shape && other && shape->size() == other->size()) {
       std::ranges::transform(*shape, *other, shape->begin(),
-                             [](int64_t a, int64_t b) { return a == b ? a : kUnknown; });
+                             [](const Size& a, const Size& b) { return a == b ? a : kUnknown; });
     } else {
       shape.reset();
     }
@@ -113,10 +110,10 @@ int64_t scan_states(const NodeProto& node) {
 Facts infer_scan(const NodeProto& node, Scope& scope) {
   if (scope.editor().opset() < 9) return {};  // It had a batch axis then.
   const int64_t states = scan_states(node);
-  const int64_t length = scan_length(node, scope);
+  const Size length = scan_length(node, scope);
   Facts facts = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   for (int at = 0; at < std::ssize(facts); ++at) {
-    std::optional<Shape>& shape = facts[at].shape;
+    std::optional<Sizes>& shape = facts[at].shape;
     facts[at].content.reset();
     if (at < states) {
       shape = scope.fact(node.input(at)).shape;
@@ -133,18 +130,24 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
   const Facts outputs = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
   Facts facts;
   for (size_t at = 1; at < outputs.size(); ++at) {
-    facts.push_back({.type = outputs[at].type, .is_disputed = outputs[at].is_disputed});
+    facts.push_back({.type = outputs[at].type, .runtimes_disagree = outputs[at].runtimes_disagree});
   }
   return facts;
 }
 
-/// PyTorch slices an axis from start to end for each ":", and ONNX's inference loses its symbol.
-void keep_whole_axes(const NodeProto& node, Scope& scope, Fact& fact) {
-  if (!fact.shape) return;
-  Shape& shape = *fact.shape;
-  for (const AxisSlice& slice : axis_slices(node, scope)) {
-    const int64_t size = scope.fact(input_of(node, 0)).dim(slice.axis);
-    if (slice.takes_all(size)) shape[checked_axis(slice.axis, std::ssize(shape))] = size;
+/// ONNX's inference does no arithmetic on symbols, and loses one even in a Slice from start to end, which PyTorch
+/// writes for each ":".
+void restore_symbolic_sizes(const NodeProto& node, const Facts& inputs, Scope& scope, Sizes& shape) {
+  const auto size_at = [&](int64_t axis) -> Size& { return shape[checked_axis(axis, std::ssize(shape))]; };
+  for (const AxisSlice& slice : read_slice(node, scope)) {
+    if (!is_known(slice.axis)) continue;
+    const Size size = inputs[0].dim(slice.axis.number());
+    if (slice.takes_all(size)) size_at(slice.axis.number()) = size;
+  }
+  const int64_t axis = int_attribute(node, "axis", 0);
+  if (is_op(node, "Concat") && !is_known(size_at(axis))) {
+    size_at(axis) = 0;
+    for (const Fact& input : inputs) size_at(axis) = size_at(axis) + input.dim(axis);
   }
 }
 
@@ -153,14 +156,15 @@ Facts infer_plain(const NodeProto& node, Scope& scope) {
   for (const std::string& input : node.input()) inputs.push_back(scope.fact(input));
   Facts facts = infer_by_schema(node, inputs, scope);
   facts.resize(std::max(node.output_size(), 1));
-  if (std::optional<Shape> shape = commanded_shape(node, inputs)) facts[0].shape = std::move(shape);
-  keep_whole_axes(node, scope, facts[0]);
-  const std::vector<Tensor> contents = infer_content(node, inputs, scope.editor());
+  std::optional<Sizes>& shape = facts[0].shape;
+  if (std::optional<Sizes> given = shape_from_operand(node, inputs)) shape = std::move(given);
+  if (shape && !inputs.empty()) restore_symbolic_sizes(node, inputs, scope, *shape);
+  const std::vector<Content> contents = infer_content(node, inputs, scope);
   for (size_t at = 0; at < std::min(contents.size(), facts.size()); ++at) {
-    facts[at].shape = contents[at].shape();
-    if (contents[at].size() <= kMaxContent) facts[at].content = contents[at];
+    facts[at].shape = sizes_of(contents[at].shape);
+    if (facts[at].is_small()) facts[at].content = contents[at].elements;
   }
-  for (Fact& fact : facts) forget_disputed_sizes(node, scope, fact);
+  for (Fact& fact : facts) forget_sizes_that_runtimes_disagree_on(node, scope, fact);
   return facts;
 }
 
@@ -168,7 +172,7 @@ Fact infer_constant(const NodeProto& node, Scope& scope) {
   if (const std::optional<Tensor> constant = scope.constant(output_of(node, 0))) return fact_of(*constant);
   if (const AttributeProto* sparse = find_attribute(node, "sparse_value")) return fact_of(sparse->sparse_tensor());
   const AttributeProto* value = find_attribute(node, "value");
-  return value != nullptr ? Fact{type_of(value->t()), shape_of(value->t())} : infer_plain(node, scope)[0];
+  return value != nullptr ? Fact{type_of(value->t()), sizes_of(shape_of(value->t()))} : infer_plain(node, scope)[0];
 }
 
 Facts infer_call(const NodeProto& call, const FunctionProto& function, Scope& scope) {
@@ -219,20 +223,23 @@ std::vector<Fact> infer(const NodeProto& node, Scope& scope) {
     return {};  // Perhaps in a branch that never runs.
   }
   facts.resize(node.output_size());
-  if (std::ranges::any_of(node.input(), [&](const std::string& input) { return scope.is_disputed(input); })) {
-    for (Fact& fact : facts) fact.is_disputed = true;
+  if (std::ranges::any_of(node.input(), [&](const std::string& input) { return scope.runtimes_disagree(input); })) {
+    for (Fact& fact : facts) fact.runtimes_disagree = true;
   }
   return facts;
 }
 
-int64_t scan_length(const NodeProto& scan, Scope& scope) {
+Size scan_length(const NodeProto& scan, Scope& scope) {
   const int64_t states = scan_states(scan);
-  Ints lengths;
+  Size length;
   for (auto at = static_cast<int>(states); at < scan.input_size(); ++at) {
-    lengths.push_back(scope.fact(scan.input(at)).dim(listed_int(scan, "scan_input_axes", at - states)));
+    const Size own = scope.fact(scan.input(at)).dim(listed_int(scan, "scan_input_axes", at - states));
+    if (all_known({own, length}) && own != length) {
+      fail("its inputs differ in length: {}, {}", length.number(), own.number());
+    }
+    if (is_known(own) || length == kUnknown) length = own;
   }
-  const auto known = std::ranges::find_if(lengths, is_known);
-  return known != lengths.end() ? *known : lengths[0];
+  return length;
 }
 
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
@@ -245,8 +252,9 @@ std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
     for (int at = 0; at < node.input_size(); ++at) {
       const Fact whole = scope.fact(node.input(at));
       const int64_t place = at - (node.input_size() - scanned);
-      facts.push_back(place < 0 ? Fact{.type = whole.type, .shape = whole.shape, .is_disputed = whole.is_disputed}
-                                : whole.element(listed_int(node, "scan_input_axes", place)));
+      facts.push_back(place < 0
+                          ? Fact{.type = whole.type, .shape = whole.shape, .runtimes_disagree = whole.runtimes_disagree}
+                          : whole.step(listed_int(node, "scan_input_axes", place)));
     }
   }
   return facts;

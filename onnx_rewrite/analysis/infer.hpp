@@ -10,7 +10,7 @@ std::vector<Fact> infer(const NodeProto& node, Scope& scope);
 /// What is known of the inputs of the node's subgraphs.
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope);
 
-/// A number if any of the scanned inputs gives one.
-int64_t scan_length(const NodeProto& scan, Scope& scope);
+/// A number if any of the scanned inputs gives one. Fails if two give different numbers.
+Size scan_length(const NodeProto& scan, Scope& scope);
 
 }  // namespace onnx_rewrite

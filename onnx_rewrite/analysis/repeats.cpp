@@ -5,6 +5,7 @@
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -12,10 +13,15 @@ namespace {
 
 using Sources = std::optional<std::vector<std::string>>;
 
-/// It moves its first operand's elements about, and keeps each axis whole or drops it.
-bool rearranges(const NodeProto& node) {
-  return is_any_op(
-      node, {"Identity", "Cast", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "Tile"});
+/// Its result is made of its first operand's elements, and no two of that operand's axes mix.
+bool moves_along_axes(const NodeProto& node) {
+  return only_moves_elements(node) && traits_of(node).axes != Axes::regrouped;
+}
+
+/// The operand that a Where with a constant condition takes everywhere, as one does that only broadcasts. Else empty.
+std::string chosen_by_where(const NodeProto& node, Scope& scope) {
+  const Size condition = is_op(node, "Where") ? scope.fact(input_of(node, 0)).only_element() : kUnknown;
+  return is_known(condition) ? input_of(node, condition != 0 ? 1 : 2) : "";
 }
 
 bool is_constant_zero(const std::string& name, Scope& scope) {
@@ -26,9 +32,8 @@ bool is_constant_zero(const std::string& name, Scope& scope) {
 /// The operands that must be zeros for the node's outputs to be. Nothing if that would not suffice.
 Sources zero_sources(const NodeProto& node, Scope& scope) {
   Sources none(std::in_place);
-  if (rearranges(node) || is_any_op(node, {"Reshape", "Flatten", "CastLike", "ReduceSum"})) {
-    return {{input_of(node, 0)}};
-  }
+  if (only_moves_elements(node) || is_op(node, "ReduceSum")) return {{input_of(node, 0)}};
+  if (const std::string chosen = chosen_by_where(node, scope); !chosen.empty()) return {{chosen}};
   if (is_any_op(node, {"Concat", "Add"})) return {{node.input().begin(), node.input().end()}};
   if (is_op(node, "Sub") && input_of(node, 0) == input_of(node, 1)) return none;
   if (is_op(node, "Mul")) return {{input_of(node, is_constant_zero(input_of(node, 1), scope) ? 1 : 0)}};
@@ -38,11 +43,11 @@ Sources zero_sources(const NodeProto& node, Scope& scope) {
 }
 
 /// Brings the row to the shape, but for the sizes that only a run decides.
-std::optional<Tensor> spread(const Tensor& row, const std::optional<Shape>& full,
+std::optional<Tensor> spread(const Tensor& row, const std::optional<Sizes>& full,
                              Tensor (Tensor::*bring)(const Shape&) const = &Tensor::broadcast) {
   if (!full) return std::nullopt;
-  Shape shape = *full;
-  std::ranges::replace_if(shape, is_symbol, 1);
+  Shape shape;
+  for (const Size& size : *full) shape.push_back(size.if_known().value_or(1));
   try {
     return element_count(shape) <= kMaxFilledElements ? std::optional((row.*bring)(shape)) : std::nullopt;
   } catch (const InputError&) {
@@ -60,8 +65,8 @@ std::optional<Tensor> own_row(const std::string& name, Scope& scope) {
 
 /// A Reshape that only adds or drops axes of size 1.
 bool keeps_axes(const NodeProto& node, Scope& scope) {
-  std::optional<Shape> before = scope.fact(input_of(node, 0)).shape;
-  std::optional<Shape> after = scope.fact(output_of(node, 0)).shape;
+  std::optional<Sizes> before = scope.fact(input_of(node, 0)).shape;
+  std::optional<Sizes> after = scope.fact(output_of(node, 0)).shape;
   if (!before || !after) return false;
   std::erase(*before, 1);
   std::erase(*after, 1);
@@ -70,16 +75,16 @@ bool keeps_axes(const NodeProto& node, Scope& scope) {
 
 /// The operand whose elements the node repeats or moves. Empty if it does more.
 std::string source_of(const NodeProto& node, Scope& scope) {
-  if (rearranges(node) || (is_op(node, "Reshape") && keeps_axes(node, scope))) return input_of(node, 0);
+  if (moves_along_axes(node) || (is_op(node, "Reshape") && keeps_axes(node, scope))) return input_of(node, 0);
   for (const int side : {0, 1}) {
     if (is_op(node, "Add") && is_zeros(input_of(node, 1 - side), scope)) return input_of(node, side);
   }
-  return "";
+  return chosen_by_where(node, scope);
 }
 
 std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const std::string& output, Scope& scope) {
-  const std::optional<Shape> full = scope.fact(output).shape;
-  if (is_any_op(node, {"Expand", "Tile", "Add"})) return spread(row, full);
+  const std::optional<Sizes> full = scope.fact(output).shape;
+  if (is_any_op(node, {"Expand", "Tile", "Add", "Where"})) return spread(row, full);
   if (is_op(node, "Reshape")) return spread(row, full, &Tensor::reshaped);
   Operands operands{row};
   for (int at = 1; at < node.input_size(); ++at) {

@@ -3,7 +3,7 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <charconv>
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -16,27 +16,31 @@ const onnx::OpSchema* schema_of(const NodeProto& node, int opset) {
   return is_standard_domain(node.domain()) ? onnx::OpSchemaRegistry::Schema(node.op_type(), opset, "") : nullptr;
 }
 
-/// A symbol travels through ONNX's inference as the name of a dimension.
-onnx::TypeProto type_with_symbols(const Fact& fact) {
+/// A symbolic size travels through ONNX's inference as the name of a dimension: its place in `symbolic`.
+onnx::TypeProto type_with_symbols(const Fact& fact, Sizes& symbolic) {
   onnx::TypeProto type = declare("", fact).type();
-  if (fact.item) *type.mutable_sequence_type()->mutable_elem_type() = type_with_symbols(*fact.item);
+  if (fact.item) *type.mutable_sequence_type()->mutable_elem_type() = type_with_symbols(*fact.item, symbolic);
   for (int axis = 0; axis < type.tensor_type().shape().dim_size(); ++axis) {
-    if (!is_symbol(fact.dim(axis))) continue;
-    type.mutable_tensor_type()->mutable_shape()->mutable_dim(axis)->set_dim_param(std::to_string(fact.dim(axis)));
+    if (!is_symbolic(fact.dim(axis))) continue;
+    const auto place = std::ranges::find(symbolic, fact.dim(axis)) - symbolic.begin();
+    if (place == std::ssize(symbolic)) symbolic.push_back(fact.dim(axis));
+    type.mutable_tensor_type()->mutable_shape()->mutable_dim(axis)->set_dim_param(std::to_string(place));
   }
   return type;
 }
 
-Fact fact_with_symbols(const onnx::TypeProto& type) {
+Fact fact_with_symbols(const onnx::TypeProto& type, const Sizes& symbolic) {
   if (type.has_sequence_type()) {
-    return {.item = std::make_shared<const Fact>(fact_with_symbols(type.sequence_type().elem_type()))};
+    return {.item = std::make_shared<const Fact>(fact_with_symbols(type.sequence_type().elem_type(), symbolic))};
   }
   ValueInfoProto info;
   *info.mutable_type() = type;
   Fact fact = declared_fact(info);
   for (int axis = 0; fact.shape && axis < fact.rank(); ++axis) {
-    const int64_t symbol = std::strtoll(type.tensor_type().shape().dim(axis).dim_param().c_str(), nullptr, 10);
-    if (is_symbol(symbol)) (*fact.shape)[axis] = symbol;
+    const std::string& name = type.tensor_type().shape().dim(axis).dim_param();
+    size_t place = symbolic.size();
+    std::from_chars(name.data(), name.data() + name.size(), place);
+    if (place < symbolic.size()) (*fact.shape)[axis] = symbolic[place];
   }
   return fact;
 }
@@ -45,8 +49,10 @@ class NodeContext final : public onnx::InferenceContext {
  public:
   NodeContext(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope)
       : node_(node), inputs_(inputs), scope_(scope), data_(inputs.size()), outputs_(node.output_size()) {
-    for (const Fact& input : inputs) types_.push_back(type_with_symbols(input));
+    for (const Fact& input : inputs) types_.push_back(type_with_symbols(input, symbolic_));
   }
+
+  Fact output_fact(size_t index) const { return fact_with_symbols(outputs_.at(index), symbolic_); }
 
   const AttributeProto* getAttribute(const std::string& name) const override { return find_attribute(node_, name); }
   size_t getNumInputs() const override { return types_.size(); }
@@ -62,8 +68,9 @@ class NodeContext final : public onnx::InferenceContext {
 
   const TensorProto* getInputData(size_t index) const override {
     const Fact& fact = inputs_.at(index);
-    if (fact.content && is_computable(fact.type) && all_known(to_ints(*fact.content))) {
-      return &(data_[index] = to_proto(cast(*fact.content, fact.type)));
+    const std::optional<Ints> content = fact.fixed_content();
+    if (content && is_computable(fact.type)) {
+      return &(data_[index] = to_proto(cast(int_tensor(*content, fact.fixed_shape().value_or(Shape())), fact.type)));
     }
     const std::optional<Tensor> constant =
         fact.shape && fact.shape->size() <= 1 ? scope_.constant(node_.input(static_cast<int>(index))) : std::nullopt;
@@ -74,6 +81,7 @@ class NodeContext final : public onnx::InferenceContext {
   const NodeProto& node_;
   const std::vector<Fact>& inputs_;
   Scope& scope_;
+  Sizes symbolic_;
   std::vector<onnx::TypeProto> types_;
   mutable std::vector<TensorProto> data_;
   std::vector<onnx::TypeProto> outputs_;
@@ -119,7 +127,7 @@ std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>
   }
   std::vector<Fact> facts;
   for (size_t at = 0; at < context.getNumOutputs(); ++at) {
-    facts.push_back(fact_with_symbols(*context.getOutputType(at)));
+    facts.push_back(context.output_fact(at));
   }
   return facts;
 }

@@ -7,13 +7,14 @@
 namespace onnx_rewrite {
 
 Scope::Scope(Editor& editor, Trust trust) : editor_(editor), trust_(trust) {
+  editor.renew_budgets();
   index(editor.graph());
-  std::unordered_map<std::string, int64_t> symbols;
+  std::unordered_map<std::string, Size> symbols;
   for (const ValueInfoProto& input : editor.graph().input()) {
     Fact fact = declared_fact(input);
     for (int axis = 0; trust.dimension_names && fact.shape && axis < fact.rank(); ++axis) {
       const std::string& name = input.type().tensor_type().shape().dim(axis).dim_param();
-      if (names_a_size(name)) (*fact.shape)[axis] = symbols.try_emplace(name, editor.new_symbol()).first->second;
+      if (names_a_size(name)) (*fact.shape)[axis] = symbols.try_emplace(name, new_symbol()).first->second;
     }
     assume(input.name(), fact);
   }
@@ -125,13 +126,14 @@ bool Scope::is_overridable(const std::string& name) {
 Fact Scope::completed(Fact fact, const std::string& name) {
   if (const auto found = declared_.find(name); found != declared_.end()) {
     if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
-    if (!fact.shape && !fact.is_disputed && trust_.value_info != nullptr) {
+    if (!fact.shape && !fact.runtimes_disagree && trust_.value_info != nullptr) {
       fact.shape = declared_fact(*found->second, *trust_.value_info).shape;
     }
   }
   if (!fact.shape) return fact;
-  for (int64_t& dim : *fact.shape) {
-    if (dim < 0 && !is_symbol(dim)) dim = editor_.new_symbol();
+  for (Size& dim : *fact.shape) {
+    // A size is never negative, which a symbol says and `T - 1` does not.
+    if (dim != 0 && !dim.is_positive()) dim = new_symbol();
   }
   return fact;
 }
@@ -151,14 +153,14 @@ Fact Scope::fact(const std::string& name) {
   } else if (entry->initializer != nullptr && !entry->fact) {
     const Shape shape = shape_of(*entry->initializer);
     const std::optional<Tensor> small = element_count(shape) <= kMaxContent ? constant(name) : std::nullopt;
-    entry->fact = small ? fact_of(*small) : Fact{type_of(*entry->initializer), shape};
+    entry->fact = small ? fact_of(*small) : Fact{type_of(*entry->initializer), sizes_of(shape)};
   }
   return entry->fact.value_or(Fact());
 }
 
-bool Scope::is_disputed(const std::string& name) {
+bool Scope::runtimes_disagree(const std::string& name) {
   const Entry* entry = find(name);
-  return entry != nullptr && entry->fact && entry->fact->is_disputed;
+  return entry != nullptr && entry->fact && entry->fact->runtimes_disagree;
 }
 
 const NodeProto* Scope::producer(const std::string& name) {

@@ -40,7 +40,7 @@ class Scope {
   bool is_overridable(const std::string& name);
   Fact fact(const std::string& name);
   /// Of a fact that has been worked out.
-  bool is_disputed(const std::string& name);
+  bool runtimes_disagree(const std::string& name);
   /// Null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
   /// How many nodes and outputs of the graph that defines the name read it.
@@ -59,6 +59,7 @@ class Scope {
     std::optional<Fact> fact;
   };
 
+  Size new_symbol() { return Size::symbol(editor_.new_symbol_id()); }
   void index(const GraphProto& graph);
   Entry& define(const std::string& name);
   Entry* find(const std::string& name);

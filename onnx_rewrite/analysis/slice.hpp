@@ -1,6 +1,6 @@
 #pragma once
 
-#include <limits>
+#include <functional>
 
 #include "onnx_rewrite/analysis/scope.hpp"
 
@@ -8,18 +8,30 @@ namespace onnx_rewrite {
 
 /// What a Slice does to one axis, as the node spells it.
 struct AxisSlice {
-  int64_t axis = 0;
-  int64_t start = 0;
-  int64_t end = 0;
-  int64_t step = 1;
+  Size axis;
+  Size start;
+  Size end;
+  Size step;
 
-  /// Whether it leaves an axis of this size, which may be a symbol, as it is.
-  bool takes_all(int64_t size) const;
+  /// The elements that it takes.
+  struct Range {
+    int64_t first = 0;
+    int64_t count = 0;
+    int64_t step = 1;
+  };
+
+  /// On an axis of this size. Nothing unless that and the bounds are known, and runtimes agree on them.
+  std::optional<Range> range(const Size& size) const;
+  /// Whether it leaves an axis of this size as it is.
+  bool takes_all(const Size& size) const;
+  bool runs_backward() const { return step.if_known().value_or(1) < 0; }
   /// Backward to the largest integer is nothing by the specification, and everything in ONNX Runtime.
-  bool is_disputed() const { return step < 0 && end >= std::numeric_limits<int32_t>::max(); }
+  bool runtimes_disagree() const;
 };
 
-/// None unless the node is a Slice whose bounds are known.
-std::vector<AxisSlice> axis_slices(const NodeProto& node, Scope& scope);
+/// One for each axis that the node lists. None unless it is a Slice and that number is known. `input` gives the
+/// elements of an input, by its index, as far as they are known.
+std::vector<AxisSlice> read_slice(const NodeProto& node, const std::function<std::optional<Sizes>(int)>& input);
+std::vector<AxisSlice> read_slice(const NodeProto& node, Scope& scope);
 
 }  // namespace onnx_rewrite

@@ -7,6 +7,7 @@
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/factory/node_factory.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -66,9 +67,9 @@ Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {
     // A whole shape makes the reshapes before it pointless.
-    for (const NodeProto* node = nullptr; fact(source).shape != shape; source = this->value(node->input(0))) {
+    for (const NodeProto* node = nullptr; fact(source).fixed_shape() != shape; source = this->value(node->input(0))) {
       node = scope().producer(source.name);
-      const bool is_reshape = node != nullptr && is_any_op(*node, {"Reshape", "Squeeze", "Unsqueeze"});
+      const bool is_reshape = node != nullptr && only_reshapes(*node);
       if (!is_reshape || input_of(*node, 0).empty()) return op("Reshape", {source, ints(shape)});
     }
     return source;
@@ -105,14 +106,14 @@ Value NodeFactory::reverse(const Value& value, int64_t axis) {
 }
 
 Value NodeFactory::size(const Value& value, int64_t axis) {
-  if (const int64_t known = fact(value).dim(axis); is_known(known)) return ints({known});
+  if (const Size size = fact(value).dim(axis); is_known(size)) return ints({size.number()});
   if (opset() >= 15) return op("Shape", {value}, {int_attr("start", axis), int_attr("end", axis + 1)});
   return op("Gather", {op("Shape", {value}), ints({axis})});
 }
 
 Value NodeFactory::count_to(const Value& size) {
-  if (const int64_t known = fact(size).number(); is_known(known) && known <= kMaxFilledElements) {
-    Ints numbers(known);
+  if (const Size count = fact(size).only_element(); is_known(count) && count.number() <= kMaxFilledElements) {
+    Ints numbers(count.number());
     std::iota(numbers.begin(), numbers.end(), 0);
     return constant(int_list(numbers), "count");
   }
@@ -126,7 +127,7 @@ Value NodeFactory::broadcast_like(const Value& value, const Value& other) {
 
 Value NodeFactory::biased(const Value& product, const Value& bias) {
   // With a bias of one axis, the sum would become a Gemm between Reshapes.
-  if (!bias || fact(bias).rank() > 1 || all_known(fact(product).shape.value_or(Shape{kUnknown}))) return product + bias;
+  if (!bias || fact(bias).rank() > 1 || fact(product).fixed_shape()) return product + bias;
   return product + unsqueeze(bias, {0});
 }
 

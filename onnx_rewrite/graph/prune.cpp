@@ -21,13 +21,13 @@ NameSet keep_needed(Nodes& nodes, NameSet wanted) {
   return wanted;
 }
 
-void Pruner::survey(const GraphProto& graph) {
+void Pruner::note_what_is_unread(const GraphProto& graph) {
   for (std::string& name : defined_names(graph)) defined_before_.insert(std::move(name));
   NameSet read;
   for (const auto& output : graph.output()) read.insert(output.name());
   for (const NodeProto& node : graph.node()) {
     for (std::string& name : reads(node)) read.insert(std::move(name));
-    for (const GraphProto* inner : subgraphs(node)) survey(*inner);
+    for (const GraphProto* inner : subgraphs(node)) note_what_is_unread(*inner);
   }
   const auto is_read = [&](const std::string& name) { return read.contains(name); };
   for (const NodeProto& node : graph.node()) {

@@ -12,12 +12,12 @@ NameSet keep_needed(Nodes& nodes, NameSet wanted);
 class Pruner {
  public:
   /// Call before the rewrite.
-  explicit Pruner(const GraphProto& graph) { survey(graph); }
+  explicit Pruner(const GraphProto& graph) { note_what_is_unread(graph); }
 
   void prune(GraphProto& graph) const;
 
  private:
-  void survey(const GraphProto& graph);
+  void note_what_is_unread(const GraphProto& graph);
 
   NameSet defined_before_;
   NameSet unread_before_;

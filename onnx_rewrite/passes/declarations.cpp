@@ -10,18 +10,18 @@ namespace onnx_rewrite {
 namespace {
 
 /// A declared size that inference does not confirm.
-struct Doubt {
+struct UnconfirmedSize {
   onnx::TensorShapeProto::Dimension* declared;
-  int64_t inferred;
+  Size inferred;
 };
 
-void add_doubts(Repeated<ValueInfoProto>& infos, Scope& scope, std::vector<Doubt>& doubts) {
+void find_unconfirmed(Repeated<ValueInfoProto>& infos, Scope& scope, std::vector<UnconfirmedSize>& unconfirmed) {
   for (ValueInfoProto& info : infos) {
     const Fact declared = declared_fact(info);
     for (int axis = 0; axis < declared.rank(); ++axis) {
       if (!is_known(declared.dim(axis))) continue;
-      const int64_t inferred = scope.fact(info.name()).dim(axis);
-      if (inferred != declared.dim(axis)) doubts.push_back({mutable_shape(info).mutable_dim(axis), inferred});
+      const Size inferred = scope.fact(info.name()).dim(axis);
+      if (inferred != declared.dim(axis)) unconfirmed.push_back({mutable_shape(info).mutable_dim(axis), inferred});
     }
   }
 }
@@ -37,14 +37,14 @@ std::vector<Fact> first_inputs(const NodeProto& node, const GraphProto& body, Sc
   return facts;
 }
 
-void add_doubts(GraphProto& graph, Scope& scope, std::vector<Doubt>& doubts) {
-  add_doubts(*graph.mutable_value_info(), scope, doubts);
+void find_unconfirmed(GraphProto& graph, Scope& scope, std::vector<UnconfirmedSize>& unconfirmed) {
+  find_unconfirmed(*graph.mutable_value_info(), scope, unconfirmed);
   for (NodeProto& node : *graph.mutable_node()) {
     for (GraphProto* inner : subgraphs(node)) {
       Scope inner_scope(scope, *inner, first_inputs(node, *inner, scope));
-      add_doubts(*inner->mutable_input(), inner_scope, doubts);
-      add_doubts(*inner->mutable_output(), inner_scope, doubts);
-      add_doubts(*inner, inner_scope, doubts);
+      find_unconfirmed(*inner->mutable_input(), inner_scope, unconfirmed);
+      find_unconfirmed(*inner->mutable_output(), inner_scope, unconfirmed);
+      find_unconfirmed(*inner, inner_scope, unconfirmed);
     }
   }
 }
@@ -74,7 +74,7 @@ void fix_declared_sizes(Editor& editor, const Dims& fixed) {
       const Fact inferred = scope.fact(info.name());
       for (int axis = 0; declared.rank() == inferred.rank() && axis < declared.rank(); ++axis) {
         if (!is_known(inferred.dim(axis)) || !(is_known(declared.dim(axis)) || is_negative(info, axis))) continue;
-        mutable_shape(info).mutable_dim(axis)->set_dim_value(inferred.dim(axis));
+        mutable_shape(info).mutable_dim(axis)->set_dim_value(inferred.dim(axis).number());
       }
     }
   }
@@ -83,18 +83,20 @@ void fix_declared_sizes(Editor& editor, const Dims& fixed) {
 
 bool open_stale_sizes(Editor& editor) {
   Scope scope(editor);
-  std::set<int64_t> free_sizes;
+  std::set<Size, Size::Order> free_sizes;
   for (const ValueInfoProto& input : editor.graph().input()) {
-    const Shape shape = scope.fact(input.name()).shape.value_or(Shape());
-    std::ranges::copy_if(shape, std::inserter(free_sizes, free_sizes.end()), is_symbol);
+    for (const Size& size : scope.fact(input.name()).shape.value_or(Sizes())) {
+      if (is_symbolic(size)) free_sizes.insert(size);
+    }
   }
   if (free_sizes.empty()) return false;
-  std::vector<Doubt> doubts;
-  add_doubts(editor.graph(), scope, doubts);
-  if (std::ranges::none_of(doubts, [&](const Doubt& doubt) { return free_sizes.contains(doubt.inferred); })) {
+  std::vector<UnconfirmedSize> unconfirmed;
+  find_unconfirmed(editor.graph(), scope, unconfirmed);
+  if (std::ranges::none_of(unconfirmed,
+                           [&](const UnconfirmedSize& size) { return free_sizes.contains(size.inferred); })) {
     return false;
   }
-  for (const Doubt& doubt : doubts) doubt.declared->clear_dim_value();
+  for (const UnconfirmedSize& size : unconfirmed) size.declared->clear_dim_value();
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 // Keeping the declared shapes of values true. Runtimes optimize by them, and do not check them.
 
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/editor.hpp"
 
 namespace onnx_rewrite {

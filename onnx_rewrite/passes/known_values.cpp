@@ -53,7 +53,7 @@ Nodes inlined(const GraphProto& branch, const Site& site, const RepeatedNames& r
 
 /// Null unless the node is an If that can give way to it.
 const GraphProto* known_branch(const NodeProto& node, Scope& scope) {
-  const int64_t condition = is_op(node, "If") ? scope.fact(input_of(node, 0)).number() : kUnknown;
+  const Size condition = is_op(node, "If") ? scope.fact(input_of(node, 0)).only_element() : kUnknown;
   const AttributeProto* branch = find_attribute(node, condition != 0 ? "then_branch" : "else_branch");
   if (!is_known(condition) || branch == nullptr || !branch->g().input().empty()) return nullptr;
   // Identity takes a sequence from opset 14, and an optional from 16.
@@ -71,10 +71,11 @@ bool is_computed_reshape(const NodeProto& node, Scope& scope) {
 
 /// Nothing unless the node is a Reshape whose shape can be a constant.
 std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
-  const std::optional<Tensor> shape = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)).content : std::nullopt;
-  if (!shape || shape->rank() != 1 || !all_known(to_ints(*shape))) return std::nullopt;
-  // All zeros leave the value as it is, so that Reshape is there for being computed: see `NodeFactory::unsized`.
-  return shape->size() > 0 && all_zero(*shape) ? std::nullopt : std::optional(to_ints(*shape));
+  const Fact operand = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)) : Fact();
+  std::optional<Ints> shape = operand.fixed_content();
+  if (!shape || operand.rank() != 1) return std::nullopt;
+  // All zeros leave the value as it is, so that Reshape is there for being computed: see `hide_sizes`.
+  return !shape->empty() && *shape == Ints(shape->size(), 0) ? std::nullopt : shape;
 }
 
 }  // namespace

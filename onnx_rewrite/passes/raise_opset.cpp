@@ -46,8 +46,7 @@ GraphProto graph_of(const Site& site, int opset, const std::string& prefix) {
   for (const std::string& input : node.input()) {
     if (input.empty() || !renames.emplace(input, prefix + input).second) continue;
     const Fact fact = site.scope.fact(input);
-    const bool is_small = fact.shape && element_count(*fact.shape).value_or(kMaxContent + 1) <= kMaxContent;
-    if (const std::optional<Tensor> constant = is_small ? site.scope.constant(input) : std::nullopt) {
+    if (const std::optional<Tensor> constant = fact.is_small() ? site.scope.constant(input) : std::nullopt) {
       (*graph.add_initializer() = to_proto(*constant)).set_name(prefix + input);
     } else {
       *graph.add_input() = declare(prefix + input, fact);
@@ -137,12 +136,12 @@ Nodes raised(const Site& site, GraphProto graph, const std::string& prefix, int 
       if (reaches_11 && is_op(made, "Resize")) keep_resize_meaning(made, site);
       if (reaches_11 && is_any_op(made, {"Clip", "Pad"})) retype_operands(made, factory);
       if (from < 12 && to >= 11 && is_op(made, "Clip")) keep_clip_unbounded(made, factory);
-      NodeProto heir = node;  // With the name, the doc string and the metadata.
-      heir.set_op_type(made.op_type());
-      *heir.mutable_input() = made.input();
-      *heir.mutable_output() = made.output();
-      *heir.mutable_attribute() = made.attribute();
-      made = std::move(heir);
+      NodeProto replacement = node;  // With the name, the doc string and the metadata.
+      replacement.set_op_type(made.op_type());
+      *replacement.mutable_input() = made.input();
+      *replacement.mutable_output() = made.output();
+      *replacement.mutable_attribute() = made.attribute();
+      made = std::move(replacement);
     }
     factory.add(std::move(made));
   }

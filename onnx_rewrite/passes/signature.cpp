@@ -44,8 +44,8 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
 /// Also binds the names of the input's dimensions.
 void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
   const Fact declared = declared_fact(input);
-  if (!declared.allows(shape)) {
-    fail("input {} is {}, so it cannot be {}", quote(input.name()), shape_text(declared.shape.value_or(Shape())),
+  if (!declared.allows(sizes_of(shape))) {
+    fail("input {} is {}, so it cannot be {}", quote(input.name()), shape_text(declared.shape.value_or(Sizes())),
          shape_text(shape));
   }
   auto& target = mutable_shape(input);

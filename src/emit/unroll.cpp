@@ -12,7 +12,7 @@ namespace scanify {
 namespace {
 
 /// The flags that would fix a size: the --dim that names it or, failing that, one for each free input.
-std::string flags_to_fix(int64_t size, Scope& scope) {
+std::string flags_to_fix(const Size& size, Scope& scope) {
   std::set<std::string> flags;
   for (const ValueInfoProto& input : scope.editor().graph().input()) {
     const auto& tensor = input.type().tensor_type();
@@ -22,29 +22,29 @@ std::string flags_to_fix(int64_t size, Scope& scope) {
       if (is_known(declared_fact(input).dim(axis))) continue;
       const std::string& name = tensor.shape().dim(axis).dim_param();
       std::string flag = names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : by_shape;
-      if (is_symbol(size) && scope.fact(input.name()).dim(axis) == size) return flag;
+      if (is_symbolic(size) && scope.fact(input.name()).dim(axis) == size) return flag;
       flags.insert(std::move(flag));
     }
   }
   return fmt::to_string(fmt::join(flags, " or "));
 }
 
-int64_t length_of(const Scan& scan, int64_t declared, Scope& scope) {
+int64_t length_of(const Scan& scan, const Size& declared, Scope& scope) {
   std::set<int64_t> lengths;
-  int64_t length = kUnknown;
+  Size length;
   for (const Scan::Sequence& input : scan.inputs) {
     length = scope.fact(input.whole).dim(input.axis);
-    if (is_known(length)) lengths.insert(length);
+    if (is_known(length)) lengths.insert(length.number());
   }
-  if (lengths.empty() && is_known(declared)) lengths.insert(declared);
+  if (lengths.empty() && is_known(declared)) lengths.insert(declared.number());
   if (lengths.size() > 1) fail("its inputs differ in length: {}", fmt::join(lengths, ", "));
   if (lengths.contains(0)) fail("it has no steps");
   if (!lengths.empty()) return *lengths.begin();
   const std::string flags = flags_to_fix(length, scope);
   if (flags.empty()) {
-    const bool is_disputed = scope.fact(scan.inputs[0].whole).is_disputed;
+    const bool runtimes_disagree = scope.fact(scan.inputs[0].whole).runtimes_disagree;
     fail("its length does not follow from the inputs' shapes{}, so --dim and --shape cannot fix it; use --to scan",
-         is_disputed ? " (ONNX and ONNX Runtime disagree on a size before it)" : "");
+         runtimes_disagree ? " (ONNX and ONNX Runtime disagree on a size before it)" : "");
   }
   fail("unrolling needs its length; give {}", flags);
 }
@@ -66,7 +66,7 @@ bool has_seed(const Nodes& nodes, const ModelProto& model) {
 /// Whether the steps can lie end to end along their first axis, which spares a node for each. A runtime would take
 /// free sizes for the Reshapes from value_info, which may be stale.
 bool lies_flat(const Scan::Sequence& sequence) {
-  const Shape shape = sequence.fact.shape.value_or(Shape());
+  const Shape shape = sequence.fact.fixed_shape().value_or(Shape());
   return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
 }
 
@@ -75,11 +75,11 @@ Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
   const Value whole = f.value(input.whole);
   Values steps;
   if (lies_flat(input) && is_known(f.fact(whole).dim(0))) {
-    Shape flat = input.fact.shape.value_or(Shape());
+    Shape flat = input.fact.fixed_shape().value_or(Shape());
     flat[0] = element_count({length, flat[0]}).value_or(-1);
     steps = f.split(f.reshape(whole, flat), 0, length);
   } else {
-    const std::optional<Shape> shape = f.fact(whole).shape;
+    const std::optional<Sizes> shape = f.fact(whole).shape;
     const int64_t axis = shape ? checked_axis(input.axis, std::ssize(*shape)) : input.axis;
     for (const Value& part : f.split(whole, axis, length)) steps.push_back(f.squeeze(part, axis));
   }
@@ -89,12 +89,12 @@ Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
 
 Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
   if (output.backward) std::ranges::reverse(steps);
-  Shape shape = output.fact.shape.value_or(Shape());
   if (lies_flat(output)) {
+    Shape shape = output.fact.fixed_shape().value_or(Shape());
     shape.insert(shape.begin(), std::ssize(steps));
     return f.op("Reshape", {f.concat(steps, 0), f.ints(shape)});
   }
-  const int64_t axis = output.fact.shape ? checked_axis(output.axis, std::ssize(shape) + 1) : output.axis;
+  const int64_t axis = output.fact.shape ? checked_axis(output.axis, output.fact.rank() + 1) : output.axis;
   for (Value& step : steps) step = f.unsqueeze(step, {axis});
   return f.concat(steps, axis);
 }
@@ -132,7 +132,7 @@ std::string too_many_steps(int64_t length) {
       length, kMaxAddedNodes);
 }
 
-Nodes Unroller::operator()(const Site& site, int64_t declared_length) {
+Nodes Unroller::operator()(const Site& site, const Size& declared_length) {
   std::string label = label_of(site.node);
   if (label.ends_with("/Scan")) label.resize(label.rfind('/'));
   NodeFactory factory(site.scope, label);

@@ -13,7 +13,7 @@ class Unroller {
  public:
   /// `declared_length` serves if none can be inferred. Fails, saying which flag helps, if the length is unknown or too
   /// great.
-  Nodes operator()(const Site& site, int64_t declared_length);
+  Nodes operator()(const Site& site, const Size& declared_length);
 
  private:
   int64_t nodes_left_ = kMaxAddedNodes;

@@ -18,7 +18,7 @@ using LeftAlone = std::vector<std::pair<std::string, std::string>>;
 }
 
 /// A dual-path model has layers that run across the frequencies of a frame. Those must start afresh with each piece.
-void warn_of_other_axes(const std::map<int64_t, std::string>& by_length, Ledger& ledger) {
+void warn_of_other_axes(const BySize<std::string>& by_length, Ledger& ledger) {
   if (by_length.size() < 2) return;
   ledger.warn(
       fmt::format("{} and {} may run along different axes; if so, give --expose-state=NODE,... only the nodes that run "
@@ -35,7 +35,7 @@ void expose_states(Job& job) {
   Reversals reversals(job.editor.graph());
   std::vector<ExposedState> states;
   LeftAlone left_alone;
-  std::map<int64_t, std::string> by_length;  // The first exposed node of each.
+  BySize<std::string> by_length;  // The first exposed node of each.
 
   rewrite_nodes(job.editor, [&](const Site& site) -> std::optional<Nodes> {
     reversals.follow(site);

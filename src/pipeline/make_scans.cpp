@@ -14,8 +14,6 @@ namespace {
 /// Below it, quantizing each step's state costs more than the 8-bit products save.
 constexpr int64_t kSmallestFastInt8 = 256;
 
-std::optional<int64_t> if_known(int64_t size) { return is_known(size) ? std::optional(size) : std::nullopt; }
-
 class ScanMaker {
  public:
   explicit ScanMaker(Job& job) : job_(job) {}
@@ -73,8 +71,8 @@ class ScanMaker {
   std::optional<Nodes> from_layer(const Site& site, NodeReport& entry) {
     const Layer layer = read_layer(site.node, site.scope, !site.is_conditional);
     entry.direction = layer.direction;
-    entry.input_size = if_known(layer.input_size);
-    entry.hidden_size = if_known(layer.hidden_size);
+    entry.input_size = layer.input_size.if_known();
+    entry.hidden_size = layer.hidden_size.if_known();
     entry.attributes = peculiarities(layer);
     entry.constant_weights = site.scope.constant(layer.w) && site.scope.constant(layer.r);
     if (is_kept(site)) return std::nullopt;
@@ -96,7 +94,7 @@ class ScanMaker {
     const std::optional<std::string> obstacle = quantization_obstacle(layer, site.scope);
     if (obstacle) {
       warn(site, "stays in floating point, because " + *obstacle);
-    } else if (layer.hidden_size < kSmallestFastInt8) {
+    } else if (layer.hidden_size.if_known() < kSmallestFastInt8) {
       warn(site,
            fmt::format("too small to gain speed from int8, which takes a hidden size of about {}", kSmallestFastInt8));
     }

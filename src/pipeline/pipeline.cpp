@@ -115,7 +115,7 @@ Model converted(const Model& original, const Options& options, Ledger& ledger) {
   return model;
 }
 
-void survey(Model model, Ledger& ledger) {
+void inspect_nodes(Model model, Ledger& ledger) {
   const Options options{.loops = true};
   settle_imports(model, ledger);
   Job job(model, settle_signature(model, options), options, ledger);

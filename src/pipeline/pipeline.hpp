@@ -9,6 +9,6 @@ namespace scanify {
 Model converted(const Model& original, const Options& options, Ledger& ledger);
 
 /// Fills in the ledger as a conversion with `loops` would.
-void survey(Model model, Ledger& ledger);
+void inspect_nodes(Model model, Ledger& ledger);
 
 }  // namespace scanify

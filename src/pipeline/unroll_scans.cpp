@@ -11,7 +11,7 @@
 namespace scanify {
 namespace {
 
-using ByScan = std::unordered_map<const NodeProto*, int64_t>;
+using ByScan = std::unordered_map<const NodeProto*, Size>;
 
 /// Null for a node that is not to be unrolled.
 NodeReport* entry_of(const NodeProto& node, Job& job) {
@@ -58,14 +58,14 @@ int64_t unrolled_size(const NodeProto& node, const ByScan& lengths) {
     }
   }
   const auto capped = [](int64_t count) { return std::min(count, kMaxAddedNodes + 1); };
-  return capped(capped(each) * capped(length->second));
+  return capped(capped(each) * capped(length->second.number()));
 }
 
 /// Inner Scans are unrolled first, so the unroller itself would meet the limit only after most of the work.
 void refuse_past_the_limit(const Nodes& nodes, const ByScan& lengths, Job& job) {
   for (const NodeProto& node : nodes) {
     if (lengths.contains(&node) && unrolled_size(node, lengths) > kMaxAddedNodes) {
-      refuse(*entry_of(node, job), too_many_steps(lengths.at(&node)));
+      refuse(*entry_of(node, job), too_many_steps(lengths.at(&node).number()));
       continue;
     }
     for (const GraphProto* graph : subgraphs(node)) refuse_past_the_limit(graph->node(), lengths, job);
@@ -85,13 +85,13 @@ void unroll_scans(Job& job) {
     NodeReport* entry = entry_of(site.node, job);
     if (entry == nullptr) return std::nullopt;
     try {
-      const int64_t declared = lengths.at(&site.node);
+      const Size declared = lengths.at(&site.node);
       const bool is_inferred = is_known(scan_length(site.node, site.scope));
       Nodes nodes = unroll(site, declared);
       if (!is_inferred) {
         job.ledger.warn(entry->name,
                         fmt::format("unrolled for the {} that value_info declares, which could not be confirmed",
-                                    counted(declared, "step")));
+                                    counted(declared.number(), "step")));
       }
       if (entry->outcome == Outcome::scan) entry->outcome = Outcome::unrolled;
       return nodes;

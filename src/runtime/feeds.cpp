@@ -12,9 +12,9 @@ namespace {
 
 constexpr int64_t kMaxMadeUpElements = int64_t{1} << 27;
 
-const Input* find_input(const Survey& survey, const std::string& name) {
-  const auto found = std::ranges::find(survey.inputs, name, &Input::name);
-  return found != survey.inputs.end() ? &*found : nullptr;
+const Input* find_input(const ModelProfile& profile, const std::string& name) {
+  const auto found = std::ranges::find(profile.inputs, name, &Input::name);
+  return found != profile.inputs.end() ? &*found : nullptr;
 }
 
 std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
@@ -61,61 +61,63 @@ bool all_whole(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
 }
 
-Feeder::Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files)
-    : survey_(std::move(expected)) {
-  for (Input& input : survey_.inputs) {
+Feeder::Feeder(ModelProfile expected, const ModelProfile& actual,
+               const std::map<std::string, std::filesystem::path>& files)
+    : profile_(std::move(expected)) {
+  for (Input& input : profile_.inputs) {
     // The second model may be the first with its sizes fixed.
     const Input* other = find_input(actual, input.name);
     if (other == nullptr) continue;
     for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
-      if (is_symbol(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
-        survey_.sizes[input.fact.dim(axis)] = other->fact.dim(axis);
+      if (is_symbolic(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
+        profile_.sizes[input.fact.dim(axis)] = other->fact.dim(axis).number();
       }
     }
     if (input.role == Role::data) input.role = other->role;
   }
   for (const auto& [name, file] : files) take(name, file, actual);
-  for (const Input& input : survey_.inputs) {
+  for (const Input& input : profile_.inputs) {
     if (!input.has_default && !given_.contains(input.name)) made_up_.push_back(input);
   }
 }
 
-void Feeder::take(const std::string& name, const std::filesystem::path& file, const Survey& actual) {
-  const Input* own = find_input(survey_, name);
+void Feeder::take(const std::string& name, const std::filesystem::path& file, const ModelProfile& actual) {
+  const Input* own = find_input(profile_, name);
   const Input* other = find_input(actual, name);
   if (own == nullptr && other == nullptr) {
     std::vector<std::string> names;
-    for (const Input& input : survey_.inputs) names.push_back(input.name);
+    for (const Input& input : profile_.inputs) names.push_back(input.name);
     fail("{} is given for {}, but the model's inputs are {}", quote(file.string()), quote(name), quote_some(names));
   }
   const Tensor tensor = read_tensor_file(file);
   for (const Input* input : {own, other}) {
-    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(tensor.shape()))) continue;
+    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(sizes_of(tensor.shape()))))
+      continue;
     fail("{} holds {}, but input {} is {}", quote(file.string()), description(fact_of(tensor)), quote(name),
          description(input->fact));
   }
   given_.emplace(name, tensor);
   for (int64_t axis = 0; own != nullptr && axis < tensor.rank(); ++axis) {
-    const int64_t symbol = own->fact.dim(axis);
-    if (!is_symbol(symbol)) continue;
-    const auto [size, is_new] = survey_.sizes.emplace(symbol, tensor.shape()[axis]);
-    if (is_new) given_extents_.emplace(survey_.extents.at(symbol), size->second);
+    const Size symbol = own->fact.dim(axis);
+    if (!is_symbolic(symbol)) continue;
+    const auto [size, is_new] = profile_.sizes.emplace(symbol, tensor.shape()[axis]);
+    if (is_new) given_sizes_.emplace(profile_.axis_kinds.at(symbol), size->second);
   }
 }
 
-int64_t Feeder::size_of(int64_t dim, const Trial& trial) const {
-  if (is_known(dim)) return dim;
-  if (const auto size = survey_.sizes.find(dim); size != survey_.sizes.end()) return size->second;
-  const auto found = survey_.extents.find(dim);
-  const Extent extent = found != survey_.extents.end() ? found->second : Extent::time;
-  if (const auto given = given_extents_.find(extent); given != given_extents_.end()) return given->second;
-  return extent == Extent::batch ? trial.batch : std::max(trial.time, survey_.least_time);
+int64_t Feeder::size_of(const Size& dim, const Trial& trial) const {
+  if (is_known(dim)) return dim.number();
+  if (const auto size = profile_.sizes.find(dim); size != profile_.sizes.end()) return size->second;
+  const auto found = profile_.axis_kinds.find(dim);
+  const AxisKind kind = found != profile_.axis_kinds.end() ? found->second : AxisKind::time;
+  if (const auto given = given_sizes_.find(kind); given != given_sizes_.end()) return given->second;
+  return kind == AxisKind::batch ? trial.batch : std::max(trial.time, profile_.least_time);
 }
 
 NamedTensors Feeder::feeds(Trial trial) const {
   std::mt19937 random((trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
   NamedTensors feeds = given_;
-  for (const Input& input : survey_.inputs) {
+  for (const Input& input : profile_.inputs) {
     const bool is_varied = input.role == Role::indices || (input.role == Role::data && is_floating(input.fact.type));
     if (trial.draw > 0 && is_varied && given_.contains(input.name)) {
       feeds.at(input.name) = varied(given_.at(input.name), random);
@@ -125,8 +127,8 @@ NamedTensors Feeder::feeds(Trial trial) const {
     if (!is_computable(input.fact.type) || !input.fact.shape) {
       fail("input {} has no shape, or is no tensor of numbers", quote(input.name));
     }
-    Shape shape = *input.fact.shape;
-    for (int64_t& dim : shape) dim = size_of(dim, trial);
+    Shape shape;
+    for (const Size& dim : *input.fact.shape) shape.push_back(size_of(dim, trial));
     if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
       fail("input {} is too large to make up", quote(input.name));
     }
@@ -143,7 +145,7 @@ std::string Feeder::advice() const {
   std::vector<std::string> all;
   for (const Input& input : made_up_) {
     const std::string name = printable(input.name);
-    if (!input.fact.shape || !all_known(*input.fact.shape)) shapes.push_back(fmt::format("--shape {}=N,N,...", name));
+    if (!input.fact.fixed_shape()) shapes.push_back(fmt::format("--shape {}=N,N,...", name));
     all.push_back(fmt::format("--input {}=FILE", name));
     if (!is_floating(input.fact.type) && input.role == Role::data) values.push_back(all.back());
   }

@@ -20,7 +20,7 @@ bool all_whole(const std::vector<double>& values);
 class Feeder {
  public:
   /// Fails, naming the file, on a given input that fits neither model.
-  Feeder(Survey expected, const Survey& actual, const std::map<std::string, std::filesystem::path>& files);
+  Feeder(ModelProfile expected, const ModelProfile& actual, const std::map<std::string, std::filesystem::path>& files);
 
   /// The same trial gives the same tensors. Fails on an input that cannot be made up.
   NamedTensors feeds(Trial trial) const;
@@ -31,12 +31,12 @@ class Feeder {
   std::string advice() const;
 
  private:
-  void take(const std::string& name, const std::filesystem::path& file, const Survey& actual);
-  int64_t size_of(int64_t dim, const Trial& trial) const;
+  void take(const std::string& name, const std::filesystem::path& file, const ModelProfile& actual);
+  int64_t size_of(const Size& dim, const Trial& trial) const;
 
-  Survey survey_;
+  ModelProfile profile_;
   NamedTensors given_;
-  std::map<Extent, int64_t> given_extents_;
+  std::map<AxisKind, int64_t> given_sizes_;
   std::vector<Input> made_up_;
   double gain_ = 1;
 };

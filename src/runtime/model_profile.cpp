@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "onnx_rewrite/rewrite/rewrite.hpp"
@@ -21,33 +22,34 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
 
 /// Its result is still, more or less, its first operand.
 bool passes_on(const NodeProto& node) {
-  return is_any_op(node, {"Add",   "Cast",   "Ceil",      "Clip",     "Concat",          "Div",   "Expand", "Flatten",
-                          "Floor", "Gather", "Identity",  "Reshape",  "ScatterElements", "Slice", "Split",  "Squeeze",
-                          "Sub",   "TopK",   "Transpose", "Unsqueeze"});
+  const bool adjusts = is_any_op(node, {"Add", "Ceil", "Clip", "Div", "Floor", "Sub"});
+  const bool sorts = is_any_op(node, {"ScatterElements", "TopK"});  // As PyTorch does with a packed sequence's lengths.
+  return only_moves_elements(node) || traits_of(node).elements == Elements::joined || adjusts || sorts;
 }
 
 /// Lengths or a state of a fixed size leave no choice of batch.
-int64_t batch_of(const Layer& layer, Scope& scope) {
-  Ints sizes{scope.fact(layer.x).dim(layer.batch_axis()), scope.fact(layer.lengths).dim(0)};
+Size batch_of(const Layer& layer, Scope& scope) {
+  Sizes sizes{scope.fact(layer.x).dim(layer.batch_axis()), scope.fact(layer.lengths).dim(0)};
   for (const std::string& state : layer.initial_states) sizes.push_back(scope.fact(state).dim(layer.batch_axis()));
-  const auto known = std::ranges::find_if(sizes, is_known);
+  const auto known = std::ranges::find_if(sizes, [](const Size& size) { return is_known(size); });
   return known != sizes.end() ? *known : sizes[0];
 }
 
-class Surveyor {
+class Profiler {
  public:
-  explicit Surveyor(Editor& editor) : editor_(editor) {}
+  explicit Profiler(Editor& editor) : editor_(editor) {}
 
-  Survey run() {
+  ModelProfile run() {
     Scope scope(editor_);
     list_inputs(scope);
     rewrite_nodes(scope, [&](const Site& site) {
       visit(site);
       return std::nullopt;
     });
-    for (const ValueInfoProto& input : editor_.graph().input()) guess_extents_by_name(input, scope.fact(input.name()));
-    for (const Input& input : survey_.inputs) guess_extents_by_place(input.fact.shape.value_or(Shape()));
-    return std::move(survey_);
+    for (const ValueInfoProto& input : editor_.graph().input())
+      guess_axis_kinds_by_name(input, scope.fact(input.name()));
+    for (const Input& input : profile_.inputs) guess_axis_kinds_by_place(input.fact.shape.value_or(Sizes()));
+    return std::move(profile_);
   }
 
  private:
@@ -58,11 +60,11 @@ class Surveyor {
 
   void list_inputs(Scope& scope) {
     for (const ValueInfoProto& info : editor_.graph().input()) {
-      sources_[info.name()] = {survey_.inputs.size()};
+      sources_[info.name()] = {profile_.inputs.size()};
       Input& input =
-          survey_.inputs.emplace_back(Input{info.name(), scope.fact(info.name()), scope.is_overridable(info.name())});
+          profile_.inputs.emplace_back(Input{info.name(), scope.fact(info.name()), scope.is_overridable(info.name())});
       if (!is_floating(input.fact.type) && mentions(input.name, {"len"})) input.role = Role::lengths;
-      survey_.types.push_back(input.fact.type);
+      profile_.types.push_back(input.fact.type);
     }
   }
 
@@ -78,15 +80,15 @@ class Surveyor {
     }
     const auto operand = [&](int index) { return site.scope.fact(input_of(node, index)); };
     if (is_op(node, "Gather")) assign(input_of(node, 1), Role::indices, operand(0).dim(int_attribute(node, "axis", 0)));
-    if (is_op(node, "OneHot")) assign(input_of(node, 0), Role::indices, operand(1).number());
+    if (is_op(node, "OneHot")) assign(input_of(node, 0), Role::indices, operand(1).only_element());
     if (is_op(node, "ReverseSequence")) {
       assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
     }
-    if (is_op(node, "Cast")) survey_.types.push_back(site.scope.fact(output_of(node, 0)).type);
-    if (is_op(node, "MatMulInteger")) survey_.has_8_bit_products = true;
-    if (is_8_bit_lstm(node)) survey_.has_8_bit_lstm = true;
+    if (is_op(node, "Cast")) profile_.types.push_back(site.scope.fact(output_of(node, 0)).type);
+    if (is_op(node, "MatMulInteger")) profile_.has_8_bit_products = true;
+    if (is_8_bit_lstm(node)) profile_.has_8_bit_lstm = true;
     if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"}))) {
-      survey_.conditional.push_back(label_of(node));
+      profile_.conditional.push_back(label_of(node));
     }
     if (is_recurrent(node)) visit_layer(site);
   }
@@ -98,87 +100,87 @@ class Surveyor {
     } catch (const InputError&) {
       return;
     }
-    survey_.types.insert(survey_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
+    profile_.types.insert(profile_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
     const Fact x = site.scope.fact(layer.x);
     assign(layer.lengths, Role::lengths, x.dim(layer.time_axis()));
     for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) {
       assign(name, Role::weights, kUnknown);
     }
 
-    survey_.extents.emplace(x.dim(layer.time_axis()), Extent::time);
-    survey_.extents.emplace(x.dim(layer.batch_axis()), Extent::batch);
-    const int64_t batch = batch_of(layer, site.scope);
-    const auto match = [&](const std::string& name, const Shape& shape) {
+    profile_.axis_kinds.emplace(x.dim(layer.time_axis()), AxisKind::time);
+    profile_.axis_kinds.emplace(x.dim(layer.batch_axis()), AxisKind::batch);
+    const Size batch = batch_of(layer, site.scope);
+    const auto match = [&](const std::string& name, const Sizes& shape) {
       const Fact fact = site.scope.fact(name);
       for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-        if (is_known(shape[axis])) survey_.sizes.emplace(fact.dim(axis), shape[axis]);
-        if (is_symbol(batch) && shape[axis] == batch) survey_.extents.emplace(fact.dim(axis), Extent::batch);
+        if (is_known(shape[axis])) profile_.sizes.emplace(fact.dim(axis), shape[axis].number());
+        if (is_symbolic(batch) && shape[axis] == batch) profile_.axis_kinds.emplace(fact.dim(axis), AxisKind::batch);
       }
     };
     match(layer.x,
-          layer.batch_first ? Shape{batch, kUnknown, layer.input_size} : Shape{kUnknown, batch, layer.input_size});
+          layer.batch_first ? Sizes{batch, kUnknown, layer.input_size} : Sizes{kUnknown, batch, layer.input_size});
     match(layer.lengths, {batch});
     for (const std::string& state : layer.initial_states) match(state, layer.state_shape(batch));
     if (const std::optional<Tensor> lengths = site.scope.constant(layer.lengths)) {
-      for (const int64_t length : to_ints(*lengths)) survey_.least_time = std::max(survey_.least_time, length);
+      for (const int64_t length : to_ints(*lengths)) profile_.least_time = std::max(profile_.least_time, length);
     }
   }
 
-  void assign(const std::string& value, Role role, int64_t bound) {
+  void assign(const std::string& value, Role role, const Size& bound) {
     const auto source = sources_.find(value);
     if (source == sources_.end()) return;
-    Input& input = survey_.inputs[source->second.input];
+    Input& input = profile_.inputs[source->second.input];
     if (role == Role::indices && input.role == Role::lengths) {
       return;  // A row's last step is often picked by its length.
     }
     const bool had_a_lower_bound =
-        input.role == role && is_known(input.bound) && (!is_known(bound) || bound >= input.bound);
+        input.role == role && is_known(input.bound) && (!is_known(bound) || bound.number() >= input.bound.number());
     if (!had_a_lower_bound) input.bound = bound;
     input.role = source->second.is_summed ? Role::mask : role;
   }
 
-  void guess_extents_by_name(const ValueInfoProto& input, const Fact& fact) {
+  void guess_axis_kinds_by_name(const ValueInfoProto& input, const Fact& fact) {
     int64_t axis = 0;
     for (const auto& dim : input.type().tensor_type().shape().dim()) {
-      const int64_t size = fact.dim(axis++);
-      if (mentions(dim.dim_param(), {"batch", "n", "b"})) survey_.extents.emplace(size, Extent::batch);
-      if (mentions(input.name(), {"state", "hidden"})) survey_.extents.emplace(size, Extent::batch);
+      const Size size = fact.dim(axis++);
+      if (mentions(dim.dim_param(), {"batch", "n", "b"})) profile_.axis_kinds.emplace(size, AxisKind::batch);
+      if (mentions(input.name(), {"state", "hidden"})) profile_.axis_kinds.emplace(size, AxisKind::batch);
       if (mentions(dim.dim_param(), {"time", "seq", "len", "frame", "step", "t"})) {
-        survey_.extents.emplace(size, Extent::time);
+        profile_.axis_kinds.emplace(size, AxisKind::time);
       }
     }
   }
 
   /// The batch comes first, unless the input has one already.
-  void guess_extents_by_place(const Shape& shape) {
-    const auto has = [&](Extent extent) {
-      return std::ranges::any_of(shape, [&](int64_t size) {
-        const auto found = survey_.extents.find(size);
-        return is_symbol(size) && found != survey_.extents.end() && found->second == extent;
+  void guess_axis_kinds_by_place(const Sizes& shape) {
+    const auto has = [&](AxisKind kind) {
+      return std::ranges::any_of(shape, [&](const Size& size) {
+        const auto found = profile_.axis_kinds.find(size);
+        return is_symbolic(size) && found != profile_.axis_kinds.end() && found->second == kind;
       });
     };
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const bool is_batch = !has(Extent::batch) && (axis == 0 || has(Extent::time));
-      survey_.extents.emplace(shape[axis], is_batch ? Extent::batch : Extent::time);
+      const bool is_batch = !has(AxisKind::batch) && (axis == 0 || has(AxisKind::time));
+      profile_.axis_kinds.emplace(shape[axis], is_batch ? AxisKind::batch : AxisKind::time);
     }
   }
 
   Editor& editor_;
-  Survey survey_;
+  ModelProfile profile_;
   std::unordered_map<std::string, Source> sources_;  // The input that each value comes from.
 };
 
 }  // namespace
 
-Survey survey_of(Model model) {
+ModelProfile profile_of(Model model) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
   inline_functions(editor, is_recurrent);
-  Survey survey = Surveyor(editor).run();
-  const auto is_no_symbol = [](const auto& entry) { return !is_symbol(entry.first); };
-  std::erase_if(survey.sizes, is_no_symbol);
-  std::erase_if(survey.extents, is_no_symbol);
-  return survey;
+  ModelProfile profile = Profiler(editor).run();
+  const auto is_no_symbol = [](const auto& entry) { return !is_symbolic(entry.first); };
+  std::erase_if(profile.sizes, is_no_symbol);
+  std::erase_if(profile.axis_kinds, is_no_symbol);
+  return profile;
 }
 
 }  // namespace scanify

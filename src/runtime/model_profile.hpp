@@ -16,16 +16,16 @@ struct Input {
   Fact fact;
   bool has_default = false;
   Role role = Role::data;
-  int64_t bound = kUnknown;  // Indices stay below it, and lengths go up to it. A size or a symbol.
+  Size bound;  // Indices stay below it, and lengths go up to it. A size or a symbol.
 };
 
-enum class Extent : uint8_t { time, batch };
+enum class AxisKind : uint8_t { time, batch };
 
-/// What a comparison needs to know about a model.
-struct Survey {
+/// What it takes to make up inputs for a model, and to judge its outputs.
+struct ModelProfile {
   std::vector<Input> inputs;
-  std::map<int64_t, int64_t> sizes;   // For the symbols that a layer's other operands decide.
-  std::map<int64_t, Extent> extents;  // For all the inputs' other symbols.
+  BySize<int64_t> sizes;        // For the symbols that a layer's other operands decide.
+  BySize<AxisKind> axis_kinds;  // For all the inputs' other symbols.
   int64_t least_time = 0;
   std::vector<Type> types;  // Of its inputs and Casts, and those that its layers compute in.
   bool has_8_bit_products = false;
@@ -33,6 +33,6 @@ struct Survey {
   std::vector<std::string> conditional;  // Recurrences that a run may not reach.
 };
 
-Survey survey_of(Model model);
+ModelProfile profile_of(Model model);
 
 }  // namespace scanify

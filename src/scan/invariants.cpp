@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/simplify.hpp"
 
@@ -9,14 +10,11 @@ namespace {
 
 /// Whether the same inputs always give the same outputs. Of another domain's operators nothing is known.
 bool is_repeatable(const NodeProto& node) {
-  bool repeatable = true;
-  const auto check = [&](const NodeProto& inner) {
-    repeatable = repeatable && is_standard_domain(inner.domain()) && !inner.op_type().starts_with("Random") &&
-                 !is_any_op(inner, {"Bernoulli", "Multinomial", "Dropout"});
+  const auto may_vary = [](const NodeProto& each) {
+    return !is_standard_domain(each.domain()) || traits_of(each).elements == Elements::random;
   };
-  check(node);
-  for (const GraphProto* graph : subgraphs(node)) for_each_node(graph->node(), check);
-  return repeatable;
+  const auto may_vary_inside = [&](const GraphProto* graph) { return any_node(graph->node(), may_vary); };
+  return !may_vary(node) && std::ranges::none_of(subgraphs(node), may_vary_inside);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 bool is_idle_dropout(const NodeProto& node, const NameSet& read, Scope& scope) {
   const std::string& training = input_of(node, 2);
   return is_op(node, "Dropout") && !read.contains(output_of(node, 1)) &&
-         (training.empty() || scope.fact(training).number() == 0);
+         (training.empty() || scope.fact(training).only_element() == 0);
 }
 
 std::optional<Ints> axes_of(const NodeProto& node, Scope& scope) {

@@ -32,7 +32,7 @@ class Projector {
 
   Value step_of(const Value& whole, NodeFactory& body) {
     const Scan::Sequence& input =
-        scan_.inputs.emplace_back(Scan::Sequence{whole.name, outer_.fresh("projected"), outer_.fact(whole).element(0)});
+        scan_.inputs.emplace_back(Scan::Sequence{whole.name, outer_.fresh("projected"), outer_.fact(whole).step(0)});
     body.scope().assume(input.step, input.fact);
     wholes_[input.step] = input.whole;
     projected_.insert(input.step);
@@ -55,10 +55,10 @@ class Projector {
     const NodeProto* concat = scope.producer(rows);
     if (concat == nullptr || !is_op(*concat, "Concat")) return {{rows}, {}};
     const int64_t axis = int_attribute(*concat, "axis", 0);
-    Ints widths;
+    Sizes widths;
     for (const std::string& part : concat->input()) widths.push_back(scope.fact(part).dim(-1));
     if (!all_known(widths) || (axis != -1 && axis != scope.fact(rows).rank() - 1)) return {{rows}, {}};
-    return {{concat->input().begin(), concat->input().end()}, widths};
+    return {{concat->input().begin(), concat->input().end()}, numbers_in(widths).value_or(Ints())};
   }
 
   Value multiplied(const NodeProto& node, NodeFactory& body) {

@@ -80,7 +80,7 @@ Scan read_scan(const NodeProto& node, NodeFactory& factory) {
   }
   for (Scan::State& state : scan.states) state.fact = scope.fact(state.initial);
   for (auto* side : {&scan.inputs, &scan.outputs}) {
-    for (Scan::Sequence& sequence : *side) sequence.fact = scope.fact(sequence.whole).element(sequence.axis);
+    for (Scan::Sequence& sequence : *side) sequence.fact = scope.fact(sequence.whole).step(sequence.axis);
   }
   return scan;
 }

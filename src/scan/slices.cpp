@@ -21,19 +21,21 @@ struct Cut {
 /// Nothing unless the node is a Slice of fixed bounds, along a single axis of known size.
 std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
   std::vector<Cut> cuts;
-  for (const AxisSlice& slice : axis_slices(node, scope)) {
+  for (const AxisSlice& slice : read_slice(node, scope)) {
+    if (!is_known(slice.axis)) return std::nullopt;
     const Fact data = scope.fact(input_of(node, 0));
-    const int64_t size = data.dim(slice.axis);
+    const Size size = data.dim(slice.axis.number());
     if (slice.takes_all(size)) continue;
-    if (!is_known(size) || slice.step != 1) return std::nullopt;
-    const auto place = [&](int64_t index) { return std::clamp<int64_t>(index < 0 ? index + size : index, 0, size); };
-    cuts.push_back({{node.input(0), checked_axis(slice.axis, data.rank())}, {place(slice.start), place(slice.end)}});
+    const std::optional<AxisSlice::Range> range = slice.range(size);
+    if (!range || slice.step != 1) return std::nullopt;
+    cuts.push_back(
+        {{node.input(0), checked_axis(slice.axis.number(), data.rank())}, {range->first, range->first + range->count}});
   }
   return cuts.size() == 1 && node.output_size() == 1 ? std::optional(cuts[0]) : std::nullopt;
 }
 
 /// The sizes of the ranges, or none unless they cover the axis exactly once.
-Ints tile_sizes(const std::set<Range>& ranges, int64_t size) {
+Ints tile_sizes(const std::set<Range>& ranges, const Size& size) {
   Ints sizes;
   int64_t covered = 0;
   for (const auto& [start, end] : ranges) {

@@ -29,10 +29,10 @@ ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Sc
   ValueInfoProto info = declare(name, fact);
   auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
   for (const ValueInfoProto& input : scope.editor().graph().input()) {
-    const Shape sizes = scope.fact(input.name()).shape.value_or(Shape());
+    const Sizes sizes = scope.fact(input.name()).shape.value_or(Sizes());
     for (int axis = 0; axis < dims.size(); ++axis) {
       const auto same = std::ranges::find(sizes, fact.dim(axis));
-      if (same == sizes.end() || !is_symbol(*same)) continue;
+      if (same == sizes.end() || !is_symbolic(*same)) continue;
       const std::string& dim_name =
           input.type().tensor_type().shape().dim(static_cast<int>(same - sizes.begin())).dim_param();
       if (names_a_size(dim_name)) dims[axis].set_dim_param(dim_name);
@@ -72,7 +72,7 @@ class Exposer {
 
  private:
   /// Null for zeros. Fails if the state is not the model's own.
-  std::optional<Tensor> start_of(int index, int64_t batch) {
+  std::optional<Tensor> start_of(int index, const Size& batch) {
     const std::string& given = layer_.initial_states[index];
     if (is_zeros(given, scope_)) return std::nullopt;
     const std::optional<Tensor> start = repeated_constant(given, scope_);
@@ -82,11 +82,12 @@ class Exposer {
       fail("its state {} is already fed, or is computed{}", state_name(index),
            may_freeze ? " (--freeze-initializers makes constants of the inputs that have defaults)" : "");
     }
-    return is_known(batch) && is_known(layer_.hidden_size) ? start->broadcast(layer_.state_shape(batch)) : start;
+    const std::optional<Shape> fixed = numbers_in(layer_.state_shape(batch));
+    return fixed ? start->broadcast(*fixed) : start;
   }
 
   void open(int index) {
-    const int64_t batch = scope_.fact(layer_.x).dim(layer_.batch_axis());
+    const Size batch = scope_.fact(layer_.x).dim(layer_.batch_axis());
     ExposedState state{.name = state_name(index)};
     try {
       state.start = start_of(index, batch);
@@ -96,7 +97,7 @@ class Exposer {
     }
     // A default is one row, whatever the batch.
     const bool is_repeated = state.start && !is_known(batch);
-    const auto declared = [&](const std::string& ending, int64_t rows) {
+    const auto declared = [&](const std::string& ending, const Size& rows) {
       const std::string name = f_.editor().names().fresh(name_stem(label_) + state.name + ending);
       return declare_like_inputs(name, {layer_.type, layer_.state_shape(rows)}, scope_);
     };

@@ -16,7 +16,7 @@ struct Exposure {
   std::vector<ExposedState> states;
   std::vector<std::string> reasons;  // Why the node, or one of its states, is left alone.
   Nodes nodes;
-  int64_t length = kUnknown;  // Of the node's sequence: a size or a symbol.
+  Size length;  // Of the node's sequence: a size or a symbol.
 };
 
 /// Makes a recurrent node read its states from new inputs, and hand them to new outputs. It stays the operator it was.

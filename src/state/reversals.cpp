@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
 namespace {
-
-bool has_negative(const std::string& name, Scope& scope) {
-  const std::optional<Tensor> steps = scope.fact(name).content;
-  return steps && std::ranges::any_of(to_ints(*steps), [](int64_t step) { return is_known(step) && step < 0; });
-}
 
 bool counts_down(const std::string& indices, Scope& scope) {
   if (const std::optional<Tensor> list = scope.constant(indices)) {
@@ -19,11 +15,12 @@ bool counts_down(const std::string& indices, Scope& scope) {
     return places.size() > 1 && std::ranges::adjacent_find(places, std::less_equal()) == places.end();
   }
   const NodeProto* range = scope.producer(indices);
-  return range != nullptr && is_op(*range, "Range") && has_negative(input_of(*range, 2), scope);
+  return range != nullptr && is_op(*range, "Range") &&
+         scope.fact(input_of(*range, 2)).only_element().if_known().value_or(1) < 0;
 }
 
 bool reverses(const NodeProto& node, Scope& scope) {
-  return is_op(node, "ReverseSequence") || (is_op(node, "Slice") && has_negative(input_of(node, 4), scope)) ||
+  return is_op(node, "ReverseSequence") || std::ranges::any_of(read_slice(node, scope), &AxisSlice::runs_backward) ||
          (is_op(node, "Gather") && counts_down(input_of(node, 1), scope));
 }
 

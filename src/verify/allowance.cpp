@@ -15,16 +15,17 @@ Allowance allowance_of(Type type) {
 
 Allowance coarser(const Allowance& a, const Allowance& b) { return a.tolerance > b.tolerance ? a : b; }
 
-bool is_8_bit(const Survey& survey) { return survey.has_8_bit_products || survey.has_8_bit_lstm; }
+bool is_8_bit(const ModelProfile& profile) { return profile.has_8_bit_products || profile.has_8_bit_lstm; }
 
 }  // namespace
 
-Arithmetic::Arithmetic(const Survey& expected, const Survey& actual) : coarsest_(allowance_of(Type::float64)) {
+Arithmetic::Arithmetic(const ModelProfile& expected, const ModelProfile& actual)
+    : coarsest_(allowance_of(Type::float64)) {
   if (is_8_bit(expected) || is_8_bit(actual)) {
     tolerance_of_8_bits_ = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
   }
-  for (const Survey* survey : {&expected, &actual}) {
-    for (const Type type : survey->types) coarsest_ = coarser(coarsest_, allowance_of(type));
+  for (const ModelProfile* profile : {&expected, &actual}) {
+    for (const Type type : profile->types) coarsest_ = coarser(coarsest_, allowance_of(type));
   }
 }
 

@@ -22,7 +22,7 @@ struct Allowance {
 /// that may lie before it, and any other must be equal.
 class Arithmetic {
  public:
-  Arithmetic(const Survey& expected, const Survey& actual);
+  Arithmetic(const ModelProfile& expected, const ModelProfile& actual);
 
   Allowance allowance(Type type, double variation) const;
   /// For values that no 8-bit product of only one model lies before.

@@ -15,19 +15,19 @@ using Pieces = std::map<std::string, Piece>;
 constexpr double kMaxPieces = 4096;
 constexpr double kMaxElements = 1 << 24;
 
-std::optional<int64_t> time_axis(const Input& input, const Survey& survey) {
+std::optional<int64_t> time_axis(const Input& input, const ModelProfile& profile) {
   for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
-    const auto extent = survey.extents.find(input.fact.dim(axis));
-    if (extent != survey.extents.end() && extent->second == Extent::time) return axis;
+    const auto kind = profile.axis_kinds.find(input.fact.dim(axis));
+    if (kind != profile.axis_kinds.end() && kind->second == AxisKind::time) return axis;
   }
   return std::nullopt;
 }
 
-Pieces pieces_of(const Survey& survey, const NamedTensors& feeds) {
+Pieces pieces_of(const ModelProfile& profile, const NamedTensors& feeds) {
   Pieces pieces;
-  for (const Input& input : survey.inputs) {
+  for (const Input& input : profile.inputs) {
     if (input.role == Role::lengths || input.role == Role::mask) fail("its rows have lengths of their own");
-    if (feeds.contains(input.name)) pieces[input.name] = {feeds.at(input.name).shape(), time_axis(input, survey)};
+    if (feeds.contains(input.name)) pieces[input.name] = {feeds.at(input.name).shape(), time_axis(input, profile)};
   }
   if (std::ranges::none_of(pieces, [](const auto& entry) { return entry.second.time_axis.has_value(); })) {
     fail("the original takes only one length");
@@ -92,7 +92,7 @@ int64_t enough_pieces(const Streaming& models, const Pieces& inputs) {
 
 void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verification& result) {
   try {
-    const Pieces inputs = pieces_of(survey_of(models.model), feeds(0));
+    const Pieces inputs = pieces_of(profile_of(models.model), feeds(0));
     std::string mismatch = mismatch_in_pieces(models, inputs, feeds, 2);
     const int64_t count = mismatch.empty() ? enough_pieces(models, inputs) : 2;
     if (count > 2) mismatch = mismatch_in_pieces(models, inputs, feeds, count);

@@ -19,33 +19,28 @@ constexpr int64_t kManyPieces = 4096;
 /// How far a node reads along one axis of its first input.
 struct Window {
   std::string label;
-  int64_t size;
+  Size size;
   double extent;  // NaN if unknown.
 };
 
 struct Windows {
   std::vector<Window> all;
-  std::vector<std::pair<std::string, Shape>> outputs;  // The label of each node, and its first output's shape.
+  std::vector<std::pair<std::string, Sizes>> outputs;  // The label of each node, and its first output's shape.
 };
 
-double real(int64_t number) { return is_known(number) ? static_cast<double>(number) : NAN; }
+double real(const Size& size) { return is_known(size) ? static_cast<double>(size.number()) : NAN; }
 
 double largest_in(const std::optional<Ints>& numbers) {
-  if (!numbers || !all_known(*numbers)) return NAN;
+  if (!numbers) return NAN;
   double largest = 0;
   for (const int64_t number : *numbers) largest = std::max(largest, std::abs(real(number)));
   return largest;
 }
 
-std::optional<Ints> content_of(const std::string& name, Scope& scope) {
-  const std::optional<Tensor> content = scope.fact(name).content;
-  return content ? std::optional(to_ints(*content)) : std::nullopt;
-}
-
 double kernel_extent(const NodeProto& node, int64_t axis, Scope& scope) {
   if (axis < 2) return 0;
   const int64_t listed = listed_int(node, "kernel_shape", axis - 2);
-  const int64_t kernel = listed > 0 ? listed : scope.fact(input_of(node, is_op(node, "QLinearConv") ? 3 : 1)).dim(axis);
+  const Size kernel = listed > 0 ? listed : scope.fact(input_of(node, is_op(node, "QLinearConv") ? 3 : 1)).dim(axis);
   const double dilation = std::max(real(listed_int(node, "dilations", axis - 2)), 1.0);
   return ((real(kernel) - 1) * dilation) + real(listed_int(node, "pads", axis - 2));
 }
@@ -56,12 +51,12 @@ double extent_of(const NodeProto& node, int64_t axis, Scope& scope) {
     return kernel_extent(node, axis, scope);
   }
   if (is_op(node, "Pad")) {
-    return largest_in(node.input_size() > 1 ? content_of(node.input(1), scope) : ints_attribute(node, "pads"));
+    return largest_in(node.input_size() > 1 ? scope.fact(node.input(1)).fixed_content() : ints_attribute(node, "pads"));
   }
   if (is_any_op(node, {"Slice", "Split"})) return real(data.dim(axis)) - real(scope.fact(output_of(node, 0)).dim(axis));
   if (is_op(node, "Gather")) {
     const int64_t along = int_attribute(node, "axis", 0);
-    return along == axis || along + data.rank() == axis ? largest_in(content_of(input_of(node, 1), scope)) : 0;
+    return along == axis || along + data.rank() == axis ? largest_in(scope.fact(input_of(node, 1)).fixed_content()) : 0;
   }
   const bool is_opaque =
       (!is_standard_domain(node.domain()) && !is_recurrent(node)) ||
@@ -83,11 +78,11 @@ Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int6
   Windows windows;
   rewrite_nodes(editor, [&](const Site& site) {
     // With no shape, three axes of unknown size stand for any.
-    const Shape shape = site.scope.fact(input_of(site.node, 0)).shape.value_or(Shape(3, kUnknown));
+    const Sizes shape = site.scope.fact(input_of(site.node, 0)).shape.value_or(Sizes(3));
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
       windows.all.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.scope)});
     }
-    windows.outputs.emplace_back(label_of(site.node), site.scope.fact(output_of(site.node, 0)).shape.value_or(Shape()));
+    windows.outputs.emplace_back(label_of(site.node), site.scope.fact(output_of(site.node, 0)).shape.value_or(Sizes()));
     return std::nullopt;
   });
   return windows;
@@ -97,7 +92,7 @@ Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int6
 void require_one_time_axis(const Windows& shorter, const Windows& longer) {
   for (size_t at = 0; at < shorter.outputs.size(); ++at) {
     const auto& [label, before] = shorter.outputs[at];
-    const Shape& after = longer.outputs[at].second;
+    const Sizes& after = longer.outputs[at].second;
     int growing = 0;
     for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
       growing += static_cast<int>(real(after[axis]) > real(before[axis]));

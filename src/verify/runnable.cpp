@@ -136,7 +136,7 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
     return equivalent(std::move(node), layer, is_probed, factory);
   });
   if (has_layers && is_probed) {
-    *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Shape{1}});
+    *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Sizes{1}});
     model.add_initializer(editor.graph(), kLayerGain, layer_gain(1));
   }
   editor.finish();

@@ -19,9 +19,9 @@ using Labels = std::set<std::string>;
 constexpr double kCalmingGain = 30;
 
 /// The sizes only choose the inputs: the original runs as it is.
-Survey sized_survey(Model model, const CompareOptions& options) {
+ModelProfile sized_profile(Model model, const CompareOptions& options) {
   fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
-  return survey_of(std::move(model));
+  return profile_of(std::move(model));
 }
 
 class Comparer {
@@ -33,8 +33,8 @@ class Comparer {
         original_(expected),
         expected_(std::move(expected)),
         actual_(std::move(actual)),
-        first_(sized_survey(expected_, options)),
-        second_(survey_of(actual_)),
+        first_(sized_profile(expected_, options)),
+        second_(profile_of(actual_)),
         feeder_(first_, second_, options.inputs),
         arithmetic_(first_, second_) {}
 
@@ -188,7 +188,7 @@ class Comparer {
   void judge_pieces(Trials& trials) {
     Arithmetic arithmetic = arithmetic_;
     if (std::optional<Model> exact = conversion_->unquantized) {
-      arithmetic = Arithmetic(first_, survey_of(*exact));
+      arithmetic = Arithmetic(first_, profile_of(*exact));
       make_runnable(*exact);
       trials.actual = std::make_unique<Session>(*exact, trials.optimization);
     }
@@ -214,8 +214,8 @@ class Comparer {
   Model original_;
   Model expected_;  // The original and the second model, made runnable.
   Model actual_;
-  Survey first_;
-  Survey second_;
+  ModelProfile first_;
+  ModelProfile second_;
   Feeder feeder_;
   Arithmetic arithmetic_;
   Verification result_;

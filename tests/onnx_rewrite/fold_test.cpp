@@ -55,7 +55,7 @@ TEST_CASE("sizes are followed through computed shapes") {
   Scope scope(editor);
   const Fact x = scope.fact("x");
   CHECK(x.dim(0) != x.dim(2));
-  CHECK(scope.fact("y").shape == Shape{x.dim(2), x.dim(0), 2, 3});
+  CHECK(scope.fact("y").shape == Sizes{x.dim(2), x.dim(0), 2, 3});
 }
 
 }  // namespace

@@ -22,9 +22,10 @@ struct Coverage {
 };
 
 bool agrees(const Fact& fact, const Tensor& tensor) {
-  if ((fact.type != Type::unknown && fact.type != tensor.type()) || !fact.allows(tensor.shape())) return false;
-  const auto is_right = [](int64_t inferred, int64_t value) { return !is_known(inferred) || inferred == value; };
-  return !fact.content || std::ranges::equal(to_ints(*fact.content), to_ints(tensor), is_right);
+  if ((fact.type != Type::unknown && fact.type != tensor.type()) || !fact.allows(sizes_of(tensor.shape())))
+    return false;
+  const auto is_right = [](const Size& inferred, int64_t value) { return !is_known(inferred) || inferred == value; };
+  return !fact.content || std::ranges::equal(*fact.content, to_ints(tensor), is_right);
 }
 
 ModelProto without_declared_outputs(ModelProto model) {
@@ -58,11 +59,11 @@ void check_inference(const ModelProto& proto, const NamedLists& outputs, Coverag
       CHECK(agrees(fact.item ? *fact.item : fact, tensor));
       CHECK((!folded || folded->bytes() == tensor.bytes()));
       // The optimizer goes by ONNX's sizes, so we must know where those are wrong.
-      CHECK((fact.is_disputed || declared_fact(output).allows(tensor.shape())));
+      CHECK((fact.runtimes_disagree || declared_fact(output).allows(sizes_of(tensor.shape()))));
     }
     ++coverage.outputs;
     coverage.sized += fact.shape && all_known(*fact.shape) ? 1 : 0;
-    coverage.disputed += fact.is_disputed ? 1 : 0;
+    coverage.disputed += fact.runtimes_disagree ? 1 : 0;
   }
 }
 
@@ -246,7 +247,7 @@ TEST_CASE("a Constant has a shape whatever its form") {
   Model model = parse_model(proto.SerializeAsString());
   Editor editor(model);
   Scope scope(editor);
-  for (const char* name : {"sparse", "packed"}) CHECK(scope.fact(name).shape == Shape{6});
+  for (const char* name : {"sparse", "packed"}) CHECK(scope.fact(name).shape == Sizes{6});
 }
 
 }  // namespace

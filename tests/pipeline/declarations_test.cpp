@@ -123,7 +123,7 @@ TEST_CASE("a declared size of -1 is fixed like any free one") {
   mutable_shape(*model.mutable_graph()->mutable_input(0)).mutable_dim(0)->set_dim_value(-1);
   mutable_shape(*model.mutable_graph()->mutable_output(0)).mutable_dim(0)->set_dim_value(-1);
   const ModelProto result = agreeing(model, {{"X", normal({5, 2, 3})}}, {.shapes = {{"X", {5, 2, 3}}}}).model;
-  CHECK(declared_fact(result.graph().output(0)).shape == Shape{5, 1, 2, 4});
+  CHECK(declared_fact(result.graph().output(0)).shape == Sizes{5, 1, 2, 4});
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ ModelProto LayerCase::model() const {
       add_initializers(model, {{name, tensor}});
       continue;
     }
-    ValueInfoProto& input = *graph.add_input() = declare(name, {tensor.type(), tensor.shape()});
+    ValueInfoProto& input = *graph.add_input() = declare(name, {tensor.type(), sizes_of(tensor.shape())});
     auto& dims = *input.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
     if (name != "X" || has_fixed_shape) continue;
     dims[batch_first ? 1 : 0].set_dim_param("T");
@@ -129,7 +129,7 @@ ModelProto LayerCase::model() const {
   for (const std::string name : {"Y", "h", "c"}) {
     if (wanted.contains(name)) {
       set_output(node, index, name);
-      *graph.add_output() = declare(name, {type, Shape(name == "Y" ? 4 : 3, kUnknown)});
+      *graph.add_output() = declare(name, {type, Sizes(name == "Y" ? 4 : 3)});
     }
     ++index;
   }

@@ -119,7 +119,7 @@ void read_attributes(const NodeProto& node, Layer& layer) {
   }
   if (const AttributeProto* hidden_size = find_attribute(node, "hidden_size")) {
     layer.hidden_size = hidden_size->i();
-    if (layer.hidden_size < 1) fail("hidden_size is {}; it must be positive", layer.hidden_size);
+    if (hidden_size->i() < 1) fail("hidden_size is {}; it must be positive", hidden_size->i());
   }
   const int64_t layout = int_attribute(node, "layout", 0);
   if (layout != 0 && layout != 1) fail("layout is {}; it must be 0 or 1", layout);
@@ -140,7 +140,7 @@ Attributes write_attributes(const Layer& layer) {
   };
   add_list("activation_alpha", listed(layer, &Activation::alpha));
   add_list("activation_beta", listed(layer, &Activation::beta));
-  if (is_known(layer.hidden_size)) attributes.push_back(int_attr("hidden_size", layer.hidden_size));
+  if (is_known(layer.hidden_size)) attributes.push_back(int_attr("hidden_size", layer.hidden_size.number()));
   if (layer.clip) attributes.push_back(float_attr("clip", *layer.clip));
   if (layer.input_forget) attributes.push_back(int_attr("input_forget", 1));
   if (layer.linear_before_reset) attributes.push_back(int_attr("linear_before_reset", 1));

@@ -66,8 +66,8 @@ class ShapeCheck {
     const int64_t inner_axis = layer_.is_8_bit ? 1 : 2;
     if (!is_known(layer_.hidden_size)) layer_.hidden_size = size_of(layer_.r, inner_axis);
     layer_.input_size = size_of(layer_.w, inner_axis);
-    if (is_known(layer_.hidden_size) && (layer_.hidden_size < 1 || layer_.hidden_size > kMaxHiddenSize)) {
-      fail("its hidden size is {}; it must be from 1 to {}", layer_.hidden_size, kMaxHiddenSize);
+    if (const int64_t hidden = layer_.hidden_size.if_known().value_or(1); hidden < 1 || hidden > kMaxHiddenSize) {
+      fail("its hidden size is {}; it must be from 1 to {}", hidden, kMaxHiddenSize);
     }
     expect_weights("W", layer_.w, layer_.input_size, layer_.w_quantization);
     expect_weights("R", layer_.r, layer_.hidden_size, layer_.r_quantization);
@@ -75,7 +75,7 @@ class ShapeCheck {
     expect("P", layer_.peepholes, {layer_.directions(), hidden_times(3)});
     expect("X", layer_.x, {kUnknown, kUnknown, layer_.input_size});
 
-    const int64_t batch = always_runs_ ? size_of(layer_.x, layer_.batch_axis()) : kUnknown;
+    const Size batch = always_runs_ ? size_of(layer_.x, layer_.batch_axis()) : kUnknown;
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string& state = layer_.initial_states[at];
       expect("initial_" + state_name(at), state,
@@ -86,35 +86,33 @@ class ShapeCheck {
   }
 
  private:
-  int64_t size_of(const std::string& name, int64_t axis) {
-    const int64_t size = scope_.fact(name).dim(axis);
+  Size size_of(const std::string& name, int64_t axis) {
+    const Size size = scope_.fact(name).dim(axis);
     return is_known(size) ? size : kUnknown;
   }
 
-  int64_t hidden_times(int64_t count) const {
-    return is_known(layer_.hidden_size) ? count * layer_.hidden_size : kUnknown;
-  }
+  Size hidden_times(int64_t count) const { return layer_.hidden_size * count; }
 
-  void expect(const std::string& role, const std::string& name, const Shape& shape) {
+  void expect(const std::string& role, const std::string& name, const Sizes& shape) {
     const Fact fact = scope_.fact(name);
     if (fact.allows(shape) || !(always_runs_ || scope_.constant(name))) return;
-    fail("{} ({}) has the shape {}, but must have {}", role, quote(name), shape_text(fact.shape.value_or(Shape())),
+    fail("{} ({}) has the shape {}, but must have {}", role, quote(name), shape_text(fact.shape.value_or(Sizes())),
          shape_text(shape));
   }
 
-  void expect_weights(const std::string& role, const std::string& name, int64_t inner,
+  void expect_weights(const std::string& role, const std::string& name, const Size& inner,
                       const Quantization& quantization) {
-    const int64_t outer = hidden_times(layer_.gates());
+    const Size outer = hidden_times(layer_.gates());
     if (!layer_.is_8_bit) {
       expect(role, name, {layer_.directions(), outer, inner});
       return;
     }
     expect(role, name, {layer_.directions(), inner, outer});
     for (const std::string& part : {quantization.scale, quantization.zero_point}) {
-      const std::optional<Shape> shape = scope_.fact(part).shape;
+      const std::optional<Sizes> shape = scope_.fact(part).shape;
       if (!shape) fail("the shape of {} is unknown; make it a constant", quote(part));
       expect(role + "'s quantization", part,
-             shape->size() == 1 ? Shape{layer_.directions()} : Shape{layer_.directions(), outer});
+             shape->size() == 1 ? Sizes{layer_.directions()} : Sizes{layer_.directions(), outer});
     }
   }
 
@@ -123,9 +121,9 @@ class ShapeCheck {
     if (type != Type::unknown && type != Type::int32) fail("sequence_lens is {}; cast it to int32", name_of(type));
     const std::optional<Tensor> lengths = scope_.constant(layer_.lengths);
     if (!lengths) return;
-    const int64_t steps = always_runs_ ? size_of(layer_.x, layer_.time_axis()) : kUnknown;
+    const Size steps = always_runs_ ? size_of(layer_.x, layer_.time_axis()) : kUnknown;
     for (const int64_t length : to_ints(*lengths)) {
-      if (length < 0 || (is_known(steps) && length > steps)) {
+      if (length < 0 || (is_known(steps) && length > steps.number())) {
         fail("sequence_lens holds {}, which is outside the sequence", length);
       }
     }
@@ -138,8 +136,8 @@ class ShapeCheck {
 
 }  // namespace
 
-Shape Layer::state_shape(int64_t batch) const {
-  return batch_first ? Shape{batch, directions(), hidden_size} : Shape{directions(), batch, hidden_size};
+Sizes Layer::state_shape(const Size& batch) const {
+  return batch_first ? Sizes{batch, directions(), hidden_size} : Sizes{directions(), batch, hidden_size};
 }
 
 bool is_8_bit_lstm(const NodeProto& node) {

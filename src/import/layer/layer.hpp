@@ -17,8 +17,8 @@ struct Layer {
   Cell cell = Cell::rnn;
   bool is_8_bit = false;  // DynamicQuantizeLSTM.
   Type type = Type::unknown;
-  int64_t input_size = kUnknown;
-  int64_t hidden_size = kUnknown;
+  Size input_size;
+  Size hidden_size;
 
   std::string direction = "forward";
   std::vector<std::vector<Activation>> activations;  // For each direction.
@@ -42,7 +42,7 @@ struct Layer {
   }
   int64_t time_axis() const { return batch_first ? 1 : 0; }
   int64_t batch_axis() const { return batch_first ? 0 : 1; }
-  Shape state_shape(int64_t batch) const;
+  Sizes state_shape(const Size& batch) const;
   /// 16-bit layers compute in float32 and round once, as ONNX Runtime's kernels do.
   Type compute_type() const { return type == Type::float64 ? type : Type::float32; }
 };

@@ -45,8 +45,8 @@ class Driver {
   Value zero() { return f_.number(layer_.compute_type(), 0); }
   Value or_zero(const Value& condition, const Value& value) { return f_.op("Where", {condition, value, zero()}); }
   Value time_first(const Value& value) { return layer_.batch_first ? f_.transpose(value, {1, 0, 2}) : value; }
-  int64_t steps() { return f_.fact(x_).dim(0); }
-  int64_t batch() { return f_.fact(x_).dim(1); }
+  Size steps() { return f_.fact(x_).dim(0); }
+  Size batch() { return f_.fact(x_).dim(1); }
   bool is_read(const std::string& output) { return f_.scope().readers(output) > 0; }
 
   bool has_padding() {
@@ -66,7 +66,7 @@ class Driver {
     };
 
     Scan scan;
-    const Fact row{layer_.compute_type(), Shape{batch(), layer_.hidden_size}};
+    const Fact row{layer_.compute_type(), Sizes{batch(), layer_.hidden_size}};
     const auto step_of = [&](const Value& sequence, const std::string& name, const Fact& fact) {
       scan.inputs.push_back(
           {.whole = f.name_of(sequence), .step = f.fresh(name), .fact = fact, .backward = by_attribute});
@@ -81,7 +81,7 @@ class Driver {
       const Value projection = f.named("all_x_" + gate.name, multiply(x, gate.w, gate.bias));
       step.inputs.push_back(step_of(projection, "x_" + gate.name, row));
     }
-    const Value live = live_ ? step_of(in_order(live_), "is_live", {Type::boolean, Shape{batch(), 1}}) : Value();
+    const Value live = live_ ? step_of(in_order(live_), "is_live", {Type::boolean, Sizes{batch(), 1}}) : Value();
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
       const std::string name = state_name(at);
       const Value initial = f.named("initial_" + name, initial_state(at, direction, f.value(scan.inputs[0].whole), f));
@@ -114,7 +114,7 @@ class Driver {
   Value given_state(size_t state) {
     const std::string& name = layer_.initial_states[state];
     const Value given = f_.folded(name);
-    const bool is_fixed = given && all_known(f_.fact(given).shape.value_or(Shape{kUnknown}));
+    const bool is_fixed = given && f_.fact(given).fixed_shape();
     const std::optional<Tensor> repeated = is_fixed ? repeated_constant(name, f_.scope()) : std::nullopt;
     return repeated ? f_.constant(*repeated, "initial_" + state_name(state)) : given;
   }
@@ -138,10 +138,10 @@ class Driver {
 
   /// For a fixed batch, with no operator that small runtimes lack if the row is constant.
   Value for_each_row(const Value& row, NodeFactory& f) {
-    const Shape shape{batch(), layer_.hidden_size};
+    const Shape shape{batch().number(), layer_.hidden_size.number()};
     if (batch() == 1 || element_count(shape) <= kMaxStoredRepeats) return f.op("Expand", {row, f.ints(shape)});
-    const Value whole_row = f.op("Expand", {row, f.ints({1, layer_.hidden_size})});
-    return f.value(f.name_of(whole_row)) + f.op("Expand", {zero(), f.ints({batch(), 1})});
+    const Value whole_row = f.op("Expand", {row, f.ints({1, shape[1]})});
+    return f.value(f.name_of(whole_row)) + f.op("Expand", {zero(), f.ints({shape[0], 1})});
   }
 
   /// Y is zero past a row's end, and a row of no steps ends in zeros rather than in its initial state.
@@ -176,9 +176,10 @@ class Driver {
 /// A native node looks only at the tensors that it gets. The nodes that replace it are checked and optimized by the
 /// sizes that ONNX infers, so those must not be wrong, nor the misfits of a branch that is never taken.
 Layer without_misleading_sizes(Layer layer, NodeFactory& f) {
-  const auto hide_if_misleading = [&](std::string& name, const Shape& shape) {
+  const auto hide_if_misleading = [&](std::string& name, const Sizes& shape) {
     const Fact fact = f.scope().fact(name);
-    if (fact.has_disputed_shape() || !fact.allows(shape)) name = f.unsized(f.value(name), std::ssize(shape)).name;
+    if (fact.runtimes_disagree_on_shape() || !fact.allows(shape))
+      name = f.unsized(f.value(name), std::ssize(shape)).name;
   };
   hide_if_misleading(layer.x, {kUnknown, kUnknown, layer.input_size});
   hide_if_misleading(layer.lengths, {kUnknown});

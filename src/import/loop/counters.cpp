@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
@@ -20,11 +21,10 @@ struct Sum {
 bool can_count(Type type) {
   return type == Type::int32 || type == Type::int64 || type == Type::float32 || type == Type::float64;
 }
-bool is_exact(int64_t number) { return -kMaxExact < number && number < kMaxExact; }
+bool is_exact(const Size& size) { return is_known(size) && -kMaxExact < size.number() && size.number() < kMaxExact; }
 
 bool keeps_the_number(const NodeProto& node) {
-  if (is_op(node, "Cast")) return can_count(static_cast<Type>(int_attribute(node, "to", 0)));
-  return is_any_op(node, {"Identity", "Squeeze", "Unsqueeze", "Reshape"});
+  return is_op(node, "Cast") ? can_count(static_cast<Type>(int_attribute(node, "to", 0))) : only_reshapes(node);
 }
 
 std::optional<Sum> sum_of(const NodeProto& node, const std::unordered_map<std::string, Sum>& sums, Scope& scope) {
@@ -34,18 +34,19 @@ std::optional<Sum> sum_of(const NodeProto& node, const std::unordered_map<std::s
     const auto& [base, offset] = operand->second;
     if (side == 0 && keeps_the_number(node)) return operand->second;
     const bool subtracts = side == 0 && is_op(node, "Sub");
-    const int64_t term = subtracts || is_op(node, "Add") ? whole_number(input_of(node, 1 - side), scope) : kUnknown;
-    if (is_exact(term) && is_exact(offset)) return Sum{base, subtracts ? offset - term : offset + term};
+    const Size term = subtracts || is_op(node, "Add") ? whole_number(input_of(node, 1 - side), scope) : kUnknown;
+    if (is_exact(term) && is_exact(offset))
+      return Sum{base, subtracts ? offset - term.number() : offset + term.number()};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-int64_t whole_number(const std::string& name, Scope& scope) {
+Size whole_number(const std::string& name, Scope& scope) {
   for (std::string source = name;;) {
-    if (const int64_t number = scope.fact(source).number(); number != kUnknown) {
-      return source == name || is_symbol(number) || is_exact(number) ? number : kUnknown;
+    if (const Size number = scope.fact(source).only_element(); number != kUnknown) {
+      return source == name || is_symbolic(number) || is_exact(number) ? number : kUnknown;
     }
     if (const std::optional<Tensor> constant = scope.constant(source)) {
       const double real = constant->size() == 1 ? to_reals(*constant)[0] : NAN;
@@ -71,7 +72,7 @@ Counters find_counters(const Scan& scan, const std::string& iteration, Scope& bo
   for (const Scan::State& state : scan.states) {
     const auto next = sums.find(state.next);
     if (next == sums.end() || next->second.base != state.current || next->second.offset != 1) continue;
-    if (const int64_t start = whole_number(state.initial, body); is_exact(start)) starts[state.current] = start;
+    if (const Size start = whole_number(state.initial, body); is_exact(start)) starts[state.current] = start.number();
   }
   Counters counters;
   for (const auto& [name, sum] : sums) {

@@ -12,7 +12,7 @@ using Counters = std::unordered_map<std::string, int64_t>;
 /// `iteration` holds the step's number itself, from 0.
 Counters find_counters(const Scan& scan, const std::string& iteration, Scope& body);
 
-/// The whole number, or the symbol for a size, that a value of one element holds. Else kUnknown.
-int64_t whole_number(const std::string& name, Scope& scope);
+/// The whole number, or the symbolic size, that a value of one element holds.
+Size whole_number(const std::string& name, Scope& scope);
 
 }  // namespace scanify

@@ -23,7 +23,7 @@ struct Walk {
 
 /// ONNX Runtime allocates a Scan's results by ONNX's inference, and a Loop's by what the body returns.
 void require_agreed_shape(const Fact& fact, const std::string& name) {
-  if (fact.has_disputed_shape()) {
+  if (fact.runtimes_disagree_on_shape()) {
     fail("ONNX and ONNX Runtime may disagree on the shape of {}", quote(name));
   }
 }
@@ -72,7 +72,7 @@ class LoopConverter {
     iteration_ = fresh_input(0, "iteration");
     control_ = {input_of(node, 0), input_of(node, 1), fresh_input(1, "condition")};
     // ONNX Runtime gives the iteration number the rank that the body declares.
-    const Shape one_number(declared_fact(body.input(0)).shape.value_or(Shape()).empty() ? 0 : 1, 1);
+    const Sizes one_number(declared_fact(body.input(0)).shape.value_or(Sizes()).empty() ? 0 : 1, 1);
     scan_.inputs = {{.step = iteration_, .fact = {Type::int64, one_number}}, {.step = control_.incoming_condition}};
     for (int at = 0; at < states; ++at) {
       if (node.input(2 + at).empty()) fail("one of its inputs is missing");
@@ -102,7 +102,7 @@ class LoopConverter {
     if (walks.empty()) fail("no Gather in it reads a tensor step by step from the start");
     for (const auto& [output, walk] : walks) require_agreed_shape(body.fact(walk.whole), walk.whole);
     const auto length_of = [&](const Walk& walk) { return body.fact(walk.whole).dim(walk.axis); };
-    const int64_t length = length_of(walks.begin()->second);
+    const Size length = length_of(walks.begin()->second);
     if (!std::ranges::all_of(walks, [&](const auto& walk) { return length_of(walk.second) == length; })) {
       fail("the tensors that it walks may differ in length");
     }
@@ -114,12 +114,14 @@ class LoopConverter {
   }
 
   /// Whether several dimensions of the inputs have the symbol's name. Runtimes do not hold them to one size.
-  bool is_shared_name(int64_t size) {
-    int64_t uses = 0;
-    for (const ValueInfoProto& input : f_.editor().graph().input()) {
-      uses += std::ranges::count(f_.scope().fact(input.name()).shape.value_or(Shape()), size);
-    }
-    return is_symbol(size) && uses > 1;
+  bool is_shared_name(const Size& size) {
+    return std::ranges::any_of(size.symbols(), [&](const Size& symbol) {
+      int64_t uses = 0;
+      for (const ValueInfoProto& input : f_.editor().graph().input()) {
+        uses += std::ranges::count(f_.scope().fact(input.name()).shape.value_or(Sizes()), symbol);
+      }
+      return uses > 1;
+    });
   }
 
   /// Makes it an error to feed a length that the Loop would not have run to its end. A Scan compares its own inputs.
@@ -140,12 +142,12 @@ class LoopConverter {
     for (const NodeProto& node : scan_.body) {
       const auto index = is_op(node, "Gather") ? counters.find(input_of(node, 1)) : counters.end();
       if (index == counters.end() || index->second != 0 || varying.contains(node.input(0))) continue;
-      const std::optional<Shape> whole = body.fact(node.input(0)).shape;
+      const std::optional<Sizes> whole = body.fact(node.input(0)).shape;
       if (!whole) fail("the shape of {}, which it walks, is unknown", quote(node.input(0)));
-      const std::optional<Shape> picked = body.fact(node.input(1)).shape;
-      if (picked != Shape() && picked != Shape{1}) continue;
+      const std::optional<Sizes> picked = body.fact(node.input(1)).shape;
+      if (picked != Sizes() && picked != Sizes{1}) continue;
       walks[output_of(node, 0)] = {node.input(0), checked_axis(int_attribute(node, "axis", 0), std::ssize(*whole)),
-                                   picked != Shape()};
+                                   picked != Sizes()};
     }
     return walks;
   }
@@ -176,11 +178,11 @@ class LoopConverter {
       if (!step.empty()) continue;
       step = f_.fresh("input");
       const Fact fact = f_.scope().fact(walk.whole);
-      Ints order(fact.shape.value_or(Shape()).size());
+      Ints order(fact.shape.value_or(Sizes()).size());
       std::iota(order.begin(), order.end(), 0);
       std::rotate(order.begin(), order.begin() + walk.axis, order.begin() + walk.axis + 1);
       const std::string whole = walk.axis == 0 ? walk.whole : f_.transpose(f_.value(walk.whole), order).name;
-      scan_.inputs.insert(scan_.inputs.begin(), {.whole = whole, .step = step, .fact = fact.element(walk.axis)});
+      scan_.inputs.insert(scan_.inputs.begin(), {.whole = whole, .step = step, .fact = fact.step(walk.axis)});
     }
     rewrite_body(scan_, f_, [&](const NodeProto& node, NodeFactory& body) -> std::optional<Values> {
       const auto found = walks.find(output_of(node, 0));
@@ -198,7 +200,7 @@ class LoopConverter {
       if (input.step == control_.incoming_condition) fail("its body computes with its condition");
       if (input.step != iteration_) continue;
       const Value numbers = f_.count_to(f_.size(f_.value(scan_.inputs[0].whole), 0));
-      input.whole = f_.name_of(input.fact.shape == Shape() ? numbers : f_.unsqueeze(numbers, {1}));
+      input.whole = f_.name_of(input.fact.shape == Sizes() ? numbers : f_.unsqueeze(numbers, {1}));
     }
   }
 

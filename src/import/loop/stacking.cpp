@@ -17,14 +17,14 @@ bool lists_steps(const NodeProto& node) {
 }
 
 /// The sizes that come from outside the body. Any other free one may differ from step to step.
-std::set<int64_t> steady_sizes(const Scan& scan, Scope& body) {
+std::set<Size, Size::Order> steady_sizes(const Scan& scan, Scope& body) {
   NameSet names = read_names(scan);
   for (const std::string& name : varying_names(scan)) names.erase(name);
   for (const Scan::State& state : scan.states) names.insert(state.initial);
-  std::set<int64_t> sizes;
+  std::set<Size, Size::Order> sizes;
   for (const std::string& name : names) {
     const Fact fact = body.fact(name);
-    for (const Ints& some : {fact.shape.value_or(Shape()), fact.content ? to_ints(*fact.content) : Ints()}) {
+    for (const Sizes& some : {fact.shape.value_or(Sizes()), fact.content.value_or(Sizes())}) {
       sizes.insert(some.begin(), some.end());
     }
   }
@@ -56,11 +56,11 @@ void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
   if (lists.empty()) return;
   // Those for which ONNX Runtime has a SplitToSequence.
   const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
-  const std::set<int64_t> steady = steady_sizes(scan, body);
+  const std::set<Size, Size::Order> steady = steady_sizes(scan, body);
   for (const NodeProto& list : lists) {
     const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
     if (!types.contains(item.type)) fail("it makes a list of {}", name_of(item.type));
-    for (const int64_t size : item.shape.value_or(Shape())) {
+    for (const Size& size : item.shape.value_or(Sizes())) {
       if (!is_known(size) && !steady.contains(size)) {
         fail("the items of {} may differ in shape", quote(list.output(0)));
       }
@@ -73,9 +73,9 @@ std::optional<Nodes> stack_directly(const Site& site) {
   if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !lists_steps(*split)) return std::nullopt;
   NodeFactory f(site.scope, label_of(site.node));
   Value steps = f.value(split->input(0));
-  const Fact step = f.fact(steps).element(0);
+  const Fact step = f.fact(steps).step(0);
   const bool stacks = int_attribute(site.node, "new_axis", 0) != 0;
-  const int64_t rank = std::ssize(step.shape.value_or(Shape())) + (stacks ? 1 : 0);
+  const int64_t rank = std::ssize(step.shape.value_or(Sizes())) + (stacks ? 1 : 0);
   int64_t axis = int_attribute(site.node, "axis", 0);
   if (!step.shape || axis < -rank || axis >= rank || (!stacks && step.dim(axis) != 1)) return std::nullopt;
   axis = checked_axis(axis, rank);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 
 namespace scanify {
 namespace {
@@ -20,7 +21,7 @@ struct Comparison {
 
 /// A number of steps: a number or a symbol, plus a constant.
 struct Limit {
-  int64_t bound = kUnknown;
+  Size bound;
   int64_t extra = 0;
 };
 
@@ -44,14 +45,14 @@ std::vector<Comparison> comparisons_in(const std::string& condition, const std::
     const std::string name = std::move(pending.back());
     pending.pop_back();
     if (!seen.insert(name).second) continue;
-    const int64_t value = whole_number(name, scope);
+    const Size value = whole_number(name, scope);
     if (value == 0) fail("its condition is never true");
     if (value == 1) continue;
     const NodeProto* node = scope.producer(name);
     if (node == nullptr) fail_on_data();
     if (is_op(*node, "And")) {
       pending.insert(pending.end(), node->input().begin(), node->input().end());
-    } else if (is_any_op(*node, {"Cast", "Identity", "Squeeze", "Unsqueeze", "Reshape"})) {
+    } else if (keeps_elements_in_order(*node)) {
       pending.push_back(input_of(*node, 0));
     } else {
       comparisons.push_back(comparison_of(*node, scope));
@@ -60,12 +61,13 @@ std::vector<Comparison> comparisons_in(const std::string& condition, const std::
   return comparisons;
 }
 
-void prove_it_starts(const std::string& condition, int64_t length, Scope& scope) {
+void prove_it_starts(const std::string& condition, const Size& length, Scope& scope) {
   for (const auto& [low_name, high_name, slack] : comparisons_in(condition, "", scope)) {
-    const int64_t low = whole_number(low_name, scope);
-    const int64_t high = whole_number(high_name, scope);
-    const int64_t least = is_symbol(high) && high == length ? 1 : high;
-    if (!is_known(low) || !is_known(least) || (slack == 0 ? low >= least : low > least)) {
+    const Size low = whole_number(low_name, scope);
+    const Size high = whole_number(high_name, scope);
+    const Size least = is_symbolic(high) && high == length ? 1 : high;
+    if (!is_known(low) || !is_known(least) ||
+        (slack == 0 ? low.number() >= least.number() : low.number() > least.number())) {
       fail("it may not start at all");
     }
   }
@@ -83,15 +85,15 @@ std::vector<Limit> limits_in(const LoopControl& control, const Counters& counter
 }
 
 /// How many more steps than `length` the limit allows. Fails if it may allow fewer.
-int64_t spare_steps(const Limit& limit, int64_t length) {
-  if (is_known(limit.bound) && limit.bound >= kEndless && length < kEndless / 2) return kEndless;
-  if (is_symbol(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
+int64_t spare_steps(const Limit& limit, const Size& length) {
+  if (limit.bound.if_known() >= kEndless && length.if_known() < kEndless / 2) return kEndless;
+  if (is_symbolic(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
   if (!is_known(limit.bound) || !is_known(length)) {
     fail("its number of steps may differ from the length of what it walks");
   }
-  const int64_t steps = std::clamp(limit.bound, -kEndless, kEndless) + limit.extra;
-  if (steps < length) fail("it stops before the last of {} steps", length);
-  return steps - length;
+  const int64_t steps = std::clamp(limit.bound.number(), -kEndless, kEndless) + limit.extra;
+  if (steps < length.number()) fail("it stops before the last of {} steps", length.number());
+  return steps - length.number();
 }
 
 }  // namespace
@@ -101,11 +103,11 @@ std::set<std::string> free_bounds(const LoopControl& control, Scope& body) {
   for (const std::string& condition : {control.entry_condition, control.outgoing_condition}) {
     for (const Comparison& test : comparisons_in(condition, control.incoming_condition, body)) bounds.insert(test.high);
   }
-  std::erase_if(bounds, [&](const std::string& name) { return !is_symbol(whole_number(name, body)); });
+  std::erase_if(bounds, [&](const std::string& name) { return !is_symbolic(whole_number(name, body)); });
   return bounds;
 }
 
-void prove_step_count(const LoopControl& control, int64_t length, const Counters& counters, Scope& body) {
+void prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body) {
   if (length == 0) fail("it walks along an empty tensor");
   prove_it_starts(control.entry_condition, length, body);
   bool ends = !control.trip_count.empty() && spare_steps({whole_number(control.trip_count, body)}, length) == 0;

@@ -15,7 +15,7 @@ struct LoopControl {
 };
 
 /// Fails unless the Loop runs exactly `length` steps, which is a number or a symbol, whenever that is not 0.
-void prove_step_count(const LoopControl& control, int64_t length, const Counters& counters, Scope& body);
+void prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body);
 
 /// The values that hold a symbol, and decide when the Loop ends.
 std::set<std::string> free_bounds(const LoopControl& control, Scope& body);

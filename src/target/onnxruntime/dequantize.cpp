@@ -5,6 +5,7 @@
 
 #include "onnx_rewrite/graph/functions.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/rewrite/rewrite.hpp"
 
 namespace scanify {
@@ -34,14 +35,9 @@ bool dequantizes(const NodeProto& node, const ModelProto& model) {
   return is_dequantizer(node) || (callee_of(node, model) != nullptr && std::ranges::any_of(model.functions(), has_one));
 }
 
-bool rearranges(const NodeProto& node) {
+/// The optimizer moves a DequantizeLinear past just these.
+bool lets_quantization_through(const NodeProto& node) {
   return is_any_op(node, {"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
-}
-
-/// The optimizer drops such a node where it changes nothing, as a Mul by 1.
-bool may_return_its_operand(const NodeProto& node) {
-  return is_any_op(node, {"Add", "Cast", "CastLike", "Clip", "Concat", "Div", "Dropout", "Expand", "Identity", "Mul",
-                          "Pad", "Relu", "Sub", "Tile", "Where"});
 }
 
 using Origins = std::map<const NodeProto*, Origin>;
@@ -53,7 +49,8 @@ std::optional<Origin> origin_of(const Site& site, const Origins& origins) {
     return Origin{&node, callee_of(node, model) == nullptr ? std::optional(site.scope.depth()) : std::nullopt};
   }
   const bool hides_its_nodes = is_op(node, "If") || callee_of(node, model) != nullptr;
-  if (!hides_its_nodes && !rearranges(node) && !may_return_its_operand(node)) return std::nullopt;
+  // The optimizer drops a node that does nothing, and then sees what is behind it.
+  if (!hides_its_nodes && !lets_quantization_through(node) && !traits_of(node).may_do_nothing) return std::nullopt;
   for (const std::string& name : reads(node)) {
     const auto found = origins.find(site.scope.producer(name));
     if (found != origins.end()) return Origin{found->second.node, hides_its_nodes ? std::nullopt : found->second.depth};
@@ -73,7 +70,8 @@ void for_each_reading(Editor& editor, const std::function<bool(const Reading&)>&
   Origins origins;
   rewrite_nodes(editor, [&](const Site& site) {
     bool is_shielded = false;
-    const int operands = is_any_op(site.node, {"Gemm", "MatMul"}) ? 3 : static_cast<int>(rearranges(site.node));
+    const int operands =
+        is_any_op(site.node, {"Gemm", "MatMul"}) ? 3 : static_cast<int>(lets_quantization_through(site.node));
     for (int at = 0; at < operands; ++at) {
       const std::string& name = input_of(site.node, at);
       const auto found = origins.find(site.scope.producer(name));
@@ -101,7 +99,7 @@ Value shielded(const NodeProto& node, const std::string& output, NodeFactory& f)
   if (!is_op(node, "DequantizeLinear")) return one_term_sum();
   const Fact stored = f.scope().fact(input_of(node, 0));
   const Fact scale = f.scope().fact(input_of(node, 1));
-  const bool has_one_scale = scale.shape && element_count(*scale.shape) == 1;
+  const bool has_one_scale = scale.shape && product_of(*scale.shape) == 1;
   const bool has_axis = scale.rank() == 1 && stored.shape && int_attribute(node, "block_size", 0) == 0;
   const bool is_float32 = scale.type == Type::float32 && int_attribute(node, "output_dtype", 0) <= 1;
   if (!is_computable(stored.type) || !is_float32 || !(has_one_scale || has_axis)) return one_term_sum();

@@ -8,9 +8,10 @@
 
 namespace scanify {
 
-/// ONNX Runtime changes what a DequantizeLinear gives, depending on the node that reads it. Past one that rearranges
-/// it, it quantizes again, as uint8 if there is no zero point. Into a product it fuses it, and rounds the other operand
-/// to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read it directly.
+/// ONNX Runtime changes what a DequantizeLinear gives, depending on the node that reads it. Past one that
+/// lets_quantization_through it, it quantizes again, as uint8 if there is no zero point. Into a product it fuses it,
+/// and rounds the other operand to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read
+/// it directly.
 class DequantizeGuard {
  public:
   /// Before the rewrite.

@@ -1,4 +1,4 @@
-#include "onnx_rewrite/analysis/disputes.hpp"
+#include "onnx_rewrite/analysis/disagreements.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 #include <set>
 #include <sstream>
 
+#include "onnx_rewrite/analysis/lists.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -30,15 +31,15 @@ struct Inferred {
     if (output.shape) (*output.shape)[checked_axis(axis, output.rank())] = kUnknown;
   }
 
-  void dispute(int64_t axis) const {
+  void disagree_on(int64_t axis) const {
     forget(axis);
-    output.is_disputed = true;
+    output.runtimes_disagree = true;
   }
 
-  void dispute_all() const {
+  void disagree_on_all() const {
     output.shape.reset();
     output.content.reset();
-    output.is_disputed = true;
+    output.runtimes_disagree = true;
   }
 };
 
@@ -58,8 +59,8 @@ struct Window {
 };
 
 void slice(const Inferred& it) {
-  for (const AxisSlice& slice : axis_slices(it.node, it.scope)) {
-    if (slice.is_disputed()) it.dispute(slice.axis);
+  for (const AxisSlice& slice : read_slice(it.node, it.scope)) {
+    if (slice.runtimes_disagree() && is_known(slice.axis)) it.disagree_on(slice.axis.number());
   }
 }
 
@@ -67,28 +68,29 @@ void pool(const Inferred& it) {
   const bool rounds_up = int_attribute(it.node, "ceil_mode", 0) != 0;
   for (int64_t axis = 2; axis < it.output.rank(); ++axis) {
     const Window window(it.node, axis);
-    const int64_t size = it.input(0).dim(axis);
-    if (!all_known({size, it.output.dim(axis)})) continue;
+    if (!all_known({it.input(0).dim(axis), it.output.dim(axis)})) continue;
+    const auto size = static_cast<double>(it.input(0).dim(axis).number());
     // Before opset 22 ONNX counts a last window that starts past the data, and the runtime does not.
-    const double last_start = (static_cast<double>(it.output.dim(axis) - 1) * window.stride()) - window.listed("pads");
-    if (rounds_up && last_start >= static_cast<double>(size)) it.dispute(axis);
+    const double last_start =
+        (static_cast<double>(it.output.dim(axis).number() - 1) * window.stride()) - window.listed("pads");
+    if (rounds_up && last_start >= size) it.disagree_on(axis);
     // They round a negative number of strides differently, as when the window is longer than the data.
     const double extent = ((window.listed("kernel_shape") - 1) * window.dilation()) + 1;
     const double pads = window.listed("pads") + window.listed("pads", it.output.rank() - 2);
-    if (extent > static_cast<double>(size) + pads && !window.pads_to_same()) it.dispute(axis);
+    if (extent > size + pads && !window.pads_to_same()) it.disagree_on(axis);
     // The runtime pads as if there were no dilation.
-    if (window.pads_to_same() && window.dilation() > 1) it.dispute(axis);
+    if (window.pads_to_same() && window.dilation() > 1) it.disagree_on(axis);
   }
 }
 
 /// With SAME, ONNX adds `output_padding` to the size, and the runtime takes it from the pads.
 void conv_transpose(const Inferred& it) {
   // ONNX stops short at an `output_shape` that is smaller than the input.
-  if (it.output.shape && it.output.rank() < it.input(0).rank()) it.dispute_all();
+  if (it.output.shape && it.output.rank() < it.input(0).rank()) it.disagree_on_all();
   for (int64_t axis = 2; axis < it.output.rank(); ++axis) {
     const Window window(it.node, axis);
     if (is_known(it.output.dim(axis)) && window.pads_to_same() && window.listed("output_padding") != 0) {
-      it.dispute(axis);
+      it.disagree_on(axis);
     }
   }
 }
@@ -102,33 +104,33 @@ void resize(const Inferred& it) {
   const Ints axes = ints_attribute(it.node, "axes").value_or(Ints());
   for (int64_t at = 0; at < std::ssize(scales); ++at) {
     const int64_t axis = at < std::ssize(axes) ? axes[at] : at;
-    const int64_t size = it.input(0).dim(axis);
+    const int64_t size = it.input(0).dim(axis).if_known().value_or(0);
     const float rounded = static_cast<float>(size) * static_cast<float>(scales[at]);
-    if (is_known(size) && std::floor(rounded) != std::floor(static_cast<double>(size) * scales[at])) it.dispute(axis);
+    if (std::floor(rounded) != std::floor(static_cast<double>(size) * scales[at])) it.disagree_on(axis);
   }
 }
 
 /// The default of `onesided` is 1, and ONNX's inference takes it for 0.
 void stft(const Inferred& it) {
-  if (find_attribute(it.node, "onesided") == nullptr) it.dispute(2);
+  if (find_attribute(it.node, "onesided") == nullptr) it.disagree_on(2);
 }
 
 /// The runtime does not know the inverse of a one-sided transform, and takes it for a forward one.
 void dft(const Inferred& it) {
-  if (int_attribute(it.node, "inverse", 0) != 0 && int_attribute(it.node, "onesided", 0) != 0) it.dispute_all();
+  if (int_attribute(it.node, "inverse", 0) != 0 && int_attribute(it.node, "onesided", 0) != 0) it.disagree_on_all();
 }
 
 /// An empty list of axes means none to ONNX, and all of size 1 to the runtime.
 void squeeze(const Inferred& it) {
-  if (it.input(1).dim(0) == 0 || ints_attribute(it.node, "axes") == Ints()) it.dispute_all();
+  if (it.input(1).dim(0) == 0 || ints_attribute(it.node, "axes") == Ints()) it.disagree_on_all();
 }
 
 /// The sizes that each label has in the operands. The axes of an ellipsis are labelled 0, -1, ... from the right.
-std::map<int64_t, std::set<int64_t>> sizes_by_label(const Inferred& it) {
+std::map<int64_t, std::set<Size, Size::Order>> sizes_by_label(const Inferred& it) {
   std::string equation = string_attribute(it.node, "equation", "");
   std::erase(equation, ' ');
   std::istringstream terms(equation.substr(0, equation.find('-')));
-  std::map<int64_t, std::set<int64_t>> sizes;
+  std::map<int64_t, std::set<Size, Size::Order>> sizes;
   int index = 0;
   for (std::string term; std::getline(terms, term, ','); ++index) {
     const Fact operand = it.input(index);
@@ -143,28 +145,40 @@ std::map<int64_t, std::set<int64_t>> sizes_by_label(const Inferred& it) {
   return sizes;
 }
 
+/// With a scalar `split`, ONNX ignores `keepdims`, and the runtime does not.
+void split_to_sequence(const Inferred& it) {
+  const std::optional<StepList> list = read_step_list(it.node, it.scope);
+  if (list && !list->keeps_axis) it.output.item = std::make_shared<const Fact>(it.input(0).step(list->axis));
+  if (!list && it.input(1).rank() < 1 && int_attribute(it.node, "keepdims", 1) == 0) it.output.item.reset();
+}
+
 /// ONNX takes a label's size from its first use, and the runtime broadcasts.
 void einsum(const Inferred& it) {
   for (const auto& [label, sizes] : sizes_by_label(it)) {
     for (int64_t axis = 0; sizes.size() > 1 && axis < it.output.rank(); ++axis) {
-      const int64_t size = it.output.dim(axis);
+      const Size size = it.output.dim(axis);
       if (!sizes.contains(size)) continue;
-      if (size == 1) it.dispute(axis);
-      if (is_symbol(size)) it.forget(axis);  // It may be 1.
+      if (size == 1) it.disagree_on(axis);
+      if (is_symbolic(size)) it.forget(axis);  // It may be 1.
     }
   }
 }
 
 }  // namespace
 
-void forget_disputed_sizes(const NodeProto& node, Scope& scope, Fact& output) {
-  static const std::map<std::string, void (*)(const Inferred&)> rules = {
-      {"AveragePool", pool}, {"ConvTranspose", conv_transpose},
-      {"DFT", dft},          {"Einsum", einsum},
-      {"LpPool", pool},      {"MaxPool", pool},
-      {"Resize", resize},    {"STFT", stft},
-      {"Slice", slice},      {"Squeeze", squeeze},
-      {"Upsample", resize}};
+void forget_sizes_that_runtimes_disagree_on(const NodeProto& node, Scope& scope, Fact& output) {
+  static const std::map<std::string, void (*)(const Inferred&)> rules = {{"AveragePool", pool},
+                                                                         {"ConvTranspose", conv_transpose},
+                                                                         {"DFT", dft},
+                                                                         {"Einsum", einsum},
+                                                                         {"LpPool", pool},
+                                                                         {"MaxPool", pool},
+                                                                         {"Resize", resize},
+                                                                         {"STFT", stft},
+                                                                         {"Slice", slice},
+                                                                         {"Squeeze", squeeze},
+                                                                         {"SplitToSequence", split_to_sequence},
+                                                                         {"Upsample", resize}};
   const auto rule = rules.find(node.op_type());
   if (rule != rules.end() && is_standard_domain(node.domain())) rule->second({node, scope, output});
 }

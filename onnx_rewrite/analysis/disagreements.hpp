@@ -7,7 +7,7 @@
 
 namespace onnx_rewrite {
 
-/// Forgets those sizes in what ONNX inferred for an output of the node, and marks the fact as disputed.
-void forget_disputed_sizes(const NodeProto& node, Scope& scope, Fact& output);
+/// Forgets those sizes in what ONNX inferred for an output of the node, and sets `runtimes_disagree`.
+void forget_sizes_that_runtimes_disagree_on(const NodeProto& node, Scope& scope, Fact& output);
 
 }  // namespace onnx_rewrite
