@@ -16,12 +16,12 @@ template <class Message>
 using Repeated = google::protobuf::RepeatedPtrField<Message>;
 using Nodes = Repeated<NodeProto>;
 
-/// Keeps the order of what stays, and calls `doomed` once for each element.
+/// Keeps the order of what stays, and calls `should_remove` once for each element, in order.
 template <class Message, class Predicate>
-void remove_where(Repeated<Message>& items, Predicate doomed) {
+void remove_where(Repeated<Message>& items, Predicate should_remove) {
   int kept = 0;
   for (int index = 0; index < items.size(); ++index) {
-    if (!doomed(items.Get(index))) items.SwapElements(kept++, index);
+    if (!should_remove(items.Get(index))) items.SwapElements(kept++, index);
   }
   items.DeleteSubrange(kept, items.size() - kept);
 }

@@ -15,19 +15,19 @@ namespace {
 
 template <class Work>
 auto with_public_errors(Work work) {
-  Ledger ledger;
+  ReportBuilder builder;
   try {
-    return work(ledger);
+    return work(builder);
   } catch (const InputError& error) {
-    throw scanify::Error(error.what(), ledger.report());
+    throw scanify::Error(error.what(), builder.report());
   } catch (const InternalError& error) {
     throw scanify::Error(fmt::format("this is a fault in onnx-scanify; please report it: {}", error.what()),
-                         ledger.report());
+                         builder.report());
   } catch (const std::filesystem::filesystem_error& error) {
     throw scanify::Error(fmt::format("cannot use {}: {}", quote(error.path1().string()), error.code().message()),
-                         ledger.report());
+                         builder.report());
   } catch (const std::bad_alloc&) {
-    throw scanify::Error("there is not enough memory for this model", ledger.report());
+    throw scanify::Error("there is not enough memory for this model", builder.report());
   }
 }
 
@@ -48,54 +48,54 @@ void announce(const Options& options, std::string_view stage, double fraction = 
 std::optional<Model> unquantized_for_pieces(const Model& original, Options options) {
   if (!options.expose_state || options.quantize == Quantize::none) return std::nullopt;
   options.quantize = Quantize::none;
-  Ledger unused;
+  ReportBuilder unused;
   return converted(original, options, unused);
 }
 
 /// Converted, and verified if that was asked for.
-Model result_of(Source source, const Options& options, Ledger& ledger) {
+Model result_of(Source source, const Options& options, ReportBuilder& builder) {
   if (options.verify) require_comparable(options.tolerance);
   if (!options.verify && (options.tolerance || !options.inputs.empty())) fail("--input and --tolerance need --verify");
   announce(options, "reading");
   const Model original = load(std::move(source));
   announce(options, "converting");
-  Model result = converted(original, options, ledger);
+  Model result = converted(original, options, builder);
   if (!options.verify) return result;
   announce(options, "verifying");
-  const Provenance provenance{ledger.draft(), unquantized_for_pieces(original, options)};
+  const Provenance provenance{builder.draft(), unquantized_for_pieces(original, options)};
   const Verification verification =
       compare_models(original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, &provenance);
-  ledger.draft().verification = verification;
+  builder.draft().verification = verification;
   if (verification.pieces_agree == false) {
-    ledger.warn(
+    builder.warn(
         "a sequence fed in pieces differs from the whole: something that is not carried, such as a convolution's "
         "history, reaches across the cut");
   }
-  if (!verification.passed) throw VerificationError(verification.failure, ledger.report());
+  if (!verification.passed) throw VerificationError(verification.failure, builder.report());
   return result;
 }
 
 }  // namespace
 
 Conversion convert(Source source, const Options& options) {
-  return with_public_errors([&](Ledger& ledger) {
-    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, ledger));
+  return with_public_errors([&](ReportBuilder& builder) {
+    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder));
     if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
-    return Conversion{{*std::move(bytes)}, ledger.report()};
+    return Conversion{{*std::move(bytes)}, builder.report()};
   });
 }
 
 Report convert_file(Source source, const std::filesystem::path& target, const Options& options,
                     const std::function<void(const Report&)>& before_commit) {
-  return with_public_errors([&](Ledger& ledger) {
+  return with_public_errors([&](ReportBuilder& builder) {
     check_writable(target);
     Report report;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
-      report = ledger.report();
+      report = builder.report();
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
       before_commit(report);
     };
-    save_model(result_of(std::move(source), options, ledger), target,
+    save_model(result_of(std::move(source), options, builder), target,
                {.progress = [&](double fraction) { announce(options, "writing", fraction); },
                 .before_commit = complete_report});
     return report;
@@ -107,14 +107,14 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 }
 
 Report inspect(Source source) {
-  return with_public_errors([&](Ledger& ledger) {
-    inspect_nodes(load(std::move(source)), ledger);
-    return ledger.report();
+  return with_public_errors([&](ReportBuilder& builder) {
+    inspect_nodes(load(std::move(source)), builder);
+    return builder.report();
   });
 }
 
 Verification compare(Source expected, Source actual, const CompareOptions& options) {
-  return with_public_errors([&](Ledger& /*ledger*/) {
+  return with_public_errors([&](ReportBuilder& /*builder*/) {
     require_comparable(options.tolerance);
     const Model first = load(std::move(expected));
     return compare_models(first, load(std::move(actual)), options, nullptr);

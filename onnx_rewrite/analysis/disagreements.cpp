@@ -148,7 +148,12 @@ std::map<int64_t, std::set<Size, Size::Order>> sizes_by_label(const Inferred& it
 /// With a scalar `split`, ONNX ignores `keepdims`, and the runtime does not.
 void split_to_sequence(const Inferred& it) {
   const std::optional<StepList> list = read_step_list(it.node, it.scope);
-  if (list && !list->keeps_axis) it.output.item = std::make_shared<const Fact>(it.input(0).step(list->axis));
+  if (list) {
+    Fact item = it.input(0).step(list->axis);
+    if (item.shape && list->keeps_axis)
+      item.shape->insert(item.shape->begin() + checked_axis(list->axis, item.rank() + 1), 1);
+    it.output.item = std::make_shared<const Fact>(item);
+  }
   if (!list && it.input(1).rank() < 1 && int_attribute(it.node, "keepdims", 1) == 0) it.output.item.reset();
 }
 

@@ -125,9 +125,38 @@ Facts infer_scan(const NodeProto& node, Scope& scope) {
   return facts;
 }
 
-/// A Loop's state may change its shape, so only the types are known.
+Facts loop_input_types(const NodeProto& node, Scope& scope) {
+  Facts facts{{Type::int64}, {Type::boolean}};
+  for (int at = 2; at < node.input_size(); ++at) facts.push_back({scope.fact(node.input(at)).type});
+  return facts;
+}
+
+/// A state that the body returns in the shape that it came in has its first shape at every step.
+Facts loop_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
+  constexpr int kRounds = 3;  // Each gives up the shapes that the one before found to change.
+  Facts facts = loop_input_types(node, scope);
+  if (body.input_size() != std::ssize(facts) || body.output_size() + 1 < body.input_size()) return facts;
+  facts[0] = iteration_fact(body);
+  for (int at = 2; at < node.input_size(); ++at) {
+    const Fact first = scope.fact(node.input(at));
+    if (!first.runtimes_disagree) facts[at].shape = first.shape;
+  }
+  for (int round = 0; round < kRounds; ++round) {
+    const Facts next = outputs_of(body, facts, scope);
+    bool has_changed = false;
+    for (size_t at = 2; at < facts.size(); ++at) {
+      if (!facts[at].shape || facts[at].shape == next[at - 1].shape) continue;
+      facts[at].shape.reset();
+      has_changed = true;
+    }
+    if (!has_changed) return facts;
+  }
+  return loop_input_types(node, scope);
+}
+
+/// Only the types are known, since it may run no step at all.
 Facts infer_loop(const NodeProto& node, Scope& scope) {
-  const Facts outputs = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
+  const Facts outputs = outputs_of(graph_attribute(node, "body"), loop_input_types(node, scope), scope);
   Facts facts;
   for (size_t at = 1; at < outputs.size(); ++at) {
     facts.push_back({.type = outputs[at].type, .runtimes_disagree = outputs[at].runtimes_disagree});
@@ -242,12 +271,15 @@ Size scan_length(const NodeProto& scan, Scope& scope) {
   return length;
 }
 
+Fact iteration_fact(const GraphProto& loop_body) {
+  return {Type::int64, Sizes(declared_fact(loop_body.input(0)).rank() > 0 ? 1 : 0, 1)};
+}
+
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
   Facts facts;
-  if (is_op(node, "Loop")) {
-    facts = {{Type::int64}, {Type::boolean}};
-    for (int at = 2; at < node.input_size(); ++at) facts.push_back({scope.fact(node.input(at)).type});
-  } else if (is_op(node, "Scan") && scope.editor().opset() >= 9) {
+  if (const AttributeProto* body = is_op(node, "Loop") ? find_attribute(node, "body") : nullptr)
+    return loop_inputs(node, body->g(), scope);
+  if (is_op(node, "Scan") && scope.editor().opset() >= 9) {
     const int64_t scanned = std::clamp<int64_t>(int_attribute(node, "num_scan_inputs", 0), 0, node.input_size());
     for (int at = 0; at < node.input_size(); ++at) {
       const Fact whole = scope.fact(node.input(at));

@@ -30,10 +30,9 @@ Scope::Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inp
 Scope::Scope(Scope* outer) : editor_(outer->editor_), trust_(outer->trust_), outer_(outer), depth_(outer->depth_ + 1) {}
 
 void Scope::index(const GraphProto& graph) {
-  graph_ = &graph;
   for (const TensorProto& tensor : graph.initializer()) define(tensor.name()).initializer = &tensor;
   for (const auto& sparse : graph.sparse_initializer()) {
-    define(sparse.values().name()).fact = completed(fact_of(sparse), "");
+    define(sparse.values().name()).fact = with_gaps_filled(fact_of(sparse), "");
   }
   for (const NodeProto& node : graph.node()) learn(node);
   for (const auto* infos : {&graph.value_info(), &graph.output(), &graph.input()}) {
@@ -56,7 +55,7 @@ void Scope::learn(const NodeProto& node) {
 void Scope::assume(const std::string& name, const Fact& fact) {
   Entry& entry = define(name);
   entry.is_input = true;
-  entry.fact = completed(fact, name);
+  entry.fact = with_gaps_filled(fact, name);
 }
 
 Scope::Entry* Scope::find(const std::string& name) {
@@ -123,7 +122,7 @@ bool Scope::is_overridable(const std::string& name) {
   return entry != nullptr && entry->is_input && entry->initializer != nullptr;
 }
 
-Fact Scope::completed(Fact fact, const std::string& name) {
+Fact Scope::with_gaps_filled(Fact fact, const std::string& name) {
   if (const auto found = declared_.find(name); found != declared_.end()) {
     if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
     if (!fact.shape && !fact.runtimes_disagree && trust_.value_info != nullptr) {
@@ -147,7 +146,7 @@ Fact Scope::fact(const std::string& name) {
     home.resolve(*entry, &Entry::fact, reads, [&](const NodeProto& node) {
       std::vector<Fact> facts = infer(node, home);
       facts.resize(node.output_size());
-      for (int at = 0; at < node.output_size(); ++at) facts[at] = home.completed(facts[at], node.output(at));
+      for (int at = 0; at < node.output_size(); ++at) facts[at] = home.with_gaps_filled(facts[at], node.output(at));
       return facts;
     });
   } else if (entry->initializer != nullptr && !entry->fact) {
@@ -166,21 +165,6 @@ bool Scope::runtimes_disagree(const std::string& name) {
 const NodeProto* Scope::producer(const std::string& name) {
   const Entry* entry = find(name);
   return entry != nullptr ? entry->producer : nullptr;
-}
-
-int Scope::readers(const std::string& name) {
-  const Entry* entry = find(name);
-  if (entry == nullptr || entry->scope->graph_ == nullptr) return 0;
-  Scope& home = *entry->scope;
-  if (!home.readers_) {
-    auto& counts = home.readers_.emplace();
-    for (const ValueInfoProto& output : home.graph_->output()) ++counts[output.name()];
-    for (const NodeProto& node : home.graph_->node()) {
-      const std::vector<std::string> names = reads(node);
-      for (const std::string& read : NameSet(names.begin(), names.end())) ++counts[read];
-    }
-  }
-  return (*home.readers_)[name];
 }
 
 }  // namespace onnx_rewrite

@@ -17,6 +17,9 @@ struct Trust {
   const Dims* value_info = nullptr;
 };
 
+/// For a rewrite that would be silently wrong if two dimensions of one name had different sizes.
+inline constexpr Trust kTrustOnlyFixedSizes{.dimension_names = false};
+
 /// What is known of a name in one graph and those around it. Each answer is worked out when first asked for.
 /// The graph's own nodes must stay in place while its scope lives.
 class Scope {
@@ -43,10 +46,12 @@ class Scope {
   bool runtimes_disagree(const std::string& name);
   /// Null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
-  /// How many nodes and outputs of the graph that defines the name read it.
-  int readers(const std::string& name);
+  /// In this graph, and not in one around it.
+  bool defines(const std::string& name) const { return entries_.contains(name); }
 
+  /// Makes the node the producer of its outputs. What was worked out for them still holds.
   void learn(const NodeProto& node);
+  /// Defines a value that no node produces, such as an input.
   void assume(const std::string& name, const Fact& fact);
 
  private:
@@ -66,16 +71,15 @@ class Scope {
   template <class Slot, class Needs, class Compute>
   void resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute compute);
   std::vector<std::optional<Tensor>> folded_outputs(const NodeProto& node);
-  Fact completed(Fact fact, const std::string& name);
+  Fact with_gaps_filled(Fact fact, const std::string& name);
 
   Editor& editor_;
   Trust trust_;
   Scope* outer_ = nullptr;
   int depth_ = 0;
-  const GraphProto* graph_ = nullptr;
+
   std::unordered_map<std::string, Entry> entries_;
   std::unordered_map<std::string, const ValueInfoProto*> declared_;
-  std::optional<std::unordered_map<std::string, int>> readers_;
 };
 
 }  // namespace onnx_rewrite

@@ -5,17 +5,12 @@
 namespace onnx_rewrite {
 namespace {
 
-/// "lstm/forward/Add" needs no second "lstm/forward".
-std::string fresh_like(const std::string& name, NodeFactory& factory) {
-  return factory.fresh(short_name(name.substr(name.find_last_of('/') + 1)));
-}
-
 void refresh(NodeProto& node, Renames& renames, NodeFactory& factory);
 
 void refresh(GraphProto& graph, Renames& renames, NodeFactory& factory) {
   Renames shadowed;
   for (const std::string& name : defined_names(graph)) {
-    if (shadowed.emplace(name, renamed(name, renames)).second) renames[name] = fresh_like(name, factory);
+    if (shadowed.emplace(name, renamed(name, renames)).second) renames[name] = factory.fresh_for_copy(name);
   }
   for (NodeProto& node : *graph.mutable_node()) refresh(node, renames, factory);
   rename_declarations(graph, renames);
@@ -26,7 +21,7 @@ void refresh(NodeProto& node, Renames& renames, NodeFactory& factory) {
   const bool named_after_output = node.name() == output_of(node, 0);
   for (std::string& input : *node.mutable_input()) input = renamed(input, renames);
   for (std::string& output : *node.mutable_output()) output = renamed(output, renames);
-  if (!node.name().empty()) node.set_name(named_after_output ? node.output(0) : fresh_like(node.name(), factory));
+  if (!node.name().empty()) node.set_name(named_after_output ? node.output(0) : factory.fresh_for_copy(node.name()));
   for (GraphProto* graph : subgraphs(node)) refresh(*graph, renames, factory);
 }
 
@@ -45,7 +40,7 @@ Nodes fresh_copy(const Nodes& nodes, Renames& renames, NodeFactory& factory) {
   Nodes copies = nodes;
   for (const NodeProto& node : nodes) {
     for (const std::string& output : node.output()) {
-      if (!output.empty()) renames[output] = fresh_like(output, factory);
+      if (!output.empty()) renames[output] = factory.fresh_for_copy(output);
     }
   }
   for (NodeProto& node : copies) refresh(node, renames, factory);

@@ -5,6 +5,7 @@
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -22,7 +23,8 @@ void name_after_outputs(Nodes& nodes, const Renames& better_names) {
 NodeFactory::NodeFactory(Scope& scope, const std::string& prefix)
     : draft_(std::make_shared<Draft>(scope)),
       better_names_(std::make_shared<Renames>()),
-      prefix_(short_name(prefix) + "/") {}
+      prefix_(short_name(prefix) + "/"),
+      depth_(scope.depth()) {}
 
 NodeFactory::NodeFactory(const NodeFactory& outer, std::shared_ptr<Draft> draft, std::string prefix)
     : draft_(std::move(draft)),
@@ -37,6 +39,18 @@ NodeFactory NodeFactory::section(const std::string& name) {
 NodeFactory NodeFactory::body() { return {*this, std::make_shared<Draft>(scope()), prefix_}; }
 
 std::string NodeFactory::fresh(const std::string& name) { return editor().names().fresh(prefix_ + name); }
+
+std::string NodeFactory::fresh_for_copy(const std::string& name) {
+  const std::string& source = renamed(name, *better_names_);
+  // "lstm/forward/Add" needs no second "lstm/forward".
+  return editor().names().fresh_for_copy(source, prefix_ + short_name(source.substr(source.find_last_of('/') + 1)));
+}
+
+Value NodeFactory::promise(const std::string& name, const Fact& fact) {
+  const std::string& promised = *draft_->unbound.insert(fresh(name)).first;
+  scope().assume(promised, fact);
+  return value(promised);
+}
 
 Value NodeFactory::value(const std::string& name) { return name.empty() ? Value() : Value{this, name}; }
 
@@ -95,7 +109,7 @@ Values NodeFactory::op(const std::string& op_type, const Values& inputs, const A
 
 void NodeFactory::add(NodeProto node) {
   draft_->unbound.insert(node.output().begin(), node.output().end());
-  scope().learn(*draft_->nodes.Add() = std::move(node));
+  scope().learn(*draft_->patch.nodes.Add() = std::move(node));
 }
 
 Value NodeFactory::named(const std::string& name, Value value) {
@@ -109,19 +123,30 @@ Value NodeFactory::named(const std::string& name, Value value) {
 
 void NodeFactory::bind(const Value& value, const std::string& name) {
   if (name.empty()) return;
-  const bool is_new = !value.constant && draft_->unbound.contains(value.name);
+  const bool is_new = !value.constant && draft_->unbound.contains(value.name) && !draft_->bindings.contains(value.name);
   const Value source = is_new ? value : op("Identity", {this->value(name_of(value))});
-  draft_->unbound.erase(source.name);
+
   draft_->bindings[source.name] = name;
 }
 
-Nodes NodeFactory::take() {
-  Nodes nodes = std::move(draft_->nodes);
-  if (depth_ > 0) return nodes;
-  name_after_outputs(nodes, *better_names_);
-  draft_->bindings.merge(*better_names_);
-  for (NodeProto& node : nodes) rename_values(node, draft_->bindings);
-  return nodes;
+void NodeFactory::replace_uses(const std::string& name, const Value& value) {
+  draft_->patch.replaced_values.emplace_back(name, name_of(value));
+}
+
+Patch NodeFactory::take_patch() {
+  Patch patch = std::move(draft_->patch);
+  name_after_outputs(patch.nodes, *better_names_);
+  Renames& final_names = draft_->bindings;
+  final_names.merge(*better_names_);
+  // A value may be bound to a promised one, which is bound in its turn.
+  for (auto& [name, final_name] : final_names) final_name = renamed(final_name, final_names);
+  for (NodeProto& node : patch.nodes) rename_values(node, final_names);
+  for (auto& [from, to] : patch.replaced_values) {
+    from = renamed(from, final_names);
+    to = renamed(to, final_names);
+  }
+  sort_nodes(patch.nodes);
+  return patch;
 }
 
 }  // namespace onnx_rewrite

@@ -3,14 +3,15 @@
 #include <memory>
 
 #include "onnx_rewrite/analysis/scope.hpp"
+#include "onnx_rewrite/factory/patch.hpp"
 #include "onnx_rewrite/factory/value.hpp"
 
 namespace onnx_rewrite {
 
 using Attributes = std::vector<AttributeProto>;
 
-/// Builds nodes for a graph, under names that start with a prefix. An operation on constants is computed at once
-/// and leaves no node, so constant and run-time operands take one path.
+/// Builds a Patch for a graph, under names that start with a prefix. An operation on constants is computed at once
+/// and leaves no node, so constant and run-time operands take one path. Nodes may be added in any order.
 class NodeFactory {
  public:
   NodeFactory(Scope& scope, const std::string& prefix);
@@ -27,7 +28,10 @@ class NodeFactory {
   Editor& editor() { return scope().editor(); }
   int opset() { return editor().opset(); }
   int depth() const { return depth_; }
+  std::string prefix() const { return prefix_.substr(0, prefix_.size() - 1); }
   std::string fresh(const std::string& name);
+  /// For a copy of the value or node of this name.
+  std::string fresh_for_copy(const std::string& name);
 
   /// A value of the graph, taken as it is. Absent if the name is empty.
   Value value(const std::string& name);
@@ -36,6 +40,8 @@ class NodeFactory {
   Value constant(const Tensor& tensor, const std::string& name);
   Value number(Type type, double number);
   Value ints(const Ints& list);
+  /// A new value that can be used already. A node that is added later, or `bind`, must define it.
+  Value promise(const std::string& name, const Fact& fact);
   /// The name that nodes read the value by.
   std::string name_of(const Value& value);
   Fact fact(const Value& value);
@@ -46,22 +52,16 @@ class NodeFactory {
 
   // The operators whose form depends on the opset, or that can be spared.
   Value cast(const Value& value, Type type);
-  Value clamp(const Value& value, Type type, float low, float high);
+  Value clip(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
-  /// `rows`, which has this rank, times a matrix.
-  Value matmul(const Value& rows, int64_t rank, const Value& matrix);
   Value reshape(const Value& value, const Shape& shape);
   Value squeeze(const Value& value, int64_t axis);
   Value unsqueeze(const Value& value, const Ints& axes);
   Value transpose(const Value& value, const Ints& permutation);
   Values split(const Value& value, int64_t axis, int64_t parts);
   Values split(const Value& value, int64_t axis, const Ints& sizes);
-  /// For an input that has a default. ONNX Runtime crashes at load if a float16 one goes straight into a Cast.
-  Value shielded(const Value& input, Type type);
   /// The value, which has this rank, or a run-time error if the boolean scalar `is_wrong` holds.
-  Value guarded(const Value& value, int64_t rank, const Value& is_wrong);
-  /// The value, which has this rank, with sizes that ONNX cannot infer. For one whose sizes it would get wrong.
-  Value unsized(const Value& value, int64_t rank);
+  Value fail_if(const Value& is_wrong, const Value& value, int64_t rank);
   /// From opset 10.
   Value reverse(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.
@@ -69,26 +69,23 @@ class NodeFactory {
   /// 0, 1, ... up to such a size.
   Value count_to(const Value& size);
 
-  // ONNX Runtime folds the sizes that value_info declares, stale or not, into a Shape and into its own fusions. These
-  // two give it no occasion to.
-  /// The value, broadcast against another of its type.
-  Value broadcast_like(const Value& value, const Value& other);
-  /// A product of more than two axes, plus a bias if there is one.
-  Value biased(const Value& product, const Value& bias);
-
   /// Says what a new value holds, in place of the operator that made it.
   Value named(const std::string& name, Value value);
   /// Makes the value available under a name of the graph, unless that is empty.
   void bind(const Value& value, const std::string& name);
+  /// Once the patch is applied, whatever read the value of this name reads `value`, which must not be computed from it.
+  void replace_uses(const std::string& name, const Value& value);
   /// Ends the work of this factory and its sections.
-  Nodes take();
+  Patch take_patch();
+  /// The same for one that `body` made.
+  Nodes take_body() { return std::move(draft_->patch.nodes); }
 
  private:
   struct Draft {
     explicit Draft(Scope& outer) : scope(&outer) {}
     Scope scope;
-    Nodes nodes;
-    NameSet unbound;
+    Patch patch;
+    NameSet unbound;  // The new values that can still take a name of the graph.
     Renames bindings;
   };
 

@@ -23,10 +23,7 @@ Value NodeFactory::cast(const Value& value, Type type) {
   return op("Cast", {value}, {int_attr("to", static_cast<int64_t>(type))});
 }
 
-Value NodeFactory::clamp(const Value& value, Type type, float low, float high) {
-  if (type == Type::float64 && opset() < 12) {  // ONNX Runtime has no such Clip.
-    return op("Min", {op("Max", {value, number(type, low)}), number(type, high)});
-  }
+Value NodeFactory::clip(const Value& value, Type type, float low, float high) {
   if (opset() < 11) return op("Clip", {value}, {float_attr("min", low), float_attr("max", high)});
   return op("Clip", {value, number(type, low), number(type, high)});
 }
@@ -35,32 +32,9 @@ Value NodeFactory::concat(const Values& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : op("Concat", parts, {int_attr("axis", axis)});
 }
 
-Value NodeFactory::matmul(const Value& rows, int64_t rank, const Value& matrix) {
-  if (fact(rows).type != Type::float64 && fact(matrix).type != Type::float64) return op("MatMul", {rows, matrix});
-  // ONNX Runtime 1.24 fuses a MatMul with a Transpose before it, and then finds no kernel for double.
-  const Value flat = rank == 2 ? rows : op("Flatten", {rows}, {int_attr("axis", rank - 1)});
-  Value product = op("Gemm", {flat, matrix, number(Type::float64, 0)});
-  if (rank == 2) return product;
-  Values sizes;
-  for (int64_t axis = 0; axis < rank - 1; ++axis) sizes.push_back(size(rows, axis));
-  sizes.push_back(size(matrix, 1));
-  return op("Reshape", {product, concat(sizes, 0)});
-}
-
-Value NodeFactory::shielded(const Value& input, Type type) {
-  return type == Type::float16 ? op("Reshape", {input, op("Shape", {input})}) : input;
-}
-
-Value NodeFactory::guarded(const Value& value, int64_t rank, const Value& is_wrong) {
+Value NodeFactory::fail_if(const Value& is_wrong, const Value& value, int64_t rank) {
   const Value same_shape = constant(int_tensor(Ints(rank, 0), {1, rank}), "same_shape");
   return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});  // It has no row 1.
-}
-
-Value NodeFactory::unsized(const Value& value, int64_t rank) {
-  // In a shape, 0 keeps the size. These zeros are made from the data, so that no optimizer folds them.
-  const Value first =
-      op("Gather", {op("Flatten", {value}, {int_attr("axis", 0)}), number(Type::int64, 0)}, {int_attr("axis", 1)});
-  return op("Reshape", {value, cast(first, Type::int64) * ints(Ints(rank, 0))});
 }
 
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
@@ -119,16 +93,6 @@ Value NodeFactory::count_to(const Value& size) {
   }
   if (opset() >= 11) return op("Range", {number(Type::int64, 0), squeeze(size, 0), number(Type::int64, 1)});
   return squeeze(op("NonZero", {op("Expand", {number(Type::float32, 1), size})}), 0);
-}
-
-Value NodeFactory::broadcast_like(const Value& value, const Value& other) {
-  return op("Where", {number(Type::boolean, 1), value, other});
-}
-
-Value NodeFactory::biased(const Value& product, const Value& bias) {
-  // With a bias of one axis, the sum would become a Gemm between Reshapes.
-  if (!bias || fact(bias).rank() > 1 || fact(product).fixed_shape()) return product + bias;
-  return product + unsqueeze(bias, {0});
 }
 
 }  // namespace onnx_rewrite

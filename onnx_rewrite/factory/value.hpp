@@ -13,7 +13,7 @@ class NodeFactory;
 /// zero in a sum or a product.
 struct Value {
   NodeFactory* factory = nullptr;  // It must outlive any arithmetic on the value.
-  std::string name;                // For a constant, only a wish.
+  std::string name;                // A constant may be shared, and then keeps its first name.
   std::optional<Tensor> constant;
 
   explicit operator bool() const { return factory != nullptr; }

@@ -14,12 +14,12 @@ class ConstantPool {
   explicit ConstantPool(Names& names) : names_(names) {}
 
   /// The name to read it by.
-  std::string add(const Tensor& tensor, const std::string& wish);
+  std::string add(const Tensor& tensor, const std::string& preferred);
   const Tensor* find(const std::string& name) const;
 
   /// Makes initializers of those that are read. Runtimes are fastest with a graph's own constants, so a
   /// small one is copied to each graph that reads it, and a large one goes to the innermost graph around its readers.
-  /// Those of an If's branch go to the graph around it.
+  /// A branch of an If runs at most once and would gain nothing, so its constants go to the graph around it.
   void place(Model& model);
 
  private:

@@ -10,27 +10,40 @@ Names::Names(const ModelProto& model) {
 }
 
 void Names::reserve(const GraphProto& graph) {
-  for (const std::string& name : defined_names(graph)) taken_.emplace(name, 1);
-  for (const auto& info : graph.value_info()) taken_.emplace(info.name(), 1);
-  for (const auto& output : graph.output()) taken_.emplace(output.name(), 1);
+  for (const std::string& name : defined_names(graph)) taken_.try_emplace(name);
+  for (const auto& info : graph.value_info()) taken_.try_emplace(info.name());
+  for (const auto& output : graph.output()) taken_.try_emplace(output.name());
   reserve(graph.node());
 }
 
 void Names::reserve(const Nodes& nodes) {
   for (const NodeProto& node : nodes) {
-    taken_.emplace(node.name(), 1);
-    for (const std::string& input : node.input()) taken_.emplace(input, 1);
+    taken_.try_emplace(node.name());
+    for (const std::string& input : node.input()) taken_.try_emplace(input);
     for (const GraphProto* inner : subgraphs(node)) reserve(*inner);
   }
 }
 
-std::string Names::fresh(const std::string& wish) {
-  const auto [entry, was_free] = taken_.emplace(wish, 1);
-  if (was_free && !wish.empty()) return wish;
-  for (int& number = entry->second;;) {
-    std::string name = wish + "_" + std::to_string(++number);
-    if (taken_.emplace(name, 1).second) return name;
+std::string Names::fresh(const std::string& preferred) {
+  const auto [entry, was_free] = taken_.try_emplace(preferred);
+  if (was_free && !preferred.empty()) return preferred;
+  for (int& number = entry->second.last_number;;) {
+    std::string name = preferred + "_" + std::to_string(++number);
+    if (taken_.try_emplace(name).second) return name;
   }
+}
+
+std::string Names::fresh_for_copy(const std::string& source, const std::string& preferred) {
+  std::string name = fresh(preferred);
+  const auto& [source_name, entry] = *taken_.try_emplace(source).first;
+  taken_[name].original = entry.original != nullptr ? entry.original : &source_name;
+  return name;
+}
+
+const std::string& Names::original(const std::string& name) const {
+  const auto found = taken_.find(name);
+  const bool is_copy = found != taken_.end() && found->second.original != nullptr;
+  return is_copy ? *found->second.original : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 std::string short_name(const std::string& name) {

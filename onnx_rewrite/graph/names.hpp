@@ -9,14 +9,23 @@ class Names {
  public:
   explicit Names(const ModelProto& model);
 
-  /// `wish` itself if it is free, else with a number after it.
-  std::string fresh(const std::string& wish);
+  /// `preferred` itself if it is free, else with a number after it.
+  std::string fresh(const std::string& preferred);
+  /// The same for a copy of the value or node that is called `source`.
+  std::string fresh_for_copy(const std::string& source, const std::string& preferred);
+  /// The name before any copies were made.
+  const std::string& original(const std::string& name) const;
 
  private:
+  struct Entry {
+    int last_number = 1;  // That was tried after the name.
+    const std::string* original = nullptr;
+  };
+
   void reserve(const GraphProto& graph);
   void reserve(const Nodes& nodes);
 
-  std::unordered_map<std::string, int> taken_;  // With the last number tried after each.
+  std::unordered_map<std::string, Entry> taken_;
 };
 
 /// The end of a long name, to prefix other names with.

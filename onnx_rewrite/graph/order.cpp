@@ -7,61 +7,69 @@
 namespace onnx_rewrite {
 namespace {
 
+[[noreturn]] void fail_on_second_definition(const std::string& name) {
+  fail("the value {} is defined twice; export the model again", quote(name));
+}
+
 /// For each node, the nodes whose outputs it reads.
-std::vector<std::vector<int>> dependencies(const GraphProto& graph) {
-  constexpr int kGiven = -1;
-  std::unordered_map<std::string, int> producers;
-  for (const auto& input : graph.input()) producers[input.name()] = kGiven;
-  for (const auto& initializer : graph.initializer()) producers[initializer.name()] = kGiven;
-  for (int index = 0; index < graph.node_size(); ++index) {
-    for (const std::string& output : graph.node(index).output()) {
-      if (!output.empty() && !producers.emplace(output, index).second) {
-        fail("the value {} is defined twice; export the model again", quote(output));
-      }
+std::vector<std::vector<int>> dependencies(const Nodes& nodes) {
+  std::unordered_map<std::string_view, int> producers;
+  for (int index = 0; index < nodes.size(); ++index) {
+    for (const std::string& output : nodes[index].output()) {
+      if (!output.empty() && !producers.emplace(output, index).second) fail_on_second_definition(output);
     }
   }
-  std::vector<std::vector<int>> needs(graph.node_size());
-  for (int index = 0; index < graph.node_size(); ++index) {
-    for (const std::string& name : reads(graph.node(index))) {
-      const auto found = producers.find(name);
-      if (found != producers.end() && found->second != kGiven) needs[index].push_back(found->second);
-    }
+  std::vector<std::vector<int>> needs(nodes.size());
+  for (int index = 0; index < nodes.size(); ++index) {
+    for_each_read(nodes[index], [&](const std::string& name) {
+      if (const auto found = producers.find(name); found != producers.end()) needs[index].push_back(found->second);
+    });
   }
   return needs;
 }
 
 void sort_graph(GraphProto& graph, int depth) {
   if (depth > kMaxNesting) fail("the model's graphs are nested more than {} deep", kMaxNesting);
+  std::unordered_set<std::string_view> given;
+  for (const auto& input : graph.input()) given.insert(input.name());
+  for (const auto& initializer : graph.initializer()) given.insert(initializer.name());
   for (NodeProto& node : *graph.mutable_node()) {
+    for (const std::string& output : node.output()) {
+      if (!output.empty() && given.contains(output)) fail_on_second_definition(output);
+    }
     for (GraphProto* inner : subgraphs(node)) sort_graph(*inner, depth + 1);
   }
+  sort_nodes(*graph.mutable_node());
+}
+
+}  // namespace
+
+void sort_nodes(GraphProto& graph) { sort_graph(graph, 0); }
+
+void sort_nodes(Nodes& nodes) {
   enum class Mark : uint8_t { waiting, open, placed };
-  std::vector<std::vector<int>> needs = dependencies(graph);
+  std::vector<std::vector<int>> needs = dependencies(nodes);
   std::vector<Mark> marks(needs.size(), Mark::waiting);
-  Nodes sorted;
-  for (int root = 0; root < graph.node_size(); ++root) {
+  std::vector<NodeProto*> sorted;
+  for (int root = 0; root < nodes.size(); ++root) {
     for (std::vector<int> path{root}; marks[root] != Mark::placed;) {
       const int index = path.back();
       marks[index] = Mark::open;
       if (needs[index].empty()) {
         marks[index] = Mark::placed;
-        sorted.Add(std::move(*graph.mutable_node(index)));
+        sorted.push_back(&nodes[index]);
         path.pop_back();
         continue;
       }
       const int next = needs[index].back();
       needs[index].pop_back();
       if (marks[next] == Mark::open) {
-        fail("the graph has a cycle through node {}; export the model again", quote(label_of(graph.node(next))));
+        fail("the graph has a cycle through node {}; export the model again", quote(label_of(nodes[next])));
       }
       if (marks[next] == Mark::waiting) path.push_back(next);
     }
   }
-  graph.mutable_node()->Swap(&sorted);
+  std::copy(sorted.begin(), sorted.end(), nodes.pointer_begin());
 }
-
-}  // namespace
-
-void sort_nodes(GraphProto& graph) { sort_graph(graph, 0); }
 
 }  // namespace onnx_rewrite

@@ -4,21 +4,35 @@
 
 namespace onnx_rewrite {
 
-NameSet keep_needed(Nodes& nodes, NameSet wanted) {
-  std::unordered_set<const NodeProto*> dead;
-  for (int index = nodes.size() - 1; index >= 0; --index) {
-    const NodeProto& node = nodes.Get(index);
-    const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
-    const bool only_acts = std::ranges::all_of(node.output(), &std::string::empty);
-    if (only_acts || std::ranges::any_of(node.output(), is_wanted)) {
-      for (const std::string& name : node.output()) wanted.erase(name);  // Keeps the set small.
-      for (std::string& name : reads(node)) wanted.insert(std::move(name));
-    } else {
-      dead.insert(&node);
-    }
+NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried) {
+  std::unordered_map<std::string_view, int> producers;
+  std::vector<bool> is_needed(nodes.size());
+  std::vector<int> pending;
+  const auto need_node = [&](int place) {
+    if (!is_needed[place]) pending.push_back(place);
+    is_needed[place] = true;
+  };
+  for (int place = 0; place < nodes.size(); ++place) {
+    for (const std::string& output : nodes[place].output()) producers.emplace(output, place);
+    // A node with no outputs is there for its effect.
+    if (std::ranges::all_of(nodes[place].output(), &std::string::empty)) need_node(place);
   }
-  remove_where(nodes, [&](const NodeProto& node) { return dead.contains(&node); });
-  return wanted;
+  NameSet from_outside;
+  const std::function<void(const std::string&)> need_value = [&](const std::string& first) {
+    for (const std::string* name = &first; !name->empty();) {
+      if (const auto producer = producers.find(*name); producer != producers.end()) need_node(producer->second);
+      if (producers.contains(*name) || !from_outside.insert(*name).second) return;
+      name = &renamed(*name, carried);
+    }
+  };
+  std::ranges::for_each(wanted, need_value);
+  while (!pending.empty()) {
+    const NodeProto& node = nodes[pending.back()];
+    pending.pop_back();
+    for_each_read(node, need_value);
+  }
+  remove_where(nodes, [&, place = 0](const NodeProto& /*node*/) mutable { return !is_needed[place++]; });
+  return from_outside;
 }
 
 void Pruner::note_what_is_unread(const GraphProto& graph) {
@@ -48,7 +62,7 @@ void Pruner::prune(GraphProto& graph) const {
   for (std::string& name : defined_names(graph)) {
     if (unread_before_.contains(name)) wanted.insert(std::move(name));
   }
-  wanted = keep_needed(*graph.mutable_node(), std::move(wanted));
+  wanted = remove_dead_nodes(*graph.mutable_node(), wanted);
   remove_where(*graph.mutable_initializer(), [&](const auto& tensor) { return !wanted.contains(tensor.name()); });
 
   if (graph.value_info().empty()) return;

@@ -4,9 +4,9 @@
 
 namespace onnx_rewrite {
 
-/// Removes the nodes that `wanted` does not depend on, and returns what is then read or wanted, and none of them
-/// defines.
-NameSet keep_needed(Nodes& nodes, NameSet wanted);
+/// Removes the nodes that `wanted` does not depend on, and returns what is then read or wanted, and no node defines.
+/// In the body of a loop, `carried` gives for each state the value that it takes at the next step.
+NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried = {});
 
 /// Removes what a rewrite left unread. What was unread before it is the user's, and stays.
 class Pruner {

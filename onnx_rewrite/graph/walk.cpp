@@ -5,6 +5,17 @@
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
+namespace {
+
+template <class Visit>
+void for_each_defined_name(const GraphProto& graph, Visit visit) {
+  for (const auto& input : graph.input()) visit(input.name());
+  for (const auto& initializer : graph.initializer()) visit(initializer.name());
+  for (const auto& sparse : graph.sparse_initializer()) visit(sparse.values().name());
+  for (const NodeProto& node : graph.node()) std::ranges::for_each(node.output(), visit);
+}
+
+}  // namespace
 
 std::vector<const GraphProto*> subgraphs(const NodeProto& node) {
   std::vector<const GraphProto*> graphs;
@@ -57,29 +68,31 @@ bool has_op(const Nodes& nodes, std::string_view op_type) {
 
 std::vector<std::string> defined_names(const GraphProto& graph) {
   std::vector<std::string> names;
-  for (const auto& input : graph.input()) names.push_back(input.name());
-  for (const auto& initializer : graph.initializer()) names.push_back(initializer.name());
-  for (const auto& sparse : graph.sparse_initializer()) names.push_back(sparse.values().name());
-  for (const NodeProto& node : graph.node()) names.insert(names.end(), node.output().begin(), node.output().end());
-  std::erase(names, "");
+  for_each_defined_name(graph, [&](const std::string& name) {
+    if (!name.empty()) names.push_back(name);
+  });
   return names;
 }
 
 std::vector<std::string> reads(const NodeProto& node) {
-  std::vector<std::string> names(node.input().begin(), node.input().end());
-  for (const GraphProto* graph : subgraphs(node)) {
-    const std::vector<std::string> defined = defined_names(*graph);
-    NameSet seen(defined.begin(), defined.end());
-    const auto capture = [&](const std::string& name) {
-      if (seen.insert(name).second) names.push_back(name);
-    };
-    for (const NodeProto& inner : graph->node()) {
-      for (const std::string& name : reads(inner)) capture(name);
-    }
-    for (const auto& output : graph->output()) capture(output.name());
-  }
-  std::erase(names, "");
+  std::vector<std::string> names;
+  for_each_read(node, [&](const std::string& name) { names.push_back(name); });
   return names;
+}
+
+void for_each_read(const NodeProto& node, const std::function<void(const std::string&)>& visit) {
+  for (const std::string& input : node.input()) {
+    if (!input.empty()) visit(input);
+  }
+  for (const GraphProto* graph : subgraphs(node)) {
+    std::unordered_set<std::string_view> seen{""};
+    for_each_defined_name(*graph, [&](const std::string& name) { seen.insert(name); });
+    const std::function<void(const std::string&)> visit_if_outer = [&](const std::string& name) {
+      if (seen.insert(name).second) visit(name);
+    };
+    for (const NodeProto& inner : graph->node()) for_each_read(inner, visit_if_outer);
+    for (const auto& output : graph->output()) visit_if_outer(output.name());
+  }
 }
 
 const std::string& renamed(const std::string& name, const Renames& renames) {

@@ -35,6 +35,7 @@ std::vector<std::string> defined_names(const GraphProto& graph);
 
 /// The node's inputs, and what its subgraphs read from outside themselves.
 std::vector<std::string> reads(const NodeProto& node);
+void for_each_read(const NodeProto& node, const std::function<void(const std::string&)>& visit);
 
 /// Renames values wherever they are read or defined, in subgraphs too. No subgraph may shadow one of the names.
 void rename_values(NodeProto& node, const Renames& renames);

@@ -40,7 +40,7 @@ class Inliner {
     expand_calls(*editor_.graph().mutable_node(), 0);
     sort_nodes(editor_.graph());
     for (const auto& [id, function] : chosen_) {
-      if (!called_.contains(function)) result_.uncalled.push_back(function->name());
+      if (!called_.contains(id)) result_.uncalled.push_back(function->name());
     }
     remove_where(*editor_.model().proto.mutable_functions(),
                  [&](const FunctionProto& function) { return chosen_.contains(id_of(function)); });
@@ -67,13 +67,14 @@ class Inliner {
     nodes.Swap(&expanded);
   }
 
-  Nodes instantiate(const FunctionProto& function, const NodeProto& call) {
+  Nodes instantiate(FunctionProto function, const NodeProto& call) {
+    sort_nodes(*function.mutable_node());  // As its copy will be.
     added_ += count_nodes(function.node());
     if (added_ > kMaxAddedNodes) fail("inlining the model's functions would add more than {} nodes", kMaxAddedNodes);
     if (call.input_size() > function.input_size() || call.output_size() > function.output_size()) {
       fail("node {} has more operands than function {} takes", quote(label_of(call)), quote(function.name()));
     }
-    if (called_.insert(&function).second) adopt_opsets(function);
+    if (called_.insert(id_of(function)).second) adopt_opsets(function);
 
     NodeFactory factory(scope_, label_of(call));
     Renames renames;
@@ -83,7 +84,7 @@ class Inliner {
     for (int at = 0; at < call.output_size(); ++at) {
       factory.bind(factory.value(renamed(function.output(at), renames)), call.output(at));
     }
-    Nodes body = factory.take();
+    Nodes body = factory.take_patch().nodes;
     record_origins(function, body);
     pass_attributes(call, function, body);
     return body;
@@ -115,7 +116,7 @@ class Inliner {
   Editor& editor_;
   Scope scope_;  // Only for factories to name things in: the graph changes under it.
   std::map<FunctionId, const FunctionProto*> chosen_;
-  std::set<const FunctionProto*> called_;
+  std::set<FunctionId> called_;
   int64_t added_ = 0;
   Inlined result_;
 };

@@ -8,7 +8,7 @@
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/version_converter.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 
@@ -45,8 +45,8 @@ GraphProto graph_of(const Site& site, int opset, const std::string& prefix) {
   Renames renames;
   for (const std::string& input : node.input()) {
     if (input.empty() || !renames.emplace(input, prefix + input).second) continue;
-    const Fact fact = site.scope.fact(input);
-    if (const std::optional<Tensor> constant = fact.is_small() ? site.scope.constant(input) : std::nullopt) {
+    const Fact fact = site.graph.fact(input);
+    if (const std::optional<Tensor> constant = fact.is_small() ? site.graph.constant(input) : std::nullopt) {
       (*graph.add_initializer() = to_proto(*constant)).set_name(prefix + input);
     } else {
       *graph.add_input() = declare(prefix + input, fact);
@@ -65,7 +65,7 @@ void keep_resize_meaning(NodeProto& node, const Site& site) {
   if (string_attribute(node, "mode", "nearest") != "nearest") return;
   if (is_op(site.node, "Resize")) {
     // It rounded down when enlarging and up when shrinking.
-    const std::optional<Tensor> scales = site.scope.constant(input_of(site.node, 1));
+    const std::optional<Tensor> scales = site.graph.constant(input_of(site.node, 1));
     const auto enlarges = [](double scale) { return scale >= 1; };
     if (!scales || !std::ranges::all_of(to_reals(*scales), enlarges)) fail("its rounding has no equal there");
   }
@@ -100,13 +100,13 @@ void require_same_meaning(const Site& site, int from, int to) {
   const auto is_set = [&](std::string_view name) { return int_attribute(node, name, 0) != 0; };
   if (is_dropped(node, from, to)) fail("the operator no longer exists there");
   if (crosses("Scan", 9)) fail("Scan has another meaning there");
-  if (crosses("Dropout", 10) && site.scope.readers(output_of(node, 1)) > 0) fail("its mask has another type there");
-  if (crosses("Dropout", 12) && site.scope.readers(output_of(node, 1)) > 0) {
+  if (crosses("Dropout", 10) && site.graph.is_read(output_of(node, 1))) fail("its mask has another type there");
+  if (crosses("Dropout", 12) && site.graph.is_read(output_of(node, 1))) {
     fail("ONNX Runtime gives its mask other values there");
   }
   if (crosses("Hardmax", 13)) {
     const int64_t axis = int_attribute(node, "axis", 1);
-    if (axis != -1 && axis != site.scope.fact(input_of(node, 0)).rank() - 1) fail("its axis has another meaning there");
+    if (axis != -1 && axis != site.graph.fact(input_of(node, 0)).rank() - 1) fail("its axis has another meaning there");
   }
   if (crosses("AveragePool", 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
     fail("ONNX Runtime averages its last window differently there");
@@ -123,13 +123,13 @@ bool needs_converter(const NodeProto& node, int from, int to) {
 }
 
 /// The nodes that replace the one at `site`, given what the converter made of its `graph_of`.
-Nodes raised(const Site& site, GraphProto graph, const std::string& prefix, int from, int to) {
+Patch raised(const Site& site, GraphProto graph, const std::string& prefix, int from, int to) {
   const NodeProto& node = site.node;
   Renames renames;
   for (const std::string& input : node.input()) renames[prefix + input] = input;
   remove_where(*graph.mutable_initializer(),
                [&](const TensorProto& tensor) { return renames.contains(tensor.name()); });
-  NodeFactory factory(site.scope, label_of(node));
+  NodeFactory factory(site.graph, label_of(node));
   const bool reaches_11 = from < 11 && to >= 11;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
@@ -149,39 +149,38 @@ Nodes raised(const Site& site, GraphProto graph, const std::string& prefix, int 
   for (const std::string& output : node.output()) {
     if (!output.empty()) factory.bind(factory.value(renamed(graph.output().at(next++).name(), renames)), output);
   }
-  return factory.take();
+  return factory.take_patch();
 }
 
 /// Calls `visit` on each node, and names the node if that fails.
-void for_each_site(Scope& scope, int to, const std::function<void(const Site&)>& visit) {
-  rewrite_nodes(scope, [&](const Site& site) {
+void for_each_site(Editor& editor, int to, const std::function<void(const Site&)>& visit) {
+  visit_nodes(editor, [&](const Site& site) {
     try {
       visit(site);
-      return std::nullopt;
     } catch (const InputError& error) {
       fail("cannot raise {} {} from opset {} to {}: {}; export the model at opset {}", printable(site.node.op_type()),
-           quote(label_of(site.node)), scope.editor().opset(), to, error.what(), to);
+           quote(label_of(site.node)), editor.opset(), to, error.what(), to);
     }
   });
 }
 
 /// What takes the place of each node, in the order of `rewrite_nodes`.
-std::vector<std::optional<Nodes>> replacements_for(Editor& editor, int from, int to) {
+std::vector<std::optional<Patch>> replacements_for(Editor& editor, int from, int to) {
   const auto prefix = [](size_t index) { return fmt::format("{}/", index); };
-  Scope scope(editor);
+
   std::vector<GraphProto> graphs;
-  for_each_site(scope, to, [&](const Site& site) {
+  for_each_site(editor, to, [&](const Site& site) {
     require_same_meaning(site, from, to);
     if (needs_converter(site.node, from, to)) graphs.push_back(graph_of(site, from, prefix(graphs.size())));
   });
   std::vector<ConvertedGraph> converted = convert_version(graphs, from, to);
-  std::vector<std::optional<Nodes>> replacements;
+  std::vector<std::optional<Patch>> replacements;
   size_t next = 0;
-  for_each_site(scope, to, [&](const Site& site) {
-    std::optional<Nodes>& nodes = replacements.emplace_back();
+  for_each_site(editor, to, [&](const Site& site) {
+    std::optional<Patch>& patch = replacements.emplace_back();
     if (!needs_converter(site.node, from, to)) return;
     if (!converted[next].refusal.empty()) fail("{}", converted[next].refusal);
-    nodes = raised(site, std::move(converted[next].graph), prefix(next), from, to);
+    patch = raised(site, std::move(converted[next].graph), prefix(next), from, to);
     ++next;
   });
   return replacements;
@@ -197,7 +196,7 @@ void raise_opset(Editor& editor, int opset) {
   const int from = editor.opset();
   if (opset <= from) return;
   // Facts are inferred at the model's opset, so no node changes until all are worked out.
-  std::vector<std::optional<Nodes>> replacements = replacements_for(editor, from, opset);
+  std::vector<std::optional<Patch>> replacements = replacements_for(editor, from, opset);
   auto next = replacements.begin();
   rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
 

@@ -5,8 +5,6 @@
 
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/scan/body.hpp"
-#include "src/scan/simplify.hpp"
 
 namespace scanify {
 namespace {
@@ -22,31 +20,24 @@ std::string flags_to_fix(const Size& size, Scope& scope) {
       if (is_known(declared_fact(input).dim(axis))) continue;
       const std::string& name = tensor.shape().dim(axis).dim_param();
       std::string flag = names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : by_shape;
-      if (is_symbolic(size) && scope.fact(input.name()).dim(axis) == size) return flag;
+      if (size.symbols() == Sizes{scope.fact(input.name()).dim(axis)}) return flag;
       flags.insert(std::move(flag));
     }
   }
   return fmt::to_string(fmt::join(flags, " or "));
 }
 
-int64_t length_of(const Scan& scan, const Size& declared, Scope& scope) {
-  std::set<int64_t> lengths;
-  Size length;
-  for (const Scan::Sequence& input : scan.inputs) {
-    length = scope.fact(input.whole).dim(input.axis);
-    if (is_known(length)) lengths.insert(length.number());
-  }
-  if (lengths.empty() && is_known(declared)) lengths.insert(declared.number());
-  if (lengths.size() > 1) fail("its inputs differ in length: {}", fmt::join(lengths, ", "));
-  if (lengths.contains(0)) fail("it has no steps");
-  if (!lengths.empty()) return *lengths.begin();
-  const std::string flags = flags_to_fix(length, scope);
-  if (flags.empty()) {
-    const bool runtimes_disagree = scope.fact(scan.inputs[0].whole).runtimes_disagree;
-    fail("its length does not follow from the inputs' shapes{}, so --dim and --shape cannot fix it; use --to scan",
-         runtimes_disagree ? " (ONNX and ONNX Runtime disagree on a size before it)" : "");
-  }
-  fail("unrolling needs its length; give {}", flags);
+Declined unknown_length(const Scan& scan, Scope& scope) {
+  const std::string flags = flags_to_fix(scan.steps, scope);
+  if (!flags.empty()) return decline("unrolling needs its length; give {}", flags);
+  const bool runtimes_disagree = scope.fact(scan.inputs[0].whole).runtimes_disagree;
+  return decline(
+      "its length does not follow from the inputs' shapes{}, so --dim and --shape cannot fix it; use --to scan",
+      runtimes_disagree ? " (ONNX and ONNX Runtime disagree on a size before it)" : "");
+}
+
+int64_t nodes_in_a_step(const Scan& scan) {
+  return count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
 }
 
 /// Whether a node has one, or may call a function that has.
@@ -72,7 +63,8 @@ bool lies_flat(const Scan::Sequence& sequence) {
 
 /// Another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
 Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
-  const Value whole = f.value(input.whole);
+  // Step numbers become constants, so that what is computed from them is known.
+  const Value whole = input.fact.type == Type::int64 ? f.folded(input.whole) : f.value(input.whole);
   Values steps;
   if (lies_flat(input) && is_known(f.fact(whole).dim(0))) {
     Shape flat = input.fact.fixed_shape().value_or(Shape());
@@ -125,31 +117,27 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 
 }  // namespace
 
-std::string too_many_steps(int64_t length) {
-  return fmt::format(
+Declined too_many_steps(int64_t steps) {
+  return decline(
       "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter pieces with "
       "--expose-state",
-      length, kMaxAddedNodes);
+      steps, kMaxAddedNodes);
 }
 
-Nodes Unroller::operator()(const Site& site, const Size& declared_length) {
-  std::string label = label_of(site.node);
-  if (label.ends_with("/Scan")) label.resize(label.rfind('/'));
-  NodeFactory factory(site.scope, label);
-  Scan scan = read_scan(site.node, factory);
-  const int64_t length = length_of(scan, declared_length, site.scope);
-  bypass_no_ops(scan, factory);
-  drop_dead(scan);
-  hoist_invariants(scan, factory);
-  if (has_seed(scan.body, factory.editor().model().proto)) {
-    fail("its body draws random numbers from a seed, so each copy of it would draw the same ones; use --to scan");
+Obstacle Unroller::obstacle(const Scan& scan, Scope& scope) const {
+  if (!is_known(scan.steps)) return unknown_length(scan, scope);
+  if (scan.steps == 0) return decline("it has no steps");
+  if (has_seed(scan.body, scope.editor().model().proto)) {
+    return decline(
+        "its body draws random numbers from a seed, so each copy of it would draw the same ones; use --to scan");
   }
+  if (scan.steps.number() > nodes_left_ / nodes_in_a_step(scan)) return too_many_steps(scan.steps.number());
+  return std::nullopt;
+}
 
-  const int64_t each = count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
-  if (length > nodes_left_ / each) fail("{}", too_many_steps(length));
-  nodes_left_ -= length * each;
-  write_steps(scan, length, factory);
-  return factory.take();
+void Unroller::emit(const Scan& scan, NodeFactory& factory) {
+  nodes_left_ -= scan.steps.number() * nodes_in_a_step(scan);
+  write_steps(scan, scan.steps.number(), factory);
 }
 
 }  // namespace scanify

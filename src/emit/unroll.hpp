@@ -1,22 +1,21 @@
 #pragma once
 
-#include "onnx_rewrite/rewrite/rewrite.hpp"
-#include "src/common.hpp"
+#include "src/scan/scan.hpp"
 
 namespace scanify {
-
-/// Why a Scan is refused for passing the limit.
-std::string too_many_steps(int64_t length);
 
 /// Writes the steps of Scans out in a straight line, up to kMaxAddedNodes for all of them.
 class Unroller {
  public:
-  /// `declared_length` serves if none can be inferred. Fails, saying which flag helps, if the length is unknown or too
-  /// great.
-  Nodes operator()(const Site& site, const Size& declared_length);
+  /// Says which flag helps, if the number of steps is unknown or too great.
+  Obstacle obstacle(const Scan& scan, Scope& scope) const;
+  /// Only for a Scan with no obstacle.
+  void emit(const Scan& scan, NodeFactory& factory);
 
  private:
   int64_t nodes_left_ = kMaxAddedNodes;
 };
+
+Declined too_many_steps(int64_t steps);
 
 }  // namespace scanify

@@ -6,11 +6,11 @@
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
-#include "onnx_rewrite/passes/known_values.hpp"
+#include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "src/pipeline/marks.hpp"
-#include "src/pipeline/steps.hpp"
+#include "src/pipeline/job.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
+#include "src/target/onnxruntime/reshapes.hpp"
 
 namespace scanify {
 namespace {
@@ -32,7 +32,7 @@ Dims settle_signature(Model& model, const Options& options) {
 }
 
 /// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
-void settle_imports(Model& model, Ledger& ledger) {
+void settle_imports(Model& model, ReportBuilder& report) {
   std::set<int64_t> versions;
   for (const auto& import : model.proto.opset_import()) {
     if (is_standard_domain(import.domain())) versions.insert(import.version());
@@ -47,40 +47,53 @@ void settle_imports(Model& model, Ledger& ledger) {
     fail("{}, and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: {}", conflict,
          *fault);
   }
-  ledger.warn(fmt::format("{}; it was read as opset {}, as ONNX Runtime reads it", conflict, last));
-}
-
-/// Whether ONNX Runtime's optimizer will see something else than it saw in the original.
-bool has_changed(Job& job) {
-  const auto is_converted = [](const NodeReport& node) { return node.outcome == Outcome::scan; };
-  const Report& report = job.ledger.draft();
-  return job.fixes_sizes() || job.options.freeze_initializers || !report.states.empty() ||
-         std::ranges::any_of(report.nodes, is_converted);
+  report.warn(fmt::format("{}; it was read as opset {}, as ONNX Runtime reads it", conflict, last));
 }
 
 /// ONNX Runtime loses the constants of an If that it folds, and fails to fuse Reshapes whose shapes it has only partly
-/// folded. Whether a model meets either depends on what it can infer in which round, and a conversion changes that.
+/// folded. Whether a model meets either depends on what it can infer in which round, so any change may expose them.
 void fold_before_the_runtime(Job& job) {
-  if (!has_changed(job)) return;
+  if (!job.has_replaced_nodes && !job.fixes_sizes() && !job.options.freeze_initializers) return;
   inline_known_branches(job.editor);
-  fold_reshape_shapes(job.editor);
+  for_onnxruntime::fold_reshape_shapes(job.editor);
 }
 
-void rewrite(Model& model, const Options& options, Ledger& ledger) {
-  Job job(model, settle_signature(model, options), options, ledger);
+/// A Loop's shapes may follow only once the Loop before it is a Scan, so this converts a copy of the model.
+std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options& given) {
+  Options options{.keep = {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"}, .loops = true};
+  options.freeze_initializers = given.freeze_initializers;
+  options.dims = given.dims;
+  options.shapes = given.shapes;
+  ReportBuilder report;
+  try {
+    Job job(model, settle_signature(model, options), options, report);
+    prepare(job);
+    convert_recurrences(job);
+  } catch (const InputError&) {
+    return {};  // Only a run with --loops needs to fail on it.
+  }
+  std::map<NodeAddress, NodeReport> entries;
+  for (const NodeReport& entry : report.draft().nodes) entries.emplace(NodeAddress(entry.location, entry.name), entry);
+  return entries;
+}
+
+void rewrite_model(Model& model, const Options& options, ReportBuilder& report) {
+  const bool leaves_loops = !options.loops && has_op(model.proto.graph().node(), "Loop");
+  auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
+  Job job(model, settle_signature(model, options), options, report);
+  job.entries_with_loops = std::move(loop_entries);
+
   prepare(job);
-  DequantizeGuard guard(job.editor);
-  expose_states(job);
-  make_scans(job);
-  job.kept.require_all_found();
-  ledger.require_none_refused();
+  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor);
+  convert_recurrences(job);
+  if (job.has_invalid_node) report.require_none_refused();
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
   fold_before_the_runtime(job);
-  guard.shield_new_readers();
+  dequantize_readers.keep_new_ones_exact();
   job.editor.prune();
   report_removed(job);
-  unroll_scans(job);
-  clear_marks(job.editor.graph());
+  report.require_none_refused();
+  report_idle_flags(job);
   job.editor.constants().place(model);
 }
 
@@ -93,34 +106,34 @@ bool fails_checker(Model input) {
   return checker_fault(input).has_value();
 }
 
-void check(Model& result, const Model& original, Ledger& ledger) {
+void check(Model& result, const Model& original, ReportBuilder& report) {
   if (const std::optional<std::string> novelty = too_new(result.proto)) {
-    ledger.warn(
+    report.warn(
         fmt::format("the result could not be checked, because {} is newer than this program's ONNX library", *novelty));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
     if (!fails_checker(original)) {
       throw InternalError("the result fails ONNX's checker: " + *fault);
     }
-    ledger.warn("the result fails ONNX's checker, as the input did: " + *fault);
+    report.warn("the result fails ONNX's checker, as the input did: " + *fault);
   }
 }
 
 }  // namespace
 
-Model converted(const Model& original, const Options& options, Ledger& ledger) {
+Model converted(const Model& original, const Options& options, ReportBuilder& report) {
   Model model = original;
-  settle_imports(model, ledger);
-  rewrite(model, options, ledger);
-  check(model, original, ledger);
+  settle_imports(model, report);
+  rewrite_model(model, options, report);
+  check(model, original, report);
   return model;
 }
 
-void inspect_nodes(Model model, Ledger& ledger) {
+void inspect_nodes(Model model, ReportBuilder& report) {
   const Options options{.loops = true};
-  settle_imports(model, ledger);
-  Job job(model, settle_signature(model, options), options, ledger);
+  settle_imports(model, report);
+  Job job(model, settle_signature(model, options), options, report);
   prepare(job);
-  make_scans(job);
+  convert_recurrences(job);
   fold_before_the_runtime(job);
   job.editor.prune();
   report_removed(job);

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "scanify/options.hpp"
-#include "src/pipeline/ledger.hpp"
+#include "src/report/builder.hpp"
 
 namespace scanify {
 
 /// The converted model, checked. Fails if a node is refused.
-Model converted(const Model& original, const Options& options, Ledger& ledger);
+Model converted(const Model& original, const Options& options, ReportBuilder& report);
 
-/// Fills in the ledger as a conversion with `loops` would.
-void inspect_nodes(Model model, Ledger& ledger);
+/// Fills in the report as a conversion with `loops` would.
+void inspect_nodes(Model model, ReportBuilder& report);
 
 }  // namespace scanify

@@ -5,8 +5,9 @@
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/raise_opset.hpp"
 #include "src/import/layer/layer.hpp"
-#include "src/import/loop/loop.hpp"
-#include "src/pipeline/steps.hpp"
+#include "src/import/loop/import_loop.hpp"
+#include "src/import/recurrence.hpp"
+#include "src/pipeline/job.hpp"
 
 namespace scanify {
 namespace {
@@ -14,37 +15,45 @@ namespace {
 constexpr int kScanOpset = 9;
 constexpr int kInt8Opset = 11;
 
-bool is_rewritten(const NodeProto& node, Job& job) {
-  if (is_recurrent(node)) return !job.kept.contains(node) || job.options.expose_state;
-  const bool is_asked_for =
-      (is_op(node, "Loop") && job.options.loops) || (is_op(node, "Scan") && job.options.to == Form::unroll);
-  return is_asked_for && !job.kept.contains(node);
+bool may_be_rewritten(const NodeProto& node, const Job& job) {
+  if (is_op(node, "Loop")) return job.options.loops && !job.kept.contains(node);
+  const bool is_looked_at = is_layer(node) || (is_op(node, "Scan") && job.looks_at_scans());
+  return is_looked_at && (!job.kept.contains(node) || job.options.expose_state);
 }
 
 /// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
 bool leaves_new_nodes(const Site& site, const Job& job) {
-  if (is_recurrent(site.node)) return job.options.expose_state || is_read(site);
+  if (!is_op(site.node, "Loop")) return job.options.expose_state || site.graph.is_read(site.node);
+  const auto succeeds = [&](auto* import) {
+    NodeFactory discarded(site.graph, "trial");
+    return static_cast<bool>(import(site, discarded));
+  };
   try {
-    if (is_op(site.node, "Loop")) loop_as_scan(site);
-    return true;
+    return succeeds(import_loop) || (job.unrolls() && succeeds(import_counted_loop));
   } catch (const InputError&) {
     return false;
   }
+}
+
+bool may_multiply(const NodeProto& node) {
+  const auto is_product = [](const NodeProto& inner) { return is_any_op(inner, {"Gemm", "MatMul"}); };
+  return is_layer(node) || std::ranges::any_of(subgraphs(node), [&](const GraphProto* body) {
+           return any_node(body->node(), is_product);
+         });
 }
 
 /// The first opset with all the operators that the conversion will add, or 0 if the model's own has them.
 int needed_opset(Job& job) {
   int needed = 0;
   const auto opset_for = [&](const NodeProto& node) {
-    if (!is_rewritten(node, job)) return 0;
-    const bool is_8_bit = is_recurrent(node) && (job.options.quantize == Quantize::int8 || is_8_bit_lstm(node));
+    if (!may_be_rewritten(node, job)) return 0;
+    const bool is_8_bit = (job.quantizes() && may_multiply(node)) || is_8_bit_lstm(node);
     return is_8_bit && !job.kept.contains(node) ? kInt8Opset : kScanOpset;
   };
   if (job.editor.opset() >= kInt8Opset) return needed;
-  rewrite_nodes(job.editor, [&](const Site& site) {
+  visit_nodes(job.editor, [&](const Site& site) {
     const int opset = opset_for(site.node);
     if (opset > std::max(needed, job.editor.opset()) && leaves_new_nodes(site, job)) needed = opset;
-    return std::nullopt;
   });
   for (const FunctionProto& function : job.editor.model().proto.functions()) {
     for_each_node(function.node(), [&](const NodeProto& node) { needed = std::max(needed, opset_for(node)); });
@@ -61,7 +70,7 @@ int target_opset(Job& job) {
   }
   const int needed = needed_opset(job);
   if (needed > asked) {
-    job.ledger.warn(fmt::format("the result has opset {}, the first with {}", needed,
+    job.report.warn(fmt::format("the result has opset {}, the first with {}", needed,
                                 needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
   }
   return std::max(asked, needed);
@@ -70,11 +79,10 @@ int target_opset(Job& job) {
 void mend_declarations(Job& job) {
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
-  bool changes = false;
-  for_each_node(job.editor.graph().node(),
-                [&](const NodeProto& node) { changes = changes || is_rewritten(node, job); });
+  const bool changes =
+      any_node(job.editor.graph().node(), [&](const NodeProto& node) { return may_be_rewritten(node, job); });
   if (changes && open_stale_sizes(job.editor)) {
-    job.ledger.warn(
+    job.report.warn(
         "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
   }
 }
@@ -85,10 +93,10 @@ void prepare(Job& job) {
   const int own = job.editor.opset();
   const int target = target_opset(job);
   job.inlined = inline_functions(job.editor, [&](const NodeProto& node) {
-    return is_rewritten(node, job) || is_affected_by_raising(node, own, target);
+    return may_be_rewritten(node, job) || is_affected_by_raising(node, own, target);
   });
   for (const std::string& name : job.inlined.uncalled) {
-    job.ledger.warn(name, "nothing calls this function, so it is left out");
+    job.report.warn(name, "nothing calls this function, so it is left out");
   }
   raise_opset(job.editor, target);
   mend_declarations(job);

@@ -1,28 +1,29 @@
-#include <set>
-
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/pipeline/marks.hpp"
-#include "src/pipeline/steps.hpp"
+#include "src/import/recurrence.hpp"
+#include "src/pipeline/job.hpp"
 
 namespace scanify {
 
 void report_removed(Job& job) {
+  std::vector<NodeReport>& entries = job.report.draft().nodes;
   const Nodes& nodes = job.editor.graph().node();
-  std::set<std::optional<size_t>> marks;
-  for_each_node(nodes, [&](const NodeProto& node) { marks.insert(marked_entry(node)); });
-
-  std::vector<NodeReport>& entries = job.ledger.draft().nodes;
-  NameSet missing;  // Of the main graph's kept nodes, which have no mark.
-  for (const NodeReport& entry : entries) {
-    if (entry.outcome == Outcome::kept && entry.location.empty()) missing.insert(entry.name);
+  std::vector<bool> has_new_nodes(entries.size());
+  for_each_node(nodes, [&](const NodeProto& node) {
+    if (!job.unrolls() && !is_op(node, "Scan")) return;
+    const auto [first, end] = job.entries_by_new_node.equal_range(job.editor.names().original(label_of(node)));
+    for (auto entry = first; entry != end; ++entry) has_new_nodes[entry->second] = true;
+    job.entries_by_new_node.erase(first, end);
+  });
+  NameSet in_main_graph;
+  for (const NodeProto& node : nodes) {
+    if (is_recurrence(node)) in_main_graph.insert(label_of(node));
   }
-  for (const NodeProto& node : nodes) missing.erase(label_of(node));
 
   for (size_t at = 0; at < entries.size(); ++at) {
     NodeReport& entry = entries[at];
-    const bool is_gone =
-        entry.outcome == Outcome::scan ? !marks.contains(at) : entry.location.empty() && missing.contains(entry.name);
-    if (!is_gone) continue;
+    const bool may_be_itself =
+        !job.replaced_entries.contains(at) && (!entry.location.empty() || in_main_graph.contains(entry.name));
+    if (has_new_nodes[at] || may_be_itself) continue;
     entry.outcome = Outcome::removed;
     entry.reason = "no output depends on it";
     entry.quantized = false;

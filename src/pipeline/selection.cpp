@@ -1,32 +1,34 @@
 #include "src/pipeline/selection.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace scanify {
 
-Selection::Selection(std::string flag, const std::vector<std::string>& names, const Inlined& inlined)
-    : flag_(std::move(flag)), names_(names.begin(), names.end()), unmatched_(names_), inlined_(inlined) {
-  for (const char* op_type : {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM", "Loop", "Scan"}) unmatched_.erase(op_type);
-}
-
-bool Selection::contains(const NodeProto& node) {
-  const std::string label = label_of(node);
-  labels_seen_.insert(label);
+std::vector<std::string> Selection::names_of(const std::string& op_type, const std::string& label) const {
   const auto origin = inlined_.origins.find(label);
-  bool found = false;
-  for (const std::string& name :
-       {node.op_type(), label, origin != inlined_.origins.end() ? origin->second.label : label}) {
-    found = found || names_.contains(name);
-    unmatched_.erase(name);
-  }
-  return found;
+  return {op_type, label, origin != inlined_.origins.end() ? origin->second.label : label};
 }
 
-void Selection::require_all_found() const {
-  if (unmatched_.empty()) return;
-  const std::string choices = labels_seen_.empty() ? "none" : quote_some({labels_seen_.begin(), labels_seen_.end()});
-  fail("{} names {}, which is no recurrent operator or node; the model has {}", flag_, quote(*unmatched_.begin()),
-       choices);
+bool Selection::has_any(const std::vector<std::string>& names) const {
+  return std::ranges::any_of(names, [&](const std::string& name) { return names_.contains(name); });
+}
+
+bool Selection::contains(const NodeProto& node) const { return has_any(names_of(node.op_type(), label_of(node))); }
+bool Selection::contains(const NodeReport& entry) const { return has_any(names_of(entry.op, entry.name)); }
+
+void Selection::require_all_found(const std::vector<NodeReport>& entries) const {
+  std::set<std::string> unmatched = names_;
+  for (const char* op_type : {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM", "Loop", "Scan"}) unmatched.erase(op_type);
+  std::set<std::string> labels;
+  for (const NodeReport& entry : entries) {
+    labels.insert(entry.name);
+    for (const std::string& name : names_of(entry.op, entry.name)) unmatched.erase(name);
+  }
+  if (unmatched.empty()) return;
+  fail("{} names {}, which is no recurrent operator or node; the model has {}", flag_, quote(*unmatched.begin()),
+       labels.empty() ? "none" : quote_some({labels.begin(), labels.end()}));
 }
 
 }  // namespace scanify

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/import/loop/import_loop.hpp"
+#include "src/import/recurrence.hpp"
 
 namespace scanify {
 namespace {
@@ -35,14 +38,25 @@ Size batch_of(const Layer& layer, Scope& scope) {
   return known != sizes.end() ? *known : sizes[0];
 }
 
+Size steps_of_loop_or_scan(const Site& site) {
+  try {
+    if (is_op(site.node, "Scan")) return scan_length(site.node, site.graph);
+    NodeFactory discarded(site.graph, "trial");
+    const OrDeclined<Scan> scan = import_loop(site, discarded);
+    return scan ? scan->steps : kUnknown;
+  } catch (const InputError&) {
+    return kUnknown;
+  }
+}
+
 class Profiler {
  public:
   explicit Profiler(Editor& editor) : editor_(editor) {}
 
   ModelProfile run() {
-    Scope scope(editor_);
+    Graph scope(editor_);
     list_inputs(scope);
-    rewrite_nodes(scope, [&](const Site& site) {
+    scope.rewrite_nested([&](const Site& site) {
       visit(site);
       return std::nullopt;
     });
@@ -78,30 +92,31 @@ class Profiler {
         if (!output.empty()) sources_[output] = passed;
       }
     }
-    const auto operand = [&](int index) { return site.scope.fact(input_of(node, index)); };
+    const auto operand = [&](int index) { return site.graph.fact(input_of(node, index)); };
     if (is_op(node, "Gather")) assign(input_of(node, 1), Role::indices, operand(0).dim(int_attribute(node, "axis", 0)));
     if (is_op(node, "OneHot")) assign(input_of(node, 0), Role::indices, operand(1).only_element());
     if (is_op(node, "ReverseSequence")) {
       assign(input_of(node, 1), Role::lengths, operand(0).dim(int_attribute(node, "time_axis", 0)));
     }
-    if (is_op(node, "Cast")) profile_.types.push_back(site.scope.fact(output_of(node, 0)).type);
+    if (is_op(node, "Cast")) profile_.types.push_back(site.graph.fact(output_of(node, 0)).type);
     if (is_op(node, "MatMulInteger")) profile_.has_8_bit_products = true;
     if (is_8_bit_lstm(node)) profile_.has_8_bit_lstm = true;
-    if (site.is_conditional && (is_recurrent(node) || is_any_op(node, {"Loop", "Scan"}))) {
+    if (site.is_conditional && is_recurrence(node)) {
       profile_.conditional.push_back(label_of(node));
     }
-    if (is_recurrent(node)) visit_layer(site);
+    if (is_layer(node)) visit_layer(site);
+    if (is_any_op(node, {"Loop", "Scan"})) profile_.axis_kinds.emplace(steps_of_loop_or_scan(site), AxisKind::time);
   }
 
   void visit_layer(const Site& site) {
     Layer layer;
     try {
-      layer = read_layer(site.node, site.scope, false);
+      layer = read_layer(site.node, site.graph, false);
     } catch (const InputError&) {
       return;
     }
     profile_.types.insert(profile_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
-    const Fact x = site.scope.fact(layer.x);
+    const Fact x = site.graph.fact(layer.x);
     assign(layer.lengths, Role::lengths, x.dim(layer.time_axis()));
     for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) {
       assign(name, Role::weights, kUnknown);
@@ -109,9 +124,9 @@ class Profiler {
 
     profile_.axis_kinds.emplace(x.dim(layer.time_axis()), AxisKind::time);
     profile_.axis_kinds.emplace(x.dim(layer.batch_axis()), AxisKind::batch);
-    const Size batch = batch_of(layer, site.scope);
+    const Size batch = batch_of(layer, site.graph);
     const auto match = [&](const std::string& name, const Sizes& shape) {
-      const Fact fact = site.scope.fact(name);
+      const Fact fact = site.graph.fact(name);
       for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
         if (is_known(shape[axis])) profile_.sizes.emplace(fact.dim(axis), shape[axis].number());
         if (is_symbolic(batch) && shape[axis] == batch) profile_.axis_kinds.emplace(fact.dim(axis), AxisKind::batch);
@@ -121,7 +136,7 @@ class Profiler {
           layer.batch_first ? Sizes{batch, kUnknown, layer.input_size} : Sizes{kUnknown, batch, layer.input_size});
     match(layer.lengths, {batch});
     for (const std::string& state : layer.initial_states) match(state, layer.state_shape(batch));
-    if (const std::optional<Tensor> lengths = site.scope.constant(layer.lengths)) {
+    if (const std::optional<Tensor> lengths = site.graph.constant(layer.lengths)) {
       for (const int64_t length : to_ints(*lengths)) profile_.least_time = std::max(profile_.least_time, length);
     }
   }
@@ -175,7 +190,7 @@ class Profiler {
 ModelProfile profile_of(Model model) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
-  inline_functions(editor, is_recurrent);
+  inline_functions(editor, is_recurrence);
   ModelProfile profile = Profiler(editor).run();
   const auto is_no_symbol = [](const auto& entry) { return !is_symbolic(entry.first); };
   std::erase_if(profile.sizes, is_no_symbol);

@@ -1,20 +1,27 @@
 #pragma once
 
-#include "onnx_rewrite/factory/node_factory.hpp"
-#include "src/common.hpp"
+#include "src/scan/stateful.hpp"
 
 namespace scanify {
 
-/// The middle form: a Scan node taken apart. Every recurrence becomes one, and what follows knows nothing else.
-/// The names in its body are unique in the model, so nodes can move in and out.
-struct Scan {
+/// The middle form. Importers make one, transforms change it, and an emitter writes it out. All three share a
+/// NodeFactory, which holds the nodes around the Scan: those that prepare its inputs, and those that use its outputs.
+///
+/// The names in its body are unique in the model, so nodes can move in and out. The body may read any name from
+/// outside, and may return any name, also twice.
+struct Scan final : Stateful {
   struct State {
     std::string initial;  // Outside.
     std::string current;  // In the body.
     std::string next;
     std::string last;  // Outside; empty if nobody reads it.
     Fact fact;
+
+    OuterState outer;
+    std::optional<int64_t> outer_axis;  // The axis of size 1 that only the outer shape has.
+    std::string last_or_zeros;          // If not empty: `last`, with zeros for the rows that had no step.
   };
+
   /// A tensor that is read or written one step at a time.
   struct Sequence {
     std::string whole;  // Outside.
@@ -27,14 +34,18 @@ struct Scan {
   std::vector<State> states;
   std::vector<Sequence> inputs;
   std::vector<Sequence> outputs;
-  Nodes body;
+  Nodes body;  // In order.
+
+  Size steps;
+  /// If rows are padded: a boolean [T, N, 1] in the order of the inputs, which is false where a step has no effect.
+  std::string is_not_padding;
+  /// What only the importer can tell, as for the forward half of a bidirectional layer.
+  Obstacle needs_whole_sequence;
+
+  Size length() const override { return steps; }
+  Obstacle obstacle_to_pieces(Scope& scope) const override;
+  std::vector<OuterState> outer_states() const override;
+  Value restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
 };
-
-/// Takes a Scan node apart, leaving out the outputs that nobody reads.
-Scan read_scan(const NodeProto& node, NodeFactory& factory);
-void emit_scan(Scan scan, NodeFactory& factory);
-
-/// Empty if nobody reads the value.
-std::string if_read(const std::string& name, Scope& scope);
 
 }  // namespace scanify

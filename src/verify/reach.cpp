@@ -6,7 +6,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/layer.hpp"
 
@@ -59,7 +59,7 @@ double extent_of(const NodeProto& node, int64_t axis, Scope& scope) {
     return along == axis || along + data.rank() == axis ? largest_in(scope.fact(input_of(node, 1)).fixed_content()) : 0;
   }
   const bool is_opaque =
-      (!is_standard_domain(node.domain()) && !is_recurrent(node)) ||
+      (!is_standard_domain(node.domain()) && !is_layer(node)) ||
       is_any_op(node, {"Attention", "DeformConv", "GatherElements", "GatherND", "GridSample", "Scatter",
                        "ScatterElements", "ScatterND", "SplitToSequence", "STFT", "Trilu"});
   return is_opaque ? NAN : 0;
@@ -76,14 +76,13 @@ Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int6
   Editor editor(model);
   inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
   Windows windows;
-  rewrite_nodes(editor, [&](const Site& site) {
+  visit_nodes(editor, [&](const Site& site) {
     // With no shape, three axes of unknown size stand for any.
-    const Sizes shape = site.scope.fact(input_of(site.node, 0)).shape.value_or(Sizes(3));
+    const Sizes shape = site.graph.fact(input_of(site.node, 0)).shape.value_or(Sizes(3));
     for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-      windows.all.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.scope)});
+      windows.all.push_back({label_of(site.node), shape[axis], extent_of(site.node, axis, site.graph)});
     }
-    windows.outputs.emplace_back(label_of(site.node), site.scope.fact(output_of(site.node, 0)).shape.value_or(Sizes()));
-    return std::nullopt;
+    windows.outputs.emplace_back(label_of(site.node), site.graph.fact(output_of(site.node, 0)).shape.value_or(Sizes()));
   });
   return windows;
 }

@@ -6,9 +6,10 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/attributes.hpp"
+#include "src/import/recurrence.hpp"
 
 namespace scanify {
 namespace {
@@ -73,7 +74,7 @@ void adapt_inputs(NodeProto& node, const Layer& layer, bool is_probed, NodeFacto
   }
 }
 
-Nodes equivalent(NodeProto node, const Layer& layer, bool is_probed, NodeFactory& f) {
+Patch equivalent(NodeProto node, const Layer& layer, bool is_probed, NodeFactory& f) {
   const Value has_steps = lengthen_empty_rows(node, layer, f);
   adapt_inputs(node, layer, is_probed, f);
   const std::vector<std::string> outputs(node.output().begin(), node.output().end());
@@ -86,7 +87,19 @@ Nodes equivalent(NodeProto node, const Layer& layer, bool is_probed, NodeFactory
     if (layer.batch_first) result = f.transpose(result, at == 0 ? Ints{2, 0, 1, 3} : Ints{1, 0, 2});
     f.bind(lacks_kernel(layer) ? f.cast(result, layer.type) : result, outputs[at]);
   }
-  return f.take();
+  return f.take_patch();
+}
+
+/// Which of the node's outputs is the last value of the state, or -1 if it has none of that name.
+int last_state_output(const NodeProto& node, const std::string& state, const Names& names) {
+  if (is_layer(node)) return kFirstStateOutput + (state == state_name(0) ? 0 : 1);
+  const int first_state = is_op(node, "Loop") ? 2 : 0;
+  for (const GraphProto* body : subgraphs(node)) {
+    for (int at = first_state; at < body->input_size(); ++at) {
+      if (names.original(body->input(at).name()) == state) return at - first_state;
+    }
+  }
+  return -1;
 }
 
 void tap_states(Editor& editor, const std::vector<StateReport>& states) {
@@ -94,10 +107,11 @@ void tap_states(Editor& editor, const std::vector<StateReport>& states) {
   for (const StateReport& state : states) by_node.emplace(state.node, &state);
   Nodes copies;
   for (NodeProto& node : *editor.graph().mutable_node()) {
-    if (!is_recurrent(node)) continue;
+    if (!is_recurrence(node)) continue;
     for (auto [entry, end] = by_node.equal_range(label_of(node)); entry != end; ++entry) {
       const StateReport& state = *entry->second;
-      const int index = kFirstStateOutput + (state.state == state_name(0) ? 0 : 1);
+      const int index = last_state_output(node, state.state, editor.names());
+      if (index < 0) continue;
       if (output_of(node, index).empty()) set_output(node, index, editor.names().fresh("last_state"));
       *copies.Add() = make_node("Identity", {node.output(index)}, state.output);
       editor.graph().add_output()->set_name(state.output);
@@ -110,29 +124,29 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
   raise_to_ir_4(model.proto);
   Editor editor(model);
   std::vector<std::string> notes;
-  if (!inline_functions(editor, is_recurrent).origins.empty()) {
+  if (!inline_functions(editor, is_recurrence).origins.empty()) {
     notes.emplace_back("functions that hold recurrent nodes ran inlined");
   }
   tap_states(editor, states);
 
   std::map<std::string, std::vector<std::string>> labels_by_gap;
   bool has_layers = false;
-  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Nodes> {
-    if (!is_recurrent(site.node)) return std::nullopt;
+  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
+    if (!is_layer(site.node)) return std::nullopt;
     Layer layer;
     try {
-      layer = read_layer(site.node, site.scope, false);
+      layer = read_layer(site.node, site.graph, false);
     } catch (const InputError&) {
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
     has_layers = true;
     NodeProto node = site.node;
-    if (const std::vector<std::string> gaps = gaps_of(node, layer, site.scope); !gaps.empty()) {
+    if (const std::vector<std::string> gaps = gaps_of(node, layer, site.graph); !gaps.empty()) {
       labels_by_gap[fmt::to_string(fmt::join(gaps, ", "))].push_back(label_of(node));
       const Attributes attributes = write_attributes(layer);
       *node.mutable_attribute() = {attributes.begin(), attributes.end()};
     }
-    NodeFactory factory(site.scope, label_of(node));
+    NodeFactory factory(site.graph, label_of(node));
     return equivalent(std::move(node), layer, is_probed, factory);
   });
   if (has_layers && is_probed) {

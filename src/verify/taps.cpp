@@ -8,9 +8,10 @@
 #include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/import/recurrence.hpp"
 
 namespace scanify {
 namespace {
@@ -87,20 +88,19 @@ void add_output(const Definition& value, Type type, const std::string& output) {
 std::vector<LayerValue> layer_values(Model model) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
-  inline_functions(editor, is_recurrent);
+  inline_functions(editor, is_recurrence);
   std::vector<LayerValue> values;
-  rewrite_nodes(editor, [&](const Site& site) {
-    if (!is_recurrent(site.node) && !is_any_op(site.node, {"Loop", "Scan"})) return std::nullopt;
+  visit_nodes(editor, [&](const Site& site) {
+    if (!is_recurrence(site.node)) return;
     for (const std::string& output : site.node.output()) {
-      if (site.scope.readers(output) == 0) continue;
-      Type type = site.scope.fact(output).type;
+      if (!site.graph.is_read(output)) continue;
+      Type type = site.graph.fact(output).type;
       // Behind another domain's operator only the weights may tell it.
-      if (type == Type::unknown && is_recurrent(site.node)) {
-        type = is_8_bit_lstm(site.node) ? Type::float32 : site.scope.fact(input_of(site.node, 1)).type;
+      if (type == Type::unknown && is_layer(site.node)) {
+        type = is_8_bit_lstm(site.node) ? Type::float32 : site.graph.fact(input_of(site.node, 1)).type;
       }
       values.push_back({label_of(site.node), site.location, output, type});
     }
-    return std::nullopt;
   });
   return values;
 }

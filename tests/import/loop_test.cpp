@@ -205,8 +205,8 @@ TEST_CASE("a Loop stays if ONNX would infer another size for its results than ON
 
 TEST_CASE("a Loop that a flag cannot serve gets a warning") {
   CHECK_SAYS(unchecked(LoopCase().model(), {.to = Form::unroll}).warnings(), "still has this Loop");
-  CHECK_SAYS(unchecked(LoopCase().model(), {.loops = true, .quantize = Quantize::int8}).warnings(),
-             "stays in floating point");
+  CHECK_SAYS(unchecked(LoopCase().model(), {.quantize = Quantize::int8}).warnings(),
+             "stays in floating point, because it stays a Loop: --loops would convert it");
 }
 
 }  // namespace

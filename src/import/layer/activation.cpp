@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify {
 namespace {
@@ -25,7 +26,7 @@ Value spelled_out(const Activation& activation, const Value& x, Type type, NodeF
   const std::string& name = activation.name;
   if (name == "Affine") return (alpha * x) + beta;
   if (name == "ScaledTanh") return alpha * f.op("Tanh", {beta * x});
-  if (name == "HardSigmoid") return f.clamp((alpha * x) + beta, type, 0, 1);
+  if (name == "HardSigmoid") return for_onnxruntime::clip((alpha * x) + beta, type, 0, 1, f);
   if (name == "ThresholdedRelu") return if_less(alpha, x, x, zero);
   if (name == "LeakyRelu") return if_less(x, zero, alpha * x, x);
   if (name == "Elu") return if_less(x, zero, alpha * (f.op("Exp", {x}) - one), x);

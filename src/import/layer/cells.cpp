@@ -1,4 +1,5 @@
 #include "src/import/layer/cells.hpp"
+#include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify {
 namespace {
@@ -7,14 +8,14 @@ namespace {
 /// sum and the activation: at small sizes a step costs what its number of nodes costs.
 class Terms {
  public:
-  explicit Terms(const Step& step) : step_(step), multiply_(step.body, Multiplier::Rows::step) {}
+  explicit Terms(const Step& step) : step_(step), multiply_(Multiplier::Rows::step) {}
 
   Value x(int gate) const { return step_.inputs[gate]; }
   /// xW + hR + the biases.
-  Value sum(int gate, const Value& h) { return multiply_(h, step_.gates[gate].r, x(gate)); }
+  Value sum(int gate, const Value& h) { return multiply_(h, step_.gates[gate].r, x(gate), step_.body); }
   /// hR + Rb.
   Value recurrence(int gate, const Value& h) {
-    return multiply_(h, step_.gates[gate].r, step_.gates[gate].recurrent_bias);
+    return multiply_(h, step_.gates[gate].r, step_.gates[gate].recurrent_bias, step_.body);
   }
   Value peephole(int gate) const { return step_.gates[gate].peephole; }
   Value one() const { return step_.body.number(type(), 1); }
@@ -29,7 +30,7 @@ class Terms {
 
   Value open(int gate, const Activation& activation, const Value& sum) const {
     const std::optional<float>& clip = step_.layer.clip;
-    const Value clipped = clip ? step_.body.clamp(sum, type(), -*clip, *clip) : sum;
+    const Value clipped = clip ? for_onnxruntime::clip(sum, type(), -*clip, *clip, step_.body) : sum;
     return step_.body.named(step_.gates[gate].name + "_gate", activate(activation, clipped, type(), step_.body));
   }
 

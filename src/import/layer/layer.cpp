@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/attributes.hpp"
@@ -144,7 +145,7 @@ bool is_8_bit_lstm(const NodeProto& node) {
   return node.op_type() == "DynamicQuantizeLSTM" && node.domain() == "com.microsoft";
 }
 
-bool is_recurrent(const NodeProto& node) { return is_any_op(node, {"RNN", "GRU", "LSTM"}) || is_8_bit_lstm(node); }
+bool is_layer(const NodeProto& node) { return is_any_op(node, {"RNN", "GRU", "LSTM"}) || is_8_bit_lstm(node); }
 
 Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs) {
   Layer layer{.cell = Cell::lstm, .is_8_bit = is_8_bit_lstm(node)};
@@ -155,6 +156,18 @@ Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs) {
   layer.type = common_type(layer, scope);
   ShapeCheck(layer, scope, always_runs).run();
   return layer;
+}
+
+Obstacle layer_obstacle_to_pieces(const Layer& layer, Scope& scope) {
+  if (layer.direction != "forward") return decline("it is {}, so it needs steps that are yet to come", layer.direction);
+  if (repeated_constant(layer.lengths, scope))
+    return decline("its sequence_lens are constant, so it cannot be fed in pieces");
+  return std::nullopt;
+}
+
+OuterState outer_state(const Layer& layer, size_t index, Scope& scope) {
+  const Sizes shape = layer.state_shape(scope.fact(layer.x).dim(layer.batch_axis()));
+  return {state_name(index), {layer.type, shape}, layer.initial_states[index]};
 }
 
 std::vector<std::string> peculiarities(const Layer& layer) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "src/import/layer/activation.hpp"
+#include "src/scan/stateful.hpp"
 
 namespace scanify {
 
@@ -52,12 +53,17 @@ inline constexpr int kFirstStateInput = 5;
 inline constexpr int kFirstStateOutput = 1;
 inline std::string state_name(size_t index) { return index == 0 ? "h" : "c"; }
 
-bool is_recurrent(const NodeProto& node);
+/// An RNN, a GRU, an LSTM or a DynamicQuantizeLSTM.
+bool is_layer(const NodeProto& node);
 bool is_8_bit_lstm(const NodeProto& node);
 
 /// Every attribute is honoured or refused: fails with the reason. The shapes of run-time operands are held against
 /// the node only if it `always_runs`, since a branch that is never taken may not fit its inputs.
 Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs);
+
+/// As in `Stateful`.
+Obstacle layer_obstacle_to_pieces(const Layer& layer, Scope& scope);
+OuterState outer_state(const Layer& layer, size_t index, Scope& scope);
 
 /// What sets the layer apart from a plain one, such as "clip=3".
 std::vector<std::string> peculiarities(const Layer& layer);

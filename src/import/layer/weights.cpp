@@ -1,6 +1,7 @@
 #include "src/import/layer/weights.hpp"
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify {
 namespace {
@@ -13,8 +14,8 @@ std::vector<std::string> gate_names(Cell cell) {
 
 class WeightReader {
  public:
-  WeightReader(const Layer& layer, int64_t direction, bool quantize, NodeFactory& factory)
-      : layer_(layer), direction_(direction), quantize_(quantize), f_(factory) {}
+  WeightReader(const Layer& layer, int64_t direction, NodeFactory& factory)
+      : layer_(layer), direction_(direction), f_(factory) {}
 
   std::vector<Matrix> matrices(const std::string& operand, const Quantization& quantization, const std::string& role) {
     const std::vector<std::string> names = gate_names(layer_.cell);
@@ -59,7 +60,6 @@ class WeightReader {
   }
 
   Matrix matrix(const Value& values, const std::string& name) {
-    if (quantize_ && values.constant) return quantized(*values.constant, name, f_);
     const Value named = f_.named(name, values);
     // 16-bit weights stay 16-bit in the file, so their Cast is not folded.
     return {.values = named.constant ? widened(layer_, f_.value(f_.name_of(named)), f_) : named};
@@ -67,7 +67,7 @@ class WeightReader {
 
   const Layer& layer_;
   int64_t direction_;
-  bool quantize_;
+
   NodeFactory& f_;
 };
 
@@ -76,15 +76,16 @@ class WeightReader {
 Value widened(const Layer& layer, const Value& value, NodeFactory& factory) {
   if (layer.type == layer.compute_type()) return value;
   const bool has_default = !value.constant && factory.scope().is_overridable(value.name);
-  return factory.cast(has_default ? factory.shielded(value, layer.type) : value, layer.compute_type());
+  return factory.cast(has_default ? for_onnxruntime::input_with_default(value, layer.type, factory) : value,
+                      layer.compute_type());
 }
 
 Value direction_of(const Layer& layer, const Value& value, int64_t direction, NodeFactory& factory) {
   return factory.squeeze(factory.split(value, 0, layer.directions())[direction], 0);
 }
 
-std::vector<Gate> gates_of(const Layer& layer, int64_t direction, bool quantize, NodeFactory& factory) {
-  WeightReader reader(layer, direction, quantize, factory);
+std::vector<Gate> gates_of(const Layer& layer, int64_t direction, NodeFactory& factory) {
+  WeightReader reader(layer, direction, factory);
   const std::vector<Matrix> w = reader.matrices(layer.w, layer.w_quantization, "W_");
   const std::vector<Matrix> r = reader.matrices(layer.r, layer.r_quantization, "R_");
   const Values biases = reader.vectors(layer.bias, 2 * layer.gates());
@@ -104,16 +105,6 @@ std::vector<Gate> gates_of(const Layer& layer, int64_t direction, bool quantize,
                      .peephole = factory.named("P_" + name, at < peepholes.size() ? peepholes[at] : Value())});
   }
   return gates;
-}
-
-std::optional<std::string> quantization_obstacle(const Layer& layer, Scope& scope) {
-  if (layer.type == Type::float64) return "it computes in double";
-  for (const std::string& name : {layer.w, layer.r}) {
-    const std::optional<Tensor> weights = scope.constant(name);
-    if (!weights) return "its weights are known only at run time";
-    if (!all_finite(*weights)) return "its weights hold NaN or infinity";
-  }
-  return std::nullopt;
 }
 
 }  // namespace scanify

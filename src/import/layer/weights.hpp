@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/import/layer/layer.hpp"
-#include "src/import/layer/product.hpp"
+#include "src/scan/int8/multiplier.hpp"
 
 namespace scanify {
 
@@ -16,10 +16,7 @@ struct Gate {
 };
 
 /// The gates of one direction, in the specification's order. Constant weights are cut up now, others by nodes.
-std::vector<Gate> gates_of(const Layer& layer, int64_t direction, bool quantize, NodeFactory& factory);
-
-/// Why the layer's weights cannot be quantized, or nothing if they can.
-std::optional<std::string> quantization_obstacle(const Layer& layer, Scope& scope);
+std::vector<Gate> gates_of(const Layer& layer, int64_t direction, NodeFactory& factory);
 
 /// An operand in the type that the layer computes in.
 Value widened(const Layer& layer, const Value& value, NodeFactory& factory);

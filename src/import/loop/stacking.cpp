@@ -4,17 +4,13 @@
 #include <numeric>
 #include <set>
 
+#include "onnx_rewrite/analysis/lists.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
 
 namespace scanify {
 namespace {
-
-bool lists_steps(const NodeProto& node) {
-  return is_op(node, "SplitToSequence") && input_of(node, 1).empty() && int_attribute(node, "axis", 0) == 0 &&
-         int_attribute(node, "keepdims", 1) == 0;
-}
 
 /// The sizes that come from outside the body. Any other free one may differ from step to step.
 std::set<Size, Size::Order> steady_sizes(const Scan& scan, Scope& body) {
@@ -35,7 +31,8 @@ std::set<Size, Size::Order> steady_sizes(const Scan& scan, Scope& body) {
 
 Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
   Nodes lists;
-  BodyScope body(scan, outer);
+  std::vector<Scan::Sequence> items;
+  Body body(scan, outer);
   for (Scan::State& state : scan.states) {
     const NodeProto* first = body.producer(state.initial);
     const NodeProto* append = body.producer(state.next);
@@ -43,36 +40,39 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
         !is_op(*append, "SequenceInsert") || input_of(*append, 0) != state.current || !input_of(*append, 2).empty()) {
       continue;
     }
-    scan.outputs.push_back({.whole = outer.fresh("stacked"), .step = input_of(*append, 1)});
-    NodeProto& split = *lists.Add() = make_node("SplitToSequence", {scan.outputs.back().whole}, state.last);
+    items.push_back({.whole = outer.fresh("stacked"), .step = input_of(*append, 1)});
+    NodeProto& split = *lists.Add() = make_node("SplitToSequence", {items.back().whole}, state.last);
     split.set_name(outer.fresh("SplitToSequence"));
     set_attribute(split, int_attr("keepdims", 0));
     state.last.clear();  // It is dead now, unless the body reads the list.
   }
+  scan.outputs.insert(scan.outputs.end(), items.begin(), items.end());
   return lists;
 }
 
-void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
-  if (lists.empty()) return;
+Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
+  if (lists.empty()) return std::nullopt;
   // Those for which ONNX Runtime has a SplitToSequence.
   const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
   const std::set<Size, Size::Order> steady = steady_sizes(scan, body);
   for (const NodeProto& list : lists) {
     const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
-    if (!types.contains(item.type)) fail("it makes a list of {}", name_of(item.type));
+    if (!types.contains(item.type)) return decline("it makes a list of {}", name_of(item.type));
     for (const Size& size : item.shape.value_or(Sizes())) {
       if (!is_known(size) && !steady.contains(size)) {
-        fail("the items of {} may differ in shape", quote(list.output(0)));
+        return decline("the items of {} may differ in shape", quote(list.output(0)));
       }
     }
   }
+  return std::nullopt;
 }
 
-std::optional<Nodes> stack_directly(const Site& site) {
-  const NodeProto* split = site.scope.producer(input_of(site.node, 0));
-  if (!is_op(site.node, "ConcatFromSequence") || split == nullptr || !lists_steps(*split)) return std::nullopt;
-  NodeFactory f(site.scope, label_of(site.node));
-  Value steps = f.value(split->input(0));
+std::optional<Patch> stack_directly(const Site& site) {
+  if (!is_op(site.node, "ConcatFromSequence")) return std::nullopt;
+  const std::optional<StepList> list = read_step_list(input_of(site.node, 0), site.graph);
+  if (!list || list->axis != 0 || list->keeps_axis) return std::nullopt;
+  NodeFactory f(site.graph, label_of(site.node));
+  Value steps = f.value(list->whole);
   const Fact step = f.fact(steps).step(0);
   const bool stacks = int_attribute(site.node, "new_axis", 0) != 0;
   const int64_t rank = std::ssize(step.shape.value_or(Sizes())) + (stacks ? 1 : 0);
@@ -84,7 +84,7 @@ std::optional<Nodes> stack_directly(const Site& site) {
   std::iota(order.begin(), order.end(), 0);
   std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
   f.bind(axis == 0 ? steps : f.transpose(steps, order), output_of(site.node, 0));
-  return f.take();
+  return f.take_patch();
 }
 
 }  // namespace scanify

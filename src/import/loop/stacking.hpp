@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/scan/scan.hpp"
 
 // TorchScript collects a Loop's outputs by appending to a list, and stacks that afterwards.
@@ -11,9 +11,9 @@ namespace scanify {
 Nodes lists_to_outputs(Scan& scan, NodeFactory& outer);
 
 /// A list's items may differ in shape, and the steps of an output may not. Takes the outputs' facts from the Scan.
-void prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
+Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
 
 /// For a node that stacks such a list again, the nodes that read the Scan's output instead. Else nothing.
-std::optional<Nodes> stack_directly(const Site& site);
+std::optional<Patch> stack_directly(const Site& site);
 
 }  // namespace scanify

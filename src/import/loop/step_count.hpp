@@ -14,10 +14,13 @@ struct LoopControl {
   std::string outgoing_condition;
 };
 
-/// Fails unless the Loop runs exactly `length` steps, which is a number or a symbol, whenever that is not 0.
-void prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body);
+/// Declines unless the Loop runs exactly `length` steps, whenever that is not 0.
+Obstacle prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body);
 
-/// The values that hold a symbol, and decide when the Loop ends.
-std::set<std::string> free_bounds(const LoopControl& control, Scope& body);
+/// Nothing unless the Loop runs the same number of steps in every run, and at least one.
+std::optional<int64_t> fixed_step_count(const LoopControl& control, const Counters& counters, Scope& body);
+
+/// The values that hold a symbolic size, and decide when the Loop ends. Only for a Loop whose count was proved.
+std::set<std::string> symbolic_bounds(const LoopControl& control, Scope& body);
 
 }  // namespace scanify

@@ -1,92 +1,103 @@
 #include "src/target/onnxruntime/dequantize.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "onnx_rewrite/graph/functions.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
-#include "onnx_rewrite/rewrite/rewrite.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 
-namespace scanify {
+namespace scanify::for_onnxruntime {
 namespace {
-
-/// The node that dequantizes a value, and the depth of its graph.
-struct Origin {
-  const NodeProto* node;
-  std::optional<int> depth;  // Nothing once the value has left a branch or a function.
-};
-
-/// An operand that may come from a DequantizeLinear, of a node that the optimizer treats in its own way then.
-struct Reading {
-  const Site& reader;
-  int operand;
-  Origin origin;
-
-  bool is_in_one_graph() const { return origin.depth == reader.scope.depth(); }
-  auto key() const { return std::tuple(label_of(reader.node), operand, is_in_one_graph()); }
-};
-
-/// In any domain, or in a function that it calls.
-bool dequantizes(const NodeProto& node, const ModelProto& model) {
-  const auto is_dequantizer = [](const NodeProto& each) { return each.op_type() == "DequantizeLinear"; };
-  const auto has_one = [&](const FunctionProto& function) { return any_node(function.node(), is_dequantizer); };
-  // One function may call another, so all of them count.
-  return is_dequantizer(node) || (callee_of(node, model) != nullptr && std::ranges::any_of(model.functions(), has_one));
-}
 
 /// The optimizer moves a DequantizeLinear past just these.
 bool lets_quantization_through(const NodeProto& node) {
   return is_any_op(node, {"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
 }
 
-using Origins = std::map<const NodeProto*, Origin>;
+/// An operand that may come from a DequantizeLinear, of a node that the optimizer treats in its own way then.
+struct Reading {
+  std::string original_label;
+  int operand;
+  bool is_in_one_graph;
 
-std::optional<Origin> origin_of(const Site& site, const Origins& origins) {
-  const NodeProto& node = site.node;
-  const ModelProto& model = site.scope.editor().model().proto;
-  if (dequantizes(node, model)) {
-    return Origin{&node, callee_of(node, model) == nullptr ? std::optional(site.scope.depth()) : std::nullopt};
-  }
-  const bool hides_its_nodes = is_op(node, "If") || callee_of(node, model) != nullptr;
-  // The optimizer drops a node that does nothing, and then sees what is behind it.
-  if (!hides_its_nodes && !lets_quantization_through(node) && !traits_of(node).may_do_nothing) return std::nullopt;
-  for (const std::string& name : reads(node)) {
-    const auto found = origins.find(site.scope.producer(name));
-    if (found != origins.end()) return Origin{found->second.node, hides_its_nodes ? std::nullopt : found->second.depth};
-  }
-  for (const GraphProto* branch : subgraphs(node)) {
-    for (const NodeProto& inner : branch->node()) {
-      if (origins.contains(&inner)) return Origin{origins.at(&inner).node, std::nullopt};
-    }
-  }
-  return std::nullopt;
-}
+  auto key() const { return std::tuple(original_label, operand, is_in_one_graph); }
+};
 
-/// `shields` says whether it will put something else between the operand and its reader.
-void for_each_reading(Editor& editor, const std::function<bool(const Reading&)>& shields) {
-  const ModelProto& model = editor.model().proto;
-  if (!any_node(editor.graph().node(), [&](const NodeProto& node) { return dequantizes(node, model); })) return;
-  Origins origins;
-  rewrite_nodes(editor, [&](const Site& site) {
-    bool is_shielded = false;
+/// Follows what DequantizeLinear nodes give through the nodes that the optimizer sees through. It takes them in order.
+class DequantizedValues {
+ public:
+  explicit DequantizedValues(const ModelProto& model) {
+    const auto has_one = [](const FunctionProto& function) { return any_node(function.node(), is_dequantize); };
+    for (const FunctionProto& function : model.functions()) functions_.insert(id_of(function));
+    functions_dequantize_ = std::ranges::any_of(model.functions(), has_one);  // One may call another, so all count.
+    exist_ = functions_dequantize_ || any_node(model.graph().node(), is_dequantize);
+  }
+
+  bool exist() const { return exist_; }
+
+  std::vector<Reading> readings_at(const Site& site) const {
     const int operands =
         is_any_op(site.node, {"Gemm", "MatMul"}) ? 3 : static_cast<int>(lets_quantization_through(site.node));
+    std::vector<Reading> readings;
     for (int at = 0; at < operands; ++at) {
-      const std::string& name = input_of(site.node, at);
-      const auto found = origins.find(site.scope.producer(name));
-      if (found == origins.end()) continue;
-      const Type type = site.scope.fact(name).type;
-      if (is_floating(type) || type == Type::unknown) is_shielded |= shields({site, at, found->second});
+      const auto found = depths_.find(input_of(site.node, at));
+      if (found == depths_.end() || site.graph.producer(found->first) == nullptr) continue;
+      if (const Type type = site.graph.fact(found->first).type; !is_floating(type) && type != Type::unknown) continue;
+      const Names& names = site.graph.editor().names();
+      readings.push_back({names.original(label_of(site.node)), at, found->second == site.graph.depth()});
     }
-    if (const auto origin = origin_of(site, origins); origin && !is_shielded) origins.emplace(&site.node, *origin);
+    return readings;
+  }
+
+  void follow(const NodeProto& node, int depth) {
+    const std::optional<int> origin = origin_depth(node, depth);
+    for (const std::string& output : node.output()) {
+      depths_.erase(output);  // Another branch may have used the name.
+      if (origin && !output.empty()) depths_[output] = *origin;
+    }
+  }
+
+ private:
+  static constexpr int kHidden = -1;  // In a branch or a function that the value has left.
+
+  static bool is_dequantize(const NodeProto& node) { return node.op_type() == "DequantizeLinear"; }  // In any domain.
+
+  bool is_call(const NodeProto& node) const {
+    return !is_standard_domain(node.domain()) && functions_.contains(id_of(node));
+  }
+
+  bool dequantizes_inside(const NodeProto& node) const {
+    const auto dequantizes = [&](const NodeProto& inner) {
+      return is_dequantize(inner) || (functions_dequantize_ && is_call(inner));
+    };
+    const auto has_one = [&](const GraphProto* branch) { return any_node(branch->node(), dequantizes); };
+    return is_op(node, "If") ? std::ranges::any_of(subgraphs(node), has_one) : functions_dequantize_ && is_call(node);
+  }
+
+  std::optional<int> origin_depth(const NodeProto& node, int depth) const {
+    if (dequantizes_inside(node)) return kHidden;
+    if (is_dequantize(node)) return depth;
+    const bool hides_its_nodes = is_call(node) || is_op(node, "If");
+    // The optimizer drops a node that does nothing, and then sees what is behind it.
+    if (!hides_its_nodes && !lets_quantization_through(node) && !traits_of(node).may_do_nothing) return std::nullopt;
+    for (const std::string& name : reads(node)) {
+      if (const auto found = depths_.find(name); found != depths_.end())
+        return hides_its_nodes ? kHidden : found->second;
+    }
     return std::nullopt;
-  });
-}
+  }
+
+  std::set<FunctionId> functions_;
+  bool functions_dequantize_ = false;
+  bool exist_ = false;
+  std::unordered_map<std::string, int> depths_;  // For each such value, that of the graph that dequantized it.
+};
 
 /// The first name of the same value.
 std::string before_identities(std::string name, Scope& scope) {
-  for (const NodeProto* node = nullptr; (node = scope.producer(name)) != nullptr && is_op(*node, "Identity");) {
+  for (const NodeProto* node = nullptr; (node = scope.producer(name)) != nullptr && is_op(*node, "Identity") &&
+                                        scope.producer(input_of(*node, 0)) != nullptr;) {
     name = input_of(*node, 0);
   }
   return name;
@@ -94,7 +105,7 @@ std::string before_identities(std::string name, Scope& scope) {
 
 /// An output of the node, from operators that the optimizer leaves exact. Plain arithmetic is best, since constant
 /// weights are then worked out once, at load. Otherwise a Sum of one term stands between.
-Value shielded(const NodeProto& node, const std::string& output, NodeFactory& f) {
+Value exact_value(const NodeProto& node, const std::string& output, NodeFactory& f) {
   const auto one_term_sum = [&] { return f.op("Sum", {f.value(output)}); };
   if (!is_op(node, "DequantizeLinear")) return one_term_sum();
   const Fact stored = f.scope().fact(input_of(node, 0));
@@ -116,41 +127,40 @@ Value shielded(const NodeProto& node, const std::string& output, NodeFactory& f)
 
 }  // namespace
 
-DequantizeGuard::DequantizeGuard(Editor& editor) : editor_(editor) {
-  for_each_node(editor.graph().node(), [&](const NodeProto& node) {
-    if (dequantizes(node, editor.model().proto)) dequantizers_.insert(label_of(node));
-  });
-  for_each_reading(editor, [&](const Reading& reading) {
-    readings_.insert(reading.key());
-    if (reading.is_in_one_graph() && reading.origin.depth > 0) inner_readers_.insert(reading.reader.node.op_type());
-    return false;
+DequantizeReaders::DequantizeReaders(Editor& editor) : editor_(editor) {
+  DequantizedValues values(editor.model().proto);
+  if (!values.exist()) return;
+  visit_nodes(editor, [&](const Site& site) {
+    for (const Reading& reading : values.readings_at(site)) readings_.insert(reading.key());
+    values.follow(site.node, site.graph.depth());
   });
 }
 
-void DequantizeGuard::shield_new_readers() {
-  std::map<const NodeProto*, std::map<std::string, std::string>> shields;  // By producer and output.
-  std::map<const NodeProto*, NodeProto> readers;
-  for_each_reading(editor_, [&](const Reading& reading) {
-    const NodeProto& reader = reading.reader.node;
-    const bool were_copied_together =
-        !dequantizers_.contains(label_of(*reading.origin.node)) && inner_readers_.contains(reader.op_type());
-    if (were_copied_together || readings_.contains(reading.key())) return false;
-    const std::string value = before_identities(reader.input(reading.operand), reading.reader.scope);
-    std::string& shield = shields[reading.reader.scope.producer(value)][value];
-    if (shield.empty()) shield = editor_.names().fresh(value + "/exact");
-    readers.try_emplace(&reader, reader).first->second.set_input(reading.operand, shield);
-    return true;
-  });
-  if (shields.empty()) return;
-  rewrite_nodes(editor_, [&](const Site& site) -> std::optional<Nodes> {
-    if (!shields.contains(&site.node) && !readers.contains(&site.node)) return std::nullopt;
-    Nodes nodes;
-    *nodes.Add() = readers.contains(&site.node) ? readers.at(&site.node) : site.node;
-    NodeFactory factory(site.scope, label_of(site.node));
-    for (const auto& [value, shield] : shields[&site.node]) factory.bind(shielded(site.node, value, factory), shield);
-    nodes.MergeFrom(factory.take());
-    return nodes;
+void DequantizeReaders::keep_new_ones_exact() {
+  DequantizedValues values(editor_.model().proto);
+  if (!values.exist()) return;
+  Renames exact_names;
+  const auto exact_name = [&](const std::string& name, Graph& graph) {
+    const std::string value = before_identities(name, graph);
+    Graph& home = graph.home_of(value);
+    std::string& exact = exact_names[value];
+    if (!exact.empty() && home.defines(exact)) return exact;
+    exact = editor_.names().fresh(value + "/exact");
+    NodeFactory factory(home, label_of(*home.producer(value)));
+    factory.bind(exact_value(*home.producer(value), value, factory), exact);
+    home.add(factory.take_patch());
+    return exact;
+  };
+  rewrite_nodes(editor_, [&](const Site& site) {
+    std::optional<Patch> patch;
+    for (const Reading& reading : values.readings_at(site)) {
+      if (readings_.contains(reading.key())) continue;
+      if (!patch) *patch.emplace().nodes.Add() = site.node;
+      patch->nodes[0].set_input(reading.operand, exact_name(site.node.input(reading.operand), site.graph));
+    }
+    values.follow(patch ? patch->nodes[0] : site.node, site.graph.depth());
+    return patch;
   });
 }
 
-}  // namespace scanify
+}  // namespace scanify::for_onnxruntime

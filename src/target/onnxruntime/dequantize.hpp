@@ -6,27 +6,22 @@
 #include "onnx_rewrite/editor.hpp"
 #include "src/common.hpp"
 
-namespace scanify {
+namespace scanify::for_onnxruntime {
 
-/// ONNX Runtime changes what a DequantizeLinear gives, depending on the node that reads it. Past one that
-/// lets_quantization_through it, it quantizes again, as uint8 if there is no zero point. Into a product it fuses it,
-/// and rounds the other operand to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read
-/// it directly.
-class DequantizeGuard {
+/// The optimizer changes what a DequantizeLinear gives, depending on the node that reads it. Past one that rearranges
+/// it, it quantizes again, as uint8 if there is no zero point. Into a product it fuses it, and rounds the other operand
+/// to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read it directly.
+class DequantizeReaders {
  public:
-  /// Before the rewrite.
-  explicit DequantizeGuard(Editor& editor);
-
-  /// After it. The stored integers stay as they are.
-  void shield_new_readers();
+  /// Notes those that the model has before the rewrite.
+  explicit DequantizeReaders(Editor& editor);
+  /// After it, gives the others a value that the optimizer leaves exact. The stored integers stay as they are.
+  void keep_new_ones_exact();
 
  private:
   Editor& editor_;
-  NameSet dequantizers_;
-  /// Each reader's label and operand, and whether it is in the dequantizer's graph.
+  /// Each reader's original label and operand, and whether it is in the graph of the DequantizeLinear.
   std::set<std::tuple<std::string, int, bool>> readings_;
-  /// The operators that read a dequantizer of their own subgraph. A copy of such a pair stays as the model had it.
-  NameSet inner_readers_;
 };
 
-}  // namespace scanify
+}  // namespace scanify::for_onnxruntime

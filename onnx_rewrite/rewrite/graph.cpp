@@ -1,0 +1,179 @@
+#include "onnx_rewrite/rewrite/graph.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/infer.hpp"
+#include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/order.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+std::string attribute_holding(const NodeProto& node, const GraphProto* graph) {
+  for (const AttributeProto& attribute : node.attribute()) {
+    if (&attribute.g() == graph) return attribute.name();
+  }
+  return "graphs";
+}
+
+std::vector<std::string*> output_names(GraphProto& graph) {
+  std::vector<std::string*> names;
+  for (ValueInfoProto& output : *graph.mutable_output()) names.push_back(output.mutable_name());
+  return names;
+}
+
+/// Empties the list, and leaves each node at its address, where a Scope may know it.
+std::vector<std::unique_ptr<NodeProto>> released(Nodes& nodes) {
+  std::vector<NodeProto*> pointers(nodes.size());
+  nodes.ExtractSubrange(0, nodes.size(), pointers.data());
+  return {pointers.begin(), pointers.end()};
+}
+
+}  // namespace
+
+Graph::Graph(Editor& editor, Trust trust)
+    : Scope(editor, trust), nodes_(*editor.graph().mutable_node()), outputs_(output_names(editor.graph())) {}
+
+Graph::Graph(Graph& outer, const NodeProto& owner, GraphProto& subgraph)
+    : Scope(outer, subgraph, subgraph_inputs(owner, outer)),
+      nodes_(*subgraph.mutable_node()),
+      outputs_(output_names(subgraph)),
+      outer_graph_(&outer),
+      location_(location_of(subgraph, owner, outer.location_)),
+      is_conditional_(outer.is_conditional_ || !is_op(owner, "Scan")) {}
+
+Graph::Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs)
+    : Scope(&outer), nodes_(nodes), outputs_(std::move(outputs)), outputs_keep_names_(false) {
+  for (const NodeProto& node : nodes) learn(node);
+}
+
+void Graph::index_uses(int place) {
+  if (!uses_) return;
+  for_each_read(nodes_[place], [&, &uses = *uses_](const std::string& name) { uses[name].nodes.push_back(place); });
+}
+
+Graph::Uses& Graph::uses_of(const std::string& name) {
+  if (!uses_) {
+    auto& uses = uses_.emplace();
+    for (std::string* output : outputs_) uses[*output].outputs.push_back(output);
+    for (int place = 0; place < nodes_.size(); ++place) index_uses(place);
+  }
+  return (*uses_)[name];  // NOLINT(bugprone-unchecked-optional-access): it was just built
+}
+
+std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
+  std::vector<int>& places = uses_of(name).nodes;
+  std::erase_if(places, [&](int place) { return replacements_.contains(place); });
+  std::ranges::sort(places);
+  places.erase(std::unique(places.begin(), places.end()), places.end());
+  std::vector<const NodeProto*> nodes;
+  for (const int place : places) nodes.push_back(&nodes_[place]);
+  return nodes;
+}
+
+bool Graph::is_read(const std::string& name) {
+  return !name.empty() && (!uses_of(name).outputs.empty() || !consumers(name).empty());
+}
+
+bool Graph::is_read(const NodeProto& node) {
+  return std::ranges::any_of(node.output(), [&](const std::string& name) { return is_read(name); });
+}
+
+void Graph::replace_uses(const std::string& from, const std::string& to) {
+  if (from.empty() || from == to) return;
+  Uses& old_uses = uses_of(from);
+  Uses& new_uses = uses_of(to);
+  may_be_out_of_order_ = true;
+  for (const int place : std::exchange(old_uses.nodes, {})) {
+    rename_values(nodes_[place], {{from, to}});
+    new_uses.nodes.push_back(place);
+  }
+  if (outputs_keep_names_) {
+    if (!old_uses.outputs.empty()) redefine_output(from, to);
+    return;
+  }
+  for (std::string* output : std::exchange(old_uses.outputs, {})) *new_uses.outputs.emplace_back(output) = to;
+}
+
+void Graph::redefine_output(const std::string& output, const std::string& source) {
+  if (!defines(output) || producer(output) == nullptr) {
+    throw InternalError(fmt::format("no node defines the output {}, so it cannot be replaced", quote(output)));
+  }
+  auto& old_producer = const_cast<NodeProto&>(*producer(output));  // It is one of `nodes_`.
+  std::ranges::replace(*old_producer.mutable_output(), output, editor().names().fresh(output));
+  learn(old_producer);
+  Nodes copy;
+  (*copy.Add() = make_node("Identity", {source}, output)).set_name(editor().names().fresh(output));
+  append(std::move(copy));
+}
+
+void Graph::append(Nodes nodes) {
+  for (std::unique_ptr<NodeProto>& node : released(nodes)) {
+    learn(*node);
+    nodes_.AddAllocated(node.release());
+    index_uses(nodes_.size() - 1);
+  }
+}
+
+void Graph::add(Patch patch) {
+  may_be_out_of_order_ = true;
+  append(std::move(patch.nodes));
+  for (const auto& [from, to] : patch.replaced_values) replace_uses(from, to);
+}
+
+void Graph::offer_nodes(const Rewrite& rewrite, bool enters_subgraphs) {
+  const int count = nodes_.size();
+  for (int place = 0; place < count; ++place) {
+    NodeProto& node = nodes_[place];
+    if (enters_subgraphs) {
+      for (GraphProto* subgraph : subgraphs(node)) Graph(*this, node, *subgraph).rewrite_nested(rewrite);
+      if (!subgraphs(node).empty()) index_uses(place);  // They may read other values now.
+    }
+    std::optional<Patch> patch = rewrite({node, *this, location_, is_conditional_});
+    if (!patch) continue;
+    replacements_[place] = {nodes_.size(), nodes_.size() + patch->nodes.size()};
+    append(std::move(patch->nodes));
+    for (const auto& [from, to] : patch->replaced_values) replace_uses(from, to);
+  }
+  commit();
+}
+
+void Graph::rewrite(const Rewrite& rewrite) { offer_nodes(rewrite, false); }
+void Graph::rewrite_nested(const Rewrite& rewrite) { offer_nodes(rewrite, true); }
+
+void Graph::commit() {
+  if (replacements_.empty() && !may_be_out_of_order_) return;
+  std::vector<std::unique_ptr<NodeProto>> nodes = released(nodes_);
+  for (int place = 0; place < std::ssize(nodes); ++place) {
+    const auto replacement = replacements_.find(place);
+    if (replacement != replacements_.end()) {
+      replaced_.AddAllocated(nodes[place].release());
+      const auto [first, end] = replacement->second;
+      for (int at = first; at < end; ++at) nodes_.AddAllocated(nodes[at].release());
+    } else if (nodes[place]) {
+      nodes_.AddAllocated(nodes[place].release());
+    }
+  }
+  if (std::exchange(may_be_out_of_order_, false)) sort_nodes(nodes_);
+  replacements_.clear();
+  uses_.reset();
+}
+
+Graph& Graph::home_of(const std::string& name) {
+  return defines(name) || outer_graph_ == nullptr ? *this : outer_graph_->home_of(name);
+}
+
+void visit_nodes(Editor& editor, const std::function<void(const Site&)>& visit, Trust trust) {
+  Graph(editor, trust).rewrite_nested([&](const Site& site) {
+    visit(site);
+    return std::nullopt;
+  });
+}
+
+std::string location_of(const GraphProto& subgraph, const NodeProto& owner, const std::string& outer_location) {
+  return fmt::format("{}{}{}/{}", outer_location, outer_location.empty() ? "" : "/", label_of(owner),
+                     attribute_holding(owner, &subgraph));
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "onnx_rewrite/factory/node_factory.hpp"
+
+namespace onnx_rewrite {
+
+class Graph;
+
+/// A node, where it sits.
+struct Site {
+  const NodeProto& node;
+  Graph& graph;
+  const std::string& location;  // Such as "gate/then_branch"; empty in the main graph.
+  bool is_conditional;          // Inside an If or a Loop, so a run may not reach it.
+};
+
+/// Returns the patch that takes the node's place, or nothing to leave it. The patch must define each output of the node
+/// that is read, or name its replacement.
+using Rewrite = std::function<std::optional<Patch>(const Site&)>;
+
+/// A graph that can be changed: the main one, a branch or a body. It adds to a Scope who reads each value.
+class Graph : public Scope {
+ public:
+  explicit Graph(Editor& editor, Trust trust = {});
+  /// A subgraph of a node of `outer`.
+  Graph(Graph& outer, const NodeProto& owner, GraphProto& subgraph);
+  /// Nodes that are in no GraphProto yet, with the strings that name their outputs.
+  Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs);
+
+  /// The nodes of this graph that read the value, themselves or in a subgraph.
+  std::vector<const NodeProto*> consumers(const std::string& name);
+  /// By a node, or as an output.
+  bool is_read(const std::string& name);
+  bool is_read(const NodeProto& node);
+
+  /// Makes every reader of `from` read `to`, which must not be computed from it. The outputs of a GraphProto keep their
+  /// names.
+  void replace_uses(const std::string& from, const std::string& to);
+  /// Applies a patch that replaces no node.
+  void add(Patch patch);
+  /// Offers each node to `rewrite`, in order, and applies each patch at once. New nodes are not offered.
+  void rewrite(const Rewrite& rewrite);
+  /// The same at every depth. The nodes of a subgraph come before its owner.
+  void rewrite_nested(const Rewrite& rewrite);
+  /// Takes out the nodes that were replaced, and puts the new ones in order. `rewrite` ends with it.
+  void commit();
+
+  /// This graph, or the one around it that defines the name.
+  Graph& home_of(const std::string& name);
+
+ private:
+  struct Uses {
+    std::vector<int> nodes;  // Places in `nodes_`.
+    std::vector<std::string*> outputs;
+  };
+
+  void offer_nodes(const Rewrite& rewrite, bool enters_subgraphs);
+  Uses& uses_of(const std::string& name);
+  void index_uses(int place);
+  void append(Nodes nodes);
+  void redefine_output(const std::string& output, const std::string& source);
+
+  Nodes& nodes_;  // New ones wait at the end until `commit`.
+  std::vector<std::string*> outputs_;
+  bool outputs_keep_names_ = true;
+  Graph* outer_graph_ = nullptr;
+  std::string location_;
+  bool is_conditional_ = false;
+
+  std::optional<std::unordered_map<std::string, Uses>> uses_;  // Built when first needed.
+  std::map<int, std::pair<int, int>>
+      replacements_;  // By the place of a replaced node: where its patch starts and ends.
+  bool may_be_out_of_order_ = false;
+  Nodes replaced_;  // The scope may still point to them.
+};
+
+/// One pass over all the graphs of the model.
+inline void rewrite_nodes(Editor& editor, const Rewrite& rewrite) { Graph(editor).rewrite_nested(rewrite); }
+/// The same for a pass that changes nothing.
+void visit_nodes(Editor& editor, const std::function<void(const Site&)>& visit, Trust trust = {});
+
+std::string location_of(const GraphProto& subgraph, const NodeProto& owner, const std::string& outer_location);
+
+}  // namespace onnx_rewrite

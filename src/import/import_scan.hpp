@@ -1,0 +1,11 @@
+#pragma once
+
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/scan/scan.hpp"
+
+namespace scanify {
+
+/// Takes a Scan node apart, leaving out the outputs that nobody reads. Fails on an invalid node.
+Scan import_scan(const Site& site, NodeFactory& factory);
+
+}  // namespace scanify

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/import/layer/layer.hpp"
+#include "src/scan/scan.hpp"
+
+namespace scanify {
+
+/// How the Scan of a backward direction gets its steps.
+enum class Backward : uint8_t {
+  reversed_tensors,    // It runs forward, between two Slices. From opset 10.
+  backward_sequences,  // Its inputs and outputs are marked `backward`.
+};
+
+/// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.
+std::vector<Scan> import_layer(const Site& site, Layer layer, Backward backward, NodeFactory& factory);
+
+}  // namespace scanify

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/import/layer/layer.hpp"
+
+namespace scanify {
+
+/// A layer that stays the operator it is, but may get other states.
+class NativeLayer final : public Stateful {
+ public:
+  NativeLayer(const Site& site, Layer layer);
+
+  Size length() const override { return graph_.fact(layer_.x).dim(layer_.time_axis()); }
+  Obstacle obstacle_to_pieces(Scope& scope) const override { return layer_obstacle_to_pieces(layer_, scope); }
+  std::vector<OuterState> outer_states() const override;
+  Value restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
+
+  /// With the states that it has now.
+  const NodeProto& node() const { return node_; }
+
+ private:
+  Graph& graph_;
+  Layer layer_;
+  NodeProto node_;
+};
+
+}  // namespace scanify

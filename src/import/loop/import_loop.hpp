@@ -1,0 +1,16 @@
+#pragma once
+
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/scan/scan.hpp"
+
+// Each declines unless it can prove that the Scan computes what the Loop does, and fails on an invalid node. Either way
+// the factory is of no use afterwards.
+namespace scanify {
+
+/// For a Loop that walks tensors from their first step to their last.
+OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory);
+
+/// For a Loop that runs a fixed number of steps, whatever it reads. The Scan's only input is the list of step numbers.
+OrDeclined<Scan> import_counted_loop(const Site& site, NodeFactory& factory);
+
+}  // namespace scanify

@@ -1,0 +1,60 @@
+// The steps of a conversion, and what they share. Each applies the options and fills in the report; the rewrites
+// themselves are in the other folders.
+#pragma once
+
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "scanify/options.hpp"
+#include "src/pipeline/selection.hpp"
+#include "src/report/builder.hpp"
+
+namespace scanify {
+
+/// The location and the label of a node.
+using NodeAddress = std::pair<std::string, std::string>;
+
+/// The reason of a Loop that only lacks the flag.
+inline constexpr std::string_view kLoopsWouldConvert = "--loops would convert it";
+
+struct Job {
+  Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
+      : editor(model), dims(std::move(dims)), options(options), report(report), kept("--keep", options.keep, inlined) {}
+
+  bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty(); }
+  bool unrolls() const { return options.to == Form::unroll; }
+  bool quantizes() const { return options.quantize != Quantize::none; }
+  /// Whether a flag may change the Scans that the model has. Before opset 9 they had a batch axis, and only unrolling,
+  /// which cannot leave them, looks at those.
+  bool looks_at_scans() const { return unrolls() || ((quantizes() || options.expose_state) && input_opset >= 9); }
+
+  Editor editor;
+  int input_opset = editor.opset();
+  Dims dims;  // Those that --dim and --shape have fixed in the inputs.
+  const Options& options;
+  ReportBuilder& report;
+  Inlined inlined;
+  Selection kept;
+
+  /// Without --loops: the entry that each Loop would get with it.
+  std::map<NodeAddress, NodeReport> entries_with_loops;
+  /// The places in the report of the recurrences that were taken apart.
+  std::set<size_t> replaced_entries;
+  /// That place for each node that a recurrence turned into, by that node's original label.
+  std::multimap<std::string, size_t> entries_by_new_node;
+  bool has_replaced_nodes = false;
+  bool has_invalid_node = false;
+};
+
+/// Inlines the functions that later steps must see into, raises the opset as far as they need, and mends the declared
+/// shapes.
+void prepare(Job& job);
+
+/// Imports each recurrence, transforms its Scans, and emits them.
+void convert_recurrences(Job& job);
+
+/// Reports the nodes of which pruning has left nothing.
+void report_removed(Job& job);
+
+/// Warns of each flag that found nothing to act on.
+void report_idle_flags(Job& job);
+
+}  // namespace scanify

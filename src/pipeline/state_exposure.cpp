@@ -1,0 +1,71 @@
+#include "src/pipeline/state_exposure.hpp"
+
+#include "onnx_rewrite/graph/node.hpp"
+
+namespace scanify {
+
+StateExposure::StateExposure(Job& job)
+    : job_(job),
+      named_("--expose-state", job.options.expose_state.value_or(std::vector<std::string>()), job.inlined),
+      reversals_(job.editor.graph()) {}
+
+void StateExposure::follow(const Site& site) {
+  if (takes_all()) reversals_.follow(site);
+}
+
+bool StateExposure::asks_for(const NodeProto& node) const { return takes_all() || named_.contains(node); }
+
+void StateExposure::leave_alone(const NodeProto& node, const std::string& reason) {
+  const std::pair entry(label_of(node), reason);
+  if (asks_for(node) && (left_alone_.empty() || left_alone_.back() != entry)) left_alone_.push_back(entry);
+}
+
+Obstacle StateExposure::obstacle_at(const Site& site) const {
+  if (!site.location.empty()) return decline("it is nested in {}", printable(site.location));
+  if (reversals_.reach(site.node)) {
+    return decline("what it reads was reversed; if that was not in time, name it in --expose-state=NODE");
+  }
+  return std::nullopt;
+}
+
+bool StateExposure::expose(Stateful& recurrence, const Site& site, NodeFactory& f) {
+  if (!asks_for(site.node)) return false;
+  if (const Obstacle obstacle = obstacle_at(site)) {
+    leave_alone(site.node, obstacle->reason);
+    return false;
+  }
+  const std::string label = label_of(site.node);
+  const size_t before = states_.size();
+  for (const OrDeclined<ExposedState>& state : expose_states(recurrence, label, f)) {
+    if (!state) {
+      leave_alone(site.node, state.declined().reason);
+      continue;
+    }
+    states_.push_back(*state);
+    job_.report.draft().states.push_back(
+        {label, state->name, state->input.name(), state->output.name(), state->start.has_value()});
+    first_label_by_length_.emplace(recurrence.length(), label);
+  }
+  return states_.size() > before;
+}
+
+void StateExposure::finish() {
+  if (!job_.options.expose_state) return;
+  named_.require_all_found(job_.report.draft().nodes);
+  if (states_.empty()) {
+    std::string reasons;
+    for (const auto& [label, reason] : left_alone_) reasons += fmt::format("\n  {}: {}", quote(label), reason);
+    fail("there is no state to expose:{}", reasons.empty() ? " no RNN, GRU, LSTM, Scan or Loop was found" : reasons);
+  }
+  for (const auto& [label, reason] : left_alone_) job_.report.warn(label, "not exposed, because " + reason);
+  // A dual-path model has layers that run across the frequencies of a frame. Those must start afresh with each piece.
+  if (takes_all() && first_label_by_length_.size() > 1) {
+    job_.report.warn(
+        fmt::format("{} and {} may run along different axes; if so, give --expose-state=NODE,... only the nodes that "
+                    "run along the one you cut",
+                    quote(first_label_by_length_.begin()->second), quote(first_label_by_length_.rbegin()->second)));
+  }
+  for (const ExposedState& state : states_) add_to_signature(state, job_.editor.model());
+}
+
+}  // namespace scanify

@@ -1,0 +1,83 @@
+#include "src/scan/int8/quantize.hpp"
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/scan/body.hpp"
+#include "src/scan/int8/multiplier.hpp"
+#include "src/scan/products.hpp"
+
+namespace scanify {
+namespace {
+
+/// Without VNNI, x86 adds pairs of products in 16 bits, with saturation. 2 * 255 * 64 still fits.
+constexpr int kWeightLimit = 64;
+
+/// 16-bit weights are read as they are stored, and not through the Cast that widens them.
+std::optional<Tensor> stored_weights(const std::string& name, Scope& scope) {
+  const NodeProto* cast = scope.producer(name);
+  const bool is_widened = cast != nullptr && is_op(*cast, "Cast") && is_floating(scope.fact(input_of(*cast, 0)).type) &&
+                          bits_of(scope.fact(input_of(*cast, 0)).type) == 16;
+  return scope.constant(is_widened ? cast->input(0) : name);
+}
+
+Obstacle obstacle_to_int8(const Product& product, Scope& scope) {
+  const Type type = scope.fact(product.matrix).type;
+  if (type == Type::float64) return decline("it computes in double");
+  const std::optional<Tensor> weights = stored_weights(product.matrix, scope);
+  if (!weights) return decline("its weights are known only at run time");
+  if (type != Type::float32) return decline("it computes in {}", name_of(type));
+  if (!all_finite(*weights)) return decline("its weights hold NaN or infinity");
+  return std::nullopt;
+}
+
+Value in_8_bits(const Product& product, const Value& rows, Multiplier& multiply, NodeFactory& f) {
+  const Tensor weights =
+      stored_weights(product.matrix, f.scope()).value();  // NOLINT(*-optional-access): it was checked
+  const QuantizedColumns columns =
+      quantize_columns(product.is_matrix_transposed ? weights.transposed({1, 0}) : weights, kWeightLimit);
+  const Matrix matrix{.values = {&f, product.matrix + "_int8", columns.values},
+                      .scale = {&f, product.matrix + "_scale", columns.scales}};
+  return multiply(rows, matrix, f.value(product.addend), f);
+}
+
+void quantize_projections(const std::vector<Product>& projections, const Scan& scan, NodeFactory& outer) {
+  Multiplier multiply(Multiplier::Rows::sequence);
+  std::map<std::string, Value> inputs;
+  for (const Product& product : projections) {
+    const auto [input, is_new] = inputs.try_emplace(product.rows, outer.value(product.rows));
+    if (is_new && !scan.is_not_padding.empty()) {
+      // One scale covers the whole input, so the padding must not stretch it.
+      input->second =
+          outer.op("Where", {outer.value(scan.is_not_padding), input->second, outer.number(Type::float32, 0)});
+    }
+    outer.replace_uses(product.output, in_8_bits(product, input->second, multiply, outer));
+  }
+}
+
+void quantize_body(const std::vector<Product>& products, Scan& scan, NodeFactory& outer) {
+  NameSet outputs;
+  for (const Product& product : products) outputs.insert(product.output);
+  Multiplier multiply(Multiplier::Rows::step);
+  rewrite_body(scan, outer, [&](const Site& site, NodeFactory& f) -> std::optional<Values> {
+    const std::optional<Product> product = read_product(site.node);
+    if (!product || !outputs.contains(product->output)) return std::nullopt;
+    return Values{in_8_bits(*product, f.value(product->rows), multiply, f)};
+  });
+}
+
+}  // namespace
+
+Obstacle quantize_to_int8(Scan& scan, NodeFactory& outer) {
+  const WeightProducts products = find_weight_products(scan, outer.scope());
+  if (products.all().empty()) return decline("it multiplies by no matrix of weights");
+  for (const Product& product : products.all()) {
+    if (Obstacle obstacle = obstacle_to_int8(product, outer.scope())) return obstacle;
+  }
+  quantize_projections(products.projections, scan, outer);
+  quantize_body(products.in_body, scan, outer);
+  return std::nullopt;
+}
+
+bool multiplies_in_8_bits(const Scan& scan) { return has_op(scan.body, "MatMulInteger"); }
+
+}  // namespace scanify

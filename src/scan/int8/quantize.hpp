@@ -1,0 +1,13 @@
+#pragma once
+
+#include "src/scan/scan.hpp"
+
+namespace scanify {
+
+/// Stores the Scan's weights in 8 bits, with a scale for each column, and multiplies by them in integers. If it
+/// declines, it has changed nothing.
+Obstacle quantize_to_int8(Scan& scan, NodeFactory& outer);
+
+bool multiplies_in_8_bits(const Scan& scan);
+
+}  // namespace scanify

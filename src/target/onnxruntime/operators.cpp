@@ -1,0 +1,44 @@
+#include "src/target/onnxruntime/operators.hpp"
+
+#include "onnx_rewrite/graph/node.hpp"
+
+namespace scanify::for_onnxruntime {
+
+Value clip(const Value& value, Type type, float low, float high, NodeFactory& f) {
+  if (type != Type::float64 || f.opset() >= 12) return f.clip(value, type, low, high);
+  return f.op("Min", {f.op("Max", {value, f.number(type, low)}), f.number(type, high)});
+}
+
+Value matmul(const Value& rows, int64_t rank, const Value& matrix, NodeFactory& f) {
+  if (f.fact(rows).type != Type::float64 && f.fact(matrix).type != Type::float64) return f.op("MatMul", {rows, matrix});
+  const Value flat = rank == 2 ? rows : f.op("Flatten", {rows}, {int_attr("axis", rank - 1)});
+  Value product = f.op("Gemm", {flat, matrix, f.number(Type::float64, 0)});
+  if (rank == 2) return product;
+  Values sizes;
+  for (int64_t axis = 0; axis < rank - 1; ++axis) sizes.push_back(f.size(rows, axis));
+  sizes.push_back(f.size(matrix, 1));
+  return f.op("Reshape", {product, f.concat(sizes, 0)});
+}
+
+Value input_with_default(const Value& input, Type type, NodeFactory& f) {
+  return type == Type::float16 ? f.op("Reshape", {input, f.op("Shape", {input})}) : input;
+}
+
+Value hide_sizes(const Value& value, int64_t rank, NodeFactory& f) {
+  // In a shape, 0 keeps the size. These zeros are made from the data, so that no optimizer folds them.
+  const Value row = f.op("Flatten", {value}, {int_attr("axis", 0)});
+  const Value first = f.op("Gather", {row, f.number(Type::int64, 0)}, {int_attr("axis", 1)});
+  return f.op("Reshape", {value, f.cast(first, Type::int64) * f.ints(Ints(rank, 0))});
+}
+
+Value broadcast_like(const Value& value, const Value& other, NodeFactory& f) {
+  return f.op("Where", {f.number(Type::boolean, 1), value, other});
+}
+
+Value add_bias(const Value& product, const Value& bias, NodeFactory& f) {
+  // With a bias of one axis, the sum would become a Gemm between Reshapes.
+  if (!bias || f.fact(bias).rank() > 1 || f.fact(product).fixed_shape()) return product + bias;
+  return product + f.unsqueeze(bias, {0});
+}
+
+}  // namespace scanify::for_onnxruntime
