@@ -9,8 +9,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "scanify/scanify.hpp"
 #include "src/cli/run.hpp"
+#include "src/flags.hpp"
 
 namespace nb = nanobind;
 using scanify::Options;
@@ -48,10 +51,34 @@ std::string inspect(nb::handle model) {
 std::string compare(nb::handle first, nb::handle second, const Options& options) {
   scanify::Source expected = source_of(first);
   scanify::Source actual = source_of(second);
-  const scanify::CompareOptions given{options.dims, options.shapes, options.inputs, options.tolerance};
+  const scanify::CompareOptions given = compare_options(options);
   return without_gil([&] {
     return scanify::to_json({.verification = scanify::compare(std::move(expected), std::move(actual), given)});
   });
+}
+
+/// An enumeration is set by its word.
+template <class Field>
+void add_option(const scanify::Flag<Field>& flag, nb::class_<Options>& options) {
+  std::string name(flag.name);
+  std::ranges::replace(name, '-', '_');
+  if constexpr (std::is_enum_v<Field>) {
+    const auto set = [flag](Options& self, nb::handle given) {
+      nb::list words;
+      for (const auto& [word, value] : choices_of(Field())) {
+        words.append(word);
+        if (given.equal(nb::str(word))) {
+          self.*flag.field = value;
+          return;
+        }
+      }
+      throw nb::value_error(
+          nb::str("{} takes {}, not {!r}").format(flag.name, nb::str(" or ").attr("join")(words), given).c_str());
+    };
+    options.def_prop_rw(name.c_str(), [flag](const Options& self) { return static_cast<int>(self.*flag.field); }, set);
+  } else {
+    options.def_rw(name.c_str(), flag.field);
+  }
 }
 
 void raise_as(const char* name, const scanify::Error& error) {
@@ -73,22 +100,9 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 NB_MODULE(_native, module) {  // NOLINT: nanobind's macro
-  nb::enum_<scanify::Form>(module, "Form").value("scan", scanify::Form::scan).value("unroll", scanify::Form::unroll);
-  nb::enum_<scanify::Quantize>(module, "Quantize").value("int8", scanify::Quantize::int8);
-  nb::class_<Options>(module, "Options")
-      .def(nb::init())
-      .def_rw("to", &Options::to)
-      .def_rw("keep", &Options::keep)
-      .def_rw("opset", &Options::opset)
-      .def_rw("loops", &Options::loops)
-      .def_rw("expose_state", &Options::expose_state)
-      .def_rw("quantize", &Options::quantize)
-      .def_rw("freeze_initializers", &Options::freeze_initializers)
-      .def_rw("dim", &Options::dims)
-      .def_rw("shape", &Options::shapes)
-      .def_rw("verify", &Options::verify)
-      .def_rw("input", &Options::inputs)
-      .def_rw("tolerance", &Options::tolerance);
+  nb::class_<Options> options(module, "Options");
+  options.def(nb::init());
+  scanify::for_each_flag([&](const auto& flag) { add_option(flag, options); });
   module.def("convert", convert).def("convert_file", convert_file).def("inspect", inspect).def("compare", compare);
   module.def("version", scanify::version).def("can_verify", scanify::can_verify);
   module.def("run_program", [](const std::vector<nb::bytes>& words) {

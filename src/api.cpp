@@ -7,6 +7,7 @@
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/file/staged_file.hpp"
+#include "src/flags.hpp"
 #include "src/pipeline/pipeline.hpp"
 #include "src/verify/verify.hpp"
 
@@ -63,8 +64,7 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder) {
   if (!options.verify) return result;
   announce(options, "verifying");
   const Provenance provenance{builder.draft(), unquantized_for_pieces(original, options)};
-  const Verification verification =
-      compare_models(original, result, {options.dims, options.shapes, options.inputs, options.tolerance}, &provenance);
+  const Verification verification = compare_models(original, result, compare_options(options), &provenance);
   builder.draft().verification = verification;
   if (verification.pieces_agree == false) {
     builder.warn(

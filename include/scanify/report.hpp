@@ -28,7 +28,7 @@ struct NodeReport {
 /// An input and an output that were added to carry a state between calls.
 struct StateReport {
   std::string node;
-  std::string state;  ///< "h" or "c".
+  std::string state;  ///< "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body.
   std::string input;
   std::string output;
   bool has_default = false;

@@ -1,12 +1,4 @@
-from enum import Enum
 from pathlib import Path
-
-class Form(Enum):
-    scan = 0
-    unroll = 1
-
-class Quantize(Enum):
-    int8 = 1
 
 class Options: ...
 

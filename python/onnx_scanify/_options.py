@@ -55,11 +55,6 @@ def _as_file(name: str, value: object, cleanup: ExitStack) -> Path:
 
 
 def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa: ANN401
-    if name in ("to", "quantize"):
-        choices: Mapping[str, object] = (_native.Form if name == "to" else _native.Quantize).__members__
-        if value not in choices:
-            raise ValueError(f"{name} takes {' or '.join(choices)}, not {value!r}")
-        return choices[value]
     if name == "expose_state" and value is True:
         return []
     if name in ("keep", "expose_state"):

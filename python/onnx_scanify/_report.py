@@ -19,7 +19,7 @@ class NodeReport(TypedDict):
 
 class StateReport(TypedDict):
     node: str
-    state: Literal["h", "c"]
+    state: str
     input: str
     output: str
     has_default: bool

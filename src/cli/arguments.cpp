@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <set>
+#include <sstream>
 
 #define CXXOPTS_NO_REGEX  // It overflows the stack on a long argument.
 #include <cxxopts.hpp>
 
 #include "src/common.hpp"
+#include "src/flags.hpp"
 
 namespace scanify {
 namespace {
@@ -22,19 +23,7 @@ Usage:
   onnx-scanify compare A B       compare two models; takes --dim, --shape, --input, --tolerance
 
 Options:
-  --to scan|unroll           the form of the result (scan)
-  --keep NAME[,NAME]         leave these operators, or the nodes so named, as they are
-  --opset N                  raise the model to this opset
-  --loops                    also convert Loops that walk a tensor
-  --expose-state[=NODE,...]  carry the state in and out, for streaming
-  --quantize int8            store and multiply the recurrent layers' weights in 8 bits
-  --freeze-initializers      treat initializers that are also inputs as constants
-  --dim NAME=N               fix a named dimension (repeatable)
-  --shape INPUT=N,N,...      fix an input's shape (repeatable)
-  --verify                   compare IN and the result in ONNX Runtime before writing
-  --input NAME=FILE          an input for that comparison, .npy or .pb (repeatable)
-  --tolerance X              a fixed limit on differences, as a share of max(1, largest output)
-  --report FILE.json         record each node's outcome, the warnings and the figures
+{}  --report FILE.json         record each node's outcome, the warnings and the figures
   --quiet                    print only warnings and errors
   --help, --version
 
@@ -68,62 +57,73 @@ Number number_in(const std::string& text, const std::string& flag, Number least)
   return number;
 }
 
-/// A name may hold "=" if the value is numbers, and a path may otherwise.
-std::pair<std::string, std::string> assignment(const std::string& text, const std::string& flag) {
-  const size_t sign = flag == "input" ? text.find('=') : text.rfind('=');
+// Each `read_value` takes one occurrence of a flag into a field of its type.
+
+void read_value(const std::string& text, const std::string& flag, int& field) { field = number_in(text, flag, 1); }
+void read_value(const std::string& text, const std::string& flag, int64_t& field) {
+  field = number_in<int64_t>(text, flag, 1);
+}
+void read_value(const std::string& text, const std::string& flag, double& field) { field = number_in(text, flag, 0.0); }
+void read_value(const std::string& text, const std::string& /*flag*/, std::string& field) { field = text; }
+void read_value(const std::string& text, const std::string& /*flag*/, std::filesystem::path& field) { field = text; }
+
+template <class Enum>
+  requires std::is_enum_v<Enum>
+void read_value(const std::string& text, const std::string& flag, Enum& field) {
+  std::vector<std::string_view> words;
+  for (const auto& [word, value] : choices_of(field)) {
+    if (text == words.emplace_back(word)) field = value;
+  }
+  if (std::ranges::count(words, text) == 0)
+    misuse("--{} takes {}, not {}", flag, fmt::join(words, " or "), quote(text));
+}
+
+template <class Item>
+void read_value(const std::string& text, const std::string& flag, std::vector<Item>& field) {
+  for (const std::string& item : list_in(text)) read_value(item, flag, field.emplace_back());
+}
+
+template <class Item>
+void read_value(const std::string& text, const std::string& flag, std::optional<Item>& field) {
+  read_value(text, flag, field ? *field : field.emplace());
+}
+
+template <class Item>
+void read_value(const std::string& text, const std::string& flag, std::map<std::string, Item>& field) {
+  // A path may hold "=". Numbers do not, so then the name may.
+  const size_t sign = std::is_same_v<Item, std::filesystem::path> ? text.find('=') : text.rfind('=');
   if (sign == std::string::npos || sign == 0) misuse("--{} needs NAME=VALUE, not {}", flag, quote(text));
-  return {text.substr(0, sign), text.substr(sign + 1)};
+  const std::string name = text.substr(0, sign);
+  Item value{};
+  read_value(text.substr(sign + 1), flag, value);
+  if (field.emplace(name, value).first->second != value) misuse("{} is given two different values", quote(name));
 }
 
-template <class T>
-void set_once(std::map<std::string, T>& values, const std::string& name, const T& value) {
-  if (values.emplace(name, value).first->second != value) misuse("{} is given two different values", quote(name));
-}
-
-void apply(const std::string& flag, const std::string& value, Arguments& arguments) {
-  Options& options = arguments.options;
-  const auto append_names = [&](std::vector<std::string>& names) {
-    std::ranges::copy(list_in(value), std::back_inserter(names));
-  };
-  if (flag == "to") {
-    if (value != "scan" && value != "unroll") misuse("--to takes scan or unroll, not {}", quote(value));
-    options.to = value == "scan" ? Form::scan : Form::unroll;
-  } else if (flag == "quantize") {
-    if (value != "int8") misuse("--quantize takes int8, not {}", quote(value));
-    options.quantize = Quantize::int8;
-  } else if (flag == "keep") {
-    append_names(options.keep);
-  } else if (flag == "expose-state") {
-    append_names(options.expose_state ? *options.expose_state : options.expose_state.emplace());
-  } else if (flag == "opset") {
-    options.opset = number_in(value, flag, 1);
-  } else if (flag == "tolerance") {
-    options.tolerance = number_in(value, flag, 0.0);
-  } else if (flag == "report") {
-    arguments.report = value;
-  } else if (flag == "dim") {
-    const auto [name, size] = assignment(value, flag);
-    set_once(options.dims, name, number_in<int64_t>(size, flag, 1));
-  } else if (flag == "shape") {
-    const auto [name, sizes] = assignment(value, flag);
-    std::vector<int64_t> shape;
-    for (const std::string& size : list_in(sizes)) shape.push_back(number_in<int64_t>(size, flag, 1));
-    set_once(options.shapes, name, shape);
-  } else if (flag == "input") {
-    const auto [name, file] = assignment(value, flag);
-    set_once(options.inputs, name, std::filesystem::path(file));
+template <class Field>
+void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Arguments& arguments) {
+  const std::string name(flag.name);
+  for (const cxxopts::KeyValue& given : parsed.arguments()) {
+    if (given.key() != name) continue;
+    if (arguments.command != Command::convert && !(arguments.command == Command::compare && flag.is_for_compare_too)) {
+      misuse("this command does not take --{}", name);
+    }
+    if constexpr (std::is_same_v<Field, bool>) {
+      arguments.options.*flag.field = parsed[name].as<bool>();
+    } else {
+      read_value(given.value(), name, arguments.options.*flag.field);
+    }
   }
 }
 
 cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   cxxopts::Options parser("onnx-scanify");
-  for (const char* flag : {"loops", "freeze-initializers", "verify", "q,quiet", "h,help", "version"}) {
-    parser.add_options()(flag, "");
-  }
-  for (const char* flag : {"to", "keep", "opset", "quantize", "dim", "shape", "input", "tolerance", "report"}) {
-    parser.add_options()(flag, "", cxxopts::value<std::string>());
-  }
-  parser.add_options()("expose-state", "", cxxopts::value<std::string>()->implicit_value(""));
+  parser.add_options()("q,quiet", "")("h,help", "")("version", "")("report", "", cxxopts::value<std::string>());
+  for_each_flag([&](const auto& flag) {
+    const std::shared_ptr<cxxopts::Value> value =
+        flag.value.empty() ? cxxopts::value<bool>() : cxxopts::value<std::string>();
+    if (flag.value.starts_with("[=")) value->implicit_value("");
+    parser.add_options()(std::string(flag.name), "", value);
+  });
   std::vector<const char*> pointers{"onnx-scanify"};
   for (const std::string& word : words) pointers.push_back(word.c_str());
   try {
@@ -131,11 +131,6 @@ cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   } catch (const cxxopts::exceptions::exception& error) {
     misuse("{}", printable(error.what()));
   }
-}
-
-bool takes(Command command, const std::string& flag) {
-  if (command == Command::convert || flag == "report" || flag == "quiet") return true;
-  return command == Command::compare && (flag == "dim" || flag == "shape" || flag == "input" || flag == "tolerance");
 }
 
 void read_command(std::vector<std::string> words, Arguments& arguments) {
@@ -158,15 +153,10 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (is_set("help")) return {.command = Command::help};
   if (is_set("version")) return {.command = Command::version};
 
-  Arguments arguments{.options = {.loops = is_set("loops"),
-                                  .freeze_initializers = is_set("freeze-initializers"),
-                                  .verify = is_set("verify")},
-                      .quiet = is_set("quiet")};
+  Arguments arguments{.quiet = is_set("quiet")};
   read_command(parsed.unmatched(), arguments);
-  for (const cxxopts::KeyValue& given : parsed.arguments()) {
-    if (!takes(arguments.command, given.key())) misuse("this command does not take --{}", given.key());
-    apply(given.key(), given.value(), arguments);
-  }
+  if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
+  for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;
   if (arguments.command == Command::convert && !options.verify && (options.tolerance || !options.inputs.empty())) {
     misuse("--input and --tolerance need --verify");
@@ -174,6 +164,12 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   return arguments;
 }
 
-std::string_view help_text() { return kHelp; }
+std::string help_text() {
+  std::string flags;
+  for_each_flag([&](const auto& flag) {
+    flags += fmt::format("  {:<27}{}\n", fmt::format("--{}{}", flag.name, flag.value), flag.help);
+  });
+  return fmt::format(kHelp, flags);
+}
 
 }  // namespace scanify

@@ -24,6 +24,6 @@ class UsageError : public std::runtime_error {
 /// `words` are the program's arguments, without its name.
 Arguments parse_arguments(const std::vector<std::string>& words);
 
-std::string_view help_text();
+std::string help_text();
 
 }  // namespace scanify

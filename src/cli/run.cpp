@@ -12,6 +12,7 @@
 #include "src/cli/progress.hpp"
 #include "src/cli/report_file.hpp"
 #include "src/common.hpp"
+#include "src/flags.hpp"
 #include "src/report/text.hpp"
 
 namespace scanify {
@@ -44,9 +45,9 @@ Result perform(const Arguments& arguments, const Console& console, const ReportW
   try {
     if (arguments.command == Command::convert) return {convert_with_progress(arguments, console, write_report)};
     if (arguments.command == Command::inspect) return {inspect(arguments.files[0])};
-    const Options& options = arguments.options;
-    const Verification verification = compare(arguments.files[0], arguments.files[1],
-                                              {options.dims, options.shapes, options.inputs, options.tolerance});
+
+    const Verification verification =
+        compare(arguments.files[0], arguments.files[1], compare_options(arguments.options));
     return {{.verification = verification}, verification.passed ? kDone : kMismatch, verification.failure};
   } catch (const VerificationError& error) {
     return {error.report(), kMismatch, error.what()};
@@ -73,8 +74,7 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
 
 int run(const Arguments& arguments, const Console& console) {
   if (arguments.command == Command::help || arguments.command == Command::version) {
-    console.out << (arguments.command == Command::help ? fmt::format("{}", help_text())
-                                                       : fmt::format("onnx-scanify {}\n", version()));
+    console.out << (arguments.command == Command::help ? help_text() : fmt::format("onnx-scanify {}\n", version()));
     return kDone;
   }
   std::optional<ReportFile> file;

@@ -52,6 +52,21 @@ Value probed(const Value& x, Type type, NodeFactory& f) {
   return x * f.cast(f.op("Gather", {f.value(kLayerGain), f.cast(is_empty, Type::int32)}), type);
 }
 
+/// A Loop or a Scan that reads its floating data times the gain.
+Patch with_gain(const Site& site) {
+  NodeFactory f(site.graph, label_of(site.node));
+  Renames scaled;
+  for (const std::string& name : reads(site.node)) {
+    const Type type = site.graph.fact(name).type;
+    if (!is_floating(type) || type == Type::bfloat16 || scaled.contains(name) || site.graph.constant(name)) continue;
+    scaled[name] = (f.value(name) * f.cast(f.squeeze(f.value(kLayerGain), 0), type)).name;
+  }
+  NodeProto node = site.node;
+  rename_values(node, scaled);
+  f.add(std::move(node));
+  return f.take_patch();
+}
+
 /// ONNX Runtime 1.24's RNN reads out of bounds for a row of length 0. Gives such rows one step, and returns the factor
 /// that makes their results the zeros that later versions give.
 Value lengthen_empty_rows(NodeProto& node, const Layer& layer, NodeFactory& f) {
@@ -130,16 +145,18 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
   tap_states(editor, states);
 
   std::map<std::string, std::vector<std::string>> labels_by_gap;
-  bool has_layers = false;
+  bool reads_gain = false;
   rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
-    if (!is_layer(site.node)) return std::nullopt;
+    if (!is_recurrence(site.node)) return std::nullopt;
+    reads_gain = is_probed;
+    if (!is_layer(site.node)) return is_probed ? std::optional(with_gain(site)) : std::nullopt;
     Layer layer;
     try {
       layer = read_layer(site.node, site.graph, false);
     } catch (const InputError&) {
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
-    has_layers = true;
+    
     NodeProto node = site.node;
     if (const std::vector<std::string> gaps = gaps_of(node, layer, site.graph); !gaps.empty()) {
       labels_by_gap[fmt::to_string(fmt::join(gaps, ", "))].push_back(label_of(node));
@@ -149,7 +166,7 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
     NodeFactory factory(site.graph, label_of(node));
     return equivalent(std::move(node), layer, is_probed, factory);
   });
-  if (has_layers && is_probed) {
+  if (reads_gain) {
     *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Sizes{1}});
     model.add_initializer(editor.graph(), kLayerGain, layer_gain(1));
   }

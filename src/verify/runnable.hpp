@@ -6,7 +6,7 @@
 
 namespace scanify {
 
-/// An input, 1 by default, that multiplies what each recurrent node reads. It can nudge a model that takes only tokens.
+/// An input, 1 by default, that multiplies what each layer, Loop and Scan reads. It can nudge a model that takes only tokens.
 inline constexpr const char* kLayerGain = "onnx_scanify/layer_gain";
 Tensor layer_gain(double gain);
 
@@ -15,7 +15,7 @@ Tensor layer_gain(double gain);
 std::vector<std::string> make_runnable(Model& model);
 
 /// The same for the original. An empty sequence, which no Scan takes, also becomes an error, the last value of each of
-/// `states` becomes an output, and a model with recurrent nodes takes kLayerGain.
+/// `states` becomes an output, and a model with a recurrence takes kLayerGain.
 std::vector<std::string> make_reference(Model& model, const std::vector<StateReport>& states);
 
 }  // namespace scanify

@@ -1,0 +1,59 @@
+// The one list of the flags. The command line, its help and the Python module are all made from it.
+//
+// A new flag is a field at the end of `Options` and a line here. Python's type checkers cannot read C++, so it is also
+// a line in python/onnx_scanify/_options.py, which a test holds against this list.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <tuple>
+
+#include "scanify/options.hpp"
+
+namespace scanify {
+
+/// The type of the field decides how its value is written.
+template <class Field>
+struct Flag {
+  std::string_view name;  // In Python, with "_" for "-".
+  Field Options::* field;
+  std::string_view value;  // As the help shows it, after the name.
+  std::string_view help;
+  bool is_for_compare_too = false;
+};
+
+template <class Field, class... Rest>
+Flag(const char*, Field Options::*, Rest...) -> Flag<Field>;
+
+inline constexpr std::tuple kFlags{
+    Flag{"to", &Options::to, " scan|unroll", "the form of the result (scan)"},
+    Flag{"keep", &Options::keep, " NAME[,NAME]", "leave these operators, or the nodes so named, as they are"},
+    Flag{"opset", &Options::opset, " N", "raise the model to this opset"},
+    Flag{"loops", &Options::loops, "", "also convert Loops that walk a tensor"},
+    Flag{"expose-state", &Options::expose_state, "[=NODE,...]", "carry the state in and out, for streaming"},
+    Flag{"quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
+    Flag{"freeze-initializers", &Options::freeze_initializers, "",
+         "treat initializers that are also inputs as constants"},
+    Flag{"dim", &Options::dims, " NAME=N", "fix a named dimension (repeatable)", true},
+    Flag{"shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
+    Flag{"verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
+    Flag{"input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)", true},
+    Flag{"tolerance", &Options::tolerance, " X", "a fixed limit on differences, as a share of max(1, largest output)",
+         true}};
+
+template <class Visit>
+void for_each_flag(Visit visit) {
+  std::apply([&](const auto&... flags) { (visit(flags), ...); }, kFlags);
+}
+
+/// The words for the values of each enumeration. The argument only picks the overload.
+constexpr auto choices_of(Form /*any*/) {
+  return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}};
+}
+constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8", Quantize::int8}}; }
+
+inline CompareOptions compare_options(const Options& options) {
+  return {options.dims, options.shapes, options.inputs, options.tolerance};
+}
+
+}  // namespace scanify
