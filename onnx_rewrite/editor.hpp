@@ -33,9 +33,9 @@ class Editor {
 
   int64_t new_symbol_id() { return ++last_symbol_id_; }
 
-  /// Removes what the rewrites orphaned.
+  /// Removes what the rewrites left unread.
   void prune();
-  /// Prunes, and places the rewrites' constants. The model is whole again after this.
+  /// Prunes, and makes initializers of the rewrites' constants. Only then is the model valid again.
   void finish();
 
  private:

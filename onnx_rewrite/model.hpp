@@ -22,7 +22,7 @@ struct Payload {
   bool external = false;
 };
 
-/// A model whose large tensors stay where they were found. The proto is only a skeleton, so it is
+/// A model whose large tensors stay where they were found. The proto holds no large data, so it is
 /// cheap to copy and to check, however large the weights are.
 struct Model {
   ModelProto proto;

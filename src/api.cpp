@@ -53,7 +53,7 @@ std::optional<Model> unquantized_for_pieces(const Model& original, Options optio
   return converted(original, options, unused);
 }
 
-/// Converted, and verified if that was asked for.
+/// The model, converted, and verified if that was asked for.
 Model result_of(Source source, const Options& options, ReportBuilder& builder) {
   if (options.verify) require_comparable(options.tolerance);
   if (!options.verify && (options.tolerance || !options.inputs.empty())) fail("--input and --tolerance need --verify");
@@ -63,8 +63,8 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder) {
   Model result = converted(original, options, builder);
   if (!options.verify) return result;
   announce(options, "verifying");
-  const Provenance provenance{builder.draft(), unquantized_for_pieces(original, options)};
-  const Verification verification = compare_models(original, result, compare_options(options), &provenance);
+  const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options)};
+  const Verification verification = compare_models(original, result, compare_options(options), &details);
   builder.draft().verification = verification;
   if (verification.pieces_agree == false) {
     builder.warn(

@@ -16,7 +16,8 @@ std::optional<std::string> too_new(const ModelProto& model) {
 }
 
 std::optional<std::string> checker_fault(Model& model) {
-  // A tensor whose data is elsewhere passes as an empty one. Its size was checked when it was read.
+  // A tensor whose data is not in the proto is shown to the checker as an empty one. Its size was checked when it was
+  // read.
   std::vector<std::pair<TensorProto*, TensorProto>> hidden;
   for_each_tensor(model.proto, [&](TensorProto& tensor) {
     if (model.payload(tensor) == nullptr) return;

@@ -104,7 +104,7 @@ Content shape_content(const NodeProto& node, const Sizes& shape) {
   return {{std::ssize(sizes)}, sizes};
 }
 
-/// A small list of unknown sizes still has a place for each, so what is known beside it is kept.
+/// A short list whose elements are unknown gets content too, so that a Concat with it keeps its known elements.
 std::optional<Content> content_in(const Fact& fact) {
   const std::optional<Shape> shape = fact.fixed_shape();
   if (!shape || !fact.is_small() || !(fact.content || fact.type == Type::int64)) return std::nullopt;

@@ -15,7 +15,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 template <class T>
-T present(std::optional<T> value) {
+T required(std::optional<T> value) {
   if (!value) fail("an operand is missing");
   return *std::move(value);
 }
@@ -28,7 +28,7 @@ struct Call {
   std::optional<Tensor> optional(size_t index) const {
     return index < operands.size() ? operands[index] : std::nullopt;
   }
-  Tensor operator[](size_t index) const { return present(optional(index)); }
+  Tensor operator[](size_t index) const { return required(optional(index)); }
 
   /// A list that is an attribute in early opsets and an input in later ones.
   std::optional<Ints> list(std::string_view attribute, size_t index) const {
@@ -37,7 +37,7 @@ struct Call {
   }
 
   [[nodiscard]] bool may_allocate(const Shape& shape, Type type) const {
-    return editor.reserve_folding_bytes(present(element_count(shape)) * bytes_of(type));
+    return editor.reserve_folding_bytes(required(element_count(shape)) * bytes_of(type));
   }
 };
 
@@ -55,7 +55,7 @@ Ints sorted_axes(Ints axes, int64_t rank) {
 }
 
 Tensors filled(const Tensor& value, const Shape& shape) {
-  return present(element_count(shape)) <= kMaxFilledElements ? Tensors{value.broadcast(shape)} : Tensors();
+  return required(element_count(shape)) <= kMaxFilledElements ? Tensors{value.broadcast(shape)} : Tensors();
 }
 
 Tensors constant(const Call& call) {
@@ -87,7 +87,7 @@ Tensors slice(const Call& call) {
   Tensor data = call[0];
   Ints axes;
   for (const AxisSlice& slice : slices) {
-    const int64_t axis = checked_axis(axes.emplace_back(present(slice.axis.if_known())), data.rank());
+    const int64_t axis = checked_axis(axes.emplace_back(required(slice.axis.if_known())), data.rank());
     const std::optional<AxisSlice::Range> range = slice.range(data.shape()[axis]);
     if (!range) return {};
     data = data.slice(axis, range->first, range->count, range->step);
@@ -121,7 +121,7 @@ Tensors reshape(const Call& call) {
   }
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
-    *open = data.size() / std::max<int64_t>(present(element_count(shape)), 1);
+    *open = data.size() / std::max<int64_t>(required(element_count(shape)), 1);
   }
   const Tensor result = data.reshaped(shape);
   if (!result.shares_storage(data) && !call.may_allocate(shape, data.type())) return {};
@@ -138,7 +138,7 @@ Tensors squeeze(const Call& call) {
 
 Tensors unsqueeze(const Call& call) {
   Shape shape = call[0].shape();
-  const Ints axes = present(call.list("axes", 1));
+  const Ints axes = required(call.list("axes", 1));
   for (const int64_t axis : sorted_axes(axes, call[0].rank() + std::ssize(axes))) shape.insert(shape.begin() + axis, 1);
   return {call[0].reshaped(shape)};
 }

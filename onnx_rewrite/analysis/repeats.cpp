@@ -42,9 +42,9 @@ Sources zero_sources(const NodeProto& node, Scope& scope) {
   return fill && all_zero(*fill) ? none : std::nullopt;
 }
 
-/// Brings the row to the shape, but for the sizes that only a run decides.
-std::optional<Tensor> spread(const Tensor& row, const std::optional<Sizes>& full,
-                             Tensor (Tensor::*bring)(const Shape&) const = &Tensor::broadcast) {
+/// Broadcasts or reshapes the constant to the shape, with 1 for each size that only a run decides.
+std::optional<Tensor> repeated_to(const Tensor& row, const std::optional<Sizes>& full,
+                                  Tensor (Tensor::*bring)(const Shape&) const = &Tensor::broadcast) {
   if (!full) return std::nullopt;
   Shape shape;
   for (const Size& size : *full) shape.push_back(size.if_known().value_or(1));
@@ -56,11 +56,11 @@ std::optional<Tensor> spread(const Tensor& row, const std::optional<Sizes>& full
 }
 
 /// A constant, or the row of a ConstantOfShape.
-std::optional<Tensor> own_row(const std::string& name, Scope& scope) {
+std::optional<Tensor> constant_or_fill(const std::string& name, Scope& scope) {
   const NodeProto* node = scope.producer(name);
   if (node == nullptr || !is_op(*node, "ConstantOfShape")) return scope.constant(name);
   const std::optional<Tensor> fill = fill_of(*node, scope.editor());
-  return fill ? spread(*fill, scope.fact(name).shape) : std::nullopt;
+  return fill ? repeated_to(*fill, scope.fact(name).shape) : std::nullopt;
 }
 
 /// A Reshape that only adds or drops axes of size 1.
@@ -84,8 +84,8 @@ std::string source_of(const NodeProto& node, Scope& scope) {
 
 std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const std::string& output, Scope& scope) {
   const std::optional<Sizes> full = scope.fact(output).shape;
-  if (is_any_op(node, {"Expand", "Tile", "Add", "Where"})) return spread(row, full);
-  if (is_op(node, "Reshape")) return spread(row, full, &Tensor::reshaped);
+  if (is_any_op(node, {"Expand", "Tile", "Add", "Where"})) return repeated_to(row, full);
+  if (is_op(node, "Reshape")) return repeated_to(row, full, &Tensor::reshaped);
   Operands operands{row};
   for (int at = 1; at < node.input_size(); ++at) {
     if (!operands.emplace_back(scope.constant(node.input(at))) && !node.input(at).empty()) return std::nullopt;
@@ -114,12 +114,12 @@ bool is_zeros(const std::string& name, Scope& scope) {
 
 std::optional<Tensor> repeated_constant(const std::string& name, Scope& scope) {
   std::vector<std::string> chain{name};
-  while (!own_row(chain.back(), scope)) {
+  while (!constant_or_fill(chain.back(), scope)) {
     const NodeProto* node = scope.producer(chain.back());
     if (node == nullptr) return std::nullopt;
     chain.push_back(source_of(*node, scope));
   }
-  std::optional<Tensor> row = own_row(chain.back(), scope);
+  std::optional<Tensor> row = constant_or_fill(chain.back(), scope);
   for (chain.pop_back(); row && !chain.empty(); chain.pop_back()) {
     row = rearranged(*row, *scope.producer(chain.back()), chain.back(), scope);
   }

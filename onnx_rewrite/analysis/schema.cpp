@@ -89,7 +89,7 @@ class NodeContext final : public onnx::InferenceContext {
 
 bool has_type(const Fact& fact) { return (fact.item ? fact.item->type : fact.type) != Type::unknown; }
 
-/// The schema that infers the node. Some operators have no inference of their own, at some opsets, and borrow it.
+/// The schema that infers the node. Some operators have no inference at some opsets, and use another's.
 const onnx::OpSchema* inferring_schema(const NodeProto& node, int opset) {
   if (is_any_op(node, {"GreaterOrEqual", "LessOrEqual"})) return onnx::OpSchemaRegistry::Schema("Less", opset, "");
   if (is_op(node, "Compress")) return schema_of(node, std::max(opset, 11));

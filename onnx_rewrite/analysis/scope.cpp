@@ -65,7 +65,8 @@ Scope::Entry* Scope::find(const std::string& name) {
   return nullptr;
 }
 
-/// Fills `slot` for what `wanted` is computed from, and then for itself. A chain of nodes can outgrow the stack.
+/// Fills `slot` for what `wanted` is computed from, and then for itself. It does not recurse, since a long chain of
+/// nodes would overflow the stack.
 template <class Slot, class Needs, class Compute>
 void Scope::resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute compute) {
   for (std::vector<Entry*> pending{&wanted}; !pending.empty();) {

@@ -8,7 +8,8 @@
 
 namespace onnx_rewrite {
 
-/// Which of the model's claims inference starts from, beyond its inputs' fixed sizes. Runtimes check neither.
+/// Inference always takes the inputs' fixed sizes as given. These say what else it takes on trust; runtimes check
+/// neither.
 struct Trust {
   /// That the inputs' dimensions of one name have one size.
   bool dimension_names = true;

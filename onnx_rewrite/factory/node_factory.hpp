@@ -50,7 +50,7 @@ class NodeFactory {
   Values op(const std::string& op_type, const Values& inputs, const Attributes& attributes, int64_t outputs);
   void add(NodeProto node);
 
-  // The operators whose form depends on the opset, or that can be spared.
+  // The operators whose form depends on the opset, or that are left out where they would do nothing.
   Value cast(const Value& value, Type type);
   Value clip(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
@@ -69,7 +69,7 @@ class NodeFactory {
   /// 0, 1, ... up to such a size.
   Value count_to(const Value& size);
 
-  /// Says what a new value holds, in place of the operator that made it.
+  /// Gives a new value a name that says what it holds. Otherwise it is named after its operator.
   Value named(const std::string& name, Value value);
   /// Makes the value available under a name of the graph, unless that is empty.
   void bind(const Value& value, const std::string& name);

@@ -40,7 +40,7 @@ Value NodeFactory::fail_if(const Value& is_wrong, const Value& value, int64_t ra
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {
-    // A whole shape makes the reshapes before it pointless.
+    // With every size given, the reshapes before this one can be skipped.
     for (const NodeProto* node = nullptr; fact(source).fixed_shape() != shape; source = this->value(node->input(0))) {
       node = scope().producer(source.name);
       const bool is_reshape = node != nullptr && only_reshapes(*node);

@@ -11,7 +11,7 @@ namespace onnx_rewrite {
 
 using Sink = std::function<void(std::string_view)>;
 
-/// The content of a file to be: literal bytes, and tensors that are read only as it is written.
+/// What a file will hold: literal bytes, and tensors that are read only as it is written.
 class Encoding {
  public:
   void add(std::string_view bytes);

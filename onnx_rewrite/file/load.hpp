@@ -8,7 +8,8 @@
 
 namespace onnx_rewrite {
 
-/// Reads the skeleton, and checks every tensor's size and data file. The files must stay until the model is saved.
+/// Reads all but the large tensors' data, and checks every tensor's size and data file. The files must stay until the
+/// model is saved.
 Model load_model(const std::filesystem::path& path);
 
 /// The same for a serialized model, which cannot have external data.

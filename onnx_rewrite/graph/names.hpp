@@ -4,7 +4,7 @@
 
 namespace onnx_rewrite {
 
-/// The one authority for new names of values and nodes, across all the graphs and functions of a model.
+/// Makes new names for values and nodes that are unique across all the graphs and functions of a model.
 class Names {
  public:
   explicit Names(const ModelProto& model);

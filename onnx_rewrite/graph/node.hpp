@@ -31,7 +31,7 @@ int64_t int_attribute(const NodeProto& node, std::string_view name, int64_t fall
 float float_attribute(const NodeProto& node, std::string_view name, float fallback);
 std::string string_attribute(const NodeProto& node, std::string_view name, const std::string& fallback);
 std::optional<Ints> ints_attribute(const NodeProto& node, std::string_view name);
-/// One entry of a list whose entries are 0 by default.
+/// One entry of a list attribute, or 0 if the node has no such entry.
 int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index);
 /// Fails if there is none.
 const GraphProto& graph_attribute(const NodeProto& node, std::string_view name);

@@ -74,7 +74,7 @@ class Inliner {
     if (call.input_size() > function.input_size() || call.output_size() > function.output_size()) {
       fail("node {} has more operands than function {} takes", quote(label_of(call)), quote(function.name()));
     }
-    if (called_.insert(id_of(function)).second) adopt_opsets(function);
+    if (called_.insert(id_of(function)).second) import_opsets_of(function);
 
     NodeFactory factory(scope_, label_of(call));
     Renames renames;
@@ -98,7 +98,7 @@ class Inliner {
                   [&](const NodeProto& node) { result_.origins[*label++] = {function.name(), label_of(node)}; });
   }
 
-  void adopt_opsets(const FunctionProto& function) {
+  void import_opsets_of(const FunctionProto& function) {
     auto& imports = *editor_.model().proto.mutable_opset_import();
     for (const auto& import : function.opset_import()) {
       const bool is_standard = is_standard_domain(import.domain());

@@ -12,7 +12,7 @@ struct Origin {
 
 struct Inlined {
   std::unordered_map<std::string, Origin> origins;  // By the node's new label.
-  std::vector<std::string> uncalled;                // Functions that went without ever being inlined.
+  std::vector<std::string> uncalled;                // Functions that were removed because nothing calls them.
 };
 
 /// Replaces the calls of each function that holds a `wanted` node, itself or through its calls, and removes it.

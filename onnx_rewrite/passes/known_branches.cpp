@@ -48,7 +48,7 @@ Patch inlined(const GraphProto& branch, const Site& site, const RepeatedNames& r
   return {std::move(nodes)};
 }
 
-/// Null unless the node is an If that can give way to it.
+/// Null unless the node is an If that can be replaced by one of its branches.
 const GraphProto* known_branch(const NodeProto& node, Scope& scope) {
   const Size condition = is_op(node, "If") ? scope.fact(input_of(node, 0)).only_element() : kUnknown;
   const AttributeProto* branch = find_attribute(node, condition != 0 ? "then_branch" : "else_branch");

@@ -9,9 +9,14 @@
 namespace onnx_rewrite {
 namespace {
 
+NameSet initializer_names(const GraphProto& graph) {
+  NameSet names;
+  for (const TensorProto& tensor : graph.initializer()) names.insert(tensor.name());
+  return names;
+}
+
 void unlist_initializers(GraphProto& graph) {
-  NameSet stored;
-  for (const TensorProto& tensor : graph.initializer()) stored.insert(tensor.name());
+  const NameSet stored = initializer_names(graph);
   remove_where(*graph.mutable_input(), [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
 }
 
@@ -66,6 +71,12 @@ void fix_dims(ValueInfoProto& input, const Dims& dims) {
 }
 
 }  // namespace
+
+bool has_overridable_initializer(const ModelProto& model) {
+  const NameSet stored = initializer_names(model.graph());
+  return std::ranges::any_of(model.graph().input(),
+                             [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
+}
 
 void freeze_initializers(ModelProto& model) { unlist_initializers(*model.mutable_graph()); }
 

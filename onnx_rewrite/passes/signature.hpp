@@ -8,6 +8,8 @@
 
 namespace onnx_rewrite {
 
+bool has_overridable_initializer(const ModelProto& model);
+
 /// Takes the initializers off the list of inputs, which makes them constants.
 void freeze_initializers(ModelProto& model);
 

@@ -16,7 +16,7 @@ struct ConvertedGraph {
 };
 
 /// Runs ONNX's version converter on small graphs, no two of which share a name. The results have no inputs declared,
-/// and end with the first refusal.
+/// and stop after the first graph that it refuses.
 std::vector<ConvertedGraph> convert_version(const std::vector<GraphProto>& graphs, int from, int to);
 
 }  // namespace onnx_rewrite

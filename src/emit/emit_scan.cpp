@@ -20,13 +20,13 @@ void set_axes_and_directions(NodeProto& node, const std::string& side, const std
 GraphProto body_graph(Scan& scan, NodeFactory& factory) {
   GraphProto graph;
   graph.set_name(factory.fresh("step"));
-  NameSet unclaimed;
-  for (const NodeProto& node : scan.body) unclaimed.insert(node.output().begin(), node.output().end());
+  NameSet not_yet_returned;
+  for (const NodeProto& node : scan.body) not_yet_returned.insert(node.output().begin(), node.output().end());
   *graph.mutable_node() = std::move(scan.body);
 
   // ONNX Runtime is silently wrong unless each output has a node of its own.
   const auto add_output = [&](const std::string& name, const Fact& fact) {
-    const std::string own = unclaimed.erase(name) > 0 ? name : factory.fresh("copy");
+    const std::string own = not_yet_returned.erase(name) > 0 ? name : factory.fresh("copy");
     if (own != name) *graph.add_node() = make_node("Identity", {name}, own);
     *graph.add_output() = declare(own, fact);
   };

@@ -40,7 +40,7 @@ int64_t nodes_in_a_step(const Scan& scan) {
   return count_nodes(scan.body) + std::ssize(scan.inputs) + std::ssize(scan.outputs);
 }
 
-/// Whether a node has one, or may call a function that has.
+/// Whether a node has a `seed` attribute, or may call a function that has one.
 bool has_seed(const Nodes& nodes, const ModelProto& model) {
   bool found = false;
   bool calls = false;
@@ -54,19 +54,19 @@ bool has_seed(const Nodes& nodes, const ModelProto& model) {
   return found;
 }
 
-/// Whether the steps can lie end to end along their first axis, which spares a node for each. A runtime would take
-/// free sizes for the Reshapes from value_info, which may be stale.
-bool lies_flat(const Scan::Sequence& sequence) {
+/// Whether the steps can be split and joined along their own first axis, which saves a Squeeze for each. A runtime
+/// would take free sizes for the Reshapes from value_info, which may be stale.
+bool can_join_on_first_axis(const Scan::Sequence& sequence) {
   const Shape shape = sequence.fact.fixed_shape().value_or(Shape());
   return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
 }
 
-/// Another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
+/// An input of another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
 Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
   // Step numbers become constants, so that what is computed from them is known.
   const Value whole = input.fact.type == Type::int64 ? f.folded(input.whole) : f.value(input.whole);
   Values steps;
-  if (lies_flat(input) && is_known(f.fact(whole).dim(0))) {
+  if (can_join_on_first_axis(input) && is_known(f.fact(whole).dim(0))) {
     Shape flat = input.fact.fixed_shape().value_or(Shape());
     flat[0] = element_count({length, flat[0]}).value_or(-1);
     steps = f.split(f.reshape(whole, flat), 0, length);
@@ -81,7 +81,7 @@ Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
 
 Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
   if (output.backward) std::ranges::reverse(steps);
-  if (lies_flat(output)) {
+  if (can_join_on_first_axis(output)) {
     Shape shape = output.fact.fixed_shape().value_or(Shape());
     shape.insert(shape.begin(), std::ssize(steps));
     return f.op("Reshape", {f.concat(steps, 0), f.ints(shape)});

@@ -23,7 +23,7 @@ void describe(const Layer& layer, Scope& scope, NodeReport& entry) {
   entry.direction = layer.direction;
   entry.input_size = layer.input_size.if_known();
   entry.hidden_size = layer.hidden_size.if_known();
-  entry.attributes = peculiarities(layer);
+  entry.attributes = unusual_attributes(layer);
   entry.constant_weights = scope.constant(layer.w) && scope.constant(layer.r);
 }
 

@@ -12,15 +12,15 @@ void report_idle_flags(Job& job) {
   std::string advice = keeps_any ? "; --keep leaves its nodes as they are" : "";
   const auto needs_loops = [](const NodeReport& entry) { return entry.reason.find("--loops") != std::string::npos; };
   if (!job.options.loops && any(needs_loops)) advice += "; add --loops for the model's Loops";
-  const auto warn = [&](std::string text) { job.report.warn(std::move(text)); };
 
-  if (job.quantizes() && !any(&NodeReport::quantized)) warn("--quantize int8 quantized nothing" + advice);
+  if (job.quantizes() && !any(&NodeReport::quantized))
+    job.report.warn("--quantize int8 found nothing that it could quantize" + advice);
   if (job.unrolls() && !any([](const NodeReport& entry) { return entry.outcome == Outcome::unrolled; })) {
-    warn("--to unroll unrolled nothing" + advice);
+    job.report.warn("--to unroll found nothing that it could unroll" + advice);
   }
   if (job.options.loops && !any([](const NodeReport& entry) { return entry.op == "Loop"; }))
-    warn("--loops found no Loop");
-  if (!job.options.keep.empty() && !keeps_any) warn("--keep names nothing that would have been converted");
+    job.report.warn("--loops found no Loop");
+  if (!job.options.keep.empty() && !keeps_any) job.report.warn("--keep matches no node that would have been converted");
 }
 
 }  // namespace scanify

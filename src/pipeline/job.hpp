@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "scanify/options.hpp"
+#include "src/emit/unroll.hpp"
 #include "src/pipeline/selection.hpp"
 #include "src/report/builder.hpp"
 
@@ -12,8 +13,9 @@ namespace scanify {
 /// The location and the label of a node.
 using NodeAddress = std::pair<std::string, std::string>;
 
-/// The reason of a Loop that only lacks the flag.
-inline constexpr std::string_view kLoopsWouldConvert = "--loops would convert it";
+/// The number of steps of each layer and Scan, if value_info is right. A wrong one makes the unrolled model fail
+/// loudly, which does not hold for any other declared size.
+using DeclaredLengths = std::map<NodeAddress, int64_t>;
 
 struct Job {
   Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
@@ -33,6 +35,8 @@ struct Job {
   ReportBuilder& report;
   Inlined inlined;
   Selection kept;
+  Unroller unroller;
+  DeclaredLengths declared_lengths;
 
   /// Without --loops: the entry that each Loop would get with it.
   std::map<NodeAddress, NodeReport> entries_with_loops;
@@ -44,9 +48,13 @@ struct Job {
   bool has_invalid_node = false;
 };
 
-/// Inlines the functions that later steps must see into, raises the opset as far as they need, and mends the declared
-/// shapes.
+/// Inlines the functions that later steps must see into, raises the opset as far as they need, and corrects the
+/// declared shapes.
 void prepare(Job& job);
+
+/// Finds the declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are unrolled
+/// first, so the Unroller would meet that limit only after most of the work.
+void plan_unrolling(Job& job);
 
 /// Imports each recurrence, transforms its Scans, and emits them.
 void convert_recurrences(Job& job);

@@ -18,7 +18,7 @@ namespace {
 constexpr int kOldestOpset = 7;
 
 /// Returns the sizes that were fixed, by name.
-Dims settle_signature(Model& model, const Options& options) {
+Dims apply_input_options(Model& model, const Options& options) {
   if (const int opset = opset_of(model.proto);
       (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
     fail(
@@ -32,7 +32,7 @@ Dims settle_signature(Model& model, const Options& options) {
 }
 
 /// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
-void settle_imports(Model& model, ReportBuilder& report) {
+void resolve_conflicting_imports(Model& model, ReportBuilder& report) {
   std::set<int64_t> versions;
   for (const auto& import : model.proto.opset_import()) {
     if (is_standard_domain(import.domain())) versions.insert(import.version());
@@ -66,7 +66,7 @@ std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options&
   options.shapes = given.shapes;
   ReportBuilder report;
   try {
-    Job job(model, settle_signature(model, options), options, report);
+    Job job(model, apply_input_options(model, options), options, report);
     prepare(job);
     convert_recurrences(job);
   } catch (const InputError&) {
@@ -80,10 +80,14 @@ std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options&
 void rewrite_model(Model& model, const Options& options, ReportBuilder& report) {
   const bool leaves_loops = !options.loops && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
-  Job job(model, settle_signature(model, options), options, report);
+  if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
+    report.warn("--freeze-initializers found no initializer that is also an input");
+  }
+  Job job(model, apply_input_options(model, options), options, report);
   job.entries_with_loops = std::move(loop_entries);
 
   prepare(job);
+  if (job.unrolls()) plan_unrolling(job);
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor);
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
@@ -97,7 +101,7 @@ void rewrite_model(Model& model, const Options& options, ReportBuilder& report) 
   job.editor.constants().place(model);
 }
 
-/// The checker does not hold a function's body against its calls, so some faults show only once it is inlined.
+/// The checker does not compare a function's body with its calls, so some faults show only once it is inlined.
 bool fails_checker(Model input) {
   if (checker_fault(input)) return true;
   Editor editor(input);
@@ -107,9 +111,9 @@ bool fails_checker(Model input) {
 }
 
 void check(Model& result, const Model& original, ReportBuilder& report) {
-  if (const std::optional<std::string> novelty = too_new(result.proto)) {
-    report.warn(
-        fmt::format("the result could not be checked, because {} is newer than this program's ONNX library", *novelty));
+  if (const std::optional<std::string> newer_part = too_new(result.proto)) {
+    report.warn(fmt::format("the result could not be checked, because {} is newer than this program's ONNX library",
+                            *newer_part));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
     if (!fails_checker(original)) {
       throw InternalError("the result fails ONNX's checker: " + *fault);
@@ -122,7 +126,7 @@ void check(Model& result, const Model& original, ReportBuilder& report) {
 
 Model converted(const Model& original, const Options& options, ReportBuilder& report) {
   Model model = original;
-  settle_imports(model, report);
+  resolve_conflicting_imports(model, report);
   rewrite_model(model, options, report);
   check(model, original, report);
   return model;
@@ -130,8 +134,8 @@ Model converted(const Model& original, const Options& options, ReportBuilder& re
 
 void inspect_nodes(Model model, ReportBuilder& report) {
   const Options options{.loops = true};
-  settle_imports(model, report);
-  Job job(model, settle_signature(model, options), options, report);
+  resolve_conflicting_imports(model, report);
+  Job job(model, apply_input_options(model, options), options, report);
   prepare(job);
   convert_recurrences(job);
   fold_before_the_runtime(job);

@@ -76,7 +76,7 @@ int target_opset(Job& job) {
   return std::max(asked, needed);
 }
 
-void mend_declarations(Job& job) {
+void correct_declared_sizes(Job& job) {
   if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
   const bool changes =
@@ -99,7 +99,7 @@ void prepare(Job& job) {
     job.report.warn(name, "nothing calls this function, so it is left out");
   }
   raise_opset(job.editor, target);
-  mend_declarations(job);
+  correct_declared_sizes(job);
 }
 
 }  // namespace scanify

@@ -42,7 +42,7 @@ bool StateExposure::expose(Stateful& recurrence, const Site& site, NodeFactory& 
       continue;
     }
     states_.push_back(*state);
- site.graph.assume(state->input.name(), f.scope().fact(state->input.name()));  // For the nodes that follow.
+    site.graph.assume(state->input.name(), f.scope().fact(state->input.name()));  // For the nodes that follow.
     job_.report.draft().states.push_back(
         {label, state->name, state->input.name(), state->output.name(), state->start.has_value()});
     first_label_by_length_.emplace(recurrence.length(), label);

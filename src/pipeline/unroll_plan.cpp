@@ -1,10 +1,11 @@
-#include "src/pipeline/unroll_plan.hpp"
+
 
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "src/emit/unroll.hpp"
 #include "src/import/recurrence.hpp"
+#include "src/pipeline/job.hpp"
 
 namespace scanify {
 namespace {
@@ -55,8 +56,8 @@ void refuse_past_the_limit(const Nodes& nodes, const std::string& location, cons
 
 }  // namespace
 
-DeclaredLengths plan_unrolling(Job& job) {
-  DeclaredLengths lengths;
+void plan_unrolling(Job& job) {
+  DeclaredLengths& lengths = job.declared_lengths;
   const auto note_length = [&](const Site& site) {
     if (!is_recurrence(site.node) || job.kept.contains(site.node)) return;
     const NodeAddress address{site.location, label_of(site.node)};
@@ -67,7 +68,6 @@ DeclaredLengths plan_unrolling(Job& job) {
   std::erase_if(lengths, [](const auto& entry) { return entry.second < 0; });
   refuse_past_the_limit(job.editor.graph().node(), "", lengths, job);
   job.report.require_none_refused();
-  return lengths;
 }
 
 }  // namespace scanify

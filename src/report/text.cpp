@@ -40,14 +40,14 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
   return node.constant_weights.has_value() ? "?" : "-";
 }
 
-std::string became(const NodeReport& node) {
+std::string outcome_text(const NodeReport& node) {
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused) return "stays: " + node.reason;
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const char* scans = node.direction == "bidirectional" ? "-> 2 Scans" : "-> Scan";
   return fmt::format("{}{}", node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
 }
 
-std::string verdict(const NodeReport& node) {
+std::string convertibility_text(const NodeReport& node) {
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   if (node.outcome != Outcome::scan) return "no: " + node.reason;
   return node.op == "Loop" ? "with --loops" : "yes";
@@ -73,7 +73,7 @@ void print_summary(const Report& report, std::ostream& out) {
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
     nodes.push_back({node.name, node.op, node.direction,
-                     node.hidden_size ? fmt::format("hidden {}", *node.hidden_size) : "", became(node)});
+                     node.hidden_size ? fmt::format("hidden {}", *node.hidden_size) : "", outcome_text(node)});
   }
   print_table(nodes, out);
   std::vector<Row> states;
@@ -94,7 +94,8 @@ void print_inspection(const Report& report, std::ostream& out) {
   for (const NodeReport& node : report.nodes) {
     rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"),
                     size_text(node.input_size, node), size_text(node.hidden_size, node),
-                    or_else(fmt::to_string(fmt::join(node.attributes, " ")), "-"), weights_text(node), verdict(node)});
+                    or_else(fmt::to_string(fmt::join(node.attributes, " ")), "-"), weights_text(node),
+                    convertibility_text(node)});
   }
   print_table(rows, out);
 }

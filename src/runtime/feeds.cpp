@@ -101,7 +101,7 @@ void Feeder::take(const std::string& name, const std::filesystem::path& file, co
     const Size symbol = own->fact.dim(axis);
     if (!is_symbolic(symbol)) continue;
     const auto [size, is_new] = profile_.sizes.emplace(symbol, tensor.shape()[axis]);
-    if (is_new) given_sizes_.emplace(profile_.axis_kinds.at(symbol), size->second);
+    if (is_new) sizes_of_given_inputs_.emplace(profile_.axis_kinds.at(symbol), size->second);
   }
 }
 
@@ -110,7 +110,7 @@ int64_t Feeder::size_of(const Size& dim, const Trial& trial) const {
   if (const auto size = profile_.sizes.find(dim); size != profile_.sizes.end()) return size->second;
   const auto found = profile_.axis_kinds.find(dim);
   const AxisKind kind = found != profile_.axis_kinds.end() ? found->second : AxisKind::time;
-  if (const auto given = given_sizes_.find(kind); given != given_sizes_.end()) return given->second;
+  if (const auto given = sizes_of_given_inputs_.find(kind); given != sizes_of_given_inputs_.end()) return given->second;
   return kind == AxisKind::batch ? trial.batch : std::max(trial.time, profile_.least_time);
 }
 

@@ -36,7 +36,7 @@ class Feeder {
 
   ModelProfile profile_;
   NamedTensors given_;
-  std::map<AxisKind, int64_t> given_sizes_;
+  std::map<AxisKind, int64_t> sizes_of_given_inputs_;
   std::vector<Input> made_up_;
   double gain_ = 1;
 };

@@ -23,14 +23,14 @@ bool mentions(const std::string& name, std::initializer_list<std::string_view> w
   });
 }
 
-/// Its result is still, more or less, its first operand.
-bool passes_on(const NodeProto& node) {
+/// Whether lengths or indices are still lengths or indices after the node.
+bool keeps_role_of_first_operand(const NodeProto& node) {
   const bool adjusts = is_any_op(node, {"Add", "Ceil", "Clip", "Div", "Floor", "Sub"});
   const bool sorts = is_any_op(node, {"ScatterElements", "TopK"});  // As PyTorch does with a packed sequence's lengths.
   return only_moves_elements(node) || traits_of(node).elements == Elements::joined || adjusts || sorts;
 }
 
-/// Lengths or a state of a fixed size leave no choice of batch.
+/// The batch size, which lengths or a state of a fixed size may dictate.
 Size batch_of(const Layer& layer, Scope& scope) {
   Sizes sizes{scope.fact(layer.x).dim(layer.batch_axis()), scope.fact(layer.lengths).dim(0)};
   for (const std::string& state : layer.initial_states) sizes.push_back(scope.fact(state).dim(layer.batch_axis()));
@@ -85,7 +85,7 @@ class Profiler {
   void visit(const Site& site) {
     const NodeProto& node = site.node;
     const auto source = sources_.find(input_of(node, 0));
-    if (source != sources_.end() && (passes_on(node) || is_op(node, "ReduceSum"))) {
+    if (source != sources_.end() && (keeps_role_of_first_operand(node) || is_op(node, "ReduceSum"))) {
       const Source passed{source->second.input, source->second.is_summed || is_op(node, "ReduceSum")};
       for (const std::string& output : is_op(node, "TopK") ? std::vector{output_of(node, 0)}
                                                            : std::vector(node.output().begin(), node.output().end())) {
@@ -115,7 +115,8 @@ class Profiler {
     } catch (const InputError&) {
       return;
     }
-    profile_.types.insert(profile_.types.end(), {layer.type, Type::float32});  // Its kernels have no other.
+    profile_.types.insert(profile_.types.end(),
+                          {layer.type, Type::float32});  // ONNX Runtime computes layers in float32.
     const Fact x = site.graph.fact(layer.x);
     assign(layer.lengths, Role::lengths, x.dim(layer.time_axis()));
     for (const std::string& name : {layer.w, layer.r, layer.bias, layer.peepholes}) {
@@ -166,7 +167,7 @@ class Profiler {
     }
   }
 
-  /// The batch comes first, unless the input has one already.
+  /// Takes the first free axis for the batch, unless the input is known to have a batch axis.
   void guess_axis_kinds_by_place(const Sizes& shape) {
     const auto has = [&](AxisKind kind) {
       return std::ranges::any_of(shape, [&](const Size& size) {

@@ -29,14 +29,14 @@ Arithmetic::Arithmetic(const ModelProfile& expected, const ModelProfile& actual)
   }
 }
 
-Allowance Arithmetic::allowance_past_the_layers(Type type, double variation) const {
+Allowance Arithmetic::allowance_without_8_bit_error(Type type, double variation) const {
   Allowance allowance = is_floating(type) ? coarser(coarsest_, allowance_of(type)) : Allowance();
   allowance.variation = variation;
   return allowance;
 }
 
 Allowance Arithmetic::allowance(Type type, double variation) const {
-  Allowance allowance = allowance_past_the_layers(type, variation);
+  Allowance allowance = allowance_without_8_bit_error(type, variation);
   if (is_floating(type)) allowance.tolerance = std::max(allowance.tolerance, tolerance_of_8_bits_);
   return allowance;
 }

@@ -18,15 +18,15 @@ struct Allowance {
   double limit(double magnitude) const { return (tolerance * scale(magnitude)) + (rounding * magnitude); }
 };
 
-/// The allowances that fit the arithmetic of two models. No floating value is more exact than the coarsest arithmetic
-/// that may lie before it, and any other must be equal.
+/// The allowances for two models. A floating value gets that of the least precise type that either model computes in.
+/// Any other value must be equal.
 class Arithmetic {
  public:
   Arithmetic(const ModelProfile& expected, const ModelProfile& actual);
 
   Allowance allowance(Type type, double variation) const;
-  /// For values that no 8-bit product of only one model lies before.
-  Allowance allowance_past_the_layers(Type type, double variation) const;
+  /// For a value that was computed from the same layer outputs in both models.
+  Allowance allowance_without_8_bit_error(Type type, double variation) const;
   bool has_8_bit_products() const { return tolerance_of_8_bits_ > 0; }
   /// The relative change of an input that stands for a rounding.
   double nudge() const;

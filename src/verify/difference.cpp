@@ -11,7 +11,7 @@ namespace {
 using Reals = std::vector<double>;
 
 /// A few nudged runs are a small sample of what rounding does, so the original's own movement counts this many times.
-constexpr double kMargin = 4;
+constexpr double kMovementFactor = 4;
 
 Ints position(int64_t index, const Shape& shape) {
   Ints place(shape.size());
@@ -62,15 +62,16 @@ Reals movements(const Reals& wanted, const List& nudged) {
   return furthest;
 }
 
-/// The number of unsteady elements, which a nudge moves about as far as the limit, if they explain the gaps. Else 0.
+/// An element is unsteady if a nudge moves it about as far as the limit. Returns how many are, if that explains the
+/// differences, and else 0.
 /// In a chaotic layer a few elements sit still in every nudged run by chance, so one in a hundred may go unexplained.
 /// If those are half of the steady ones, the rest prove nothing either, and all count as unsteady.
 int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bool is_continuous) {
-  if (is_continuous && std::ranges::max(gaps) > kMargin * std::ranges::max(moved)) return 0;
+  if (is_continuous && std::ranges::max(gaps) > kMovementFactor * std::ranges::max(moved)) return 0;
   int64_t unsteady = 0;
   int64_t unexplained = 0;
   for (size_t at = 0; at < gaps.size(); ++at) {
-    if (kMargin * moved[at] > limit) {
+    if (kMovementFactor * moved[at] > limit) {
       ++unsteady;
     } else if (gaps[at] > limit) {
       ++unexplained;
@@ -104,7 +105,8 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   result.scale = std::max(result.scale, allowance.scale(magnitude));
   result.elements += expected.size();
   result.past_the_limit += std::ranges::count_if(gaps, [&](double gap) { return gap > limit; });
-  result.has_numbers = result.has_numbers || std::ranges::any_of(wanted, [](double x) { return std::isfinite(x); });
+  result.has_finite_values =
+      result.has_finite_values || std::ranges::any_of(wanted, [](double x) { return std::isfinite(x); });
 
   const bool is_continuous = is_floating(expected.type());
   if (gaps[worst] <= limit) {
@@ -130,7 +132,7 @@ void Difference::add_to(OutputReport& report) const {
 Difference difference(const List& expected, const List& actual, const Allowance& allowance,
                       const std::vector<List>& nudged) {
   Difference result{.mismatch = difference_in_form(expected, actual)};
-  if (!result.mismatch.empty()) return {.has_numbers = true, .mismatch = result.mismatch};
+  if (!result.mismatch.empty()) return {.has_finite_values = true, .mismatch = result.mismatch};
   for (size_t at = 0; at < expected.size(); ++at) {
     List nudged_items;
     for (const List& run : nudged) {

@@ -12,10 +12,10 @@ struct Difference {
   double relative = 0;
   double scale = 0;
   int64_t elements = 0;
-  int64_t past_the_limit = 0;  // Elements that differ by more than is allowed.
-  int64_t unjudged = 0;        // Elements that were excused, because a rounding moves the original as far.
-  bool has_numbers = false;    // Whether there was anything finite to compare.
-  std::string mismatch;        // Such as "is 2 instead of 3 at [0]". Empty if they agree.
+  int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.
+  int64_t unjudged = 0;            // Elements that were excused, because a rounding moves the original as far.
+  bool has_finite_values = false;  // Whether there was anything finite to compare.
+  std::string mismatch;            // Such as "is 2 instead of 3 at [0]". Empty if they agree.
 
   /// Whether the types and shapes agree, and the values do not.
   bool is_in_values() const { return !mismatch.empty() && past_the_limit > 0; }

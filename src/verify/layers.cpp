@@ -7,7 +7,7 @@
 namespace scanify {
 namespace {
 
-/// Activations are exact only to a rounding of 1, however small their result is.
+/// The error of Tanh or Sigmoid does not shrink with its result, so a small output is judged as if it were this large.
 constexpr double kLeastScale = 0.02;
 
 struct Tally {
@@ -31,14 +31,14 @@ std::map<std::string, Tally> tallies_of(const LayerComparison& models, const std
   for (size_t at = 0; at < runs.size(); ++at) {
     NamedTensors feeds = runs[at].feeds;
     for (const Tap& tap : taps) feeds.emplace(tap.input, tapped[at].at(tap.output));
-    const NamedLists& outputs = runs[at].past_the_layers = expected.run(feeds);
+    const NamedLists& outputs = runs[at].with_layers_replaced = expected.run(feeds);
     NudgedRuns nudged(expected, feeds, models.judges ? models.arithmetic.nudge() : 0);
     for (const Tap& tap : taps) {
       const List& wanted = outputs.at(tap.output);
       const Allowance allowance =
           models.arithmetic.allowance(element_type(wanted), std::max(largest_magnitude(wanted), kLeastScale));
       Difference found = nudged.judge(tap.output, wanted, {tapped[at].at(tap.output)}, allowance);
-      if (!found.has_numbers) continue;
+      if (!found.has_finite_values) continue;
       if (!models.judges) found.mismatch.clear();
       if (!found.mismatch.empty()) found.mismatch += ", on " + runs[at].sizes;
       Tally& tally = tallies[tap.layer];

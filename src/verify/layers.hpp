@@ -18,7 +18,7 @@ struct LayerComparison {
 
 /// Compares the layers' own outputs, since what follows a layer may hide its errors. The original is fed the second
 /// model's values after each layer, so a layer's figure is its own error, and not that of the layers before it.
-/// Adds the layers that the runs reach to `result`, and fills in each run's `past_the_layers`.
+/// Adds the layers that the runs reach to `result`, and fills in each run's `with_layers_replaced`.
 void compare_layers(LayerComparison models, std::vector<Run>& runs, Verification& result);
 
 }  // namespace scanify

@@ -5,8 +5,8 @@
 
 namespace scanify {
 
-/// One run of the original, which can tell noise from a fault: no conversion can agree with it more closely than it
-/// agrees with itself when its inputs move by a rounding.
+/// Tells rounding noise from a fault, by running the original again on nudged inputs: ones that are changed by about a
+/// rounding error. No conversion can agree with it more closely than it then agrees with itself.
 class NudgedRuns {
  public:
   /// `nudge` is the relative size of that move. With 0, nothing is excused.

@@ -32,7 +32,7 @@ bool moves(const std::string& name, const std::vector<Run>& runs, const Allowanc
 
 /// Rounding in the layers is no excuse for a model that is of no use any more. A few classes may flip, and a number
 /// must stay within the tolerance of its own size.
-bool is_bearable(const List& wanted, const List& got, const Allowance& allowance) {
+bool is_still_usable(const List& wanted, const List& got, const Allowance& allowance) {
   const Difference found = difference(wanted, got, {.tolerance = allowance.tolerance});
   const auto is_whole = [](const Tensor& tensor) { return all_whole(to_reals(tensor)); };
   const bool holds_classes = std::ranges::all_of(wanted, is_whole) && std::ranges::all_of(got, is_whole);
@@ -57,9 +57,10 @@ Allowance OutputJudge::allowance(const std::string& name) const {
 
 /// Whether the original gives the second model's output, once it is given the outputs of the second model's layers.
 bool OutputJudge::comes_from_layers(const std::string& name, const Run& run, const Allowance& allowance) const {
-  const auto replayed = run.past_the_layers.find(name);
-  if (tolerance_ || replayed == run.past_the_layers.end()) return false;
-  const Allowance strict = arithmetic_.allowance_past_the_layers(element_type(replayed->second), allowance.variation);
+  const auto replayed = run.with_layers_replaced.find(name);
+  if (tolerance_ || replayed == run.with_layers_replaced.end()) return false;
+  const Allowance strict =
+      arithmetic_.allowance_without_8_bit_error(element_type(replayed->second), allowance.variation);
   return difference(replayed->second, run.got.at(name), strict).mismatch.empty();
 }
 
@@ -74,9 +75,9 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
     if (!run.wanted.contains(name)) continue;
     const List& wanted = run.wanted.at(name);
     Difference found = run.got.contains(name) ? difference(wanted, run.got.at(name), allowed)
-                                              : Difference{.has_numbers = true, .mismatch = "holds no numbers"};
+                                              : Difference{.has_finite_values = true, .mismatch = "holds no numbers"};
     if (found.is_in_values() && layers_agree && comes_from_layers(name, run, allowed) &&
-        is_bearable(wanted, run.got.at(name), allowed)) {
+        is_still_usable(wanted, run.got.at(name), allowed)) {
       from_layers += found.past_the_limit;
       found.mismatch.clear();
     }
@@ -88,11 +89,11 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
       }
     }
     found.add_to(result.report);
-    result.has_numbers = result.has_numbers || found.has_numbers;
+    result.has_finite_values = result.has_finite_values || found.has_finite_values;
     elements += found.elements;
     unjudged += found.unjudged;
   }
-  if (!result.has_numbers || !result.failure.empty()) return result;
+  if (!result.has_finite_values || !result.failure.empty()) return result;
 
   const std::string subject = "output " + quote(name);
   if (from_layers > 0) {
@@ -107,7 +108,7 @@ Judgement OutputJudge::judge(const std::string& name, bool layers_agree) {
     result.notes.push_back(subject + " never moved when the inputs changed, so its agreement proves little");
   }
   result.is_conclusive = has_moved && unjudged == 0;
-  result.is_all_noise = unjudged == elements;
+  result.is_all_unjudged = unjudged == elements;
   return result;
 }
 

@@ -8,14 +8,14 @@ namespace scanify {
 /// What the comparison of one output found.
 struct Judgement {
   OutputReport report;
-  bool has_numbers = false;
-  bool is_conclusive = true;  // Whether it moved, and could be judged everywhere.
-  bool is_all_noise = false;  // Whether it could be judged nowhere.
+  bool has_finite_values = false;
+  bool is_conclusive = true;     // Whether it changes with the inputs, and all its elements could be judged.
+  bool is_all_unjudged = false;  // Whether none of its elements could be judged.
   std::string failure;
   std::vector<std::string> notes;
 };
 
-/// Holds the second model's outputs against the original's.
+/// Compares the second model's outputs with the original's.
 class OutputJudge {
  public:
   OutputJudge(const std::vector<Run>& runs, Session& original, const Arithmetic& arithmetic,

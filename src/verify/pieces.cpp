@@ -23,14 +23,14 @@ std::optional<int64_t> time_axis(const Input& input, const ModelProfile& profile
   return std::nullopt;
 }
 
-Pieces pieces_of(const ModelProfile& profile, const NamedTensors& feeds) {
+OrDeclined<Pieces> pieces_of(const ModelProfile& profile, const NamedTensors& feeds) {
   Pieces pieces;
   for (const Input& input : profile.inputs) {
-    if (input.role == Role::lengths || input.role == Role::mask) fail("its rows have lengths of their own");
+    if (input.role == Role::lengths || input.role == Role::mask) return decline("its rows have lengths of their own");
     if (feeds.contains(input.name)) pieces[input.name] = {feeds.at(input.name).shape(), time_axis(input, profile)};
   }
   if (std::ranges::none_of(pieces, [](const auto& entry) { return entry.second.time_axis.has_value(); })) {
-    fail("the original takes only one length");
+    return decline("the original takes only one length");
   }
   return pieces;
 }
@@ -42,8 +42,8 @@ Tensor joined(const List& parts, const Shape& whole) {
 }
 
 /// The first output that differs, with the place. Empty if none does.
-std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, const PieceFeeds& feeds_of,
-                               int64_t count) {
+OrDeclined<std::string> mismatch_in_pieces(const Streaming& models, const Pieces& inputs, const PieceFeeds& feeds_of,
+                                           int64_t count) {
   NamedTensors feeds = feeds_of(0);
   NamedTensors whole_feeds = feeds;
   NamedLists input_parts;
@@ -65,43 +65,57 @@ std::string mismatch_in_pieces(const Streaming& models, const Pieces& inputs, co
   NudgedRuns nudged(models.whole, whole_feeds, models.nudge);
   std::string unjudged;
   for (const auto& [name, allowance] : models.allowances) {
-    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count) fail("{} is no single tensor", quote(name));
+    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count)
+      return decline("{} is no single tensor", quote(name));
     const Tensor& whole = wanted.at(name);
     const Difference found = nudged.judge(name, {whole}, {joined(output_parts[name], whole.shape())}, allowance);
     if (!found.mismatch.empty()) return fmt::format("fed in {} pieces, {} {}", count, quote(name), found.mismatch);
     if (found.unjudged > 0) unjudged = unjudged_note(quote(name), found.unjudged, found.elements);
   }
-  if (!unjudged.empty()) fail("{}", unjudged);
-  return "";
+  if (!unjudged.empty()) return decline("{}", unjudged);
+  return std::string();
 }
 
-/// With so many, whatever looks across a cut reaches a step that was fed.
-int64_t enough_pieces(const Streaming& models, const Pieces& inputs) {
-  const double reach = reach_in_pieces(models.model, inputs);
-  if (reach > 0 && models.has_8_bit_products) fail("the error of 8-bit products may hide what looks across a cut");
-  const double count = std::max(std::ceil(reach) + 1, 2.0);
+/// So many that the whole sequence is longer than any node looks back.
+OrDeclined<int64_t> enough_pieces(const Streaming& models, const Pieces& inputs) {
+  const OrDeclined<double> reach = reach_in_pieces(models.model, inputs);
+  if (!reach) return reach.declined();
+  if (*reach > 0 && models.has_8_bit_products)
+    return decline("the error of 8-bit products may hide what looks across a cut");
+  const double count = std::max(std::ceil(*reach) + 1, 2.0);
   double elements = 0;
   for (const auto& [name, piece] : inputs) {
     if (piece.time_axis) elements += count * static_cast<double>(element_count(piece.shape).value_or(0));
   }
-  if (count > 2 && (count > kMaxPieces || elements > kMaxElements)) fail("the model may look back too far to try");
+  if (count > 2 && (count > kMaxPieces || elements > kMaxElements))
+    return decline("the model may look back too far to try");
   return static_cast<int64_t>(count);
+}
+
+Obstacle try_pieces(const Streaming& models, const PieceFeeds& feeds, Verification& result) {
+  const OrDeclined<Pieces> inputs = pieces_of(profile_of(models.model), feeds(0));
+  if (!inputs) return inputs.declined();
+  OrDeclined<std::string> mismatch = mismatch_in_pieces(models, *inputs, feeds, 2);
+  const OrDeclined<int64_t> count = mismatch && mismatch->empty() ? enough_pieces(models, *inputs) : 2;
+  if (!count) return count.declined();
+  if (*count > 2) mismatch = mismatch_in_pieces(models, *inputs, feeds, *count);
+  if (!mismatch) return mismatch.declined();
+  result.pieces_agree = mismatch->empty();
+  result.notes.push_back(
+      mismatch->empty() ? fmt::format("a sequence fed in {} pieces gives what it gives fed whole", *count) : *mismatch);
+  return std::nullopt;
 }
 
 }  // namespace
 
 void compare_pieces(const Streaming& models, const PieceFeeds& feeds, Verification& result) {
+  Obstacle obstacle;
   try {
-    const Pieces inputs = pieces_of(profile_of(models.model), feeds(0));
-    std::string mismatch = mismatch_in_pieces(models, inputs, feeds, 2);
-    const int64_t count = mismatch.empty() ? enough_pieces(models, inputs) : 2;
-    if (count > 2) mismatch = mismatch_in_pieces(models, inputs, feeds, count);
-    result.pieces_agree = mismatch.empty();
-    result.notes.push_back(
-        mismatch.empty() ? fmt::format("a sequence fed in {} pieces gives what it gives fed whole", count) : mismatch);
+    obstacle = try_pieces(models, feeds, result);
   } catch (const InputError& error) {
-    result.notes.push_back(fmt::format("feeding a sequence in pieces was not checked: {}", error.what()));
+    obstacle = Declined{error.what()};  // One of the models does not run on these pieces.
   }
+  if (obstacle) result.notes.push_back("feeding a sequence in pieces was not checked: " + obstacle->reason);
 }
 
 }  // namespace scanify

@@ -88,7 +88,7 @@ Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int6
 }
 
 /// A value with two axes of time, as attention has, relates each step to any other.
-void require_one_time_axis(const Windows& shorter, const Windows& longer) {
+Obstacle two_time_axes(const Windows& shorter, const Windows& longer) {
   for (size_t at = 0; at < shorter.outputs.size(); ++at) {
     const auto& [label, before] = shorter.outputs[at];
     const Sizes& after = longer.outputs[at].second;
@@ -96,19 +96,20 @@ void require_one_time_axis(const Windows& shorter, const Windows& longer) {
     for (size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
       growing += static_cast<int>(real(after[axis]) > real(before[axis]));
     }
-    if (growing > 1) fail("there is no telling how far back {} looks", quote(label));
+    if (growing > 1) return decline("there is no telling how far back {} looks", quote(label));
   }
+  return std::nullopt;
 }
 
 }  // namespace
 
-double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs) {
+OrDeclined<double> reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs) {
   const Windows in_shorter = windows_of(model, inputs, kManyPieces);
   const Windows in_longer = windows_of(model, inputs, 2 * kManyPieces);
   const std::vector<Window>& shorter = in_shorter.all;
   const std::vector<Window>& longer = in_longer.all;
-  if (shorter.size() != longer.size()) fail("the ranks of its values depend on the length");
-  require_one_time_axis(in_shorter, in_longer);
+  if (shorter.size() != longer.size()) return decline("the ranks of its values depend on the length");
+  if (const Obstacle obstacle = two_time_axes(in_shorter, in_longer)) return *obstacle;
   double reach = 0;
   for (size_t at = 0; at < shorter.size(); ++at) {
     const double steps_per_piece = std::abs(real(longer[at].size) - real(shorter[at].size)) / kManyPieces;
@@ -116,7 +117,7 @@ double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& i
     const double extent = std::abs((2 * shorter[at].extent) - longer[at].extent);
     if (steps_per_piece == 0 || extent == 0) continue;
     reach += extent / steps_per_piece;
-    if (std::isnan(reach)) fail("there is no telling how far back {} looks", quote(shorter[at].label));
+    if (std::isnan(reach)) return decline("there is no telling how far back {} looks", quote(shorter[at].label));
   }
   return reach;
 }

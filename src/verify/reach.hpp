@@ -14,7 +14,7 @@ struct Piece {
 };
 
 /// A bound on how many pieces back the model's windows and delays look, all together. What looks at its direct
-/// neighbours shows in any two pieces, and is not counted. Fails, naming the node, if there is no telling.
-double reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs);
+/// neighbours shows in any two pieces, and is not counted. Declines, naming the node, if there is no telling.
+OrDeclined<double> reach_in_pieces(const Model& model, const std::map<std::string, Piece>& inputs);
 
 }  // namespace scanify

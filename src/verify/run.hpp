@@ -11,8 +11,8 @@ struct Run {
   std::string sizes;  // Of the feeds, as messages show them.
   NamedLists wanted;
   NamedLists got;
-  NamedLists on_other_inputs;  // The original's outputs for other values of the same sizes.
-  NamedLists past_the_layers;  // The original's outputs if its layers give what the second model's gave.
+  NamedLists on_other_inputs;       // The original's outputs for other values of the same sizes.
+  NamedLists with_layers_replaced;  // The original's outputs if its layers give what the second model's gave.
 };
 
 }  // namespace scanify

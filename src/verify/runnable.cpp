@@ -32,7 +32,7 @@ bool is_oddly_spelled(const NodeProto& node, const Layer& layer) {
 
 /// Empty for a node that ONNX Runtime runs as the specification says. Any other is left as it is, so that our reading
 /// of its attributes is checked too.
-std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scope& scope) {
+std::vector<std::string> features_it_misreads(const NodeProto& node, const Layer& layer, Scope& scope) {
   std::vector<std::string> gaps;
   if (layer.batch_first) gaps.emplace_back("layout=1");
   if (find_attribute(node, "hidden_size") == nullptr) gaps.emplace_back("a missing hidden_size");
@@ -47,7 +47,7 @@ std::vector<std::string> gaps_of(const NodeProto& node, const Layer& layer, Scop
 }
 
 /// X times the gain, or an error if X is empty. Only the gain is guarded, so the optimizer still sees the sizes of X.
-Value probed(const Value& x, Type type, NodeFactory& f) {
+Value times_gain(const Value& x, Type type, NodeFactory& f) {
   const Value is_empty = f.op("Equal", {f.cast(f.op("Size", {x}), Type::int32), f.number(Type::int32, 0)});
   return x * f.cast(f.op("Gather", {f.value(kLayerGain), f.cast(is_empty, Type::int32)}), type);
 }
@@ -77,21 +77,21 @@ Value lengthen_empty_rows(NodeProto& node, const Layer& layer, NodeFactory& f) {
   return f.unsqueeze(f.cast(f.op("Not", {is_empty}), lacks_kernel(layer) ? Type::float32 : layer.type), {1});
 }
 
-void adapt_inputs(NodeProto& node, const Layer& layer, bool is_probed, NodeFactory& f) {
+void adapt_inputs(NodeProto& node, const Layer& layer, bool is_reference, NodeFactory& f) {
   for (int at = 0; at < node.input_size(); ++at) {
     Value operand = f.value(node.input(at));
     if (!operand || at == kLengthsInput) continue;
     const bool has_batch = at == 0 || at == kFirstStateInput || at == kFirstStateInput + 1;
     if (lacks_kernel(layer)) operand = f.cast(operand, Type::float32);
     if (layer.batch_first && has_batch) operand = f.transpose(operand, {1, 0, 2});
-    if (at == 0 && is_probed) operand = probed(operand, lacks_kernel(layer) ? Type::float32 : layer.type, f);
+    if (at == 0 && is_reference) operand = times_gain(operand, lacks_kernel(layer) ? Type::float32 : layer.type, f);
     node.set_input(at, operand.name);
   }
 }
 
-Patch equivalent(NodeProto node, const Layer& layer, bool is_probed, NodeFactory& f) {
+Patch equivalent(NodeProto node, const Layer& layer, bool is_reference, NodeFactory& f) {
   const Value has_steps = lengthen_empty_rows(node, layer, f);
-  adapt_inputs(node, layer, is_probed, f);
+  adapt_inputs(node, layer, is_reference, f);
   const std::vector<std::string> outputs(node.output().begin(), node.output().end());
   for (std::string& output : *node.mutable_output()) output = output.empty() ? "" : f.fresh("native");
   f.add(node);
@@ -135,7 +135,7 @@ void tap_states(Editor& editor, const std::vector<StateReport>& states) {
   editor.graph().mutable_node()->MergeFrom(copies);
 }
 
-std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<StateReport>& states) {
+std::vector<std::string> adapt(Model& model, bool is_reference, const std::vector<StateReport>& states) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
   std::vector<std::string> notes;
@@ -144,34 +144,34 @@ std::vector<std::string> adapt(Model& model, bool is_probed, const std::vector<S
   }
   tap_states(editor, states);
 
-  std::map<std::string, std::vector<std::string>> labels_by_gap;
+  std::map<std::string, std::vector<std::string>> labels_by_feature;
   bool reads_gain = false;
   rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
     if (!is_recurrence(site.node)) return std::nullopt;
-    reads_gain = is_probed;
-    if (!is_layer(site.node)) return is_probed ? std::optional(with_gain(site)) : std::nullopt;
+    reads_gain = is_reference;
+    if (!is_layer(site.node)) return is_reference ? std::optional(with_gain(site)) : std::nullopt;
     Layer layer;
     try {
       layer = read_layer(site.node, site.graph, false);
     } catch (const InputError&) {
       return std::nullopt;  // ONNX Runtime has the last word on it.
     }
-    
+
     NodeProto node = site.node;
-    if (const std::vector<std::string> gaps = gaps_of(node, layer, site.graph); !gaps.empty()) {
-      labels_by_gap[fmt::to_string(fmt::join(gaps, ", "))].push_back(label_of(node));
+    if (const std::vector<std::string> gaps = features_it_misreads(node, layer, site.graph); !gaps.empty()) {
+      labels_by_feature[fmt::to_string(fmt::join(gaps, ", "))].push_back(label_of(node));
       const Attributes attributes = write_attributes(layer);
       *node.mutable_attribute() = {attributes.begin(), attributes.end()};
     }
     NodeFactory factory(site.graph, label_of(node));
-    return equivalent(std::move(node), layer, is_probed, factory);
+    return equivalent(std::move(node), layer, is_reference, factory);
   });
   if (reads_gain) {
     *editor.graph().add_input() = declare(kLayerGain, {Type::float32, Sizes{1}});
     model.add_initializer(editor.graph(), kLayerGain, layer_gain(1));
   }
   editor.finish();
-  for (const auto& [gap, labels] : labels_by_gap) {
+  for (const auto& [gap, labels] : labels_by_feature) {
     notes.push_back(fmt::format("ONNX Runtime refuses or misreads {}, so an equivalent native node stood in for {}",
                                 gap, quote_some(labels)));
   }

@@ -6,12 +6,13 @@
 
 namespace scanify {
 
-/// An input, 1 by default, that multiplies what each layer, Loop and Scan reads. It can nudge a model that takes only tokens.
+/// An input, 1 by default, that multiplies what each layer, Loop and Scan reads. It can nudge a model that takes only
+/// tokens.
 inline constexpr const char* kLayerGain = "onnx_scanify/layer_gain";
 Tensor layer_gain(double gain);
 
-/// Works round ONNX Runtime's gaps: each recurrent node that it would refuse or misread gives way to an equivalent
-/// native one. Returns a note on each change that a reader should know of.
+/// Replaces each layer that ONNX Runtime would refuse or misread by an equivalent native node that it runs right.
+/// Returns a note on each change that a reader should know of.
 std::vector<std::string> make_runnable(Model& model);
 
 /// The same for the original. An empty sequence, which no Scan takes, also becomes an error, the last value of each of

@@ -17,7 +17,7 @@ struct LayerValue {
 
 std::vector<LayerValue> layer_values(Model model);
 
-/// A value that two models have, by the names that they got for it.
+/// A tap makes a value inside two models an output of both, and replaces it by an input in the first.
 struct Tap {
   std::string layer;
   std::string output;  // Of both. It has no elements in a run that does not reach the layer.

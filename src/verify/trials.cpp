@@ -49,7 +49,7 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
   }
   std::string first_refusal;
   for (const Trial& trial : kTrials) {
-    if (trial.time >= kLongTrial && trials.runs_with_numbers > 0) break;
+    if (trial.time >= kLongTrial && trials.runs_with_finite_values > 0) break;
     Run run{.trial = trial};
     try {
       run.feeds = feeder.feeds(trial);
@@ -63,9 +63,9 @@ Trials run_original(const Model& model, Optimization optimization, const Feeder&
     }
     run.on_other_inputs = on_other_inputs(*trials.expected, feeder, trial);
     const auto place =
-        has_finite_number(run.wanted) ? trials.runs.begin() + trials.runs_with_numbers++ : trials.runs.end();
+        has_finite_number(run.wanted) ? trials.runs.begin() + trials.runs_with_finite_values++ : trials.runs.end();
     trials.runs.insert(place, std::move(run));
-    if (trials.runs_with_numbers == kEnoughRuns || feeder.makes_nothing_up()) break;
+    if (trials.runs_with_finite_values == kEnoughRuns || feeder.makes_nothing_up()) break;
   }
   if (trials.runs.empty()) {
     fail("the original does not run on {} inputs; {}\n  {}", feeder.makes_nothing_up() ? "these" : "made-up",
@@ -103,7 +103,7 @@ void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
   }
 }
 
-bool bears_the_optimizer(const Model& model, const Run& run) {
+bool runs_fully_optimized(const Model& model, const Run& run) {
   try {
     Session(model).run(run.feeds);
     return true;
@@ -136,8 +136,8 @@ Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::ve
   try {
     run_second(models.actual, Optimization::all, trials);
   } catch (const InputError&) {
-    // It is no excuse if only our changes to the original upset the optimizer.
-    if (trials.optimization == Optimization::all || bears_the_optimizer(models.untouched, trials.runs.front())) throw;
+    // Fewer optimizations are allowed only if the original, without our changes to it, needs that too.
+    if (trials.optimization == Optimization::all || runs_fully_optimized(models.untouched, trials.runs.front())) throw;
     run_second(models.actual, trials.optimization, trials);
     trials.notes.emplace_back("the second model, too, runs only with fewer optimizations");
   }

@@ -9,11 +9,11 @@ namespace scanify {
 
 /// Two models in ONNX Runtime, and what they gave.
 struct Trials {
-  Optimization optimization = Optimization::all;  // The most that the original bears.
+  Optimization optimization = Optimization::all;  // The highest level at which the original runs.
   std::unique_ptr<Session> expected;
   std::unique_ptr<Session> actual;
   std::vector<Run> runs;
-  int runs_with_numbers = 0;  // They come first. In the others the original gave nothing finite.
+  int runs_with_finite_values = 0;  // They come first. In the others the original gave nothing finite.
   std::vector<std::string> notes;
 };
 

@@ -15,8 +15,8 @@ namespace {
 
 using Labels = std::set<std::string>;
 
-/// A layer that is driven this much harder forgets its past, and so stops being chaotic.
-constexpr double kCalmingGain = 30;
+/// Inputs this much larger saturate a layer, which then forgets its past and stops being chaotic.
+constexpr double kLargerInputFactor = 30;
 
 /// The sizes only choose the inputs: the original runs as it is.
 ModelProfile sized_profile(Model model, const CompareOptions& options) {
@@ -26,7 +26,7 @@ ModelProfile sized_profile(Model model, const CompareOptions& options) {
 
 class Comparer {
  public:
-  Comparer(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion)
+  Comparer(Model expected, Model actual, const CompareOptions& options, const ConversionDetails* conversion)
       : options_(options),
         conversion_(conversion),
         states_(conversion != nullptr ? conversion->report.states : std::vector<StateReport>()),
@@ -45,7 +45,7 @@ class Comparer {
       require_same_inputs();
       require_same_outputs();
       compare();
-      if (is_all_noise_) compare_past_the_noise();
+      if (is_all_unjudged_) retry_with_larger_inputs();
     } catch (const InputError& error) {
       result_.failure = error.what();
     }
@@ -91,7 +91,7 @@ class Comparer {
   void compare() {
     Trials trials = run_trials({original_, expected_, actual_}, feeder_, states_);
     note(trials.notes);
-    result_.runs = trials.runs_with_numbers;
+    result_.runs = trials.runs_with_finite_values;
     if (states_.empty()) trials.actual.reset();  // It may be large.
     judge_layers(trials);
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
@@ -105,18 +105,18 @@ class Comparer {
     }
   }
 
-  void compare_past_the_noise() {
+  void retry_with_larger_inputs() {
     if (!feeder_.makes_nothing_up()) {
-      note({fmt::format("so the models were compared on inputs {} times as large", kCalmingGain)});
+      note({fmt::format("so the models were compared on inputs {} times as large", kLargerInputFactor)});
       result_ = {.notes = std::move(result_.notes)};
-      feeder_.amplify(kCalmingGain);
+      feeder_.amplify(kLargerInputFactor);
       compare();
     }
-    if (!is_all_noise_) return;
+    if (!is_all_unjudged_) return;
     const std::string text =
         "no output could be judged, because the original is too unsteady; a shorter sequence or other values, given "
         "with --input, may show more";
-    // A conversion is right by construction, which nothing says of any two models.
+    // A conversion is proved rule by rule, so it may pass unjudged. Two arbitrary models may not.
     if (conversion_ == nullptr) fail("{}", text);
     note({text});
   }
@@ -162,15 +162,15 @@ class Comparer {
     Labels unchecked;
     for (const ValueInfoProto& output : actual_.proto.graph().output()) unchecked.insert(output.name());
     bool is_conclusive = true;
-    is_all_noise_ = true;
+    is_all_unjudged_ = true;
     for (const ValueInfoProto& output : expected_.proto.graph().output()) {
       const Judgement judgement = judge.judge(output.name(), layers_agree);
-      if (!judgement.has_numbers || unchecked.erase(output.name()) == 0) continue;
+      if (!judgement.has_finite_values || unchecked.erase(output.name()) == 0) continue;
       result_.outputs.push_back(judgement.report);
       note(judgement.notes);
       if (result_.failure.empty()) result_.failure = judgement.failure;
       is_conclusive = is_conclusive && judgement.is_conclusive;
-      is_all_noise_ = is_all_noise_ && judgement.is_all_noise;
+      is_all_unjudged_ = is_all_unjudged_ && judgement.is_all_unjudged;
     }
     note_names("not compared, since the original gave no finite number for it, or strings or maps: ", unchecked);
 
@@ -181,7 +181,7 @@ class Comparer {
       note({text + ", which the outputs do not show"});
     } else {
       result_.failure = text;
-      is_all_noise_ = false;
+      is_all_unjudged_ = false;
     }
   }
 
@@ -209,7 +209,7 @@ class Comparer {
   }
 
   const CompareOptions& options_;
-  const Provenance* conversion_;
+  const ConversionDetails* conversion_;
   std::vector<StateReport> states_;
   Model original_;
   Model expected_;  // The original and the second model, made runnable.
@@ -219,12 +219,13 @@ class Comparer {
   Feeder feeder_;
   Arithmetic arithmetic_;
   Verification result_;
-  bool is_all_noise_ = false;  // Whether the models passed with no element of any output judged.
+  bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output judged.
 };
 
 }  // namespace
 
-Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion) {
+Verification compare_models(Model expected, Model actual, const CompareOptions& options,
+                            const ConversionDetails* conversion) {
   return Comparer(std::move(expected), std::move(actual), options, conversion).run();
 }
 

@@ -8,13 +8,14 @@
 namespace scanify {
 
 /// How one model was made from another.
-struct Provenance {
+struct ConversionDetails {
   const Report& report;
   /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
   std::optional<Model> unquantized;
 };
 
 /// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.
-Verification compare_models(Model expected, Model actual, const CompareOptions& options, const Provenance* conversion);
+Verification compare_models(Model expected, Model actual, const CompareOptions& options,
+                            const ConversionDetails* conversion);
 
 }  // namespace scanify

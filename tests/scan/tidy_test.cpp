@@ -123,7 +123,7 @@ TEST_CASE("a product that is scaled or has changing weights stays") {
 }
 
 TEST_CASE("the body gets its own weights") {
-  CHECK(simplified(adopt_constants, kStep + "h2 = Gemm (s, R, b)").initializer_size() == 2);
+  CHECK(simplified(give_body_its_constants, kStep + "h2 = Gemm (s, R, b)").initializer_size() == 2);
 }
 
 }  // namespace

@@ -45,7 +45,8 @@ std::vector<Activation> named_activations(const NodeProto& node, const Layer& la
   return activations;
 }
 
-/// The list is a queue for the activations that take the parameter, unless an RNN has a value for each direction.
+/// Each activation that takes the parameter gets the next value of the list. An RNN may instead have one for each
+/// direction.
 void assign(const NodeProto& node, const std::string& name, Parameter parameter, std::vector<Activation>& activations,
             Layer& layer) {
   const AttributeProto* given = find_attribute(node, name);

@@ -15,12 +15,13 @@ namespace {
 /// A repeated row is stored as such only up to this many elements.
 constexpr int64_t kMaxStoredRepeats = 2048;
 
-/// Does the direction, mask, layout and precision for every cell. Inside it, time comes first.
+/// Handles what all cells share: direction, sequence_lens, layout and precision. Its tensors have time as their first
+/// axis.
 class LayerImporter {
  public:
   LayerImporter(const Layer& layer, Backward backward, NodeFactory& factory)
       : layer_(layer), backward_(backward), f_(factory) {
-    x_ = time_first(widened(layer, f_.value(layer.x), f_));
+    x_ = time_first(in_compute_type(layer, f_.value(layer.x), f_));
     if (has_padding()) {
       lengths_ = f_.unsqueeze(f_.folded(layer.lengths), {1});
       const Value times = f_.unsqueeze(f_.cast(f_.count_to(f_.size(x_, 0)), Type::int32), {1, 2});
@@ -34,9 +35,9 @@ class LayerImporter {
     std::vector<Values> results;
     for (int64_t direction = 0; direction < layer_.directions(); ++direction) results.push_back(add_scan(direction));
     // Y is [T, D, N, H] and a state [D, N, H], but for the layout.
-    deliver(results, 0, layer_.y, 1, {2, 0, 1, 3});
+    bind_output(results, 0, layer_.y, 1, {2, 0, 1, 3});
     for (size_t at = 0; at < layer_.last_states.size(); ++at) {
-      deliver(results, 1 + at, layer_.last_states[at], 0, {1, 0, 2});
+      bind_output(results, 1 + at, layer_.last_states[at], 0, {1, 0, 2});
     }
     return std::move(scans_);
   }
@@ -81,7 +82,7 @@ class LayerImporter {
       step.inputs.push_back(step_of(projection, "x_" + gate.name, row));
     }
     if (is_not_padding_) scan.is_not_padding = f.name_of(in_order(is_not_padding_));
-    const Value counts =
+    const Value is_real_step =
         is_not_padding_ ? step_of(f.value(scan.is_not_padding), "is_not_padding", {Type::boolean, Sizes{batch(), 1}})
                         : Value();
     for (size_t at = 0; at < layer_.initial_states.size(); ++at) {
@@ -97,7 +98,7 @@ class LayerImporter {
 
     const Values next = next_states(step);
     for (size_t at = 0; at < next.size(); ++at) {
-      const Value kept = counts ? body.op("Where", {counts, next[at], step.states[at]}) : next[at];
+      const Value kept = is_real_step ? body.op("Where", {is_real_step, next[at], step.states[at]}) : next[at];
       scan.states[at].next = body.named("next_" + state_name(at), kept).name;
     }
 
@@ -115,7 +116,7 @@ class LayerImporter {
     return is_not_padding_ ? masked(results, scan) : results;
   }
 
-  /// Once its shape is fixed, the exporter's shape arithmetic need not stay to build the state.
+  /// The initial state as a constant, if it is one of a fixed shape. The exporter's nodes that built it can then go.
   Value given_state(size_t state) {
     const std::string& name = layer_.initial_states[state];
     const Value given = f_.folded(name);
@@ -134,14 +135,14 @@ class LayerImporter {
     Value row = zero();
     if (!starts_at_zero(state)) {
       const Value given = given_state(state);
-      row = direction_of(layer_, time_first(widened(layer_, given, f)), direction, f);
+      row = direction_of(layer_, time_first(in_compute_type(layer_, given, f)), direction, f);
       if (batch() == 1 || f.fact(given).dim(layer_.batch_axis()) != 1) return row;
     }
     if (all_known({batch(), layer_.hidden_size})) return for_each_row(row, f);
     return for_onnxruntime::broadcast_like(row, f.op("Gather", {projection, f.number(Type::int64, 0)}), f);
   }
 
-  /// For a fixed batch, with no operator that small runtimes lack if the row is constant.
+  /// Repeats the row for a fixed batch. A constant row needs at most an Add, since small runtimes lack Expand.
   Value for_each_row(const Value& row, NodeFactory& f) {
     const Shape shape{batch().number(), layer_.hidden_size.number()};
     if (batch() == 1 || element_count(shape) <= kMaxStoredRepeats) return f.op("Expand", {row, f.ints(shape)});
@@ -161,8 +162,8 @@ class LayerImporter {
     return results;
   }
 
-  void deliver(const std::vector<Values>& results, size_t index, const std::string& output, int64_t axis,
-               const Ints& batch_first) {
+  void bind_output(const std::vector<Values>& results, size_t index, const std::string& output, int64_t axis,
+                   const Ints& batch_first) {
     if (output.empty()) return;
     Values parts;
     for (const Values& direction : results) parts.push_back(f_.unsqueeze(direction[index], {axis}));
@@ -181,8 +182,8 @@ class LayerImporter {
 };
 
 /// A native node looks only at the tensors that it gets. The nodes that replace it are checked and optimized by the
-/// sizes that ONNX infers, so those must not be wrong, nor the misfits of a branch that is never taken.
-Layer without_misleading_sizes(Layer layer, NodeFactory& f) {
+/// sizes that ONNX infers, so those must not be wrong, as they also may be in a branch that is never taken.
+Layer with_wrong_sizes_hidden(Layer layer, NodeFactory& f) {
   const auto hide_if_misleading = [&](std::string& name, const Sizes& shape) {
     const Fact fact = f.scope().fact(name);
     if (fact.runtimes_disagree_on_shape() || !fact.allows(shape)) {
@@ -204,7 +205,7 @@ std::vector<Scan> import_layer(const Site& site, Layer layer, Backward backward,
   if (!graph.is_read(layer.y)) layer.y.clear();
   std::ranges::replace_if(layer.last_states, [&](const std::string& name) { return !graph.is_read(name); }, "");
 
-  std::vector<Scan> scans = LayerImporter(without_misleading_sizes(layer, factory), backward, factory).run();
+  std::vector<Scan> scans = LayerImporter(with_wrong_sizes_hidden(layer, factory), backward, factory).run();
   for (Scan& scan : scans) {
     scan.steps = graph.fact(layer.x).dim(layer.time_axis());
     scan.needs_whole_sequence = layer_obstacle_to_pieces(layer, graph);

@@ -170,7 +170,7 @@ OuterState outer_state(const Layer& layer, size_t index, Scope& scope) {
   return {state_name(index), {layer.type, shape}, layer.initial_states[index]};
 }
 
-std::vector<std::string> peculiarities(const Layer& layer) {
+std::vector<std::string> unusual_attributes(const Layer& layer) {
   std::vector<std::string> found;
   if (layer.type != Type::float32) found.push_back(name_of(layer.type));
   if (layer.batch_first) found.emplace_back("layout=1");

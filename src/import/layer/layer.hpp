@@ -23,7 +23,7 @@ struct Layer {
 
   std::string direction = "forward";
   std::vector<std::vector<Activation>> activations;  // For each direction.
-  bool runtime_misreads_defaults = false;            // ONNX Runtime takes 0 for an alpha or beta that it left out.
+  bool runtime_misreads_defaults = false;            // It leaves out an alpha or beta for which ONNX Runtime takes 0.
   std::optional<float> clip;
   bool batch_first = false;
   bool input_forget = false;
@@ -57,8 +57,8 @@ inline std::string state_name(size_t index) { return index == 0 ? "h" : "c"; }
 bool is_layer(const NodeProto& node);
 bool is_8_bit_lstm(const NodeProto& node);
 
-/// Every attribute is honoured or refused: fails with the reason. The shapes of run-time operands are held against
-/// the node only if it `always_runs`, since a branch that is never taken may not fit its inputs.
+/// Fails, with the reason, on an attribute or an operand that is invalid. The shapes of run-time operands are checked
+/// only if it `always_runs`, since a branch that is never taken may not fit its inputs.
 Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs);
 
 /// As in `Stateful`.
@@ -66,6 +66,6 @@ Obstacle layer_obstacle_to_pieces(const Layer& layer, Scope& scope);
 OuterState outer_state(const Layer& layer, size_t index, Scope& scope);
 
 /// What sets the layer apart from a plain one, such as "clip=3".
-std::vector<std::string> peculiarities(const Layer& layer);
+std::vector<std::string> unusual_attributes(const Layer& layer);
 
 }  // namespace scanify

@@ -22,7 +22,8 @@ class WeightReader {
     std::vector<Matrix> matrices;
     if (!layer_.is_8_bit) {
       const Value stored = f_.folded(operand);
-      for (const Value& rows : parts(stored.constant ? stored : widened(layer_, stored, f_), 0, layer_.gates())) {
+      for (const Value& rows :
+           parts(stored.constant ? stored : in_compute_type(layer_, stored, f_), 0, layer_.gates())) {
         matrices.push_back(matrix(f_.transpose(rows, {1, 0}), role + names[matrices.size()]));
       }
       return matrices;
@@ -40,7 +41,7 @@ class WeightReader {
 
   Values vectors(const std::string& operand, int64_t count) {
     if (operand.empty()) return Values(count);
-    Values vectors = parts(widened(layer_, f_.folded(operand), f_), 0, count);
+    Values vectors = parts(in_compute_type(layer_, f_.folded(operand), f_), 0, count);
     for (Value& vector : vectors) vector = unless_zero(vector);
     return vectors;
   }
@@ -62,7 +63,7 @@ class WeightReader {
   Matrix matrix(const Value& values, const std::string& name) {
     const Value named = f_.named(name, values);
     // 16-bit weights stay 16-bit in the file, so their Cast is not folded.
-    return {.values = named.constant ? widened(layer_, f_.value(f_.name_of(named)), f_) : named};
+    return {.values = named.constant ? in_compute_type(layer_, f_.value(f_.name_of(named)), f_) : named};
   }
 
   const Layer& layer_;
@@ -73,7 +74,7 @@ class WeightReader {
 
 }  // namespace
 
-Value widened(const Layer& layer, const Value& value, NodeFactory& factory) {
+Value in_compute_type(const Layer& layer, const Value& value, NodeFactory& factory) {
   if (layer.type == layer.compute_type()) return value;
   const bool has_default = !value.constant && factory.scope().is_overridable(value.name);
   return factory.cast(has_default ? for_onnxruntime::input_with_default(value, layer.type, factory) : value,

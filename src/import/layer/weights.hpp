@@ -19,7 +19,7 @@ struct Gate {
 std::vector<Gate> gates_of(const Layer& layer, int64_t direction, NodeFactory& factory);
 
 /// An operand in the type that the layer computes in.
-Value widened(const Layer& layer, const Value& value, NodeFactory& factory);
+Value in_compute_type(const Layer& layer, const Value& value, NodeFactory& factory);
 
 /// One direction's part of an operand.
 Value direction_of(const Layer& layer, const Value& value, int64_t direction, NodeFactory& factory);

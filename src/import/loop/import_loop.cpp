@@ -153,7 +153,7 @@ class LoopImporter {
     }
     merge_slices(scan_, f_);
     hoist_projections(scan_, f_);
-    adopt_constants(scan_, f_);
+    give_body_its_constants(scan_, f_);
     if (const Obstacle obstacle = check_bounds_at_run_time()) return *obstacle;
     for (NodeProto& list : lists_) f_.add(std::move(list));
     return std::move(scan_);

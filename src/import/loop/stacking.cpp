@@ -13,7 +13,7 @@ namespace scanify {
 namespace {
 
 /// The sizes that come from outside the body. Any other free one may differ from step to step.
-std::set<Size, Size::Order> steady_sizes(const Scan& scan, Scope& body) {
+std::set<Size, Size::Order> sizes_from_outside(const Scan& scan, Scope& body) {
   NameSet names = read_names(scan);
   for (const std::string& name : varying_names(scan)) names.erase(name);
   for (const Scan::State& state : scan.states) names.insert(state.initial);
@@ -54,7 +54,7 @@ Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
   if (lists.empty()) return std::nullopt;
   // Those for which ONNX Runtime has a SplitToSequence.
   const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
-  const std::set<Size, Size::Order> steady = steady_sizes(scan, body);
+  const std::set<Size, Size::Order> steady = sizes_from_outside(scan, body);
   for (const NodeProto& list : lists) {
     const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
     if (!types.contains(item.type)) return decline("it makes a list of {}", name_of(item.type));

@@ -10,7 +10,7 @@ namespace scanify {
 namespace {
 
 /// Exporters write this, or more, for "no limit".
-constexpr int64_t kEndless = std::numeric_limits<int32_t>::max();
+constexpr int64_t kNoLimit = std::numeric_limits<int32_t>::max();
 
 /// low < high + slack
 struct Comparison {
@@ -97,11 +97,11 @@ OrDeclined<std::vector<Limit>> limits_of(const LoopControl& control, const Count
   return limits;
 }
 
-int64_t steps_within(const Limit& limit) { return std::clamp(limit.bound.number(), -kEndless, kEndless) + limit.extra; }
+int64_t steps_within(const Limit& limit) { return std::clamp(limit.bound.number(), -kNoLimit, kNoLimit) + limit.extra; }
 
 /// How many more steps than `length` the limit allows. Declines if it may allow fewer.
 OrDeclined<int64_t> spare_steps(const Limit& limit, const Size& length) {
-  if (limit.bound.if_known() >= kEndless && length.if_known() < kEndless / 2) return kEndless;
+  if (limit.bound.if_known() >= kNoLimit && length.if_known() < kNoLimit / 2) return kNoLimit;
   if (is_symbolic(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
   if (!all_known({limit.bound, length}))
     return decline("its number of steps may differ from the length of what it walks");
@@ -129,11 +129,11 @@ Obstacle prove_step_count(const LoopControl& control, const Size& length, const 
 std::optional<int64_t> fixed_step_count(const LoopControl& control, const Counters& counters, Scope& body) {
   const OrDeclined<std::vector<Limit>> limits = limits_of(control, counters, body);
   if (!limits) return std::nullopt;
-  int64_t count = kEndless;
+  int64_t count = kNoLimit;
   for (const Limit& limit : *limits) {
     if (is_known(limit.bound)) count = std::min(count, steps_within(limit));
   }
-  const bool is_proved = 0 < count && count < kEndless / 2 && !prove_step_count(control, count, counters, body);
+  const bool is_proved = 0 < count && count < kNoLimit / 2 && !prove_step_count(control, count, counters, body);
   return is_proved ? std::optional(count) : std::nullopt;
 }
 

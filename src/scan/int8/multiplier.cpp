@@ -11,7 +11,7 @@ namespace {
 
 /// One common scale, and each column's on top of it. ONNX Runtime's fused kernel sets up scales per column anew at each
 /// call, which takes almost as long as the product of one step.
-std::pair<Value, Value> factored(const Value& scale, NodeFactory& f) {
+std::pair<Value, Value> split_off_common_scale(const Value& scale, NodeFactory& f) {
   if (!scale.constant || scale.constant->size() < 2) return {scale, {}};
   std::vector<double> scales = to_reals(*scale.constant);
   const auto mean =
@@ -40,7 +40,7 @@ Value Multiplier::operator()(const Value& rows, const Matrix& matrix, const Valu
   if (matrix.zero_point) operands.push_back(matrix.zero_point);
   const Value sums = f.cast(f.op("MatMulInteger", operands), Type::float32);
   const auto [fused_scale, later_scale] =
-      rows_ == Rows::step ? factored(matrix.scale, f) : std::pair(matrix.scale, Value());
+      rows_ == Rows::step ? split_off_common_scale(matrix.scale, f) : std::pair(matrix.scale, Value());
   const Value product = sums * (f.value(parts[1]) * fused_scale);
   return (later_scale ? product * later_scale : product) + addend;
 }

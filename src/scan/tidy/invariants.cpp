@@ -30,7 +30,7 @@ void hoist_invariants(Scan& scan, NodeFactory& outer) {
   });
 }
 
-void adopt_constants(Scan& scan, NodeFactory& outer) {
+void give_body_its_constants(Scan& scan, NodeFactory& outer) {
   for (NodeProto& node : scan.body) {
     for (int at = 0; at < node.input_size(); ++at) {
       const Value value = outer.folded(node.input(at));

@@ -6,7 +6,7 @@
 namespace scanify {
 namespace {
 
-bool is_idle_dropout(const NodeProto& node, Graph& body) {
+bool is_inference_dropout(const NodeProto& node, Graph& body) {
   const std::string& training = input_of(node, 2);
   return is_op(node, "Dropout") && !body.is_read(output_of(node, 1)) &&
          (training.empty() || body.fact(training).only_element() == 0);
@@ -29,8 +29,8 @@ const NodeProto* undone_unsqueeze(const NodeProto& node, Scope& scope) {
 
 void bypass_no_ops(Scan& scan, NodeFactory& outer) {
   rewrite_body(scan, outer, [&](const Site& site, NodeFactory& f) -> std::optional<Values> {
-    const bool is_idle = is_op(site.node, "Identity") || is_idle_dropout(site.node, site.graph);
-    const NodeProto* source = is_idle ? &site.node : undone_unsqueeze(site.node, site.graph);
+    const bool does_nothing = is_op(site.node, "Identity") || is_inference_dropout(site.node, site.graph);
+    const NodeProto* source = does_nothing ? &site.node : undone_unsqueeze(site.node, site.graph);
     if (source == nullptr || site.node.output().empty()) return std::nullopt;
     return Values{f.value(input_of(*source, 0))};
   });

@@ -18,7 +18,7 @@ void drop_unchanged_states(Scan& scan, NodeFactory& outer);
 /// Moves out what is the same at every step.
 void hoist_invariants(Scan& scan, NodeFactory& outer);
 
-/// Slices that tile one axis become one Split.
+/// Slices that together cover one axis exactly once become one Split.
 void merge_slices(Scan& scan, NodeFactory& outer);
 
 /// Multiplies all steps of an input by their weights at once, also where the body multiplies the input and a state
@@ -26,6 +26,6 @@ void merge_slices(Scan& scan, NodeFactory& outer);
 void hoist_projections(Scan& scan, NodeFactory& outer);
 
 /// Gives the body its own weights and small constants, which runtimes read faster than the outer graph's.
-void adopt_constants(Scan& scan, NodeFactory& outer);
+void give_body_its_constants(Scan& scan, NodeFactory& outer);
 
 }  // namespace scanify

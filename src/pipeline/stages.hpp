@@ -1,0 +1,36 @@
+// The three stages that each recurrence goes through. Each applies the options, and fills in the report's entry.
+#pragma once
+
+#include "src/pipeline/job.hpp"
+#include "src/pipeline/state_exposure.hpp"
+#include "src/scan/scan.hpp"
+
+namespace scanify {
+
+inline constexpr std::string_view kKeptByName = "--keep names it";
+
+/// A layer, a Loop or a Scan node on its way through the stages. The node stays in the graph until the patch that the
+/// factory collects takes its place.
+struct Recurrence {
+  const Site& site;
+  Job& job;
+  NodeReport& entry;
+  bool is_kept;        // By --keep.
+  bool exposes_state;  // --expose-state asks for it.
+  std::unique_ptr<NodeFactory> factory;
+
+  /// Drops what was built so far.
+  NodeFactory& start_patch() { return *(factory = std::make_unique<NodeFactory>(site.graph, entry.name)); }
+  bool is_unrolled() const { return job.unrolls() && !is_kept; }
+  void warn(const std::string& text) const { job.report.warn(entry.name, text); }
+};
+
+using Scans = std::vector<Scan>;
+
+/// Starts the patch. Gives two Scans for a bidirectional layer, and none for a node that nobody reads.
+OrDeclined<Scans> import_stage(Recurrence& recurrence);
+/// Returns whether any transform changed the Scan.
+bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states);
+void emit_stage(Scan scan, Recurrence& recurrence);
+
+}  // namespace scanify

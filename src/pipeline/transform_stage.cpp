@@ -1,0 +1,32 @@
+#include "src/pipeline/stages.hpp"
+#include "src/scan/int8/quantize.hpp"
+
+namespace scanify {
+namespace {
+
+/// Below it, quantizing each step's state costs more than the 8-bit products save.
+constexpr int64_t kSmallestFastInt8 = 256;
+
+bool apply_int8(Scan& scan, Recurrence& it) {
+  if (multiplies_in_8_bits(scan)) return false;
+  if (const Obstacle obstacle = quantize_to_int8(scan, *it.factory)) {
+    it.warn("stays in floating point, because " + obstacle->reason);
+    return false;
+  }
+  if (it.entry.hidden_size.value_or(kSmallestFastInt8) < kSmallestFastInt8) {
+    it.warn(fmt::format("too small to gain speed from int8, which takes a hidden size of about {}", kSmallestFastInt8));
+  }
+  return true;
+}
+
+}  // namespace
+
+bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states) {
+  bool has_changed = states.expose(scan, recurrence.site, *recurrence.factory);
+  if (recurrence.is_kept) return has_changed;
+  if (recurrence.job.quantizes()) has_changed |= apply_int8(scan, recurrence);
+  recurrence.entry.quantized |= multiplies_in_8_bits(scan);
+  return has_changed;
+}
+
+}  // namespace scanify
