@@ -4,7 +4,7 @@
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/wire.hpp"
+#include "onnx_rewrite/wire.hpp"
 
 namespace onnx_rewrite {
 namespace {

@@ -9,9 +9,9 @@
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/external_data.hpp"
 #include "onnx_rewrite/file/other_formats.hpp"
-#include "onnx_rewrite/file/wire.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
+#include "onnx_rewrite/wire.hpp"
 
 namespace onnx_rewrite {
 namespace {

@@ -1,6 +1,6 @@
 #include "onnx_rewrite/graph/compat.hpp"
 
-#include "onnx_rewrite/file/wire.hpp"
+#include "onnx_rewrite/wire.hpp"
 
 namespace onnx_rewrite {
 namespace {

@@ -1,4 +1,4 @@
-#include "onnx_rewrite/file/wire.hpp"
+#include "onnx_rewrite/wire.hpp"
 
 #include "onnx_rewrite/error.hpp"
 
