@@ -99,6 +99,7 @@ Size Size::divided_exactly(const Size& divisor) const {
   const std::optional<Expression> x = as_expression();
   const std::optional<Expression> y = divisor.as_expression();
   if (!x || !y || divisor == 0) return kUnknown;
+  if (*this == 0) return 0;
   if (y->terms.size() > 1) return x == y ? 1 : kUnknown;
   const auto& [cancelled, factor] = *y->terms.begin();
   Expression quotient{.denominator = x->denominator * factor};

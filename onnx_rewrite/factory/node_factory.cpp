@@ -86,6 +86,7 @@ Values NodeFactory::op(const std::string& op_type, const Values& inputs, const A
   NodeProto node;
   node.set_op_type(op_type);
   node.mutable_attribute()->Add(attributes.begin(), attributes.end());
+  for (const Value& input : inputs) node.add_input(input.name);
   for (int64_t at = 0; at < outputs; ++at) node.add_output();
 
   Values results;
@@ -97,7 +98,7 @@ Values NodeFactory::op(const std::string& op_type, const Values& inputs, const A
     }
     if (!results.empty()) return results;
   }
-  for (const Value& input : inputs) node.add_input(name_of(input));
+  for (int at = 0; at < node.input_size(); ++at) node.set_input(at, name_of(inputs[at]));
   for (std::string& output : *node.mutable_output()) {
     output = fresh(op_type);
     results.push_back(value(output));

@@ -89,5 +89,15 @@ TEST_CASE("nested Scans past the node limit are refused before any is written ou
   CHECK_SAYS(message, "'y25'");  // The outermost, which would come last.
 }
 
+TEST_CASE("a layer of unknown length in a branch that is never taken does not stop the unrolling") {
+  const ModelProto model = model_of(R"(g (float[2,1,3] X, float[T,1,3] Z) => (float[A,1,1,4] Y) {
+    Y = If (yes) <then_branch = t () => (float[A,1,1,4] y) { y = GRU <hidden_size = 4> (X, W, R) },
+                  else_branch = e () => (float[A,1,1,4] y) { y = GRU <hidden_size = 4> (Z, W, R) }> })",
+                                    weights("GRU", 3, 4, {{"yes", scalar(Type::boolean, 1)}}));
+  const Report report = agreeing(model, {{"X", normal({2, 1, 3})}, {"Z", normal({3, 1, 3})}}, unrolled({})).report;
+  CHECK(report.nodes.at(0).outcome == Outcome::unrolled);
+  CHECK(report.nodes.at(1).outcome == Outcome::removed);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -58,5 +58,45 @@ TEST_CASE("sizes are followed through computed shapes") {
   CHECK(scope.fact("y").shape == Sizes{x.dim(2), x.dim(0), 2, 3});
 }
 
+TEST_CASE("sums and products of sizes survive a Reshape and its inverse") {
+  edited(model_of(R"(g (float[N,T,6] x, float[N,2,6] history) => (float[N,U,6] y) {
+    longer = Concat <axis = 1> (history, x)
+    rows = Reshape (longer, any_by_six)
+    pairs = Reshape (x, keep_any_twelve)
+    shape = Shape (longer)
+    n = Gather (shape, zero)
+    wanted = Concat <axis = 0> (n, any_by_six)
+    y = Reshape (rows, wanted)
+    less = Sub (shape, one)
+    shrunk = Reshape (x, less) })",
+                  {{"zero", int_list({0})},
+                   {"one", int_list({1})},
+                   {"any_by_six", int_list({-1, 6})},
+                   {"keep_any_twelve", int_list({0, -1, 12})}}),
+         [](Editor& editor) {
+           Scope scope(editor);
+           const Size n = scope.fact("x").dim(0);
+           const Size t = scope.fact("x").dim(1);
+           CHECK(scope.fact("rows").shape == Sizes{n * (t + 2), 6});
+           CHECK(scope.fact("pairs").shape == Sizes{n, t.divided_exactly(2), 12});
+           CHECK(scope.fact("y").shape == Sizes{n, t + 2, 6});
+           // N - 1 may be 0, which in a Reshape means "as before".
+           CHECK(scope.fact("shrunk").dim(0).symbols() != Sizes{n});
+         });
+}
+
+TEST_CASE("folding runs out on large results only, and only for one pass") {
+  edited(model_of("g (float[1] x) => (float[1] y) { y = Neg (x) }"), [](Editor& editor) {
+    constexpr int64_t kLarge = 40 << 20;
+    CHECK(editor.reserve_folding_bytes(kLarge));
+    CHECK_FALSE(editor.reserve_folding_bytes(kLarge));
+    int64_t granted = 0;
+    while (granted < 100'000 && editor.reserve_folding_bytes(2048)) ++granted;
+    CHECK(granted == 100'000);
+    const Scope next_pass(editor);
+    CHECK(editor.reserve_folding_bytes(kLarge));
+  });
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

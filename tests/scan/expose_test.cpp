@@ -145,9 +145,11 @@ ModelProto two_layers(const std::string& between) {
 }
 
 TEST_CASE("the state of a later layer has its batch too") {
-  const Converted result = checked(two_layers("x = Identity (s)"), exposing());
-  CHECK(result.model.graph().input(2).type().tensor_type().shape().dim(1).dim_value() == 2);
-  CHECK(result.warnings().empty());
+  for (const Options& options : {exposing(), exposing({.keep = {"GRU"}})}) {
+    const Converted result = checked(two_layers("x = Identity (s)"), options);
+    CHECK(result.model.graph().input(2).type().tensor_type().shape().dim(1).dim_value() == 2);
+    CHECK(result.warnings().empty());
+  }
 }
 
 TEST_CASE("a layer that reads its input reversed is exposed only by name") {

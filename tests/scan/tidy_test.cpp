@@ -1,7 +1,5 @@
 #include "src/scan/tidy/tidy.hpp"
 
-#include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/import/import_scan.hpp"
@@ -29,19 +27,16 @@ GraphProto simplified(void (*rewrite)(Scan&, NodeFactory&), const std::string& n
                                            nodes + " y = Neg (h2) }> }",
                                        constants);
 
-  Model model = parse_model(original.SerializeAsString());
-  Editor editor(model);
-  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
-    if (!is_op(site.node, "Scan")) return std::nullopt;
-    NodeFactory factory(site.graph, "scan");
-    Scan scan = import_scan(site, factory);
-    rewrite(scan, factory);
-    emit_scan(std::move(scan), factory);
-    return factory.take_patch();
+  const ModelProto result = edited(original, [&](Editor& editor) {
+    rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
+      if (!is_op(site.node, "Scan")) return std::nullopt;
+      NodeFactory factory(site.graph, "scan");
+      Scan scan = import_scan(site, factory);
+      rewrite(scan, factory);
+      emit_scan(std::move(scan), factory);
+      return factory.take_patch();
+    });
   });
-  editor.finish();
-  ModelProto result;
-  REQUIRE(result.ParseFromString(serialize_model(model).value_or("")));
   const NamedTensors feeds{{"X", normal({5, 2, 3})}, {"h0", normal({2, 4})}};
   check_close(run(checked(result).model, feeds), run(original, feeds));
   return graph_attribute(first(result, "Scan"), "body");

@@ -9,6 +9,8 @@
 #include <fstream>
 
 #include "onnx_rewrite/analysis/check.hpp"
+#include "onnx_rewrite/file/load.hpp"
+#include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/file/temporary.hpp"
 
 namespace scanify {
@@ -96,6 +98,17 @@ std::string refusal(Source source, const Options& options) {
   return "";
 }
 
+ModelProto edited(const ModelProto& model, const std::function<void(Editor&)>& edit) {
+  Model working = parse_model(model.SerializeAsString());
+  Editor editor(working);
+  edit(editor);
+  editor.finish();
+  CHECK(checker_fault(working).value_or("") == "");
+  ModelProto result;
+  REQUIRE(result.ParseFromString(serialize_model(working).value_or("")));
+  return result;
+}
+
 NamedLists run_lists(const ModelProto& model, const NamedTensors& feeds, Optimization optimization) {
   if (!has_runtime()) return {};
   const TemporaryFolder folder;
@@ -141,6 +154,12 @@ const NodeProto& first(const ModelProto& model, std::string_view op) {
   const auto found = std::ranges::find(model.graph().node(), op, &NodeProto::op_type);
   REQUIRE((found != model.graph().node().end()));
   return *found;
+}
+
+std::string op_types(const GraphProto& graph) {
+  std::vector<std::string> types;
+  for (const NodeProto& node : graph.node()) types.push_back(node.op_type());
+  return fmt::to_string(fmt::join(types, " "));
 }
 
 std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos) {

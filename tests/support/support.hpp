@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "onnx_rewrite/editor.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/model.hpp"
@@ -66,6 +67,9 @@ inline std::string refusal(const ModelProto& model, const Options& options = {})
   return refusal(bytes_of(model), options);
 }
 
+/// The model after `edit` has changed it directly. It must pass ONNX's checker.
+ModelProto edited(const ModelProto& model, const std::function<void(Editor&)>& edit);
+
 // Looking at the results.
 
 /// Nothing without ONNX Runtime.
@@ -86,6 +90,8 @@ void check_close(const NamedTensors& actual, const NamedTensors& expected, doubl
 int count(const GraphProto& graph, const std::string& op);
 inline int count(const ModelProto& model, const std::string& op) { return count(model.graph(), op); }
 const NodeProto& first(const ModelProto& model, std::string_view op);
+/// Of the graph's own nodes, in order, such as "Add Tanh".
+std::string op_types(const GraphProto& graph);
 std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos);
 
 // Files.
