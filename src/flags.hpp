@@ -1,7 +1,7 @@
 // The one list of the flags. The command line, its help and the Python module are all made from it.
 //
 // A new flag is a field at the end of `Options` and a line here. Python's type checkers cannot read C++, so it is also
-// a line in python/onnx_scanify/_options.py, which a test holds against this list.
+// a line in python/onnx_scanify/_options.py. A test checks that the two match.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@
 
 namespace scanify {
 
-/// The type of the field decides how its value is written.
+/// The type of the field decides how its value is written and checked: see `read_value` in src/cli/arguments.cpp.
 template <class Field>
 struct Flag {
   std::string_view name;  // In Python, with "_" for "-".

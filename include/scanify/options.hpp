@@ -29,7 +29,7 @@ struct Options {
   bool verify = false;
   std::map<std::string, std::filesystem::path> inputs;
   std::optional<double> tolerance;
-  /// Hears what is being done, and how far along that is, from 0 to 1.
+  /// Is called with the current stage, and how far along it is, from 0 to 1.
   std::function<void(std::string_view stage, double fraction)> progress;
 };
 

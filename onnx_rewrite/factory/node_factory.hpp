@@ -29,6 +29,7 @@ class NodeFactory {
   int opset() { return editor().opset(); }
   int depth() const { return depth_; }
   std::string prefix() const { return prefix_.substr(0, prefix_.size() - 1); }
+  /// A name that the model does not use yet: the prefix, `name`, and a number if need be.
   std::string fresh(const std::string& name);
   /// For a copy of the value or node of this name.
   std::string fresh_for_copy(const std::string& name);
@@ -40,7 +41,8 @@ class NodeFactory {
   Value constant(const Tensor& tensor, const std::string& name);
   Value number(Type type, double number);
   Value ints(const Ints& list);
-  /// A new value that can be used already. A node that is added later, or `bind`, must define it.
+  /// A fresh name with what is known of its value, for use before its node exists. A node that is added later, or
+  /// `bind`, must define it.
   Value promise(const std::string& name, const Fact& fact);
   /// The name that nodes read the value by.
   std::string name_of(const Value& value);
@@ -66,7 +68,7 @@ class NodeFactory {
   Value reverse(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.
   Value size(const Value& value, int64_t axis);
-  /// 0, 1, ... up to such a size.
+  /// The numbers from 0 to size - 1. `size` is a list of one.
   Value count_to(const Value& size);
 
   /// Gives a new value a name that says what it holds. Otherwise it is named after its operator.
@@ -77,7 +79,7 @@ class NodeFactory {
   void replace_uses(const std::string& name, const Value& value);
   /// Ends the work of this factory and its sections.
   Patch take_patch();
-  /// The same for one that `body` made.
+  /// The nodes of a factory that `body()` made.
   Nodes take_body() { return std::move(draft_->patch.nodes); }
 
  private:

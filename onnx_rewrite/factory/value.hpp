@@ -9,8 +9,8 @@ namespace onnx_rewrite {
 
 class NodeFactory;
 
-/// A value of the graph, or a constant that is in no graph yet. A default Value is an absent operand, and counts as
-/// zero in a sum or a product.
+/// A value of the graph, or a constant that is in no graph yet. A default Value is an absent operand: a + absent
+/// is a, and a * absent is absent.
 struct Value {
   NodeFactory* factory = nullptr;  // It must outlive any arithmetic on the value.
   std::string name;                // A constant may be shared, and then keeps its first name.
@@ -21,7 +21,7 @@ struct Value {
 
 using Values = std::vector<Value>;
 
-/// The node goes to the inner one of the operands' factories.
+/// The node is added to the more deeply nested of the operands' graphs.
 Value operator+(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);

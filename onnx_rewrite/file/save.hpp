@@ -19,7 +19,7 @@ struct SavedFile {
 struct SaveOptions {
   int64_t max_model_bytes = kMaxProtoBytes;  // Above it, all large tensors become external.
   std::function<void(double fraction)> progress;
-  /// Hears of the files once they are on the disk, and before they take their names. If it throws, none does.
+  /// Is called with the files once they are on the disk, and before they take their names. If it throws, none does.
   std::function<void(const std::vector<SavedFile>&)> before_commit;
 };
 

@@ -54,7 +54,7 @@ bool is_negative(const ValueInfoProto& info, int axis) {
 }
 
 /// Some exporters write -1 for a free size. To ONNX it is a number, which contradicts any that it can infer.
-void open_negative_sizes(GraphProto& graph) {
+void clear_negative_sizes(GraphProto& graph) {
   for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
     for (ValueInfoProto& info : *infos) {
       for (int axis = 0; axis < declared_fact(info).rank(); ++axis) {
@@ -78,10 +78,10 @@ void fix_declared_sizes(Editor& editor, const Dims& fixed) {
       }
     }
   }
-  for_each_graph(editor.graph(), open_negative_sizes);
+  for_each_graph(editor.graph(), clear_negative_sizes);
 }
 
-bool open_stale_sizes(Editor& editor) {
+bool clear_stale_sizes(Editor& editor) {
   Scope scope(editor);
   std::set<Size, Size::Order> free_sizes;
   for (const ValueInfoProto& input : editor.graph().input()) {

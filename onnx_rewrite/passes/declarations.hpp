@@ -14,6 +14,6 @@ void fix_declared_sizes(Editor& editor, const Dims& fixed);
 /// A model that was made dynamic by editing its inputs still declares the old sizes inside. If one of them is a size
 /// that an input leaves free, removes every declared size that inference cannot confirm, and returns true. The model's
 /// outputs stay.
-bool open_stale_sizes(Editor& editor);
+bool clear_stale_sizes(Editor& editor);
 
 }  // namespace onnx_rewrite

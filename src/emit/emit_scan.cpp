@@ -5,10 +5,11 @@
 namespace scanify {
 namespace {
 
-void set_axes_and_directions(NodeProto& node, const std::string& side, const std::vector<Scan::Sequence>& sequences) {
+void set_axes_and_directions(NodeProto& node, const std::string& side,
+                             const std::vector<Scan::ScannedTensor>& sequences) {
   Ints axes;
   Ints directions;
-  for (const Scan::Sequence& sequence : sequences) {
+  for (const Scan::ScannedTensor& sequence : sequences) {
     axes.push_back(sequence.axis);
     directions.push_back(sequence.backward ? 1 : 0);
   }
@@ -34,8 +35,8 @@ GraphProto body_graph(Scan& scan, NodeFactory& factory) {
     *graph.add_input() = declare(state.current, state.fact);
     add_output(state.next, state.fact);
   }
-  for (const Scan::Sequence& input : scan.inputs) *graph.add_input() = declare(input.step, input.fact);
-  for (const Scan::Sequence& output : scan.outputs) add_output(output.step, output.fact);
+  for (const Scan::ScannedTensor& input : scan.inputs) *graph.add_input() = declare(input.step, input.fact);
+  for (const Scan::ScannedTensor& output : scan.outputs) add_output(output.step, output.fact);
   return graph;
 }
 
@@ -49,8 +50,8 @@ void emit_scan(Scan scan, NodeFactory& factory) {
     node.add_input(state.initial);
     node.add_output(state.last.empty() ? factory.fresh("unused") : state.last);
   }
-  for (const Scan::Sequence& input : scan.inputs) node.add_input(input.whole);
-  for (const Scan::Sequence& output : scan.outputs) node.add_output(output.whole);
+  for (const Scan::ScannedTensor& input : scan.inputs) node.add_input(input.whole);
+  for (const Scan::ScannedTensor& output : scan.outputs) node.add_output(output.whole);
   set_attribute(node, int_attr("num_scan_inputs", std::ssize(scan.inputs)));
   set_axes_and_directions(node, "input", scan.inputs);
   set_axes_and_directions(node, "output", scan.outputs);

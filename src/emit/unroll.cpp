@@ -56,13 +56,13 @@ bool has_seed(const Nodes& nodes, const ModelProto& model) {
 
 /// Whether the steps can be split and joined along their own first axis, which saves a Squeeze for each. A runtime
 /// would take free sizes for the Reshapes from value_info, which may be stale.
-bool can_join_on_first_axis(const Scan::Sequence& sequence) {
+bool can_join_on_first_axis(const Scan::ScannedTensor& sequence) {
   const Shape shape = sequence.fact.fixed_shape().value_or(Shape());
   return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
 }
 
 /// An input of another length makes the Reshape or the Squeezes fail, so it never gives a wrong answer.
-Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
+Values steps_of(const Scan::ScannedTensor& input, int64_t length, NodeFactory& f) {
   // Step numbers become constants, so that what is computed from them is known.
   const Value whole = input.fact.type == Type::int64 ? f.folded(input.whole) : f.value(input.whole);
   Values steps;
@@ -79,7 +79,7 @@ Values steps_of(const Scan::Sequence& input, int64_t length, NodeFactory& f) {
   return steps;
 }
 
-Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
+Value stacked(const Scan::ScannedTensor& output, Values steps, NodeFactory& f) {
   if (output.backward) std::ranges::reverse(steps);
   if (can_join_on_first_axis(output)) {
     Shape shape = output.fact.fixed_shape().value_or(Shape());
@@ -93,7 +93,7 @@ Value stacked(const Scan::Sequence& output, Values steps, NodeFactory& f) {
 
 void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
   std::vector<Values> inputs;
-  for (const Scan::Sequence& input : scan.inputs) inputs.push_back(steps_of(input, length, f));
+  for (const Scan::ScannedTensor& input : scan.inputs) inputs.push_back(steps_of(input, length, f));
   std::vector<std::string> states;
   for (const Scan::State& state : scan.states) states.push_back(state.initial);
   std::vector<Values> outputs(scan.outputs.size());

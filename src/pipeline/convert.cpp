@@ -80,7 +80,7 @@ std::optional<Patch> convert_recurrence(const Site& site, Job& job, StateExposur
 }
 
 bool is_reported(const NodeProto& node, const Job& job) {
-  return is_recurrence(node) && (!is_op(node, "Scan") || job.looks_at_scans());
+  return is_recurrence(node) && (!is_op(node, "Scan") || job.may_change_existing_scans());
 }
 
 /// The functions that hold any other recurrence have been inlined.

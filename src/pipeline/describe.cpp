@@ -13,7 +13,7 @@ bool holds_features(const Fact& fact) { return is_floating(fact.type) && fact.ra
 /// Of what the first input was before its projection.
 Size input_size_of(const Scan& scan, const WeightProducts& products, Scope& outer) {
   if (!products.projections.empty()) return outer.fact(products.projections[0].rows).dim(-1);
-  const auto input = std::ranges::find_if(scan.inputs, holds_features, &Scan::Sequence::fact);
+  const auto input = std::ranges::find_if(scan.inputs, holds_features, &Scan::ScannedTensor::fact);
   return input != scan.inputs.end() ? input->fact.dim(-1) : kUnknown;
 }
 
@@ -29,7 +29,7 @@ void describe(const Layer& layer, Scope& scope, NodeReport& entry) {
 
 void describe(const Scan& scan, Scope& outer, NodeReport& entry) {
   const WeightProducts products = find_weight_products(scan, outer);
-  entry.direction = std::ranges::all_of(scan.inputs, &Scan::Sequence::backward) ? "reverse" : "forward";
+  entry.direction = std::ranges::all_of(scan.inputs, &Scan::ScannedTensor::backward) ? "reverse" : "forward";
   entry.input_size = input_size_of(scan, products, outer).if_known();
   const auto state = std::ranges::find_if(scan.states, holds_features, &Scan::State::fact);
   if (state != scan.states.end()) entry.hidden_size = state->fact.dim(-1).if_known();

@@ -18,7 +18,7 @@ Scans from_layer(Recurrence& it) {
   if (!is_needed(it)) return {};
   warn_about(layer, it.site, it.job);
   const bool reverses = it.job.editor.opset() >= 10 && !it.is_unrolled();
-  return import_layer(it.site, layer, reverses ? Backward::reversed_tensors : Backward::backward_sequences, factory);
+  return import_layer(it.site, layer, reverses ? Backward::reversed_tensors : Backward::direction_attributes, factory);
 }
 
 OrDeclined<Scans> from_scan(Recurrence& it) {

@@ -24,9 +24,11 @@ struct Job {
   bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty(); }
   bool unrolls() const { return options.to == Form::unroll; }
   bool quantizes() const { return options.quantize != Quantize::none; }
-  /// Whether a flag may change the Scans that the model has. Before opset 9 they had a batch axis, and only unrolling,
-  /// which cannot leave them, looks at those.
-  bool looks_at_scans() const { return unrolls() || ((quantizes() || options.expose_state) && input_opset >= 9); }
+  /// Before opset 9 a Scan had a batch axis, and is left alone. Only unrolling, which must remove every Scan, fails on
+  /// it.
+  bool may_change_existing_scans() const {
+    return unrolls() || ((quantizes() || options.expose_state) && input_opset >= 9);
+  }
 
   Editor editor;
   int input_opset = editor.opset();
@@ -40,9 +42,9 @@ struct Job {
 
   /// Without --loops: the entry that each Loop would get with it.
   std::map<NodeAddress, NodeReport> entries_with_loops;
-  /// The places in the report of the recurrences that were taken apart.
+  /// The indices in the report of the recurrences that were replaced by a patch.
   std::set<size_t> replaced_entries;
-  /// That place for each node that a recurrence turned into, by that node's original label.
+  /// From the original label of an emitted node to that index.
   std::multimap<std::string, size_t> entries_by_new_node;
   bool has_replaced_nodes = false;
   bool has_invalid_node = false;

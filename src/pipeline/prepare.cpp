@@ -17,12 +17,12 @@ constexpr int kInt8Opset = 11;
 
 bool may_be_rewritten(const NodeProto& node, const Job& job) {
   if (is_op(node, "Loop")) return job.options.loops && !job.kept.contains(node);
-  const bool is_looked_at = is_layer(node) || (is_op(node, "Scan") && job.looks_at_scans());
+  const bool is_looked_at = is_layer(node) || (is_op(node, "Scan") && job.may_change_existing_scans());
   return is_looked_at && (!job.kept.contains(node) || job.options.expose_state);
 }
 
 /// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
-bool leaves_new_nodes(const Site& site, const Job& job) {
+bool will_emit_nodes(const Site& site, const Job& job) {
   if (!is_op(site.node, "Loop")) return job.options.expose_state || site.graph.is_read(site.node);
   const auto succeeds = [&](auto* import) {
     NodeFactory discarded(site.graph, "trial");
@@ -53,7 +53,7 @@ int needed_opset(Job& job) {
   if (job.editor.opset() >= kInt8Opset) return needed;
   visit_nodes(job.editor, [&](const Site& site) {
     const int opset = opset_for(site.node);
-    if (opset > std::max(needed, job.editor.opset()) && leaves_new_nodes(site, job)) needed = opset;
+    if (opset > std::max(needed, job.editor.opset()) && will_emit_nodes(site, job)) needed = opset;
   });
   for (const FunctionProto& function : job.editor.model().proto.functions()) {
     for_each_node(function.node(), [&](const NodeProto& node) { needed = std::max(needed, opset_for(node)); });
@@ -81,7 +81,7 @@ void correct_declared_sizes(Job& job) {
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
   const bool changes =
       any_node(job.editor.graph().node(), [&](const NodeProto& node) { return may_be_rewritten(node, job); });
-  if (changes && open_stale_sizes(job.editor)) {
+  if (changes && clear_stale_sizes(job.editor)) {
     job.report.warn(
         "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
   }

@@ -6,8 +6,8 @@
 
 namespace scanify {
 
-/// The body as a Graph, with what is known of its inputs. `outer` is the factory of the nodes around the Scan. While it
-/// lives, the Scan may gain inputs, but must keep its states and outputs.
+/// The body as a Graph, with what is known of its inputs. `outer` is the factory of the nodes around the Scan. It
+/// points into the Scan's states and outputs, so do not add or remove any while it exists.
 class Body : public Graph {
  public:
   Body(Scan& scan, NodeFactory& outer);
@@ -17,6 +17,9 @@ class Body : public Graph {
 using BodyRewrite = std::function<std::optional<Values>(const Site& site, NodeFactory& f)>;
 /// `Graph::rewrite` on the body, with a factory for each node.
 void rewrite_body(Scan& scan, NodeFactory& outer, const BodyRewrite& rewrite);
+
+/// Adds the nodes of a factory that `outer.body()` made.
+void append_to_body(Scan& scan, NodeFactory& body);
 
 /// The names that the body defines, its inputs among them. Every other name holds one value for all steps.
 NameSet varying_names(const Scan& scan);

@@ -63,7 +63,7 @@ WeightProducts find_weight_products(const Scan& scan, Scope& outer) {
   }
 
   std::vector<std::string> names;
-  for (const Scan::Sequence& input : scan.inputs) {
+  for (const Scan::ScannedTensor& input : scan.inputs) {
     if (!multiplied.contains(input.step)) names.push_back(input.whole);
   }
   NameSet seen;

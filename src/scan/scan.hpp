@@ -4,48 +4,51 @@
 
 namespace scanify {
 
-/// The middle form. Importers make one, transforms change it, and an emitter writes it out. All three share a
-/// NodeFactory, which holds the nodes around the Scan: those that prepare its inputs, and those that use its outputs.
+/// A recurrence, between its import and its emission. Importers make one, transforms change it, and an emitter writes
+/// it out. All three share a NodeFactory, which holds the nodes around the Scan: those that prepare its inputs, and
+/// those that use its outputs.
 ///
-/// The names in its body are unique in the model, so nodes can move in and out. The body may read any name from
-/// outside, and may return any name, also twice.
+/// The names in its body are unique in the model, so nodes can move in and out. The body may read any name of the
+/// graph around it. A state's `next` and an output's `step` may be any name, and may be the same one.
 struct Scan final : Stateful {
   struct State {
-    std::string initial;  // Outside.
-    std::string current;  // In the body.
-    std::string next;
-    std::string last;  // Outside; empty if nobody reads it.
+    std::string initial;  // In the graph around the Scan: its value before the first step.
+    std::string current;  // In the body: its value before this step.
+    std::string next;     // In the body: its value after this step.
+    std::string last;     // In the graph around the Scan: its value after the last step. Empty if nobody reads it.
     Fact fact;
 
+    // Only for exposing it.
     OuterState outer;
     std::optional<int64_t> outer_axis;  // The axis of size 1 that only the outer shape has.
-    std::string last_or_zeros;          // If not empty: `last`, with zeros for the rows that had no step.
+    std::string last_or_zeros;  // If not empty, what the importer made of `last`: zeros for batch entries of length 0.
   };
 
   /// A tensor that is read or written one step at a time.
-  struct Sequence {
-    std::string whole;  // Outside.
-    std::string step;   // In the body.
+  struct ScannedTensor {
+    std::string whole;  // In the graph around the Scan: all steps.
+    std::string step;   // In the body: this step.
     Fact fact;          // Of a step.
     int64_t axis = 0;
     bool backward = false;
   };
 
   std::vector<State> states;
-  std::vector<Sequence> inputs;
-  std::vector<Sequence> outputs;
+  std::vector<ScannedTensor> inputs;
+  std::vector<ScannedTensor> outputs;
   Nodes body;  // In order.
 
   Size steps;
-  /// If rows are padded: a boolean [T, N, 1] in the order of the inputs, which is false where a step has no effect.
+  /// For a layer with sequence_lens, the `whole` of one of the inputs: a boolean [T, N, 1]. Where it is false, each
+  /// state's `next` is its `current`. Otherwise empty.
   std::string is_not_padding;
-  /// What only the importer can tell, as for the forward half of a bidirectional layer.
+  /// Why it cannot be streamed, if the importer knows a reason, as for the forward half of a bidirectional layer.
   Obstacle needs_whole_sequence;
 
   Size length() const override { return steps; }
-  Obstacle obstacle_to_pieces(Scope& scope) const override;
+  Obstacle why_not_streamable(Scope& scope) const override;
   std::vector<OuterState> outer_states() const override;
-  Value restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
+  Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
 };
 
 }  // namespace scanify

@@ -18,11 +18,11 @@ class Stateful {
   /// The size of its time axis.
   virtual Size length() const = 0;
   /// Why pieces would not give what the whole gives, even with the states carried.
-  virtual Obstacle obstacle_to_pieces(Scope& scope) const = 0;
+  virtual Obstacle why_not_streamable(Scope& scope) const = 0;
   virtual std::vector<OuterState> outer_states() const = 0;
   /// Starts a state from `start`, and returns its value after the last step. Both are as in `OuterState`, but with
   /// `broadcasts` an axis of `start` may have size 1.
-  virtual Value restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) = 0;
+  virtual Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) = 0;
 
  protected:
   ~Stateful() = default;

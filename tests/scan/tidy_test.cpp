@@ -121,5 +121,17 @@ TEST_CASE("the body gets its own weights") {
   CHECK(simplified(give_body_its_constants, kStep + "h2 = Gemm (s, R, b)").initializer_size() == 2);
 }
 
+TEST_CASE("nodes can be added at the end of the body and after the Scan") {
+  const auto negate_twice = [](Scan& scan, NodeFactory& outer) {
+    Scan::ScannedTensor& output = scan.outputs.at(0);
+    NodeFactory body = outer.body();
+    output.step = body.op("Neg", {body.value(output.step)}).name;
+    append_to_body(scan, body);
+    const Value negated = outer.promise("negated", outer.scope().fact(output.whole));
+    outer.bind(outer.op("Neg", {negated}), std::exchange(output.whole, negated.name));
+  };
+  CHECK(count(simplified(negate_twice, kStep + "h2 = Tanh (s)"), "Neg") == 3);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

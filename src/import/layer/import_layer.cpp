@@ -58,7 +58,7 @@ class LayerImporter {
   /// Y and the last states of one direction.
   Values add_scan(int64_t direction) {
     const bool backward = layer_.is_backward(direction);
-    const bool by_attribute = backward && backward_ == Backward::backward_sequences;
+    const bool by_attribute = backward && backward_ == Backward::direction_attributes;
     NodeFactory f = f_.section(backward ? "backward" : "forward");
     NodeFactory body = f.body();
     const auto in_order = [&](const Value& sequence) {
@@ -109,7 +109,7 @@ class LayerImporter {
       results[0] = f_.value(scan.outputs[0].whole);
     }
     for (const Scan::State& state : scan.states) results.push_back(f_.value(state.last));
-    scan.body = body.take_body();
+    append_to_body(scan, body);
     remove_dead_code(scan);
 
     if (results[0]) results[0] = f_.value(in_order(results[0]).name);
@@ -208,7 +208,7 @@ std::vector<Scan> import_layer(const Site& site, Layer layer, Backward backward,
   std::vector<Scan> scans = LayerImporter(with_wrong_sizes_hidden(layer, factory), backward, factory).run();
   for (Scan& scan : scans) {
     scan.steps = graph.fact(layer.x).dim(layer.time_axis());
-    scan.needs_whole_sequence = layer_obstacle_to_pieces(layer, graph);
+    scan.needs_whole_sequence = why_layer_is_not_streamable(layer, graph);
     for (size_t at = 0; at < scan.states.size(); ++at) scan.states[at].outer = outer_state(layer, at, graph);
   }
   return scans;

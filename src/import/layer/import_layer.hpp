@@ -8,8 +8,8 @@ namespace scanify {
 
 /// How the Scan of a backward direction gets its steps.
 enum class Backward : uint8_t {
-  reversed_tensors,    // It runs forward, between two Slices. From opset 10.
-  backward_sequences,  // Its inputs and outputs are marked `backward`.
+  reversed_tensors,      // It runs forward, between two Slices. From opset 10.
+  direction_attributes,  // Its inputs and outputs are marked `backward`.
 };
 
 /// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.

@@ -62,7 +62,7 @@ bool is_8_bit_lstm(const NodeProto& node);
 Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs);
 
 /// As in `Stateful`.
-Obstacle layer_obstacle_to_pieces(const Layer& layer, Scope& scope);
+Obstacle why_layer_is_not_streamable(const Layer& layer, Scope& scope);
 OuterState outer_state(const Layer& layer, size_t index, Scope& scope);
 
 /// What sets the layer apart from a plain one, such as "clip=3".

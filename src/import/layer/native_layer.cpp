@@ -14,7 +14,7 @@ std::vector<OuterState> NativeLayer::outer_states() const {
   return states;
 }
 
-Value NativeLayer::restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) {
+Value NativeLayer::set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) {
   Value initial = start;
   if (broadcasts) {
     Value one_for_each_row = f.value(layer_.x);

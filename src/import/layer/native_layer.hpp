@@ -11,9 +11,9 @@ class NativeLayer final : public Stateful {
   NativeLayer(const Site& site, Layer layer);
 
   Size length() const override { return graph_.fact(layer_.x).dim(layer_.time_axis()); }
-  Obstacle obstacle_to_pieces(Scope& scope) const override { return layer_obstacle_to_pieces(layer_, scope); }
+  Obstacle why_not_streamable(Scope& scope) const override { return why_layer_is_not_streamable(layer_, scope); }
   std::vector<OuterState> outer_states() const override;
-  Value restart(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
+  Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
 
   /// With the states that it has now.
   const NodeProto& node() const { return node_; }

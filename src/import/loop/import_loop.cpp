@@ -122,7 +122,7 @@ class LoopImporter {
       }
       if (Obstacle obstacle = disagreement_on(state.fact, state.initial)) return obstacle;
     }
-    for (Scan::Sequence& output : scan_.outputs) {
+    for (Scan::ScannedTensor& output : scan_.outputs) {
       output.fact = body.fact(output.step);
       if (output.fact.type == Type::unknown || !output.fact.shape)
         return decline("the shape of {} is unknown", quote(output.whole));
@@ -145,7 +145,7 @@ class LoopImporter {
 
   /// `length` is the number of steps, as a list of one.
   OrDeclined<Scan> finished(const Value& length) {
-    for (Scan::Sequence& input : scan_.inputs) {
+    for (Scan::ScannedTensor& input : scan_.inputs) {
       if (input.step == control_.incoming_condition) return decline("its body computes with its condition");
       if (input.step != iteration_.step) continue;
       const Value numbers = f_.count_to(length);
@@ -161,7 +161,7 @@ class LoopImporter {
 
   /// Makes it an error to feed a length that the Loop would not have run to its end. A Scan compares its own inputs.
   Obstacle check_bounds_at_run_time() {
-    Scan::Sequence& input = scan_.inputs[0];
+    Scan::ScannedTensor& input = scan_.inputs[0];
     for (const std::string& bound : bounds_to_check_) {
       if (f_.scope().fact(bound).type == Type::unknown) return decline("it works out its bound anew at each step");
       const Value whole = f_.value(input.whole);
@@ -175,7 +175,7 @@ class LoopImporter {
   NodeFactory& f_;
   Scan scan_;
   Nodes lists_;
-  Scan::Sequence iteration_;
+  Scan::ScannedTensor iteration_;
   LoopControl control_;
   std::set<std::string> bounds_to_check_;
 };

@@ -31,7 +31,7 @@ std::set<Size, Size::Order> sizes_from_outside(const Scan& scan, Scope& body) {
 
 Nodes lists_to_outputs(Scan& scan, NodeFactory& outer) {
   Nodes lists;
-  std::vector<Scan::Sequence> items;
+  std::vector<Scan::ScannedTensor> items;
   Body body(scan, outer);
   for (Scan::State& state : scan.states) {
     const NodeProto* first = body.producer(state.initial);
@@ -56,7 +56,7 @@ Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
   const std::set<Type> types{Type::float16, Type::float32, Type::float64, Type::int32, Type::int64, Type::boolean};
   const std::set<Size, Size::Order> steady = sizes_from_outside(scan, body);
   for (const NodeProto& list : lists) {
-    const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::Sequence::whole)->fact;
+    const Fact& item = std::ranges::find(scan.outputs, list.input(0), &Scan::ScannedTensor::whole)->fact;
     if (!types.contains(item.type)) return decline("it makes a list of {}", name_of(item.type));
     for (const Size& size : item.shape.value_or(Sizes())) {
       if (!is_known(size) && !steady.contains(size)) {

@@ -86,14 +86,14 @@ OrDeclined<ExposedState> expose_state(Stateful& recurrence, size_t index, const 
   f.scope().assume(exposed.input.name(), fed);
   Value input = f.value(exposed.input.name());
   if (exposed.start) input = for_onnxruntime::input_with_default(input, type, f);
-  f.bind(recurrence.restart(index, input, broadcasts, f), exposed.output.name());
+  f.bind(recurrence.set_initial_state(index, input, broadcasts, f), exposed.output.name());
   return exposed;
 }
 
 }  // namespace
 
 std::vector<OrDeclined<ExposedState>> expose_states(Stateful& recurrence, const std::string& label, NodeFactory& f) {
-  if (const Obstacle obstacle = recurrence.obstacle_to_pieces(f.scope())) return {*obstacle};
+  if (const Obstacle obstacle = recurrence.why_not_streamable(f.scope())) return {*obstacle};
   const std::vector<OuterState> states = recurrence.outer_states();
   if (states.empty()) return {decline("it has no state")};
   std::vector<OrDeclined<ExposedState>> results;

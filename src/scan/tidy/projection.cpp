@@ -12,7 +12,7 @@ namespace {
 class Projector {
  public:
   Projector(Scan& scan, NodeFactory& outer) : scan_(scan), outer_(outer), varying_(varying_names(scan)) {
-    for (const Scan::Sequence& input : scan.inputs) {
+    for (const Scan::ScannedTensor& input : scan.inputs) {
       if (input.axis == 0 && !input.backward && outer.scope().fact(input.whole).rank() >= 2)
         wholes_[input.step] = input.whole;
     }
@@ -36,8 +36,8 @@ class Projector {
   }
 
   Value step_of(const Value& whole, NodeFactory& body) {
-    const Scan::Sequence& input =
-        scan_.inputs.emplace_back(Scan::Sequence{whole.name, outer_.fresh("projected"), outer_.fact(whole).step(0)});
+    const Scan::ScannedTensor& input = scan_.inputs.emplace_back(
+        Scan::ScannedTensor{whole.name, outer_.fresh("projected"), outer_.fact(whole).step(0)});
     body_->assume(input.step, input.fact);
     wholes_[input.step] = input.whole;
     projected_.insert(input.step);

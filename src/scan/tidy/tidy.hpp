@@ -6,7 +6,7 @@
 // to `outer`.
 namespace scanify {
 
-/// All but the last of the rewrites below, in their order.
+/// Removes dead code, and runs each rewrite below except `give_body_its_constants`.
 void tidy(Scan& scan, NodeFactory& outer);
 
 /// Identity, Dropout in inference mode, and a Squeeze that undoes an Unsqueeze.
