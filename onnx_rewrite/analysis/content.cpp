@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include <limits>
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/analysis/lists.hpp"
 #include "onnx_rewrite/graph/node.hpp"
@@ -24,15 +25,23 @@ Size equality(const Size& a, const Size& b) {
   return (a.is_positive() && is_negative(b)) || (b.is_positive() && is_negative(a)) ? 0 : kUnknown;
 }
 
-Size less(const Size& a, const Size& b) { return all_known({a, b}) ? truth(a.number() < b.number()) : kUnknown; }
+/// Exporters write the largest int64 for "no limit", and no size reaches it.
+Size less(const Size& a, const Size& b) {
+  constexpr int64_t kLargest = std::numeric_limits<int64_t>::max();
+  if (is_symbolic(a) && b == kLargest) return 1;
+  if (a == kLargest && is_symbolic(b)) return 0;
+  return all_known({a, b}) ? truth(a.number() < b.number()) : kUnknown;
+}
 
 Size choice(const Size& condition, const Size& then, const Size& otherwise) {
   if (!is_known(condition)) return then == otherwise ? then : kUnknown;
   return condition != 0 ? then : otherwise;
 }
 
+Size smaller(const Size& a, const Size& b) { return choice(less(a, b), a, b); }
+
 Size remainder(const Size& a, const Size& b) {
-  return less(a, 0) == 0 && less(b, 1) == 0 ? a.number() % b.number() : kUnknown;
+  return a.if_known() >= 0 && b.if_known() >= 1 ? a.number() % b.number() : kUnknown;
 }
 
 struct ElementRule {
@@ -48,7 +57,7 @@ const std::map<std::string, ElementRule>& element_rules() {
       {"Div", {2, [](const Sizes& x) { return x[0].divided_rounding_to_zero(x[1]); }}},
       {"Mod", {2, [](const Sizes& x) { return remainder(x[0], x[1]); }}},
       {"Max", {2, [](const Sizes& x) { return choice(less(x[0], x[1]), x[1], x[0]); }}},
-      {"Min", {2, [](const Sizes& x) { return choice(less(x[0], x[1]), x[0], x[1]); }}},
+      {"Min", {2, [](const Sizes& x) { return smaller(x[0], x[1]); }}},
       {"Neg", {1, [](const Sizes& x) { return x[0] * -1; }}},
       {"Equal", {2, [](const Sizes& x) { return equality(x[0], x[1]); }}},
       {"Less", {2, [](const Sizes& x) { return less(x[0], x[1]); }}},
@@ -107,7 +116,7 @@ Content shape_content(const NodeProto& node, const Sizes& shape) {
 /// A short list whose elements are unknown gets content too, so that a Concat with it keeps its known elements.
 std::optional<Content> content_in(const Fact& fact) {
   const std::optional<Shape> shape = fact.fixed_shape();
-  if (!shape || !fact.is_small() || !(fact.content || fact.type == Type::int64)) return std::nullopt;
+  if (!shape || !fact.is_small() || (!fact.content && fact.type != Type::int64)) return std::nullopt;
   return Content{*shape, fact.content.value_or(Sizes(element_count(*shape).value_or(0)))};
 }
 
@@ -140,19 +149,32 @@ Contents filled_content(const NodeProto& node, const Content& sizes, Editor& edi
   return {{*shape, sizes_of(to_ints(fill->broadcast(*shape)))}};
 }
 
-}  // namespace
+/// For a ReduceProd or a ReduceMin of a list.
+Contents reduced_content(const NodeProto& node, const Content& list) {
+  const Sizes& all = list.elements;
+  if (list.shape.size() != 1 || all.empty() || int_attribute(node, "noop_with_empty_axes", 0) != 0) return {};
+  const Size result =
+      is_op(node, "ReduceProd") ? product_of(all) : std::accumulate(all.begin(), all.end(), all[0], smaller);
+  return {{Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1), {result}}};
+}
 
-std::vector<Content> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
-  if (inputs.empty() || !is_standard_domain(node.domain())) return {};
-  if (const std::optional<Sizes>& shape = inputs[0].shape) {
-    if (is_op(node, "Shape")) return {shape_content(node, *shape)};
-    if (is_op(node, "Size")) return {{{}, {product_of(*shape)}}};
-  }
+/// For a Shape, a Size or a SequenceLength.
+Contents measured_content(const NodeProto& node, const Fact& input, Scope& scope) {
   if (is_op(node, "SequenceLength")) {
     const std::optional<StepList> list = read_step_list(node.input(0), scope);
     if (!list) return {};
     return {{{}, {scope.fact(list->whole).dim(list->axis)}}};
   }
+  if (!input.shape) return {};
+  if (is_op(node, "Shape")) return {shape_content(node, *input.shape)};
+  return {{{}, {product_of(*input.shape)}}};
+}
+
+}  // namespace
+
+std::vector<Content> infer_content(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
+  if (inputs.empty() || !is_standard_domain(node.domain())) return {};
+  if (is_any_op(node, {"SequenceLength", "Shape", "Size"})) return measured_content(node, inputs[0], scope);
   Contents operands;
   for (int at = 0; at < node.input_size(); ++at) {
     const std::optional<Content> content = content_in(inputs[at]);
@@ -162,9 +184,7 @@ std::vector<Content> infer_content(const NodeProto& node, const std::vector<Fact
   if (operands.empty()) return {};
   if (is_op(node, "Cast")) return cast_content(operands[0], static_cast<Type>(int_attribute(node, "to", 0)));
   if (is_op(node, "ConstantOfShape")) return filled_content(node, operands[0], scope.editor());
-  if (is_op(node, "ReduceProd") && inputs[0].rank() == 1 && int_attribute(node, "noop_with_empty_axes", 0) == 0) {
-    return {{Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1), {product_of(operands[0].elements)}}};
-  }
+  if (is_any_op(node, {"ReduceMin", "ReduceProd"})) return reduced_content(node, operands[0]);
   if (const auto rule = element_rules().find(node.op_type()); rule != element_rules().end()) {
     return rule->second.operands == operands.size() ? elementwise(operands, rule->second.compute) : Contents();
   }

@@ -57,6 +57,9 @@ Sizes expanded(Sizes a, Sizes b) {
 
 /// For the operators that read a shape from an operand, in which ONNX's inference sees no symbols.
 std::optional<Sizes> shape_from_operand(const NodeProto& node, const Facts& inputs) {
+  if (is_op(node, "Range") && inputs.size() == 3 && inputs[0].only_element() == 0 && inputs[2].only_element() == 1) {
+    return is_symbolic(inputs[1].only_element()) ? std::optional(Sizes{inputs[1].only_element()}) : std::nullopt;
+  }
   if (inputs.empty() || !is_any_op(node, {"Reshape", "Expand", "Tile", "ConstantOfShape"})) return std::nullopt;
   const Fact& data = inputs.front();
   const Fact& operand = inputs.back();
@@ -111,10 +114,14 @@ Facts infer_scan(const NodeProto& node, Scope& scope) {
   if (scope.editor().opset() < 9) return {};  // It had a batch axis then.
   const int64_t states = scan_states(node);
   const Size length = scan_length(node, scope);
-  Facts facts = outputs_of(graph_attribute(node, "body"), subgraph_inputs(node, scope), scope);
+  const GraphProto& body = graph_attribute(node, "body");
+  Facts facts = outputs_of(body, subgraph_inputs(node, scope), scope);
   for (int at = 0; at < std::ssize(facts); ++at) {
     std::optional<Sizes>& shape = facts[at].shape;
     facts[at].content.reset();
+    // A runtime allocates the result by the declared rank, so a wrong one fails loudly.
+    const int64_t declared_rank = declared_fact(body.output(at)).rank();
+    if (!shape && declared_rank >= 0 && !facts[at].runtimes_disagree) shape = Sizes(declared_rank);
     if (at < states) {
       shape = scope.fact(node.input(at)).shape;
     } else if (shape) {

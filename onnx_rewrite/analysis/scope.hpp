@@ -52,6 +52,8 @@ class Scope {
 
   /// Makes the node the producer of its outputs. What was worked out for them still holds.
   void learn(const NodeProto& node);
+  /// Records what holds for the output of a node, in place of inferring it.
+  void remember(const std::string& name, const Fact& fact) { define(name).fact = with_gaps_filled(fact, name); }
   /// Defines a value that no node produces, such as an input.
   void assume(const std::string& name, const Fact& fact);
 

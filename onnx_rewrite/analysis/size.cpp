@@ -89,7 +89,9 @@ Size operator*(const Size& a, const Size& b) {
     for (const auto& [right, right_coefficient] : y->terms) {
       Size::Symbols symbols;
       std::ranges::merge(left, right, std::back_inserter(symbols));
-      if (!fits_int32(product.terms[symbols] += left_coefficient * right_coefficient)) return kUnknown;
+      int64_t& coefficient = product.terms[symbols];
+      coefficient += left_coefficient * right_coefficient;
+      if (!fits_int32(coefficient)) return kUnknown;
     }
   }
   return Size::simplified(std::move(product));

@@ -69,7 +69,7 @@ void sort_nodes(Nodes& nodes) {
       if (marks[next] == Mark::waiting) path.push_back(next);
     }
   }
-  std::copy(sorted.begin(), sorted.end(), nodes.pointer_begin());
+  std::copy(sorted.begin(), sorted.end(), nodes.pointer_begin());  // NOLINT(modernize-use-ranges): too old an iterator
 }
 
 }  // namespace onnx_rewrite

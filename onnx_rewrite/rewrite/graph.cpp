@@ -56,7 +56,7 @@ void Graph::index_uses(int place) {
 Graph::Uses& Graph::uses_of(const std::string& name) {
   if (!uses_) {
     auto& uses = uses_.emplace();
-    for (std::string* output : outputs_) uses[*output].outputs.push_back(output);
+    for (const auto& output : outputs_) uses[*output].outputs.push_back(output);
     for (int place = 0; place < nodes_.size(); ++place) index_uses(place);
   }
   return (*uses_)[name];  // NOLINT(bugprone-unchecked-optional-access): it was just built
@@ -66,7 +66,7 @@ std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
   std::vector<int>& places = uses_of(name).nodes;
   std::erase_if(places, [&](int place) { return replacements_.contains(place); });
   std::ranges::sort(places);
-  places.erase(std::unique(places.begin(), places.end()), places.end());
+  places.erase(std::ranges::unique(places).begin(), places.end());
   std::vector<const NodeProto*> nodes;
   for (const int place : places) nodes.push_back(&nodes_[place]);
   return nodes;

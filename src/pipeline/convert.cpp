@@ -32,6 +32,19 @@ void note_new_nodes(const Patch& patch, const Recurrence& it) {
   for (const std::string& label : labels) it.job.entries_by_new_node.emplace(label, place);
 }
 
+/// The importer has proved these. From the emitted nodes less may follow, as behind a state's default.
+void remember_output_facts(const Scan& scan, Graph& graph) {
+  for (const Scan::State& state : scan.states) {
+    if (!state.last.empty()) graph.remember(state.last, state.fact);
+  }
+  for (const Scan::ScannedTensor& output : scan.outputs) {
+    Sizes shape = output.fact.shape.value_or(Sizes());
+    shape.insert(shape.begin(), scan.steps);
+    graph.remember(output.whole,
+                   {.type = output.fact.type, .shape = shape, .runtimes_disagree = output.fact.runtimes_disagree});
+  }
+}
+
 std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
   OrDeclined<Scans> scans = import_stage(it);
   if (!scans) {
@@ -45,6 +58,7 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
     return std::nullopt;
   }
   if (!it.is_kept) it.entry.outcome = it.is_unrolled() ? Outcome::unrolled : Outcome::scan;
+  if (is_op(it.site.node, "Loop")) remember_output_facts(scans->front(), it.site.graph);
   for (Scan& scan : *scans) emit_stage(std::move(scan), it);
   Patch patch = it.factory->take_patch();
   note_new_nodes(patch, it);

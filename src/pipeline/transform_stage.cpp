@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "src/pipeline/stages.hpp"
 #include "src/scan/int8/quantize.hpp"
 
@@ -12,6 +13,10 @@ bool apply_int8(Scan& scan, Recurrence& it) {
   if (const Obstacle obstacle = quantize_to_int8(scan, *it.factory)) {
     it.warn("stays in floating point, because " + obstacle->reason);
     return false;
+  }
+  const auto is_mask = [](const Scan::ScannedTensor& input) { return input.fact.type == Type::boolean; };
+  if (scan.is_not_padding.empty() && std::ranges::any_of(scan.inputs, is_mask)) {
+    it.warn("the steps that it masks still count towards the int8 scale of its input, so pad with zeros");
   }
   if (it.entry.hidden_size.value_or(kSmallestFastInt8) < kSmallestFastInt8) {
     it.warn(fmt::format("too small to gain speed from int8, which takes a hidden size of about {}", kSmallestFastInt8));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "src/scan/body.hpp"
@@ -10,16 +11,31 @@
 namespace scanify {
 namespace {
 
-/// Whether the input is a list of step numbers, or of other integers that are the same in each run.
-bool numbers_the_steps(const Scan::ScannedTensor& input, Scope& scope) {
-  if (input.fact.type != Type::int64 && input.fact.type != Type::int32) return false;
-  for (std::string name = input.whole; !scope.constant(name);) {
-    const NodeProto* node = scope.producer(name);
-    if (node == nullptr || !only_moves_elements(*node))
-      return node != nullptr && is_any_op(*node, {"Range", "NonZero"});
-    name = input_of(*node, 0);
+/// Whether the value is a constant that is not all zeros, at most rearranged.
+bool is_stored_table(std::string name, Scope& scope) {
+  for (const NodeProto* node = nullptr; !scope.constant(name); name = input_of(*node, 0)) {
+    node = scope.producer(name);
+    if (node == nullptr || !keeps_elements_in_order(*node)) return false;
   }
-  return true;
+  return !is_zeros(name, scope);
+}
+
+/// Whether the steps of the input differ, and only by their place in the sequence: it comes from step numbers or a
+/// stored table, and from no data that the model is fed.
+bool depends_only_on_position(const Scan::ScannedTensor& input, Scope& scope) {
+  bool counts = false;
+  NameSet seen;
+  for (std::vector<std::string> pending{input.whole}; !pending.empty();) {
+    const std::string name = std::move(pending.back());
+    pending.pop_back();
+    if (!seen.insert(name).second || scope.constant(name)) continue;
+    const NodeProto* node = scope.producer(name);
+    if (node == nullptr || !subgraphs(*node).empty()) return false;
+    counts = counts || is_any_op(*node, {"CumSum", "NonZero", "Range"});
+    if (!is_any_op(*node, {"Shape", "Size"}))
+      for_each_read(*node, [&](const std::string& read) { pending.push_back(read); });
+  }
+  return counts || is_stored_table(input.whole, scope);
 }
 
 }  // namespace
@@ -29,12 +45,12 @@ Obstacle Scan::why_not_streamable(Scope& scope) const {
   if (std::ranges::any_of(inputs, &ScannedTensor::backward) || std::ranges::any_of(outputs, &ScannedTensor::backward)) {
     return decline("it runs backward, so it needs steps that are yet to come");
   }
-  const auto is_numbering = [&](const ScannedTensor& input) { return numbers_the_steps(input, scope); };
-  if (std::ranges::all_of(inputs, is_numbering)) return decline("it reads no sequence that could be cut into pieces");
+  const auto is_positional = [&](const ScannedTensor& input) { return depends_only_on_position(input, scope); };
+
   const NameSet read = read_names(*this);
   if (std::ranges::any_of(
-          inputs, [&](const ScannedTensor& input) { return is_numbering(input) && read.contains(input.step); })) {
-    return decline("it computes with the number of the step, which would start again with each piece");
+          inputs, [&](const ScannedTensor& input) { return read.contains(input.step) && is_positional(input); })) {
+    return decline("it depends on the number of the step, which would start again with each piece");
   }
   return std::nullopt;
 }

@@ -83,6 +83,27 @@ void add_output(const Definition& value, Type type, const std::string& output) {
   add_result(*place->graph, make_node("Identity", {source}, output));
 }
 
+void add_layer_values(const Site& site, std::vector<LayerValue>& values) {
+  for (int at = 0; at < site.node.output_size(); ++at) {
+    const std::string& output = site.node.output(at);
+    if (!site.graph.is_read(output)) continue;
+    if (const auto list = is_op(site.node, "Loop") ? site.graph.fact(input_of(site.node, 2 + at)).item : nullptr) {
+      // A Loop that collects its steps in a list is compared where that is stacked.
+      for (const NodeProto* reader : site.graph.consumers(output)) {
+        if (is_op(*reader, "ConcatFromSequence"))
+          values.push_back({label_of(site.node), site.location, output_of(*reader, 0), list->type});
+      }
+      continue;
+    }
+    Type type = site.graph.fact(output).type;
+    // Behind another domain's operator only the weights may tell it.
+    if (type == Type::unknown && is_layer(site.node)) {
+      type = is_8_bit_lstm(site.node) ? Type::float32 : site.graph.fact(input_of(site.node, 1)).type;
+    }
+    values.push_back({label_of(site.node), site.location, output, type});
+  }
+}
+
 }  // namespace
 
 std::vector<LayerValue> layer_values(Model model) {
@@ -91,16 +112,7 @@ std::vector<LayerValue> layer_values(Model model) {
   inline_functions(editor, is_recurrence);
   std::vector<LayerValue> values;
   visit_nodes(editor, [&](const Site& site) {
-    if (!is_recurrence(site.node)) return;
-    for (const std::string& output : site.node.output()) {
-      if (!site.graph.is_read(output)) continue;
-      Type type = site.graph.fact(output).type;
-      // Behind another domain's operator only the weights may tell it.
-      if (type == Type::unknown && is_layer(site.node)) {
-        type = is_8_bit_lstm(site.node) ? Type::float32 : site.graph.fact(input_of(site.node, 1)).type;
-      }
-      values.push_back({label_of(site.node), site.location, output, type});
-    }
+    if (is_recurrence(site.node)) add_layer_values(site, values);
   });
   return values;
 }

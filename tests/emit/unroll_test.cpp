@@ -99,5 +99,15 @@ TEST_CASE("a layer of unknown length in a branch that is never taken does not st
   CHECK(report.nodes.at(1).outcome == Outcome::removed);
 }
 
+TEST_CASE("the length is followed through a Scan that holds another domain's operator") {
+  const ModelProto model = model_of(R"(g (float[3,2,3] X) => (float[A,1,B,4] Y) {
+    x = Scan (X) <num_scan_inputs = 1, body = b (float[2,3] s) => (float[2,3] y) { y = com.microsoft.Gelu (s) }>
+    Y = GRU <hidden_size = 4> (x, W, R, B) })",
+                                    weights("GRU", 3, 4));
+  const Converted result = agreeing(model, {{"X", normal({3, 2, 3})}}, unrolled({}));
+  CHECK(count(result.model, "Tanh") == 3);
+  CHECK(result.warnings().empty());
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

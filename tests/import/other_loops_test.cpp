@@ -37,6 +37,39 @@ TEST_CASE("a Loop over the list from unbind becomes a Scan") {
   check_becomes_a_scan(over_a_list("T,2,4", "SplitToSequence (X, one)", "Squeeze (item, first)"), {5, 2, 4});
 }
 
+TEST_CASE("enumerate and zip count to the smallest of their lengths") {
+  const auto counting_to = [](const std::string& other) {
+    return model_of(fmt::format(R"(g (float[T,2,4] X, float[2,4] h0) => (float[T,2,4] Y) {{
+      steps = SplitToSequence <keepdims = 0> (X, one) n = SequenceLength (steps) own = Unsqueeze (n, first)
+      both = Concat <axis = 0> ({}, own) length = ReduceMin <keepdims = 0> (both) empty = SequenceEmpty ()
+      last, all = Loop (length, yes, h0, empty) <body = b (int64 t, bool go, float[2,4] h, float[2,4] seen) => (bool go2, float[2,4] h2, float[2,4] seen2) {{
+        x = SequenceAt (steps, t) s = Gemm (h, R, x) h2 = Tanh (s) seen2 = SequenceInsert (seen, h2) go2 = Identity (go) }}>
+      Y = ConcatFromSequence <axis = 0, new_axis = 1> (all) }})",
+                                other),
+                    {{"R", normal({4, 4})},
+                     {"yes", scalar(Type::boolean, 1)},
+                     {"one", int64(1)},
+                     {"first", int_list({0})},
+                     {"endless", int_list({INT64_MAX})},
+                     {"three", int_list({3})}});
+  };
+  // The parser of ONNX 1.12 knows no sequence types.
+  const auto with_list_types = [](ModelProto model) {
+    GraphProto& body = *subgraphs(*model.mutable_graph()->mutable_node(6))[0];
+    for (ValueInfoProto* list : {body.mutable_input(3), body.mutable_output(2)}) {
+      const onnx::TypeProto item = list->type();
+      *list->mutable_type()->mutable_sequence_type()->mutable_elem_type() = item;
+    }
+    return model;
+  };
+  for (const char* other : {"endless", "own"}) {
+    const ModelProto model = with_list_types(counting_to(other));
+    check_becomes_a_scan(model, {5, 2, 4});
+    if (has_runtime()) CHECK(verified(model, kLoops).layers.size() == 1);
+  }
+  CHECK(count(unchecked(with_list_types(counting_to("three")), kLoops).model, "Loop") == 1);
+}
+
 TEST_CASE("a Loop over longer parts stays") {
   const ModelProto model = over_a_list("T,4", "SplitToSequence (X, two)");
   CHECK(count(agreeing(model, {{"X", normal({6, 4})}, {"h0", normal({2, 4})}}, kLoops).model, "Loop") == 1);

@@ -1,3 +1,4 @@
+#include "src/import/layer/activation.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -146,6 +147,59 @@ TEST_CASE("a Scan that no flag changes stays as it was") {
 TEST_CASE("a Loop that computes with its step's number does not stream") {
   const ModelProto model = cells(Holder::loop, 1, "zeros", 4, "Sum (p, h, when) when = Cast <to = 1> (t)");
   CHECK_SAYS(refusal(model, kStreams), "the number of the step");
+}
+
+TEST_CASE("a Scan that reads step numbers or a stored table does not stream") {
+  for (const char* positions : {"n = Range (zero, length, one) P = Cast <to = 1> (n)", "P = Identity (table)"}) {
+    const ModelProto model = model_of(fmt::format(R"(g (float[T,4] X) => (float[4] last) {{
+      sizes = Shape (X) length = Gather (sizes, zero) {}
+      last = Scan (zeros, X, P) <num_scan_inputs = 2, body = b (float[4] h, float[4] x, float p) => (float[4] h2) {{ s = Sum (h, x, p) h2 = Tanh (s) }}> }})",
+                                                  positions),
+                                      {{"zero", int64(0)},
+                                       {"one", int64(1)},
+                                       {"table", normal({5})},
+                                       {"zeros", scalar(Type::float32, 0).broadcast({4})}});
+    CHECK_SAYS(refusal(model, kStreams), "the number of the step");
+  }
+}
+
+TEST_CASE("an earlier result with sequence_lens streams only if they are fed") {
+  const auto earlier = [](const std::string& inputs, NamedTensors constants) {
+    constants.emplace("one", int_list({1}));
+    return checked(model_of(fmt::format(R"(g (float[T,2,4] X {}) => (float[T,1,2,4] Y) {{
+      y = GRU <hidden_size = 4> (X, W, R, B, lengths) x = Squeeze (y, one) Y = GRU <hidden_size = 4> (x, W, R, B, lengths) }})",
+                                        inputs),
+                            weights("GRU", 4, 4, constants)))
+        .model;
+  };
+  CHECK_SAYS(refusal(earlier("", {{"lengths", int32s({3, 1})}}), kStreams), "the number of the step");
+  const ModelProto fed = earlier(", int32[2] lengths", {});
+  CHECK(checked(fed, {.expose_state = std::vector<std::string>()}).warnings().empty());
+  CHECK_SAYS(checked(fed, kInt8).warnings(), "pad with zeros");
+}
+
+TEST_CASE("a learned state of any type serves a free batch") {
+  for (const Type type : {Type::float16, Type::float64, Type::boolean, Type::int8, Type::uint32}) {
+    const std::string name = TensorProto::DataType_Name(static_cast<TensorProto::DataType>(type));
+    const ModelProto model =
+        model_of(fmt::format(R"(g (float[T,N,4] X) => (float[T,N,4] Y) {{
+      sizes = Shape (X) row_shape = Gather (sizes, last_two) start = Expand (row, row_shape)
+      last, Y = Scan (start, X) <num_scan_inputs = 1, body = b ({0}[N,4] h, float[N,4] x) => ({0}[N,4] h2, float[N,4] y) {{
+        y = Cast <to = 1> (h) positive = Abs (x) h2 = Cast <to = {1}> (positive) }}> }})",
+                             lowercase(name), static_cast<int>(type)),
+                 {{"row", real_tensor(type, {1, 0, 1, 1}, {1, 4})}, {"last_two", int_list({1, 2})}});
+    check_pieces(model, checked(model, kStreams));
+  }
+}
+
+TEST_CASE("a Loop behind one with a default still converts") {
+  ModelProto model = cells(Holder::loop, 2, "zeros");
+  for (NodeProto& node : *model.mutable_graph()->mutable_node()) {
+    if (node.output(0) == "last0") node.set_input(2, "learned");
+  }
+  const Converted result = checked(model, kStreams);
+  CHECK(result.report.states.size() == 2);
+  check_pieces(model, result);
 }
 
 TEST_CASE("without --loops each stacked Loop says that the flag would convert it") {

@@ -155,5 +155,22 @@ TEST_CASE("a mask and a backward walk follow the runtime's length, not the one t
   }
 }
 
+TEST_CASE("a float16 projection behind a Transpose loads") {
+  NamedTensors constants{{"zero", int64(0)},
+                         {"yes", scalar(Type::boolean, 1)},
+                         {"five", int64(5)},
+                         {"V", normal({3, 4}, 0.5, Type::float16)}};
+  for (const auto& [name, tensor] : weights("GRU", 3, 4)) constants.emplace(name, cast(tensor, Type::float16));
+  const NamedTensors feeds{{"X", normal({2, 5, 3}, 0.5, Type::float16)}, {"h0", normal({2, 4}, 0.5, Type::float16)}};
+  for (const char* nodes :
+       {"x = Transpose <perm = [1, 0, 2]> (X) all, h = GRU <hidden_size = 4> (x, W, R, B) Y = Gather (h, zero)",
+        R"(Y = Loop (five, yes, h0) <body = b (int64 t, bool go, float16[2,4] h) => (bool go2, float16[2,4] h2) {
+         x = Gather <axis = 1> (X, t) p = MatMul (x, V) s = Add (p, h) h2 = Tanh (s) go2 = Identity (go) }>)"}) {
+    agreeing(
+        model_of(fmt::format("g (float16[2,5,3] X, float16[2,4] h0) => (float16[2,4] Y) {{ {} }}", nodes), constants),
+        feeds, {.loops = true}, 1e-2);
+  }
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

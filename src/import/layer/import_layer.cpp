@@ -75,7 +75,7 @@ class LayerImporter {
 
     const std::vector<Gate> gates = gates_of(layer_, direction, f);
     Step step{.layer = layer_, .activations = layer_.activations[direction], .gates = gates, .body = body};
-    const Value x = in_order(x_);
+    const Value x = for_onnxruntime::rows_for_matmul(in_order(x_), f);
     Multiplier multiply(Multiplier::Rows::sequence);
     for (const Gate& gate : gates) {
       const Value projection = f.named("all_x_" + gate.name, multiply(x, gate.w, gate.bias, f));

@@ -51,6 +51,7 @@ class LoopImporter {
     const std::optional<int64_t> count = fixed_step_count(control_, counters, body);
     if (!count) return decline("its number of steps is not fixed");
     scan_.steps = *count;
+    scan_.needs_whole_sequence = decline("it reads no sequence that could be cut into pieces");
     if (const Obstacle obstacle = prove_shapes(body)) return *obstacle;
     remove_dead_code(scan_);
     if (!read_names(scan_).contains(control_.incoming_condition)) scan_.inputs = {iteration_};

@@ -1,6 +1,7 @@
 #include "src/target/onnxruntime/operators.hpp"
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 
 namespace scanify::for_onnxruntime {
 
@@ -9,8 +10,23 @@ Value clip(const Value& value, Type type, float low, float high, NodeFactory& f)
   return f.op("Min", {f.op("Max", {value, f.number(type, low)}), f.number(type, high)});
 }
 
+Value rows_for_matmul(const Value& rows, NodeFactory& f) {
+  // The optimizer moves a Transpose past pointwise nodes. A Sum of one term stays between it and the MatMul.
+  constexpr int kFurthest = 16;
+  const NodeProto* node = rows.constant ? nullptr : f.scope().producer(rows.name);
+  for (int steps = 0; steps < kFurthest && node != nullptr && !is_op(*node, "Sum"); ++steps) {
+    if (is_op(*node, "Transpose")) {
+      return f.scope().fact(output_of(*node, 0)).type == Type::float16 ? f.op("Sum", {rows}) : rows;
+    }
+    node = traits_of(*node).axes == Axes::aligned ? f.scope().producer(input_of(*node, 0)) : nullptr;
+  }
+  return rows;
+}
+
 Value matmul(const Value& rows, int64_t rank, const Value& matrix, NodeFactory& f) {
-  if (f.fact(rows).type != Type::float64 && f.fact(matrix).type != Type::float64) return f.op("MatMul", {rows, matrix});
+  if (f.fact(rows).type != Type::float64 && f.fact(matrix).type != Type::float64) {
+    return f.op("MatMul", {rows_for_matmul(rows, f), matrix});
+  }
   const Value flat = rank == 2 ? rows : f.op("Flatten", {rows}, {int_attr("axis", rank - 1)});
   Value product = f.op("Gemm", {flat, matrix, f.number(Type::float64, 0)});
   if (rank == 2) return product;
@@ -32,7 +48,13 @@ Value hide_sizes(const Value& value, int64_t rank, NodeFactory& f) {
 }
 
 Value broadcast_like(const Value& value, const Value& other, NodeFactory& f) {
-  return f.op("Where", {f.number(Type::boolean, 1), value, other});
+  // Where has no kernel for most small types, and for float16 only one behind Casts, which crash on a default.
+  const Type type = f.fact(value).type;
+  const bool has_kernel = type == Type::unknown || type == Type::float32 || type == Type::float64 ||
+                          type == Type::int32 || type == Type::int64;
+  if (has_kernel) return f.op("Where", {f.number(Type::boolean, 1), value, other});
+  const Type wider = is_floating(type) ? Type::float32 : Type::int64;
+  return f.cast(f.op("Where", {f.number(Type::boolean, 1), f.cast(value, wider), f.cast(other, wider)}), type);
 }
 
 Value add_bias(const Value& product, const Value& bias, NodeFactory& f) {

@@ -13,6 +13,10 @@ Value clip(const Value& value, Type type, float low, float high, NodeFactory& f)
 /// no kernel for double.
 Value matmul(const Value& rows, int64_t rank, const Value& matrix, NodeFactory& f);
 
+/// The left-hand side of a MatMul. It crashes at load if that comes from a Transpose of float16, also through a Cast.
+/// `matmul` calls this; call it first for rows that several products share.
+Value rows_for_matmul(const Value& rows, NodeFactory& f);
+
 /// An input that has a default. It crashes at load if a float16 one goes straight into a Cast.
 Value input_with_default(const Value& input, Type type, NodeFactory& f);
 
