@@ -150,8 +150,9 @@ void split_to_sequence(const Inferred& it) {
   const std::optional<StepList> list = read_step_list(it.node, it.scope);
   if (list) {
     Fact item = it.input(0).step(list->axis);
-    if (item.shape && list->keeps_axis)
+    if (item.shape && list->keeps_axis) {
       item.shape->insert(item.shape->begin() + checked_axis(list->axis, item.rank() + 1), 1);
+    }
     it.output.item = std::make_shared<const Fact>(item);
   }
   if (!list && it.input(1).rank() < 1 && int_attribute(it.node, "keepdims", 1) == 0) it.output.item.reset();

@@ -284,8 +284,9 @@ Fact iteration_fact(const GraphProto& loop_body) {
 
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope) {
   Facts facts;
-  if (const AttributeProto* body = is_op(node, "Loop") ? find_attribute(node, "body") : nullptr)
+  if (const AttributeProto* body = is_op(node, "Loop") ? find_attribute(node, "body") : nullptr) {
     return loop_inputs(node, body->g(), scope);
+  }
   if (is_op(node, "Scan") && scope.editor().opset() >= 9) {
     const int64_t scanned = std::clamp<int64_t>(int_attribute(node, "num_scan_inputs", 0), 0, node.input_size());
     for (int at = 0; at < node.input_size(); ++at) {

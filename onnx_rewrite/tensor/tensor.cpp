@@ -58,8 +58,9 @@ Tensor::Tensor(Type type, Shape shape, std::shared_ptr<const Storage> storage, i
       storage_(std::move(storage)),
       byte_offset_(byte_offset) {
   if (!is_computable(type)) fail("cannot compute with {} tensors", name_of(type));
-  if (byte_offset < 0 || byte_size() > storage_->size() - byte_offset)
+  if (byte_offset < 0 || byte_size() > storage_->size() - byte_offset) {
     fail("too few bytes for [{}]", fmt::join(shape_, ", "));
+  }
   strides_ = row_major_strides(shape_);
 }
 
@@ -93,8 +94,9 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count, int64_t step) c
 Tensor Tensor::transposed(const Ints& permutation) const {
   Ints axes(shape_.size());
   std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(permutation, axes))
+  if (!std::ranges::is_permutation(permutation, axes)) {
     fail("[{}] is no order of the axes", fmt::join(permutation, ", "));
+  }
   Shape shape;
   Ints strides;
   for (const int64_t axis : permutation) {

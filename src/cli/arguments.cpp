@@ -74,8 +74,9 @@ void read_value(const std::string& text, const std::string& flag, Enum& field) {
   for (const auto& [word, value] : choices_of(field)) {
     if (text == words.emplace_back(word)) field = value;
   }
-  if (std::ranges::count(words, text) == 0)
+  if (std::ranges::count(words, text) == 0) {
     misuse("--{} takes {}, not {}", flag, fmt::join(words, " or "), quote(text));
+  }
 }
 
 template <class Item>

@@ -24,8 +24,9 @@ void leave_as_it_is(Recurrence& it, const std::string& reason, StateExposure& st
 void note_new_nodes(const Patch& patch, const Recurrence& it) {
   std::set<std::string> labels;  // The copies of a body's node share one.
   for (const NodeProto& node : patch.nodes) {
-    if (it.entry.outcome == Outcome::unrolled || is_op(node, "Scan"))
+    if (it.entry.outcome == Outcome::unrolled || is_op(node, "Scan")) {
       labels.insert(it.job.editor.names().original(label_of(node)));
+    }
   }
   const size_t place = it.job.report.draft().nodes.size() - 1;
   it.job.replaced_entries.insert(place);
@@ -119,8 +120,9 @@ void convert_recurrences(Job& job) {
       return converted_outputs.contains(input_of(site.node, 0)) ? stack_directly(site) : std::nullopt;
     }
     std::optional<Patch> patch = convert_recurrence(site, job, states);
-    if (patch && is_op(site.node, "Loop"))
+    if (patch && is_op(site.node, "Loop")) {
       converted_outputs.insert(site.node.output().begin(), site.node.output().end());
+    }
     return patch;
   });
   report_nodes_in_functions(job);

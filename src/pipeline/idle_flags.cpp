@@ -13,13 +13,15 @@ void report_idle_flags(Job& job) {
   const auto needs_loops = [](const NodeReport& entry) { return entry.reason.find("--loops") != std::string::npos; };
   if (!job.options.loops && any(needs_loops)) advice += "; add --loops for the model's Loops";
 
-  if (job.quantizes() && !any(&NodeReport::quantized))
+  if (job.quantizes() && !any(&NodeReport::quantized)) {
     job.report.warn("--quantize int8 found nothing that it could quantize" + advice);
+  }
   if (job.unrolls() && !any([](const NodeReport& entry) { return entry.outcome == Outcome::unrolled; })) {
     job.report.warn("--to unroll found nothing that it could unroll" + advice);
   }
-  if (job.options.loops && !any([](const NodeReport& entry) { return entry.op == "Loop"; }))
+  if (job.options.loops && !any([](const NodeReport& entry) { return entry.op == "Loop"; })) {
     job.report.warn("--loops found no Loop");
+  }
   if (!job.options.keep.empty() && !keeps_any) job.report.warn("--keep matches no node that would have been converted");
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "onnx_rewrite/model.hpp"
 #include "scanify/options.hpp"
 #include "src/report/builder.hpp"
 

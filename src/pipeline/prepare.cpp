@@ -24,12 +24,10 @@ bool may_be_rewritten(const NodeProto& node, const Job& job) {
 /// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
 bool will_emit_nodes(const Site& site, const Job& job) {
   if (!is_op(site.node, "Loop")) return job.options.expose_state || site.graph.is_read(site.node);
-  const auto succeeds = [&](auto* import) {
-    NodeFactory discarded(site.graph, "trial");
-    return static_cast<bool>(import(site, discarded));
-  };
+  NodeFactory discarded(site.graph, "trial");
+  NodeFactory also_discarded(site.graph, "trial");
   try {
-    return succeeds(import_loop) || (job.unrolls() && succeeds(import_counted_loop));
+    return import_loop(site, discarded) || (job.unrolls() && import_counted_loop(site, also_discarded));
   } catch (const InputError&) {
     return false;
   }

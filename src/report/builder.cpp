@@ -31,8 +31,9 @@ void ReportBuilder::require_none_refused() const {
 
 Report ReportBuilder::report() const {
   Report report = report_;
-  for (const auto& [text, labels] : labels_by_text_)
+  for (const auto& [text, labels] : labels_by_text_) {
     report.warnings.push_back(fmt::format("{}: {}", quote_some(labels), text));
+  }
   return report;
 }
 

@@ -91,8 +91,9 @@ void Feeder::take(const std::string& name, const std::filesystem::path& file, co
   }
   const Tensor tensor = read_tensor_file(file);
   for (const Input* input : {own, other}) {
-    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(sizes_of(tensor.shape()))))
+    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(sizes_of(tensor.shape())))) {
       continue;
+    }
     fail("{} holds {}, but input {} is {}", quote(file.string()), description(fact_of(tensor)), quote(name),
          description(input->fact));
   }

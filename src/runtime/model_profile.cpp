@@ -60,8 +60,9 @@ class Profiler {
       visit(site);
       return std::nullopt;
     });
-    for (const ValueInfoProto& input : editor_.graph().input())
+    for (const ValueInfoProto& input : editor_.graph().input()) {
       guess_axis_kinds_by_name(input, scope.fact(input.name()));
+    }
     for (const Input& input : profile_.inputs) guess_axis_kinds_by_place(input.fact.shape.value_or(Sizes()));
     return std::move(profile_);
   }

@@ -32,8 +32,9 @@ bool depends_only_on_position(const Scan::ScannedTensor& input, Scope& scope) {
     const NodeProto* node = scope.producer(name);
     if (node == nullptr || !subgraphs(*node).empty()) return false;
     counts = counts || is_any_op(*node, {"CumSum", "NonZero", "Range"});
-    if (!is_any_op(*node, {"Shape", "Size"}))
+    if (!is_any_op(*node, {"Shape", "Size"})) {
       for_each_read(*node, [&](const std::string& read) { pending.push_back(read); });
+    }
   }
   return counts || is_stored_table(input.whole, scope);
 }

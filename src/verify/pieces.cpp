@@ -65,8 +65,9 @@ OrDeclined<std::string> mismatch_in_pieces(const Streaming& models, const Pieces
   NudgedRuns nudged(models.whole, whole_feeds, models.nudge);
   std::string unjudged;
   for (const auto& [name, allowance] : models.allowances) {
-    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count)
+    if (!wanted.contains(name) || std::ssize(output_parts[name]) != count) {
       return decline("{} is no single tensor", quote(name));
+    }
     const Tensor& whole = wanted.at(name);
     const Difference found = nudged.judge(name, {whole}, {joined(output_parts[name], whole.shape())}, allowance);
     if (!found.mismatch.empty()) return fmt::format("fed in {} pieces, {} {}", count, quote(name), found.mismatch);
@@ -80,15 +81,17 @@ OrDeclined<std::string> mismatch_in_pieces(const Streaming& models, const Pieces
 OrDeclined<int64_t> enough_pieces(const Streaming& models, const Pieces& inputs) {
   const OrDeclined<double> reach = reach_in_pieces(models.model, inputs);
   if (!reach) return reach.declined();
-  if (*reach > 0 && models.has_8_bit_products)
+  if (*reach > 0 && models.has_8_bit_products) {
     return decline("the error of 8-bit products may hide what looks across a cut");
+  }
   const double count = std::max(std::ceil(*reach) + 1, 2.0);
   double elements = 0;
   for (const auto& [name, piece] : inputs) {
     if (piece.time_axis) elements += count * static_cast<double>(element_count(piece.shape).value_or(0));
   }
-  if (count > 2 && (count > kMaxPieces || elements > kMaxElements))
+  if (count > 2 && (count > kMaxPieces || elements > kMaxElements)) {
     return decline("the model may look back too far to try");
+  }
   return static_cast<int64_t>(count);
 }
 

@@ -90,8 +90,9 @@ void add_layer_values(const Site& site, std::vector<LayerValue>& values) {
     if (const auto list = is_op(site.node, "Loop") ? site.graph.fact(input_of(site.node, 2 + at)).item : nullptr) {
       // A Loop that collects its steps in a list is compared where that is stacked.
       for (const NodeProto* reader : site.graph.consumers(output)) {
-        if (is_op(*reader, "ConcatFromSequence"))
+        if (is_op(*reader, "ConcatFromSequence")) {
           values.push_back({label_of(site.node), site.location, output_of(*reader, 0), list->type});
+        }
       }
       continue;
     }

@@ -160,8 +160,9 @@ Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs) {
 
 Obstacle why_layer_is_not_streamable(const Layer& layer, Scope& scope) {
   if (layer.direction != "forward") return decline("it is {}, so it needs steps that are yet to come", layer.direction);
-  if (repeated_constant(layer.lengths, scope))
+  if (repeated_constant(layer.lengths, scope)) {
     return decline("its sequence_lens are constant, so it cannot be fed in pieces");
+  }
   return std::nullopt;
 }
 

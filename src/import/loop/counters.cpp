@@ -35,8 +35,9 @@ std::optional<Sum> sum_of(const NodeProto& node, const std::unordered_map<std::s
     if (side == 0 && keeps_the_number(node)) return operand->second;
     const bool subtracts = side == 0 && is_op(node, "Sub");
     const Size term = subtracts || is_op(node, "Add") ? whole_number(input_of(node, 1 - side), scope) : kUnknown;
-    if (is_exact(term) && is_exact(offset))
+    if (is_exact(term) && is_exact(offset)) {
       return Sum{base, subtracts ? offset - term.number() : offset + term.number()};
+    }
   }
   return std::nullopt;
 }

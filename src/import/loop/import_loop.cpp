@@ -91,8 +91,9 @@ class LoopImporter {
     scan_.outputs.push_back({.step = returned(0)});
     for (int at = 0; at < states; ++at) scan_.states[at].next = returned(1 + at);
     for (int at = states; at < node.output_size(); ++at) {
-      if (site.graph.is_read(node.output(at)))
+      if (site.graph.is_read(node.output(at))) {
         scan_.outputs.push_back({.whole = node.output(at), .step = returned(1 + at)});
+      }
     }
   }
 
@@ -125,8 +126,9 @@ class LoopImporter {
     }
     for (Scan::ScannedTensor& output : scan_.outputs) {
       output.fact = body.fact(output.step);
-      if (output.fact.type == Type::unknown || !output.fact.shape)
+      if (output.fact.type == Type::unknown || !output.fact.shape) {
         return decline("the shape of {} is unknown", quote(output.whole));
+      }
       if (Obstacle obstacle = disagreement_on(output.fact, output.whole)) return obstacle;
     }
     return prove_lists_stack(lists_, scan_, body);

@@ -103,8 +103,9 @@ int64_t steps_within(const Limit& limit) { return std::clamp(limit.bound.number(
 OrDeclined<int64_t> spare_steps(const Limit& limit, const Size& length) {
   if (limit.bound.if_known() >= kNoLimit && length.if_known() < kNoLimit / 2) return kNoLimit;
   if (is_symbolic(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
-  if (!all_known({limit.bound, length}))
+  if (!all_known({limit.bound, length})) {
     return decline("its number of steps may differ from the length of what it walks");
+  }
   if (steps_within(limit) < length.number()) return decline("it stops before the last of {} steps", length.number());
   return steps_within(limit) - length.number();
 }

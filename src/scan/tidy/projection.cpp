@@ -13,8 +13,9 @@ class Projector {
  public:
   Projector(Scan& scan, NodeFactory& outer) : scan_(scan), outer_(outer), varying_(varying_names(scan)) {
     for (const Scan::ScannedTensor& input : scan.inputs) {
-      if (input.axis == 0 && !input.backward && outer.scope().fact(input.whole).rank() >= 2)
+      if (input.axis == 0 && !input.backward && outer.scope().fact(input.whole).rank() >= 2) {
         wholes_[input.step] = input.whole;
+      }
     }
   }
 

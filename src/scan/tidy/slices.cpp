@@ -69,8 +69,9 @@ void merge_slices(Scan& scan, NodeFactory& outer) {
     const auto& [axis, range] = found->second;
     std::vector<std::string>& parts = splits[axis];
     if (parts.empty()) {
-      for (const Value& part : f.split(f.value(site.node.input(0)), axis.second, tilings[axis]))
+      for (const Value& part : f.split(f.value(site.node.input(0)), axis.second, tilings[axis])) {
         parts.push_back(part.name);
+      }
     }
     return Values{f.value(parts[std::distance(ranges[axis].begin(), ranges[axis].find(range))])};
   });

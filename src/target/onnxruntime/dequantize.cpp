@@ -82,8 +82,9 @@ class DequantizedValues {
     // The optimizer drops a node that does nothing, and then sees what is behind it.
     if (!hides_its_nodes && !lets_quantization_through(node) && !traits_of(node).may_do_nothing) return std::nullopt;
     for (const std::string& name : reads(node)) {
-      if (const auto found = depths_.find(name); found != depths_.end())
+      if (const auto found = depths_.find(name); found != depths_.end()) {
         return hides_its_nodes ? kHidden : found->second;
+      }
     }
     return std::nullopt;
   }
