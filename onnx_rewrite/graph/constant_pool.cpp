@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include <utility>
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
@@ -10,7 +11,7 @@ namespace {
 
 struct Owner {
   GraphProto& graph;
-  Renames small_copies;  // Its own name for each small constant that it holds.
+  std::unordered_map<std::string_view, const std::string*> small_copies;  // Its own name for each that it holds.
 };
 
 /// The graphs around a node that may own its constants, from the main graph inwards: all but the branches of an If.
@@ -36,40 +37,41 @@ std::string ConstantPool::add(const Tensor& tensor, const std::string& preferred
   const auto [entry, is_new] = name_of_.try_emplace(tensor);
   if (is_new) {
     entry->second = names_.fresh(preferred);
-    tensor_of_[entry->second] = &entry->first;
+    entries_[entry->second] = {&entry->first};
   }
   return entry->second;
 }
 
 const Tensor* ConstantPool::find(const std::string& name) const {
-  const auto found = tensor_of_.find(name);
-  return found != tensor_of_.end() ? found->second : nullptr;
+  const auto found = entries_.find(name);
+  return found != entries_.end() ? found->second.tensor : nullptr;
 }
 
 void ConstantPool::place(Model& model) {
-  NameSet copied;
   std::vector<std::string> large;  // In the order of first use, to keep the output repeatable.
   std::unordered_map<std::string, Owners> shared_owners;
   GraphProto& graph = *model.proto.mutable_graph();
   std::deque<Owner> all_owners{{graph}};
   for_each_input(graph, {&all_owners[0]}, all_owners, [&](std::string& input, const Owners& owners) {
-    const Tensor* tensor = find(input);
-    if (tensor == nullptr) return;
+    const auto found = entries_.find(input);
+    if (found == entries_.end()) return;
+    auto& [tensor, is_placed] = found->second;
     if (tensor->byte_size() >= kLargeTensorBytes) {
       const auto [shared, is_new] = shared_owners.try_emplace(input, owners);
       if (is_new) large.push_back(input);
       shared->second.erase(std::ranges::mismatch(shared->second, owners).in1, shared->second.end());
       return;
     }
-    std::string& copy = owners.back()->small_copies[input];
-    if (copy.empty()) {
-      copy = copied.insert(input).second ? input : names_.fresh(input);
-      model.add_initializer(owners.back()->graph, copy, *tensor);
+    GraphProto& owner = owners.back()->graph;
+    const std::string*& copy = owners.back()->small_copies[found->first];
+    if (copy == nullptr) {
+      model.add_initializer(owner, std::exchange(is_placed, true) ? names_.fresh(input) : input, *tensor);
+      copy = &owner.initializer().rbegin()->name();
     }
-    input = copy;
+    input = *copy;
   });
   for (const std::string& name : large) model.add_initializer(shared_owners[name].back()->graph, name, *find(name));
-  tensor_of_.clear();
+  entries_.clear();
   name_of_.clear();
 }
 

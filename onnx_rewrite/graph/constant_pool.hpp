@@ -27,9 +27,14 @@ class ConstantPool {
     size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
   };
 
+  struct Entry {
+    const Tensor* tensor;
+    bool is_placed = false;
+  };
+
   Names& names_;
   std::unordered_map<Tensor, std::string, Hash> name_of_;
-  std::unordered_map<std::string, const Tensor*> tensor_of_;
+  std::unordered_map<std::string_view, Entry> entries_;
 };
 
 }  // namespace onnx_rewrite

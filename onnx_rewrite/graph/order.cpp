@@ -1,5 +1,6 @@
 #include "onnx_rewrite/graph/order.hpp"
 
+#include <memory_resource>
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
@@ -13,7 +14,8 @@ namespace {
 
 /// For each node, the nodes whose outputs it reads.
 std::vector<std::vector<int>> dependencies(const Nodes& nodes) {
-  std::unordered_map<std::string_view, int> producers;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
   for (int index = 0; index < nodes.size(); ++index) {
     for (const std::string& output : nodes[index].output()) {
       if (!output.empty() && !producers.emplace(output, index).second) fail_on_second_definition(output);

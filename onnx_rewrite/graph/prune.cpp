@@ -1,11 +1,13 @@
 #include "onnx_rewrite/graph/prune.hpp"
 
 #include <algorithm>
+#include <memory_resource>
 
 namespace onnx_rewrite {
 
 NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried) {
-  std::unordered_map<std::string_view, int> producers;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
   std::vector<bool> is_needed(nodes.size());
   std::vector<int> pending;
   const auto need_node = [&](int place) {
@@ -20,8 +22,9 @@ NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& ca
   NameSet from_outside;
   const std::function<void(const std::string&)> need_value = [&](const std::string& first) {
     for (const std::string* name = &first; !name->empty();) {
-      if (const auto producer = producers.find(*name); producer != producers.end()) need_node(producer->second);
-      if (producers.contains(*name) || !from_outside.insert(*name).second) return;
+      const auto producer = producers.find(*name);
+      if (producer != producers.end()) need_node(producer->second);
+      if (producer != producers.end() || !from_outside.insert(*name).second) return;
       name = &renamed(*name, carried);
     }
   };
@@ -59,9 +62,11 @@ void Pruner::prune(GraphProto& graph) const {
   NameSet wanted;
   for (const auto& output : graph.output()) wanted.insert(output.name());
   for (const auto& input : graph.input()) wanted.insert(input.name());
-  for (std::string& name : defined_names(graph)) {
-    if (unread_before_.contains(name)) wanted.insert(std::move(name));
-  }
+  const auto want_if_unread_before = [&](const std::string& name) {
+    if (unread_before_.contains(name)) wanted.insert(name);
+  };
+  for (const TensorProto& tensor : graph.initializer()) want_if_unread_before(tensor.name());
+  for (const NodeProto& node : graph.node()) std::ranges::for_each(node.output(), want_if_unread_before);
   wanted = remove_dead_nodes(*graph.mutable_node(), wanted);
   remove_where(*graph.mutable_initializer(), [&](const auto& tensor) { return !wanted.contains(tensor.name()); });
 

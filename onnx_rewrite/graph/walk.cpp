@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <memory_resource>
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
@@ -85,7 +86,8 @@ void for_each_read(const NodeProto& node, const std::function<void(const std::st
     if (!input.empty()) visit(input);
   }
   for (const GraphProto* graph : subgraphs(node)) {
-    std::unordered_set<std::string_view> seen{""};
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_set<std::string_view> seen({""}, 2 * static_cast<size_t>(graph->node_size()), &memory);
     for_each_defined_name(*graph, [&](const std::string& name) { seen.insert(name); });
     const std::function<void(const std::string&)> visit_if_outer = [&](const std::string& name) {
       if (seen.insert(name).second) visit(name);

@@ -49,17 +49,15 @@ Graph::Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs)
 }
 
 void Graph::index_uses(int place) {
-  if (!uses_) return;
-  for_each_read(nodes_[place], [&, &uses = *uses_](const std::string& name) { uses[name].nodes.push_back(place); });
+  for_each_read(nodes_[place], [&](const std::string& name) { uses_[name].nodes.push_back(place); });
 }
 
 Graph::Uses& Graph::uses_of(const std::string& name) {
-  if (!uses_) {
-    auto& uses = uses_.emplace();
-    for (const auto& output : outputs_) uses[*output].outputs.push_back(output);
-    for (int place = 0; place < nodes_.size(); ++place) index_uses(place);
+  if (!std::exchange(has_indexed_outputs_, true)) {
+    for (const auto& output : outputs_) uses_[*output].outputs.push_back(output);
   }
-  return (*uses_)[name];  // NOLINT(bugprone-unchecked-optional-access): it was just built
+  while (indexed_nodes_ < nodes_.size()) index_uses(indexed_nodes_++);
+  return uses_[name];
 }
 
 std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
@@ -73,6 +71,12 @@ std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
 }
 
 bool Graph::is_read(const std::string& name) {
+  // One known reader settles it, without indexing the nodes that were added since.
+  const auto stays = [&](int place) { return !replacements_.contains(place); };
+  const auto known = uses_.find(name);
+  if (known != uses_.end() && (!known->second.outputs.empty() || std::ranges::any_of(known->second.nodes, stays))) {
+    return true;
+  }
   return !name.empty() && (!uses_of(name).outputs.empty() || !consumers(name).empty());
 }
 
@@ -112,7 +116,6 @@ void Graph::append(Nodes nodes) {
   for (std::unique_ptr<NodeProto>& node : released(nodes)) {
     learn(*node);
     nodes_.AddAllocated(node.release());
-    index_uses(nodes_.size() - 1);
   }
 }
 
@@ -128,7 +131,7 @@ void Graph::offer_nodes(const Rewrite& rewrite, bool enters_subgraphs) {
     NodeProto& node = nodes_[place];
     if (enters_subgraphs) {
       for (GraphProto* subgraph : subgraphs(node)) Graph(*this, node, *subgraph).rewrite_nested(rewrite);
-      if (!subgraphs(node).empty()) index_uses(place);  // They may read other values now.
+      if (place < indexed_nodes_ && !subgraphs(node).empty()) index_uses(place);  // They may read other values now.
     }
     std::optional<Patch> patch = rewrite({node, *this, location_, is_conditional_});
     if (!patch) continue;
@@ -157,7 +160,9 @@ void Graph::commit() {
   }
   if (std::exchange(may_be_out_of_order_, false)) sort_nodes(nodes_);
   replacements_.clear();
-  uses_.reset();
+  uses_.clear();
+  has_indexed_outputs_ = false;
+  indexed_nodes_ = 0;
 }
 
 Graph& Graph::home_of(const std::string& name) {

@@ -67,7 +67,9 @@ class Graph : public Scope {
   std::string location_;
   bool is_conditional_ = false;
 
-  std::optional<std::unordered_map<std::string, Uses>> uses_;  // Built when first needed.
+  std::unordered_map<std::string, Uses> uses_;  // Built as far as a query needs it.
+  bool has_indexed_outputs_ = false;
+  int indexed_nodes_ = 0;
   std::map<int, std::pair<int, int>>
       replacements_;  // By the place of a replaced node: where its patch starts and ends.
   bool may_be_out_of_order_ = false;
