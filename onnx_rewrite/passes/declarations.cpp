@@ -66,8 +66,8 @@ void clear_negative_sizes(GraphProto& graph) {
 
 }  // namespace
 
-void fix_declared_sizes(Editor& editor, const Dims& fixed) {
-  Scope scope(editor);
+void fix_declared_sizes(Scope& scope, const Dims& fixed) {
+  Editor& editor = scope.editor();
   for (auto* infos : {editor.graph().mutable_output(), editor.graph().mutable_value_info()}) {
     for (ValueInfoProto& info : *infos) {
       const Fact declared = declared_fact(info, fixed);

@@ -2,14 +2,13 @@
 
 // Keeping the declared shapes of values true. Runtimes optimize by them, and do not check them.
 
-#include "onnx_rewrite/analysis/fact.hpp"
-#include "onnx_rewrite/editor.hpp"
+#include "onnx_rewrite/analysis/scope.hpp"
 
 namespace onnx_rewrite {
 
 /// After the inputs' sizes were fixed, fixes those that follow from them in the main graph's outputs and value_info.
 /// Exporters reuse a name for sizes that differ, so a size that cannot be inferred keeps its name. No -1 remains.
-void fix_declared_sizes(Editor& editor, const Dims& fixed);
+void fix_declared_sizes(Scope& scope, const Dims& fixed);
 
 /// A model that was made dynamic by editing its inputs still declares the old sizes inside. If one of them is a size
 /// that an input leaves free, removes every declared size that inference cannot confirm, and returns true. The model's

@@ -1,5 +1,6 @@
 // The pass that takes each recurrence through the three stages, and reports the ones that stay.
 
+#include "onnx_rewrite/passes/declarations.hpp"
 #include "src/import/layer/native_layer.hpp"
 #include "src/import/loop/stacking.hpp"
 #include "src/import/recurrence.hpp"
@@ -114,7 +115,8 @@ void report_nodes_in_functions(Job& job) {
 void convert_recurrences(Job& job) {
   StateExposure states(job);
   NameSet converted_outputs;
-  rewrite_nodes(job.editor, [&](const Site& site) {
+  Graph graph(job.editor);
+  graph.rewrite_nested([&](const Site& site) {
     states.follow(site);
     if (!is_reported(site.node, job)) {
       return converted_outputs.contains(input_of(site.node, 0)) ? stack_directly(site) : std::nullopt;
@@ -125,6 +127,7 @@ void convert_recurrences(Job& job) {
     }
     return patch;
   });
+  if (job.fixes_sizes()) fix_declared_sizes(graph, job.dims);  // More follows through a Scan than through a Loop.
   report_nodes_in_functions(job);
   job.kept.require_all_found(job.report.draft().nodes);
   if (!job.has_invalid_node) states.finish();

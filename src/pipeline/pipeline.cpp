@@ -5,7 +5,6 @@
 
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "src/pipeline/job.hpp"
@@ -91,7 +90,6 @@ void rewrite_model(Model& model, const Options& options, ReportBuilder& report) 
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor);
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
-  if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);  // More follows through a Scan than through a Loop.
   fold_before_the_runtime(job);
   dequantize_readers.keep_new_ones_exact();
   job.editor.prune();

@@ -75,7 +75,10 @@ int target_opset(Job& job) {
 }
 
 void correct_declared_sizes(Job& job) {
-  if (job.fixes_sizes()) fix_declared_sizes(job.editor, job.dims);
+  if (job.fixes_sizes()) {
+    Scope scope(job.editor);
+    fix_declared_sizes(scope, job.dims);
+  }
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
   const bool changes =
       any_node(job.editor.graph().node(), [&](const NodeProto& node) { return may_be_rewritten(node, job); });

@@ -26,7 +26,10 @@ std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
 }  // namespace
 
 void fold_reshape_shapes(Editor& editor) {
-  if (!has_op(editor.graph().node(), "Reshape")) return;
+  const auto may_be_computed = [&](const NodeProto& node) {
+    return is_op(node, "Reshape") && editor.constants().find(input_of(node, 1)) == nullptr;
+  };
+  if (!any_node(editor.graph().node(), may_be_computed)) return;
   Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) -> std::optional<Patch> {
     const std::optional<Ints> shape = known_shape(site.node, site.graph);
     if (!shape) return std::nullopt;
