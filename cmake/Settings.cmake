@@ -31,5 +31,5 @@ endif()
 # Nearly every file reads ONNX's generated header and instantiates the same containers, which takes longer than the file
 # itself. So the files of a target are compiled in batches, and their private names must differ.
 function(scanify_compile_together target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SCANIFY_UNITY} UNITY_BUILD_BATCH_SIZE 24)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SCANIFY_UNITY} UNITY_BUILD_BATCH_SIZE 36)
 endfunction()
