@@ -51,7 +51,7 @@ bool would_replace(const fs::path& target, const fs::path& file) {
 
 StagedFile::StagedFile(fs::path target)
     : target_(std::move(target)),
-      temporary_(folder_of(target_) / fmt::format(".onnx-{}{}.tmp", std::hex, std::random_device()())),
+      temporary_(folder_of(target_) / fmt::format(".onnx-{:x}.tmp", std::random_device()())),
       file_(nullptr, std::fclose) {
   check_writable(target_);
   file_.reset(std::fopen(temporary_.path().c_str(), "wbxe"));
