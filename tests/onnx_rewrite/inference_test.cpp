@@ -22,8 +22,9 @@ struct Coverage {
 };
 
 bool agrees(const Fact& fact, const Tensor& tensor) {
-  if ((fact.type != Type::unknown && fact.type != tensor.type()) || !fact.allows(sizes_of(tensor.shape())))
+  if ((fact.type != Type::unknown && fact.type != tensor.type()) || !fact.allows(sizes_of(tensor.shape()))) {
     return false;
+  }
   const auto is_right = [](const Size& inferred, int64_t value) { return !is_known(inferred) || inferred == value; };
   return !fact.content || std::ranges::equal(*fact.content, to_ints(tensor), is_right);
 }

@@ -52,8 +52,9 @@ void check_pieces(const ModelProto& original, const Converted& result, double to
   for (const StateReport& state : result.report.states) {
     const Fact fact =
         declared_fact(*std::ranges::find(result.model.graph().input(), state.input, &ValueInfoProto::name), {{"N", 3}});
-    if (!state.has_default)
+    if (!state.has_default) {
       feeds.emplace(state.input, scalar(fact.type, 0).broadcast(fact.fixed_shape().value_or(Shape())));
+    }
   }
   std::vector<Tensor> pieces;
   for (int64_t start = 0; start < 6; start += 2) {
