@@ -43,6 +43,11 @@ void Editor::prune() {
   if (model_.proto.training_info().empty()) pruner_.prune(graph());
 }
 
+void Editor::prune_all() {
+  pruner_.spare_nothing();
+  prune();
+}
+
 void Editor::finish() {
   prune();
   constants_.place(model_);

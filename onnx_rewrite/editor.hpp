@@ -35,6 +35,8 @@ class Editor {
 
   /// Removes what the rewrites left unread.
   void prune();
+  /// Removes all that is unread, now and at each later `prune`.
+  void prune_all();
   /// Prunes, and makes initializers of the rewrites' constants. Only then is the model valid again.
   void finish();
 

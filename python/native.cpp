@@ -69,6 +69,7 @@ void add_option(const scanify::Flag<Field>& flag, nb::class_<Options>& options) 
         words.append(word);
         if (given.equal(nb::str(word))) {
           self.*flag.field = value;
+          if (flag.is_given != nullptr) self.*flag.is_given = true;
           return;
         }
       }
@@ -104,7 +105,7 @@ NB_MODULE(_native, module) {  // NOLINT: nanobind's macro
   options.def(nb::init());
   scanify::for_each_flag([&](const auto& flag) { add_option(flag, options); });
   module.def("convert", convert).def("convert_file", convert_file).def("inspect", inspect).def("compare", compare);
-  module.def("version", scanify::version).def("can_verify", scanify::can_verify);
+  module.def("version", scanify::version).def("can_verify", scanify::can_verify).def("targets", scanify::targets);
   module.def("run_program", [](const std::vector<nb::bytes>& words) {
     std::vector<std::string> text;
     for (const nb::bytes& word : words) text.emplace_back(word.c_str(), word.size());

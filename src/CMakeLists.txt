@@ -1,10 +1,21 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(runtime/(runtime|no_runtime)|cli/main)\\.cpp$")
 add_library(scanify_convert OBJECT ${sources})
-target_include_directories(scanify_convert PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(scanify_convert PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(scanify_convert PRIVATE SCANIFY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(scanify_convert PUBLIC onnx_rewrite Threads::Threads PRIVATE cxxopts::cxxopts nlohmann_json::nlohmann_json)
 scanify_compile_together(scanify_convert)
+
+# The files in targets/ are compiled in, as the entries of a map.
+file(GLOB target_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/targets/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${target_files})
+set(entries "")
+foreach(file ${target_files})
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND entries "{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT built_in_targets.inc CONTENT "@entries@" @ONLY)
 
 # The only target that knows ONNX Runtime.
 if(onnxruntime_FOUND)

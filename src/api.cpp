@@ -9,6 +9,7 @@
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "src/flags.hpp"
 #include "src/pipeline/pipeline.hpp"
+#include "src/target/target_file.hpp"
 #include "src/verify/verify.hpp"
 
 namespace scanify {
@@ -50,20 +51,23 @@ std::optional<Model> unquantized_for_pieces(const Model& original, Options optio
   if (!options.expose_state || options.quantize == Quantize::none) return std::nullopt;
   options.quantize = Quantize::none;
   ReportBuilder unused;
-  return converted(original, options, unused);
+  return converted(original, options, unused).model;
 }
 
 /// The model, converted, and verified if that was asked for.
-Model result_of(Source source, const Options& options, ReportBuilder& builder) {
-  if (options.verify) require_comparable(options.tolerance);
-  if (!options.verify && (options.tolerance || !options.inputs.empty())) fail("--input and --tolerance need --verify");
+Model result_of(Source source, const Options& options, ReportBuilder& builder, std::vector<Sample>& samples) {
+  if (options.save_samples) check_sample_folder(*options.save_samples);
+  if (verifies(options)) require_comparable(options.tolerance);
+  if (!verifies(options) && (options.tolerance || !options.inputs.empty()))
+    fail("--input and --tolerance need --verify");
   announce(options, "reading");
   const Model original = load(std::move(source));
   announce(options, "converting");
-  Model result = converted(original, options, builder);
-  if (!options.verify) return result;
+  auto [result, with_layers] = converted(original, options, builder);
+  if (!verifies(options)) return std::move(result);
   announce(options, "verifying");
-  const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options)};
+  const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options), std::move(with_layers),
+                                  options.save_samples ? &samples : nullptr};
   const Verification verification = compare_models(original, result, compare_options(options), &details);
   builder.draft().verification = verification;
   if (verification.pieces_agree == false) {
@@ -72,16 +76,19 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder) {
         "history, reaches across the cut");
   }
   if (!verification.passed) throw VerificationError(verification.failure, builder.report());
-  return result;
+  return std::move(result);
 }
 
 }  // namespace
 
 Conversion convert(Source source, const Options& options) {
   return with_public_errors([&](ReportBuilder& builder) {
-    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder));
+    std::vector<Sample> samples;
+    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder, samples));
     if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
-    return Conversion{{*std::move(bytes)}, builder.report()};
+    Conversion conversion{{*std::move(bytes)}, builder.report()};
+    if (options.save_samples) save_samples(samples, *options.save_samples, conversion.report);
+    return conversion;
   });
 }
 
@@ -90,12 +97,14 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
   return with_public_errors([&](ReportBuilder& builder) {
     check_writable(target);
     Report report;
+    std::vector<Sample> samples;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
       report = builder.report();
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
+      if (options.save_samples) save_samples(samples, *options.save_samples, report);
       before_commit(report);
     };
-    save_model(result_of(std::move(source), options, builder), target,
+    save_model(result_of(std::move(source), options, builder, samples), target,
                {.progress = [&](double fraction) { announce(options, "writing", fraction); },
                 .before_commit = complete_report});
     return report;
@@ -120,6 +129,8 @@ Verification compare(Source expected, Source actual, const CompareOptions& optio
     return compare_models(first, load(std::move(actual)), options, nullptr);
   });
 }
+
+std::map<std::string, std::string> targets() { return built_in_targets(); }
 
 std::string_view version() { return SCANIFY_VERSION; }
 

@@ -20,15 +20,19 @@ struct Flag {
   std::string_view value;  // As the help shows it, after the name.
   std::string_view help;
   bool is_for_compare_too = false;
+  bool Options::* is_given = nullptr;  // For a flag that differs from its default even when it has that value.
 };
 
 template <class Field, class... Rest>
 Flag(const char*, Field Options::*, Rest...) -> Flag<Field>;
 
 inline constexpr std::tuple kFlags{
-    Flag{"to", &Options::to, " scan|unroll", "the form of the result (scan)"},
+    Flag{"target", &Options::target, " NAME|FILE.json", "use only what this runtime runs right"},
+    Flag{"to", &Options::to, " scan|loop|unroll", "the form of the result (scan, or what the target needs)", false,
+         &Options::is_form_given},
+    Flag{"simplify", &Options::simplify, "", "compute now what needs no input"},
     Flag{"keep", &Options::keep, " NAME[,NAME]", "leave these operators, or the nodes so named, as they are"},
-    Flag{"opset", &Options::opset, " N", "raise the model to this opset"},
+    Flag{"opset", &Options::opset, " N", "raise or lower the model to this opset"},
     Flag{"loops", &Options::loops, "", "also convert Loops that walk a tensor"},
     Flag{"expose-state", &Options::expose_state, "[=NODE,...]", "carry the state in and out, for streaming"},
     Flag{"quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
@@ -36,10 +40,12 @@ inline constexpr std::tuple kFlags{
          "treat initializers that are also inputs as constants"},
     Flag{"dim", &Options::dims, " NAME=N", "fix a named dimension (repeatable)", true},
     Flag{"shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
+    Flag{"set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
     Flag{"verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
     Flag{"input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)", true},
     Flag{"tolerance", &Options::tolerance, " X", "a fixed limit on differences, as a share of max(1, largest output)",
-         true}};
+         true},
+    Flag{"save-samples", &Options::save_samples, " DIR", "verify, and write the inputs and the original's outputs"}};
 
 template <class Visit>
 void for_each_flag(Visit visit) {
@@ -48,12 +54,14 @@ void for_each_flag(Visit visit) {
 
 /// The words for the values of each enumeration. The argument only picks the overload.
 constexpr auto choices_of(Form /*any*/) {
-  return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}};
+  return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}, std::pair{"loop", Form::loop}};
 }
 constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8", Quantize::int8}}; }
 
 inline CompareOptions compare_options(const Options& options) {
-  return {options.dims, options.shapes, options.inputs, options.tolerance};
+  return {options.dims, options.shapes, options.inputs, options.tolerance, options.set};
 }
+
+inline bool verifies(const Options& options) { return options.verify || options.save_samples; }
 
 }  // namespace scanify

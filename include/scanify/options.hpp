@@ -11,7 +11,7 @@
 
 namespace scanify {
 
-enum class Form : std::uint8_t { scan, unroll };
+enum class Form : std::uint8_t { scan, unroll, loop };
 enum class Quantize : std::uint8_t { none, int8 };
 
 /// Each field does what the command line's flag of that name does.
@@ -31,6 +31,14 @@ struct Options {
   std::optional<double> tolerance;
   /// Is called with the current stage, and how far along it is, from 0 to 1.
   std::function<void(std::string_view stage, double fraction)> progress;
+  bool simplify = false;
+  /// The values as text, such as "16000" or "0.5,2".
+  std::map<std::string, std::string> set;
+  /// The name of a built-in target, or the path of a file.
+  std::optional<std::string> target;
+  std::optional<std::filesystem::path> save_samples;
+  /// A target picks the form unless `to` is another than `scan`, or this is set.
+  bool is_form_given = false;
 };
 
 struct CompareOptions {
@@ -38,6 +46,7 @@ struct CompareOptions {
   std::map<std::string, std::vector<std::int64_t>> shapes;
   std::map<std::string, std::filesystem::path> inputs;
   std::optional<double> tolerance;
+  std::map<std::string, std::string> set;
 };
 
 }  // namespace scanify

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,7 +10,7 @@
 // Names are the model's own bytes. Messages are safe to print.
 namespace scanify {
 
-enum class Outcome : std::uint8_t { scan, unrolled, kept, refused, removed };
+enum class Outcome : std::uint8_t { scan, unrolled, kept, refused, removed, loop, native };
 
 struct NodeReport {
   std::string name;
@@ -22,7 +23,7 @@ struct NodeReport {
   std::optional<bool> constant_weights;
   bool quantized = false;  ///< Whether it multiplies in 8 bits once converted.
   Outcome outcome = Outcome::kept;
-  std::string reason;  ///< Why it was kept, refused or removed.
+  std::string reason;  ///< Why it was kept, refused or removed, or left native.
 };
 
 /// An input and an output that were added to carry a state between calls.
@@ -65,6 +66,8 @@ struct Report {
   std::vector<std::string> warnings;
   std::optional<Verification> verification;
   std::vector<FileReport> files;
+  std::map<std::string, std::int64_t> operators;    ///< How many nodes of each the result has, at any depth.
+  std::map<std::string, std::int64_t> unsupported;  ///< The same for the nodes that the target does not run.
 };
 
 }  // namespace scanify

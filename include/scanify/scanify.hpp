@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -51,6 +52,9 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 Report inspect(Source source);
 /// Runs both models in ONNX Runtime. A difference is a result, not an exception.
 Verification compare(Source expected, Source actual, const CompareOptions& options = {});
+
+/// The JSON text of each built-in target, by its name.
+std::map<std::string, std::string> targets();
 
 std::string to_json(const Report& report);
 std::string_view version();

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "onnx_rewrite/analysis/call.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
@@ -11,48 +11,6 @@
 
 namespace onnx_rewrite {
 namespace {
-
-using Tensors = std::vector<Tensor>;
-
-template <class T>
-T required(std::optional<T> value) {
-  if (!value) fail("an operand is missing");
-  return *std::move(value);
-}
-
-struct Call {
-  const NodeProto& node;
-  const Operands& operands;
-  Editor& editor;
-
-  std::optional<Tensor> optional(size_t index) const {
-    return index < operands.size() ? operands[index] : std::nullopt;
-  }
-  Tensor operator[](size_t index) const { return required(optional(index)); }
-
-  /// A list that is an attribute in early opsets and an input in later ones.
-  std::optional<Ints> list(std::string_view attribute, size_t index) const {
-    const std::optional<Tensor> operand = optional(index);
-    return operand ? to_ints(*operand) : ints_attribute(node, attribute);
-  }
-
-  [[nodiscard]] bool may_allocate(const Shape& shape, Type type) const {
-    return editor.reserve_folding_bytes(required(element_count(shape)) * bytes_of(type));
-  }
-};
-
-Ints first_axes(size_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
-
-Ints sorted_axes(Ints axes, int64_t rank) {
-  for (int64_t& axis : axes) axis = checked_axis(axis, rank);
-  std::ranges::sort(axes);
-  if (std::ranges::adjacent_find(axes) != axes.end()) fail("an axis is repeated");
-  return axes;
-}
 
 Tensors filled(const Tensor& value, const Shape& shape) {
   return required(element_count(shape)) <= kMaxFilledElements ? Tensors{value.broadcast(shape)} : Tensors();
@@ -143,10 +101,7 @@ Tensors unsqueeze(const Call& call) {
   return {call[0].reshaped(shape)};
 }
 
-Tensors transpose(const Call& call) {
-  const Ints axes = first_axes(call[0].rank());
-  return {call[0].transposed(ints_attribute(call.node, "perm").value_or(Ints(axes.rbegin(), axes.rend())))};
-}
+Tensors transpose(const Call& call) { return {call[0].transposed(permutation_of(call.node, call[0].rank()))}; }
 
 Tensors convert(const Call& call) {
   const auto type = static_cast<Type>(int_attribute(call.node, "to", 0));
@@ -177,26 +132,32 @@ Tensors sum(const Call& call) {
   return {add(call[0], call[1])};
 }
 
+Tensors flatten(const Call& call) {
+  const Shape shape = call[0].shape();
+  const int64_t axis = int_attribute(call.node, "axis", 1);
+  const auto cut = shape.begin() + (axis == call[0].rank() ? axis : checked_axis(axis, call[0].rank()));
+  return {
+      call[0].reshaped({required(element_count({shape.begin(), cut})), required(element_count({cut, shape.end()}))})};
+}
+
 Tensors identity(const Call& call) { return {call[0]}; }
 
-/// Gives no tensors for a node that is to stay, and fails on one that is invalid.
-using Rule = Tensors (*)(const Call&);
-
-Rule rule_for(const NodeProto& node) {
-  static const std::map<std::string, Rule> rules = {{"Add", sum},
-                                                    {"Cast", convert},
-                                                    {"Concat", concatenate},
-                                                    {"Constant", constant},
-                                                    {"ConstantOfShape", constant_of_shape},
-                                                    {"Expand", expand},
-                                                    {"Gather", pick},
-                                                    {"Identity", identity},
-                                                    {"Reshape", reshape},
-                                                    {"Slice", slice},
-                                                    {"Split", split},
-                                                    {"Squeeze", squeeze},
-                                                    {"Transpose", transpose},
-                                                    {"Unsqueeze", unsqueeze}};
+CallRule rule_for(const NodeProto& node) {
+  static const std::map<std::string, CallRule> rules = {{"Add", sum},
+                                                        {"Cast", convert},
+                                                        {"Concat", concatenate},
+                                                        {"Constant", constant},
+                                                        {"ConstantOfShape", constant_of_shape},
+                                                        {"Expand", expand},
+                                                        {"Flatten", flatten},
+                                                        {"Gather", pick},
+                                                        {"Identity", identity},
+                                                        {"Reshape", reshape},
+                                                        {"Slice", slice},
+                                                        {"Split", split},
+                                                        {"Squeeze", squeeze},
+                                                        {"Transpose", transpose},
+                                                        {"Unsqueeze", unsqueeze}};
   const auto found = rules.find(node.op_type());
   return found != rules.end() && is_standard_domain(node.domain()) ? found->second : nullptr;
 }
@@ -212,14 +173,7 @@ std::optional<Tensor> fill_of(const NodeProto& node, Editor& editor) {
 bool is_foldable(const NodeProto& node) { return rule_for(node) != nullptr; }
 
 std::optional<Tensors> fold(const NodeProto& node, const Operands& operands, Editor& editor) {
-  const Rule rule = rule_for(node);
-  if (rule == nullptr) return std::nullopt;
-  try {
-    Tensors results = rule({node, operands, editor});
-    return std::ssize(results) == node.output_size() ? std::optional(std::move(results)) : std::nullopt;
-  } catch (const InputError&) {
-    return std::nullopt;  // It may be in a branch that never runs, so the runtime is left to refuse it.
-  }
+  return results_of(rule_for(node), {node, operands, editor});
 }
 
 }  // namespace onnx_rewrite

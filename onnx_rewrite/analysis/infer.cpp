@@ -161,12 +161,35 @@ Facts loop_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
   return loop_input_types(node, scope);
 }
 
-/// Only the types are known, since it may run no step at all.
+/// After no step at all, a runtime can only go by the shape that the body declares.
+std::optional<Sizes> stacked_shape(const Fact& step, const ValueInfoProto& info, const Size& steps) {
+  const Fact declared = declared_fact(info);
+  const bool has_a_step = steps.if_known() > 0;
+  if (!step.shape || step.runtimes_disagree || !(has_a_step || declared.rank() == step.rank())) return std::nullopt;
+  Sizes shape{steps};
+  for (int64_t axis = 0; axis < step.rank(); ++axis) {
+    shape.push_back(has_a_step || declared.dim(axis) == step.dim(axis) ? step.dim(axis) : kUnknown);
+  }
+  return shape;
+}
+
 Facts infer_loop(const NodeProto& node, Scope& scope) {
-  const Facts outputs = outputs_of(graph_attribute(node, "body"), loop_input_types(node, scope), scope);
+  const GraphProto& body = graph_attribute(node, "body");
+  // Finding the states' shapes takes several rounds, which would multiply in nested Loops.
+  Facts inputs = has_op(body.node(), "Loop") ? loop_input_types(node, scope) : loop_inputs(node, body, scope);
+  if (body.input_size() > 1 && declared_fact(body.input(1)).rank() == 0 && scope.fact(input_of(node, 1)).rank() < 1) {
+    inputs[1] = {Type::boolean, Sizes(), Sizes{1}};  // Or the body would not run.
+  }
+  const Facts outputs = outputs_of(body, inputs, scope);
+  const bool starts = input_of(node, 1).empty() || scope.fact(node.input(1)).only_element() == 1;
+  const bool runs_all_steps = starts && !outputs.empty() && outputs[0].only_element() == 1;
+  const Size steps = runs_all_steps ? scope.fact(input_of(node, 0)).only_element() : kUnknown;
   Facts facts;
-  for (size_t at = 1; at < outputs.size(); ++at) {
-    facts.push_back({.type = outputs[at].type, .runtimes_disagree = outputs[at].runtimes_disagree});
+  for (int at = 1; at < std::ssize(outputs); ++at) {
+    const bool is_state = at + 1 < std::ssize(inputs);
+    facts.push_back({.type = outputs[at].type,
+                     .shape = is_state ? inputs[at + 1].shape : stacked_shape(outputs[at], body.output(at), steps),
+                     .runtimes_disagree = outputs[at].runtimes_disagree});
   }
   return facts;
 }

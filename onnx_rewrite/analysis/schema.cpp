@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "onnx_rewrite/declined.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
@@ -96,7 +97,84 @@ const onnx::OpSchema* inferring_schema(const NodeProto& node, int opset) {
   return schema_of(node, opset);
 }
 
+/// Gives no facts where it cannot run, and declines where it finds a fault.
+OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
+  std::vector<Fact> facts;
+  const onnx::OpSchema* schema = inferring_schema(node, scope.editor().opset());
+  if (schema == nullptr || !subgraphs(node).empty()) return facts;
+  for (int at = 0; at < node.input_size(); ++at) {
+    // ONNX's inference functions take for granted that each input has a type.
+    if (!node.input(at).empty() && !has_type(inputs[at])) return facts;
+  }
+  NodeContext context(node, inputs, scope);
+  try {
+    schema->Verify(node);
+    schema->GetTypeAndShapeInferenceFunction()(context);
+  } catch (const std::exception& error) {
+    return Declined{one_line(error.what())};
+  }
+  for (size_t at = 0; at < context.getNumOutputs(); ++at) facts.push_back(context.output_fact(at));
+  return facts;
+}
+
+std::string schema_name_of(const Fact& fact) {
+  if (fact.item) return fmt::format("seq({})", schema_name_of(*fact.item));
+  if (fact.type == Type::float64) return "tensor(double)";
+  return fmt::format("tensor({})", fact.type == Type::float32 ? "float" : name_of(fact.type));
+}
+
+/// `bound` has the type that each of the schema's type variables took in the operands before these.
+std::optional<std::string> type_fault(const Repeated<std::string>& names,
+                                      const std::vector<onnx::OpSchema::FormalParameter>& parameters, Scope& scope,
+                                      std::map<std::string, std::string>& bound) {
+  for (int at = 0; at < names.size(); ++at) {
+    const Fact fact = scope.fact(names[at]);
+    if (!has_type(fact)) continue;
+    const auto& parameter = parameters[std::min<size_t>(at, parameters.size() - 1)];
+    const std::string type = schema_name_of(fact);
+    const bool is_allowed =
+        std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType each) { return *each == type; });
+    const bool is_bound_otherwise =
+        parameter.GetIsHomogeneous() && bound.emplace(parameter.GetTypeStr(), type).first->second != type;
+    if (!is_allowed || is_bound_otherwise) {
+      return fmt::format("its {} cannot be a {} there", parameter.GetName(), type);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+bool OperatorForm::Attribute::is_default(const AttributeProto& given) const {
+  return value && value->i() == given.i() && value->f() == given.f() && value->s() == given.s() &&
+         std::ranges::equal(value->ints(), given.ints()) && std::ranges::equal(value->strings(), given.strings());
+}
+
+std::optional<OperatorForm> form_of(const std::string& op_type, int opset) {
+  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, opset, "");
+  if (schema == nullptr) return std::nullopt;
+  OperatorForm form;
+  for (const auto& input : schema->inputs()) form.inputs.push_back(input.GetName());
+  for (const auto& output : schema->outputs()) form.outputs.push_back(output.GetName());
+  for (const auto& [name, attribute] : schema->attributes()) {
+    const bool has_default = attribute.default_value.type() != AttributeProto::UNDEFINED;
+    form.attributes[name] = {attribute.type, has_default ? std::optional(attribute.default_value) : std::nullopt};
+  }
+  return form;
+}
+
+std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset) {
+  const onnx::OpSchema* schema = schema_of(node, opset);
+  if (schema == nullptr) return "there is no such operator";
+  try {
+    schema->Verify(node);
+    std::map<std::string, std::string> bound;
+    const std::optional<std::string> fault = type_fault(node.input(), schema->inputs(), scope, bound);
+    return fault ? fault : type_fault(node.output(), schema->outputs(), scope, bound);
+  } catch (const std::exception& error) {
+    return one_line(error.what());
+  }
+}
 
 int newest_opset() { return onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
 
@@ -112,24 +190,15 @@ std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>
   if (is_any_op(node, {"MeanVarianceNormalization", "GroupNormalization"}) && !inputs.empty()) {
     return {{inputs[0].type, inputs[0].shape}};
   }
-  const onnx::OpSchema* schema = inferring_schema(node, scope.editor().opset());
-  if (schema == nullptr || !subgraphs(node).empty()) return {};
-  for (int at = 0; at < node.input_size(); ++at) {
-    // ONNX's inference functions take for granted that each input has a type.
-    if (!node.input(at).empty() && !has_type(inputs[at])) return {};
-  }
-  NodeContext context(node, inputs, scope);
-  try {
-    schema->Verify(node);
-    schema->GetTypeAndShapeInferenceFunction()(context);
-  } catch (const std::exception&) {
-    return {};
-  }
-  std::vector<Fact> facts;
-  for (size_t at = 0; at < context.getNumOutputs(); ++at) {
-    facts.push_back(context.output_fact(at));
-  }
-  return facts;
+  OrDeclined<std::vector<Fact>> facts = run_inference(node, inputs, scope);
+  return facts ? std::move(*facts) : std::vector<Fact>();
+}
+
+std::optional<std::string> shape_fault(const NodeProto& node, Scope& scope) {
+  std::vector<Fact> inputs;
+  for (const std::string& input : node.input()) inputs.push_back(scope.fact(input));
+  const OrDeclined<std::vector<Fact>> facts = run_inference(node, inputs, scope);
+  return facts ? std::nullopt : std::optional(facts.declined().reason);
 }
 
 }  // namespace onnx_rewrite

@@ -41,6 +41,10 @@ class Scope {
 
   /// An initializer that is also an input can be overridden, so it is no constant.
   std::optional<Tensor> constant(const std::string& name);
+  /// A constant that no node produces.
+  std::optional<Tensor> stored(const std::string& name) {
+    return producer(name) != nullptr ? std::nullopt : constant(name);
+  }
   bool is_overridable(const std::string& name);
   Fact fact(const std::string& name);
   /// Of a fact that has been worked out.

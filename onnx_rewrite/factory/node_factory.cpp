@@ -122,10 +122,13 @@ Value NodeFactory::named(const std::string& name, Value value) {
   return value;
 }
 
+bool NodeFactory::is_new(const Value& value) const {
+  return value && !value.constant && draft_->unbound.contains(value.name) && !draft_->bindings.contains(value.name);
+}
+
 void NodeFactory::bind(const Value& value, const std::string& name) {
   if (name.empty()) return;
-  const bool is_new = !value.constant && draft_->unbound.contains(value.name) && !draft_->bindings.contains(value.name);
-  const Value source = is_new ? value : op("Identity", {this->value(name_of(value))});
+  const Value source = is_new(value) ? value : op("Identity", {this->value(name_of(value))});
 
   draft_->bindings[source.name] = name;
 }

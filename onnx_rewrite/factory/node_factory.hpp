@@ -56,7 +56,14 @@ class NodeFactory {
   Value cast(const Value& value, Type type);
   Value clip(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
+  Value gather(const Value& value, const Value& indices, int64_t axis);
+  /// For ReduceMean and its kin.
+  Value reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes = true);
   Value reshape(const Value& value, const Shape& shape);
+  /// To sizes that need not be numbers. Absent unless all free ones but one are sizes of the value's own axes.
+  Value reshape_to_sizes(const Value& value, const Sizes& sizes);
+  /// A step other than 1 takes opset 10.
+  Value slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step = 1);
   Value squeeze(const Value& value, int64_t axis);
   Value unsqueeze(const Value& value, const Ints& axes);
   Value transpose(const Value& value, const Ints& permutation);
@@ -64,15 +71,18 @@ class NodeFactory {
   Values split(const Value& value, int64_t axis, const Ints& sizes);
   /// The value, which has this rank, or a run-time error if the boolean scalar `is_wrong` holds.
   Value fail_if(const Value& is_wrong, const Value& value, int64_t rank);
-  /// From opset 10.
   Value reverse(const Value& value, int64_t axis);
+  Value reverse_by_gather(const Value& value, int64_t axis);
   /// The size of an axis, as a list of one.
   Value size(const Value& value, int64_t axis);
   /// The numbers from 0 to size - 1. `size` is a list of one.
   Value count_to(const Value& size);
+  Value count_without_range(const Value& size);
 
   /// Gives a new value a name that says what it holds. Otherwise it is named after its operator.
   Value named(const std::string& name, Value value);
+  /// Whether a node of the patch defines it, and it has not been bound.
+  bool is_new(const Value& value) const;
   /// Makes the value available under a name of the graph, unless that is empty.
   void bind(const Value& value, const std::string& name);
   /// Once the patch is applied, whatever read the value of this name reads `value`, which must not be computed from it.

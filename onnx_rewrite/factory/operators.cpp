@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/factory/node_factory.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
@@ -37,6 +37,16 @@ Value NodeFactory::fail_if(const Value& is_wrong, const Value& value, int64_t ra
   return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});  // It has no row 1.
 }
 
+Value NodeFactory::gather(const Value& value, const Value& indices, int64_t axis) {
+  return op("Gather", {value, indices}, {int_attr("axis", axis)});
+}
+
+Value NodeFactory::reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes) {
+  const AttributeProto keepdims = int_attr("keepdims", keeps_axes ? 1 : 0);
+  if (opset() >= (op_type == "ReduceSum" ? 13 : 18)) return op(op_type, {value, ints(axes)}, {keepdims});
+  return op(op_type, {value}, {ints_attr("axes", axes), keepdims});
+}
+
 Value NodeFactory::reshape(const Value& value, const Shape& shape) {
   Value source = value;
   if (std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; }) && !value.constant) {
@@ -49,6 +59,27 @@ Value NodeFactory::reshape(const Value& value, const Shape& shape) {
     return source;
   }
   return op("Reshape", {source, ints(shape)});
+}
+
+Value NodeFactory::reshape_to_sizes(const Value& value, const Sizes& sizes) {
+  const Fact data = fact(value);
+  if (const std::optional<Ints> shape = reshape_operand(data, sizes)) return op("Reshape", {value, ints(*shape)});
+  const Sizes own = data.shape.value_or(Sizes());
+  Values parts;
+  int others = 0;
+  for (const Size& wanted : sizes) {
+    const auto same = std::ranges::find(own, wanted);
+    const bool is_own = is_symbolic(wanted) && same != own.end();
+    if (wanted == 0 || (!is_own && !is_known(wanted) && ++others > 1)) return {};
+    parts.push_back(is_own ? size(value, same - own.begin()) : ints({wanted.if_known().value_or(-1)}));
+  }
+  return op("Reshape", {value, concat(parts, 0)});
+}
+
+Value NodeFactory::slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step) {
+  if (step != 1) return op("Slice", {value, ints({start}), ints({end}), ints({axis}), ints({step})});
+  if (opset() >= 10) return op("Slice", {value, ints({start}), ints({end}), ints({axis})});
+  return op("Slice", {value}, {ints_attr("starts", {start}), ints_attr("ends", {end}), ints_attr("axes", {axis})});
 }
 
 Value NodeFactory::squeeze(const Value& value, int64_t axis) {
@@ -75,8 +106,20 @@ Values NodeFactory::split(const Value& value, int64_t axis, const Ints& sizes) {
 }
 
 Value NodeFactory::reverse(const Value& value, int64_t axis) {
+  if (opset() < 10) return reverse_by_gather(value, axis);
   const Value past_the_first{this, "past_the_first", int_list({-std::numeric_limits<int64_t>::max()})};
   return op("Slice", {value, ints({-1}), past_the_first, ints({axis}), ints({-1})});
+}
+
+Value NodeFactory::reverse_by_gather(const Value& value, int64_t axis) {
+  const Value count = size(value, axis);
+  const Value forward = count_to(count);
+  if (forward.constant)
+    return gather(
+        value,
+        constant(forward.constant->slice(0, forward.constant->size() - 1, forward.constant->size(), -1), "backward"),
+        axis);
+  return gather(value, (count - ints({1})) - forward, axis);
 }
 
 Value NodeFactory::size(const Value& value, int64_t axis) {
@@ -87,11 +130,13 @@ Value NodeFactory::size(const Value& value, int64_t axis) {
 
 Value NodeFactory::count_to(const Value& size) {
   if (const Size count = fact(size).only_element(); is_known(count) && count.number() <= kMaxFilledElements) {
-    Ints numbers(count.number());
-    std::iota(numbers.begin(), numbers.end(), 0);
-    return constant(int_list(numbers), "count");
+    return constant(int_list(first_numbers(count.number())), "count");
   }
   if (opset() >= 11) return op("Range", {number(Type::int64, 0), squeeze(size, 0), number(Type::int64, 1)});
+  return count_without_range(size);
+}
+
+Value NodeFactory::count_without_range(const Value& size) {
   return squeeze(op("NonZero", {op("Expand", {number(Type::float32, 1), size})}), 0);
 }
 

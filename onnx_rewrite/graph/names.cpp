@@ -46,6 +46,21 @@ const std::string& Names::original(const std::string& name) const {
   return is_copy ? *found->second.original : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
+void make_names_unique(GraphProto& main, Names& names) {
+  NameSet seen;
+  for_each_graph(main, [&](GraphProto& graph) {
+    const std::vector<std::string> own = defined_names(graph);
+    Renames renames;
+    for (const std::string& name : own) {
+      if (seen.contains(name) && !renames.contains(name)) renames[name] = names.fresh_for_copy(name, name);
+    }
+    for (const std::string& name : own) seen.insert(renamed(name, renames));
+    if (renames.empty()) return;
+    for (NodeProto& node : *graph.mutable_node()) rename_values(node, renames);
+    rename_declarations(graph, renames);
+  });
+}
+
 std::string short_name(const std::string& name) {
   constexpr size_t kLongest = 48;
   if (name.size() <= kLongest) return name;

@@ -28,6 +28,10 @@ class Names {
   std::unordered_map<std::string, Entry> taken_;
 };
 
+/// Renames the values of subgraphs until no two in the model share a name. Then a node can be made to read any value
+/// that comes before it.
+void make_names_unique(GraphProto& main, Names& names);
+
 /// The end of a long name, to prefix other names with.
 std::string short_name(const std::string& name);
 

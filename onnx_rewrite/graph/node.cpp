@@ -86,6 +86,11 @@ int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index) 
   return attribute != nullptr && index < attribute->ints_size() ? attribute->ints(static_cast<int>(index)) : 0;
 }
 
+Ints permutation_of(const NodeProto& transpose, int64_t rank) {
+  const Ints axes = first_numbers(rank);
+  return ints_attribute(transpose, "perm").value_or(Ints(axes.rbegin(), axes.rend()));
+}
+
 const GraphProto& graph_attribute(const NodeProto& node, std::string_view name) {
   const AttributeProto* attribute = find_attribute(node, name);
   if (attribute == nullptr || !attribute->has_g()) fail("it has no {}", name);

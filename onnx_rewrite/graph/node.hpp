@@ -33,6 +33,8 @@ std::string string_attribute(const NodeProto& node, std::string_view name, const
 std::optional<Ints> ints_attribute(const NodeProto& node, std::string_view name);
 /// One entry of a list attribute, or 0 if the node has no such entry.
 int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index);
+/// Of a Transpose whose operand has this rank.
+Ints permutation_of(const NodeProto& transpose, int64_t rank);
 /// Fails if there is none.
 const GraphProto& graph_attribute(const NodeProto& node, std::string_view name);
 

@@ -14,6 +14,8 @@ class Pruner {
   /// Call before the rewrite.
   explicit Pruner(const GraphProto& graph) { note_what_is_unread(graph); }
 
+  /// From now on, what was unread before goes too.
+  void spare_nothing() { unread_before_.clear(); }
   void prune(GraphProto& graph) const;
 
  private:

@@ -111,6 +111,19 @@ void rename_values(NodeProto& node, const Renames& renames) {
   }
 }
 
+void rename_outer_value(NodeProto& node, const std::string& from, const std::string& to) {
+  for (GraphProto* graph : subgraphs(node)) {
+    bool has_its_own = false;
+    for_each_defined_name(*graph, [&](const std::string& name) { has_its_own = has_its_own || name == from; });
+    if (has_its_own) continue;
+    for (NodeProto& inner : *graph->mutable_node()) {
+      std::ranges::replace(*inner.mutable_input(), from, to);
+      rename_outer_value(inner, from, to);
+    }
+    rename_declarations(*graph, {{from, to}});
+  }
+}
+
 void rename_declarations(GraphProto& graph, const Renames& renames) {
   const auto rename = [&](auto& item) { item.set_name(renamed(item.name(), renames)); };
   for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {

@@ -39,6 +39,8 @@ void for_each_read(const NodeProto& node, const std::function<void(const std::st
 
 /// Renames values wherever they are read or defined, in subgraphs too. No subgraph may shadow one of the names.
 void rename_values(NodeProto& node, const Renames& renames);
+/// Renames what the node's subgraphs read from outside, and passes over any that has a value of its own by that name.
+void rename_outer_value(NodeProto& node, const std::string& from, const std::string& to);
 /// Inputs, outputs, initializers and value_info.
 void rename_declarations(GraphProto& graph, const Renames& renames);
 const std::string& renamed(const std::string& name, const Renames& renames);

@@ -81,6 +81,25 @@ void fix_declared_sizes(Scope& scope, const Dims& fixed) {
   for_each_graph(editor.graph(), clear_negative_sizes);
 }
 
+void declare_output_sizes(Scope& main) {
+  for (ValueInfoProto& output : *main.editor().graph().mutable_output()) {
+    const Fact inferred = main.fact(output.name());
+    if (!output.type().has_tensor_type() || !inferred.shape || inferred.runtimes_disagree_on_shape()) continue;
+    if (!declared_fact(output).shape) mutable_shape(output) = declare("", inferred).type().tensor_type().shape();
+    for (int axis = 0; declared_fact(output).rank() == inferred.rank() && axis < inferred.rank(); ++axis) {
+      if (is_known(inferred.dim(axis)))
+        mutable_shape(output).mutable_dim(axis)->set_dim_value(inferred.dim(axis).number());
+    }
+  }
+}
+
+void clear_unconfirmed_sizes(Editor& editor) {
+  Scope scope(editor);
+  std::vector<UnconfirmedSize> unconfirmed;
+  find_unconfirmed(editor.graph(), scope, unconfirmed);
+  for (const UnconfirmedSize& size : unconfirmed) size.declared->clear_dim_value();
+}
+
 bool clear_stale_sizes(Editor& editor) {
   Scope scope(editor);
   std::set<Size, Size::Order> free_sizes;

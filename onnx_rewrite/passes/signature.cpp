@@ -5,6 +5,7 @@
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/passes/settings.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -28,7 +29,8 @@ std::string choices(const std::set<std::string>& names) {
   return names.empty() ? "it has none" : "it has " + fmt::to_string(fmt::join(quoted, ", "));
 }
 
-void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::string, Shape>& shapes) {
+void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::string, Shape>& shapes,
+                 const std::map<std::string, std::string>& settings) {
   std::set<std::string> inputs;
   std::set<std::string> named_dims;
   for (const ValueInfoProto& input : graph.input()) {
@@ -43,6 +45,10 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
   for (const auto& [name, shape] : shapes) {
     if (!inputs.contains(name)) fail("the model has no input {}; {}", quote(name), choices(inputs));
     if (element_count(shape).value_or(0) < 1) fail("input {} cannot have the shape {}", quote(name), shape_text(shape));
+  }
+  for (const auto& [name, text] : settings) {
+    if (!inputs.contains(name))
+      fail("--set names {}, but the model has no such input; {}", quote(name), choices(inputs));
   }
 }
 
@@ -86,13 +92,25 @@ void raise_to_ir_4(ModelProto& model) {
   model.set_ir_version(4);
 }
 
-Dims fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes) {
-  check_names(graph, dims, shapes);
+FixedInputs fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes,
+                       const std::map<std::string, std::string>& settings) {
+  check_names(graph, dims, shapes, settings);
   for (ValueInfoProto& input : *graph.mutable_input()) {
     if (const auto shape = shapes.find(input.name()); shape != shapes.end()) fix_shape(input, shape->second, dims);
   }
+  std::map<std::string, Tensor> values;
+  for (ValueInfoProto& input : *graph.mutable_input()) {
+    const auto setting = settings.find(input.name());
+    if (setting == settings.end()) continue;
+    fix_dims(input, dims);
+    try {
+      fix_shape(input, values.emplace(input.name(), read_setting(input, setting->second)).first->second.shape(), dims);
+    } catch (const InputError& error) {
+      fail("--set cannot give input {} that value: {}", quote(input.name()), error.what());
+    }
+  }
   for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims);
-  return dims;
+  return {dims, values};
 }
 
 }  // namespace onnx_rewrite

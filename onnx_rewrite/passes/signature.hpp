@@ -16,8 +16,14 @@ void freeze_initializers(ModelProto& model);
 /// Before IR version 4 every initializer is listed as an input and is a constant all the same.
 void raise_to_ir_4(ModelProto& model);
 
-/// Fixes the inputs' named dimensions, and the shapes of the named inputs. Returns every name that has a size then.
-/// Fails on a name that the model lacks, and on a size that contradicts it.
-Dims fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes);
+struct FixedInputs {
+  Dims dims;  // Every name that has a size.
+  std::map<std::string, Tensor> values;
+};
+
+/// Fixes the inputs' named dimensions, and the shapes of the named inputs. `settings` are texts for `read_setting`, and
+/// fix their inputs' shapes too. Fails on a name that the model lacks, and on a size that contradicts it.
+FixedInputs fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes,
+                       const std::map<std::string, std::string>& settings);
 
 }  // namespace onnx_rewrite

@@ -50,12 +50,24 @@ Graph::Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs)
 
 void Graph::index_uses(int place) {
   for_each_read(nodes_[place], [&](const std::string& name) { uses_[name].nodes.push_back(place); });
+  for (std::string& input : *nodes_[place].mutable_input()) {
+    if (!input.empty()) uses_[input].operands.push_back(&input);
+  }
+}
+
+void Graph::index_outputs() {
+  if (std::exchange(has_indexed_outputs_, true)) return;
+  for (const auto& output : outputs_) uses_[*output].outputs.push_back(output);
+}
+
+bool Graph::is_output(const std::string& name) {
+  index_outputs();
+  const auto found = uses_.find(name);
+  return found != uses_.end() && !found->second.outputs.empty();
 }
 
 Graph::Uses& Graph::uses_of(const std::string& name) {
-  if (!std::exchange(has_indexed_outputs_, true)) {
-    for (const auto& output : outputs_) uses_[*output].outputs.push_back(output);
-  }
+  index_outputs();
   while (indexed_nodes_ < nodes_.size()) index_uses(indexed_nodes_++);
   return uses_[name];
 }
@@ -90,9 +102,10 @@ void Graph::replace_uses(const std::string& from, const std::string& to) {
   Uses& new_uses = uses_of(to);
   may_be_out_of_order_ = true;
   for (const int place : std::exchange(old_uses.nodes, {})) {
-    rename_values(nodes_[place], {{from, to}});
+    rename_outer_value(nodes_[place], from, to);
     new_uses.nodes.push_back(place);
   }
+  for (std::string* operand : std::exchange(old_uses.operands, {})) *new_uses.operands.emplace_back(operand) = to;
   if (outputs_keep_names_) {
     if (!old_uses.outputs.empty()) redefine_output(from, to);
     return;
@@ -167,6 +180,18 @@ void Graph::commit() {
 
 Graph& Graph::home_of(const std::string& name) {
   return defines(name) || outer_graph_ == nullptr ? *this : outer_graph_->home_of(name);
+}
+
+Patch replacing(const Site& site, const Values& values, NodeFactory& f) {
+  for (int at = 0; at < std::ssize(values); ++at) {
+    const std::string& name = output_of(site.node, at);
+    if (f.is_new(values[at]) || site.graph.is_output(name)) {
+      f.bind(values[at], name);
+    } else if (values[at]) {
+      f.replace_uses(name, values[at]);
+    }
+  }
+  return f.take_patch();
 }
 
 void visit_nodes(Editor& editor, const std::function<void(const Site&)>& visit, Trust trust) {

@@ -32,6 +32,7 @@ class Graph : public Scope {
   /// By a node, or as an output.
   bool is_read(const std::string& name);
   bool is_read(const NodeProto& node);
+  bool is_output(const std::string& name);
 
   /// Makes every reader of `from` read `to`, which must not be computed from it. The outputs of a GraphProto keep their
   /// names.
@@ -50,11 +51,13 @@ class Graph : public Scope {
 
  private:
   struct Uses {
-    std::vector<int> nodes;  // Places in `nodes_`.
+    std::vector<int> nodes;              // Places in `nodes_`.
+    std::vector<std::string*> operands;  // The inputs of those nodes that hold the name.
     std::vector<std::string*> outputs;
   };
 
   void offer_nodes(const Rewrite& rewrite, bool enters_subgraphs);
+  void index_outputs();
   Uses& uses_of(const std::string& name);
   void index_uses(int place);
   void append(Nodes nodes);
@@ -75,6 +78,10 @@ class Graph : public Scope {
   bool may_be_out_of_order_ = false;
   Nodes replaced_;  // The scope may still point to them.
 };
+
+/// The patch in which the values take the place of the node's outputs. New ones get their names. The value for an
+/// output that nobody reads may be left out.
+Patch replacing(const Site& site, const Values& values, NodeFactory& f);
 
 /// One pass over all the graphs of the model.
 inline void rewrite_nodes(Editor& editor, const Rewrite& rewrite) { Graph(editor).rewrite_nested(rewrite); }

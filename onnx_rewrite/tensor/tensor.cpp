@@ -51,6 +51,19 @@ int64_t checked_axis(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
+Ints sorted_axes(Ints axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = checked_axis(axis, rank);
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end()) fail("an axis is repeated");
+  return axes;
+}
+
+Ints first_numbers(int64_t count) {
+  Ints numbers(std::max<int64_t>(count, 0));
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
 Tensor::Tensor(Type type, Shape shape, std::shared_ptr<const Storage> storage, int64_t byte_offset)
     : type_(type),
       shape_(std::move(shape)),
@@ -92,9 +105,7 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t count, int64_t step) c
 }
 
 Tensor Tensor::transposed(const Ints& permutation) const {
-  Ints axes(shape_.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(permutation, axes)) {
+  if (!std::ranges::is_permutation(permutation, first_numbers(rank()))) {
     fail("[{}] is no order of the axes", fmt::join(permutation, ", "));
   }
   Shape shape;

@@ -21,6 +21,11 @@ std::optional<int64_t> element_count(const Shape& shape);
 /// Resolves a negative axis. Fails if it is out of range.
 int64_t checked_axis(int64_t axis, int64_t rank);
 
+/// Resolves the negative ones. Fails if one is out of range, or repeated.
+Ints sorted_axes(Ints axes, int64_t rank);
+/// From 0 to count - 1.
+Ints first_numbers(int64_t count);
+
 /// An immutable strided view of a Storage. Slicing and transposing move no data, so a weight can stay
 /// in its file until the result is written.
 class Tensor {

@@ -38,6 +38,7 @@ __all__ = [
     "convert",
     "convert_file",
     "inspect",
+    "targets",
 ]
 
 
@@ -97,3 +98,8 @@ def compare(expected: Source, actual: Source, **options: Unpack[CompareOptions])
     with native_options(options, CompareOptions) as native:
         report = _report(_native.compare(_source(expected), _source(actual), native))
     return cast(Verification, report["verification"])
+
+
+def targets() -> dict[str, dict[str, object]]:
+    """The built-in targets by name, each as its JSON file has it."""
+    return {name: json.loads(text) for name, text in _native.targets().items()}

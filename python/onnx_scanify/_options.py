@@ -20,10 +20,11 @@ class CompareOptions(TypedDict, total=False):
     shape: Mapping[str, Sequence[int]] | None
     input: Mapping[str, str | os.PathLike[str] | ArrayLike] | None
     tolerance: float | None
+    set: Mapping[str, str | ArrayLike] | None
 
 
 class Options(CompareOptions, total=False):
-    to: Literal["scan", "unroll"]
+    to: Literal["scan", "unroll", "loop"]
     keep: str | Sequence[str] | None
     opset: int | None
     loops: bool
@@ -31,6 +32,9 @@ class Options(CompareOptions, total=False):
     quantize: Literal["int8"] | None
     freeze_initializers: bool
     verify: bool
+    simplify: bool
+    target: str | os.PathLike[str] | None
+    save_samples: str | os.PathLike[str] | None
 
 
 @contextmanager
@@ -54,11 +58,21 @@ def _as_file(name: str, value: object, cleanup: ExitStack) -> Path:
     return Path(value) if isinstance(value, str | os.PathLike) else cleanup.enter_context(_saved(name, value))
 
 
+def _as_text(value: Any) -> str:  # noqa: ANN401
+    """A number, or a list or array of them, as --set takes it."""
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    return ",".join(map(_as_text, plain)) if isinstance(plain, list | tuple) else str(plain)
+
+
 def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa: ANN401
     if name == "expose_state" and value is True:
         return []
     if name in ("keep", "expose_state"):
         return [value] if isinstance(value, str) else list(value) or None
+    if name == "target":
+        return os.fspath(value)
+    if name == "set":
+        return {key: _as_text(each) for key, each in value.items()}
     if name == "input":
         return {key: _as_file(key, each, cleanup) for key, each in value.items()}
     return value

@@ -13,7 +13,7 @@ class NodeReport(TypedDict):
     attributes: list[str]
     constant_weights: bool | None
     quantized: bool
-    outcome: Literal["scan", "unrolled", "kept", "refused", "removed"]
+    outcome: Literal["scan", "unrolled", "kept", "refused", "removed", "loop", "native"]
     reason: str
 
 
@@ -55,3 +55,5 @@ class Report(TypedDict):
     warnings: list[str]
     verification: Verification | None
     files: list[FileReport]
+    operators: dict[str, int]
+    unsupported: dict[str, int]

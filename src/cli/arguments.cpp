@@ -15,12 +15,13 @@ namespace scanify {
 namespace {
 
 constexpr std::string_view kHelp =
-    R"(Rewrites the RNN, GRU and LSTM nodes of an ONNX model as Scans of ordinary operators.
+    R"(Rewrites the RNN, GRU and LSTM nodes of an ONNX model as ordinary operators, and fits the model to a runtime.
 
 Usage:
   onnx-scanify IN OUT [options]  convert; OUT may be IN
   onnx-scanify inspect MODEL     list the recurrent nodes and Loops
-  onnx-scanify compare A B       compare two models; takes --dim, --shape, --input, --tolerance
+  onnx-scanify compare A B       compare two models; takes --dim, --shape, --set, --input, --tolerance
+  onnx-scanify targets [NAME]    list the built-in targets, or print one as JSON
 
 Options:
 {}  --report FILE.json         record each node's outcome, the warnings and the figures
@@ -29,6 +30,7 @@ Options:
 
 Examples:
   onnx-scanify in.onnx out.onnx --verify
+  onnx-scanify in.onnx out.onnx --target opencv --shape input=1,576 --set sr=16000
   onnx-scanify in.onnx out.onnx --keep LSTM --quantize int8
   onnx-scanify in.onnx cell.onnx --expose-state --to unroll --dim T=1
 
@@ -113,6 +115,7 @@ void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Argu
     } else {
       read_value(given.value(), name, arguments.options.*flag.field);
     }
+    if (flag.is_given != nullptr) arguments.options.*flag.is_given = true;
   }
 }
 
@@ -135,6 +138,13 @@ cxxopts::ParseResult parse(const std::vector<std::string>& words) {
 }
 
 void read_command(std::vector<std::string> words, Arguments& arguments) {
+  // A model may be called "targets" too.
+  if (!words.empty() && words[0] == "targets" && words.size() <= 2 &&
+      !(words.size() == 2 && std::filesystem::is_regular_file(words[0]))) {
+    arguments.command = Command::targets;
+    if (words.size() == 2) arguments.options.target = words[1];
+    return;
+  }
   if (!words.empty() && (words[0] == "inspect" || words[0] == "compare")) {
     arguments.command = words[0] == "inspect" ? Command::inspect : Command::compare;
     words.erase(words.begin());
@@ -159,7 +169,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
   for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;
-  if (arguments.command == Command::convert && !options.verify && (options.tolerance || !options.inputs.empty())) {
+  if (arguments.command == Command::convert && !verifies(options) && (options.tolerance || !options.inputs.empty())) {
     misuse("--input and --tolerance need --verify");
   }
   return arguments;

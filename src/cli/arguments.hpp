@@ -6,7 +6,7 @@
 
 namespace scanify {
 
-enum class Command : uint8_t { convert, inspect, compare, help, version };
+enum class Command : uint8_t { convert, inspect, compare, targets, help, version };
 
 struct Arguments {
   Command command = Command::convert;

@@ -28,6 +28,7 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
 
   check_writable(path_);
   for (const auto& [name, file] : arguments.options.inputs) require_other_than(file);
+  if (arguments.options.target) require_other_than(*arguments.options.target);
   for (const fs::path& model : arguments.files) {
     require_other_than(model);
     if (fs::exists(path_)) require_other_than_data_of(model);

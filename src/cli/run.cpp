@@ -14,6 +14,7 @@
 #include "src/common.hpp"
 #include "src/flags.hpp"
 #include "src/report/text.hpp"
+#include "src/target/target_file.hpp"
 
 namespace scanify {
 namespace {
@@ -72,7 +73,20 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
   if (result.status != kDone) console.err << "error: " << result.error << '\n';
 }
 
+void print_targets(const std::optional<std::string>& name, std::ostream& out) {
+  if (name) {
+    out << built_in_target(*name);
+  } else {
+    for (const auto& [each, text] : targets()) out << fmt::format("{:<12}{}\n", each, summary_of_target(text));
+  }
+  if (!out.flush()) fail("cannot write to standard output");
+}
+
 int run(const Arguments& arguments, const Console& console) {
+  if (arguments.command == Command::targets) {
+    print_targets(arguments.options.target, console.out);
+    return kDone;
+  }
   if (arguments.command == Command::help || arguments.command == Command::version) {
     console.out << (arguments.command == Command::help ? help_text() : fmt::format("onnx-scanify {}\n", version()));
     return kDone;

@@ -9,24 +9,6 @@
 namespace scanify {
 namespace {
 
-/// The flags that would fix a size: the --dim that names it or, failing that, one for each free input.
-std::string flags_to_fix(const Size& size, Scope& scope) {
-  std::set<std::string> flags;
-  for (const ValueInfoProto& input : scope.editor().graph().input()) {
-    const auto& tensor = input.type().tensor_type();
-    const std::string by_shape = fmt::format("--shape {}=N,N,...", printable(input.name()));
-    if (!tensor.has_shape()) flags.insert(by_shape);
-    for (int axis = 0; axis < tensor.shape().dim_size(); ++axis) {
-      if (is_known(declared_fact(input).dim(axis))) continue;
-      const std::string& name = tensor.shape().dim(axis).dim_param();
-      std::string flag = names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : by_shape;
-      if (size.symbols() == Sizes{scope.fact(input.name()).dim(axis)}) return flag;
-      flags.insert(std::move(flag));
-    }
-  }
-  return fmt::to_string(fmt::join(flags, " or "));
-}
-
 Declined unknown_length(const Scan& scan, Scope& scope) {
   const std::string flags = flags_to_fix(scan.steps, scope);
   if (!flags.empty()) return decline("unrolling needs its length; give {}", flags);
@@ -116,6 +98,23 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 }
 
 }  // namespace
+
+std::string flags_to_fix(const Size& size, Scope& scope) {
+  std::set<std::string> flags;
+  for (const ValueInfoProto& input : scope.editor().graph().input()) {
+    const auto& tensor = input.type().tensor_type();
+    const std::string by_shape = fmt::format("--shape {}=N,N,...", printable(input.name()));
+    if (!tensor.has_shape()) flags.insert(by_shape);
+    for (int axis = 0; axis < tensor.shape().dim_size(); ++axis) {
+      if (is_known(declared_fact(input).dim(axis))) continue;
+      const std::string& name = tensor.shape().dim(axis).dim_param();
+      std::string flag = names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : by_shape;
+      if (size.symbols() == Sizes{scope.fact(input.name()).dim(axis)}) return flag;
+      flags.insert(std::move(flag));
+    }
+  }
+  return fmt::to_string(fmt::join(flags, " or "));
+}
 
 Declined too_many_steps(int64_t steps) {
   return decline(

@@ -1,5 +1,7 @@
 // The pass that takes each recurrence through the three stages, and reports the ones that stay.
 
+#include <algorithm>
+
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "src/import/layer/native_layer.hpp"
 #include "src/import/loop/stacking.hpp"
@@ -25,7 +27,7 @@ void leave_as_it_is(Recurrence& it, const std::string& reason, StateExposure& st
 void note_new_nodes(const Patch& patch, const Recurrence& it) {
   std::set<std::string> labels;  // The copies of a body's node share one.
   for (const NodeProto& node : patch.nodes) {
-    if (it.entry.outcome == Outcome::unrolled || is_op(node, "Scan")) {
+    if (it.entry.outcome == Outcome::unrolled || is_any_op(node, {"Loop", "Scan"})) {
       labels.insert(it.job.editor.names().original(label_of(node)));
     }
   }
@@ -39,12 +41,7 @@ void remember_output_facts(const Scan& scan, Graph& graph) {
   for (const Scan::State& state : scan.states) {
     if (!state.last.empty()) graph.remember(state.last, state.fact);
   }
-  for (const Scan::ScannedTensor& output : scan.outputs) {
-    Sizes shape = output.fact.shape.value_or(Sizes());
-    shape.insert(shape.begin(), scan.steps);
-    graph.remember(output.whole,
-                   {.type = output.fact.type, .shape = shape, .runtimes_disagree = output.fact.runtimes_disagree});
-  }
+  for (const Scan::ScannedTensor& output : scan.outputs) graph.remember(output.whole, scan.fact_of_all_steps(output));
 }
 
 std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
@@ -53,13 +50,14 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
     leave_as_it_is(it, scans.declined().reason, states);
     return std::nullopt;
   }
-  bool has_changed = !is_op(it.site.node, "Scan") || it.is_unrolled();
+  bool has_changed = !is_op(it.site.node, "Scan") || it.form() != Form::scan ||
+                     (!it.is_kept && it.job.target && !it.job.may_be_in_result(it.site.node, it.site.graph));
   for (Scan& scan : *scans) has_changed |= transform_stage(scan, it, states);
   if (!has_changed) {
     it.entry.reason = "no flag changes it";
     return std::nullopt;
   }
-  if (!it.is_kept) it.entry.outcome = it.is_unrolled() ? Outcome::unrolled : Outcome::scan;
+  if (!it.is_kept) it.entry.outcome = outcome_of(it.form());
   if (is_op(it.site.node, "Loop")) remember_output_facts(scans->front(), it.site.graph);
   for (Scan& scan : *scans) emit_stage(std::move(scan), it);
   Patch patch = it.factory->take_patch();
@@ -76,15 +74,43 @@ std::optional<Patch> as_native_layer(Recurrence& it, StateExposure& states) {
   return it.factory->take_patch();
 }
 
+/// Leaves the layer the operator it is, if the target runs that right and no flag needs it taken apart.
+std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& states) {
+  const Job& job = it.job;
+  if (!job.target || job.is_form_given() || job.quantizes() || !it.site.graph.is_read(it.site.node))
+    return std::nullopt;
+  const auto is_restricted = [&](const char* subject) {
+    return job.target->restricts(it.site.node.op_type(), subject);
+  };
+  if (it.exposes_state && std::ranges::any_of(std::array{"initial_h", "initial_c", "Y_h", "Y_c"}, is_restricted))
+    return std::nullopt;
+  const Layer layer = read_layer(it.site.node, it.site.graph, !it.site.is_conditional);
+  NativeLayer native(it.site, layer);
+  native.spell_plainly();
+  if (!job.may_be_in_result(native.node(), it.site.graph)) return std::nullopt;
+  describe(layer, it.site.graph, it.entry);
+  it.entry.outcome = Outcome::native;
+  it.entry.reason = "the target runs it";
+  states.expose(native, it.site, it.start_patch());
+  it.factory->add(native.node());
+  return it.factory->take_patch();
+}
+
+std::optional<Patch> convert_layer(Recurrence& it, StateExposure& states) {
+  if (it.is_kept) return as_native_layer(it, states);
+  std::optional<Patch> patch = as_layer_of_the_target(it, states);
+  return patch ? patch : through_the_stages(it, states);
+}
+
 std::optional<Patch> convert_recurrence(const Site& site, Job& job, StateExposure& states) {
   Recurrence it{site, job, job.report.enter(site.node, site.location), job.kept.contains(site.node),
                 states.asks_for(site.node)};
   std::optional<Patch> patch;
   try {
-    patch = it.is_kept && is_layer(site.node) ? as_native_layer(it, states) : through_the_stages(it, states);
+    patch = is_layer(site.node) ? convert_layer(it, states) : through_the_stages(it, states);
   } catch (const InputError& error) {
     // An invalid node. The pass goes on, so that the user hears of all of them at once.
-    const bool had_to_go = is_layer(site.node) ? !it.is_kept : is_op(site.node, "Scan") && it.is_unrolled();
+    const bool had_to_go = is_layer(site.node) ? !it.is_kept : is_op(site.node, "Scan") && it.form() != Form::scan;
     const bool is_refused = had_to_go || it.entry.outcome != Outcome::kept;
     leave_as_it_is(it, error.what(), states);
     it.entry.outcome = is_refused ? Outcome::refused : Outcome::kept;

@@ -40,7 +40,7 @@ void describe(const Scan& scan, Scope& outer, NodeReport& entry) {
 
 void warn_about(const Layer& layer, const Site& site, Job& job) {
   const auto warn = [&](const std::string& text) { job.report.warn(label_of(site.node), text); };
-  if (layer.direction != "forward" && job.editor.opset() < 10 && !job.unrolls()) {
+  if (layer.direction != "forward" && job.final_opset < 10 && job.form == Form::scan && !job.target) {
     warn("at opset 9 a backward Scan needs direction attributes, which some runtimes ignore; --opset 10 avoids them");
   }
   if (layer.runtime_misreads_defaults) {

@@ -1,5 +1,7 @@
+#include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/pipeline/stages.hpp"
+#include "src/scan/forward.hpp"
 
 namespace scanify {
 namespace {
@@ -12,12 +14,36 @@ void fall_back_on_declared_length(Scan& scan, const Recurrence& it) {
                       counted(declared->second, "step")));
 }
 
+bool runs_as_a_scan(const Scan& scan, const Recurrence& it) {
+  NodeFactory trial = it.factory->body();
+  emit_scan(scan, trial);
+  Nodes nodes = trial.take_body();
+  Graph graph(it.factory->scope(), nodes, {});
+  return it.job.may_be_in_result(nodes[0], graph);
+}
+
+/// A target that has Scan may still not run this one.
+Form form_of_this_scan(Scan& scan, const Recurrence& it) {
+  const Job& job = it.job;
+  if (!job.target || it.form() != Form::scan || it.is_kept || runs_as_a_scan(scan, it)) return it.form();
+  run_forward_along_first_axis(scan, *it.factory);
+  if (job.is_form_given() || runs_as_a_scan(scan, it)) return Form::scan;
+  if (job.target->has("Loop")) return Form::loop;
+  return job.unroller.obstacle(scan, it.factory->scope()) ? Form::scan : Form::unroll;
+}
+
 }  // namespace
 
 void emit_stage(Scan scan, Recurrence& recurrence) {
   if (scan.states.empty() && scan.outputs.empty()) return;
   NodeFactory& factory = *recurrence.factory;
-  if (recurrence.is_unrolled()) {
+  const Form form = form_of_this_scan(scan, recurrence);
+  if (form != recurrence.form()) recurrence.entry.outcome = outcome_of(form);
+  if (form == Form::loop) {
+    emit_loop(std::move(scan), factory);
+    return;
+  }
+  if (form == Form::unroll) {
     fall_back_on_declared_length(scan, recurrence);
     const Obstacle obstacle = recurrence.job.unroller.obstacle(scan, factory.scope());
     if (!obstacle) {

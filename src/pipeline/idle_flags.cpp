@@ -11,13 +11,17 @@ void report_idle_flags(Job& job) {
   // What else could give the flags that change Scans something to act on.
   std::string advice = keeps_any ? "; --keep leaves its nodes as they are" : "";
   const auto needs_loops = [](const NodeReport& entry) { return entry.reason.find("--loops") != std::string::npos; };
-  if (!job.options.loops && any(needs_loops)) advice += "; add --loops for the model's Loops";
+  if (!job.converts_loops() && any(needs_loops)) advice += "; add --loops for the model's Loops";
 
   if (job.quantizes() && !any(&NodeReport::quantized)) {
     job.report.warn("--quantize int8 found nothing that it could quantize" + advice);
   }
-  if (job.unrolls() && !any([](const NodeReport& entry) { return entry.outcome == Outcome::unrolled; })) {
+  if (job.options.to == Form::unroll &&
+      !any([](const NodeReport& entry) { return entry.outcome == Outcome::unrolled; })) {
     job.report.warn("--to unroll found nothing that it could unroll" + advice);
+  }
+  if (job.options.to == Form::loop && !any([](const NodeReport& entry) { return entry.outcome == Outcome::loop; })) {
+    job.report.warn("--to loop found nothing that it could make a Loop" + advice);
   }
   if (job.options.loops && !any([](const NodeReport& entry) { return entry.op == "Loop"; })) {
     job.report.warn("--loops found no Loop");

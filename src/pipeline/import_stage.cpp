@@ -17,8 +17,11 @@ Scans from_layer(Recurrence& it) {
   NodeFactory& factory = it.start_patch();
   if (!is_needed(it)) return {};
   warn_about(layer, it.site, it.job);
-  const bool reverses = it.job.editor.opset() >= 10 && !it.is_unrolled();
-  return import_layer(it.site, layer, reverses ? Backward::reversed_tensors : Backward::direction_attributes, factory);
+  const std::optional<Target>& target = it.job.target;
+  const bool can_reverse = it.job.final_opset >= 10 && (!target || target->has("Slice") || target->has("Gather"));
+  const Backward backward =
+      can_reverse && !it.is_unrolled() ? Backward::reversed_tensors : Backward::direction_attributes;
+  return import_layer(it.site, layer, {backward, it.form() == Form::loop}, factory);
 }
 
 OrDeclined<Scans> from_scan(Recurrence& it) {
@@ -31,11 +34,12 @@ OrDeclined<Scans> from_scan(Recurrence& it) {
   return Scans{std::move(scan)};
 }
 
-/// A Loop that walks nothing gains nothing as a Scan, but it can be unrolled. `not_a_walk` is why `import_loop`
-/// declined.
+/// A Loop that walks nothing gains nothing as a Scan, unless the target has no Loop, but it can be unrolled.
+/// `not_a_walk` is why `import_loop` declined.
 OrDeclined<Scan> from_counted_loop(Recurrence& it, const Declined& not_a_walk) {
   OrDeclined<Scan> scan = import_counted_loop(it.site, it.start_patch());
   if (!scan) return not_a_walk;
+  if (it.form() == Form::scan && it.job.target && !it.job.target->has("Loop")) return scan;
   const Obstacle obstacle = it.job.unroller.obstacle(*scan, it.factory->scope());
   if (it.is_unrolled()) return obstacle ? *obstacle : std::move(scan);
   if (obstacle) return not_a_walk;
@@ -54,7 +58,7 @@ Declined without_the_loops_flag(Recurrence& it) {
 
 OrDeclined<Scans> from_loop(Recurrence& it) {
   if (it.is_kept) return Declined{std::string(kKeptByName)};
-  if (!it.job.options.loops) return without_the_loops_flag(it);
+  if (!it.job.converts_loops()) return without_the_loops_flag(it);
   OrDeclined<Scan> scan = import_loop(it.site, it.start_patch());
   if (!scan) scan = from_counted_loop(it, scan.declined());
   if (!scan) return scan.declined();

@@ -7,8 +7,15 @@
 #include "src/emit/unroll.hpp"
 #include "src/pipeline/selection.hpp"
 #include "src/report/builder.hpp"
+#include "src/target/target.hpp"
 
 namespace scanify {
+
+inline constexpr int kOldestOpset = 7;
+// The first opsets with Scan, with DequantizeLinear, and with DynamicQuantizeLinear.
+inline constexpr int kScanOpset = 9;
+inline constexpr int kDequantizeOpset = 10;
+inline constexpr int kInt8Opset = 11;
 
 /// The location and the label of a node.
 using NodeAddress = std::pair<std::string, std::string>;
@@ -18,23 +25,34 @@ using NodeAddress = std::pair<std::string, std::string>;
 using DeclaredLengths = std::map<NodeAddress, int64_t>;
 
 struct Job {
-  Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
-      : editor(model), dims(std::move(dims)), options(options), report(report), kept("--keep", options.keep, inlined) {}
+  Job(Model& model, Dims dims, const Options& options, ReportBuilder& report);
 
-  bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty(); }
-  bool unrolls() const { return options.to == Form::unroll; }
+  bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty() || !options.set.empty(); }
+  bool unrolls() const { return form == Form::unroll; }
   bool quantizes() const { return options.quantize != Quantize::none; }
-  /// Before opset 9 a Scan had a batch axis, and is left alone. Only unrolling, which must remove every Scan, fails on
-  /// it.
+  bool converts_loops() const { return options.loops || target; }
+  bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty(); }
+  bool lowers_opset() const { return final_opset < editor.opset(); }
+  /// Whether the user chose the form, and not the target.
+  bool is_form_given() const { return !target || options.is_form_given || options.to != Form::scan; }
+  /// Before opset 9 a Scan had a batch axis, and is left alone. Only the other forms, which must remove every Scan,
+  /// fail on it.
   bool may_change_existing_scans() const {
-    return unrolls() || ((quantizes() || options.expose_state) && input_opset >= 9);
+    return form != Form::scan || ((quantizes() || options.expose_state || target) && input_opset >= 9);
   }
+  /// Whether 8-bit weights can be multiplied as they are.
+  bool has_integer_products() const;
+  /// Whether the target runs the node right, and the final opset has it.
+  bool may_be_in_result(const NodeProto& node, Graph& graph) const;
 
   Editor editor;
   int input_opset = editor.opset();
   Dims dims;  // Those that --dim and --shape have fixed in the inputs.
   const Options& options;
   ReportBuilder& report;
+  std::optional<Target> target;
+  Form form = options.to;
+  int final_opset = input_opset;  // `prepare` settles it, and raises the model at least that far.
   Inlined inlined;
   Selection kept;
   Unroller unroller;
@@ -46,12 +64,14 @@ struct Job {
   std::set<size_t> replaced_entries;
   /// From the original label of an emitted node to that index.
   std::multimap<std::string, size_t> entries_by_new_node;
+  /// The values that --quantize has put behind a DequantizeLinear.
+  NameSet dequantized_weights;
   bool has_replaced_nodes = false;
   bool has_invalid_node = false;
 };
 
-/// Inlines the functions that later steps must see into, raises the opset as far as they need, and corrects the
-/// declared shapes.
+/// Inlines the functions that later steps must see into, raises the opset as far as they need, corrects the declared
+/// shapes and, if the model is to be simplified, folds its constants.
 void prepare(Job& job);
 
 /// Finds the declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are unrolled
@@ -63,6 +83,16 @@ void convert_recurrences(Job& job);
 
 /// Reports the nodes of which pruning has left nothing.
 void report_removed(Job& job);
+
+/// A runtime checks every branch as it loads a model, also one that no run takes. So this fails if the sizes that were
+/// fixed do not fit one.
+void require_valid_branches(Job& job);
+
+/// Simplifies the converted model, respells what the target lacks, and lowers the opset, as far as each is asked for.
+void fit_to_the_runtime(Job& job);
+
+/// Counts the result's nodes, and warns if they are many.
+void report_operators(Job& job);
 
 /// Warns of each flag that found nothing to act on.
 void report_idle_flags(Job& job);

@@ -6,15 +6,15 @@
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
+#include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
+#include "src/flags.hpp"
 #include "src/pipeline/job.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
 #include "src/target/onnxruntime/reshapes.hpp"
 
 namespace scanify {
 namespace {
-
-constexpr int kOldestOpset = 7;
 
 /// Returns the sizes that were fixed, by name.
 Dims apply_input_options(Model& model, const Options& options) {
@@ -27,7 +27,12 @@ Dims apply_input_options(Model& model, const Options& options) {
   }
   raise_to_ir_4(model.proto);
   if (options.freeze_initializers) freeze_initializers(model.proto);
-  return fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
+  GraphProto& graph = *model.proto.mutable_graph();
+  const FixedInputs fixed = fix_inputs(graph, options.dims, options.shapes, options.set);
+  for (const auto& [name, value] : fixed.values) set_default(model, name, value);
+  remove_where(*graph.mutable_input(),
+               [&](const ValueInfoProto& input) { return fixed.values.contains(input.name()); });
+  return fixed.dims;
 }
 
 /// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
@@ -63,6 +68,7 @@ std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options&
   options.freeze_initializers = given.freeze_initializers;
   options.dims = given.dims;
   options.shapes = given.shapes;
+  options.set = given.set;
   ReportBuilder report;
   try {
     Job job(model, apply_input_options(model, options), options, report);
@@ -76,8 +82,9 @@ std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options&
   return entries;
 }
 
-void rewrite_model(Model& model, const Options& options, ReportBuilder& report) {
-  const bool leaves_loops = !options.loops && has_op(model.proto.graph().node(), "Loop");
+/// Returns the model as it was before `fit_to_the_runtime`, if that ran and the result is to be verified.
+std::optional<Model> rewrite_model(Model& model, const Options& options, ReportBuilder& report) {
+  const bool leaves_loops = !options.loops && !options.target && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
   if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
     report.warn("--freeze-initializers found no initializer that is also an input");
@@ -87,7 +94,7 @@ void rewrite_model(Model& model, const Options& options, ReportBuilder& report) 
 
   prepare(job);
   if (job.unrolls()) plan_unrolling(job);
-  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor);
+  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
   fold_before_the_runtime(job);
@@ -95,8 +102,17 @@ void rewrite_model(Model& model, const Options& options, ReportBuilder& report) 
   job.editor.prune();
   report_removed(job);
   report.require_none_refused();
+  require_valid_branches(job);
   report_idle_flags(job);
   job.editor.constants().place(model);
+
+  std::optional<Model> with_layers;
+  if (job.simplifies() || job.lowers_opset()) {
+    if (verifies(options)) with_layers = model;
+    fit_to_the_runtime(job);
+  }
+  report_operators(job);
+  return with_layers;
 }
 
 /// The checker does not compare a function's body with its calls, so some faults show only once it is inlined.
@@ -122,12 +138,12 @@ void check(Model& result, const Model& original, ReportBuilder& report) {
 
 }  // namespace
 
-Model converted(const Model& original, const Options& options, ReportBuilder& report) {
-  Model model = original;
-  resolve_conflicting_imports(model, report);
-  rewrite_model(model, options, report);
-  check(model, original, report);
-  return model;
+ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report) {
+  ConvertedModel result{original};
+  resolve_conflicting_imports(result.model, report);
+  result.with_layers = rewrite_model(result.model, options, report);
+  check(result.model, original, report);
+  return result;
 }
 
 void inspect_nodes(Model model, ReportBuilder& report) {

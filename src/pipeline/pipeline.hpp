@@ -6,8 +6,14 @@
 
 namespace scanify {
 
+struct ConvertedModel {
+  Model model;
+  /// For verifying a model that was simplified or respelled: as it was before, with each layer's outputs still in it.
+  std::optional<Model> with_layers;
+};
+
 /// The converted model, checked. Fails if a node is refused.
-Model converted(const Model& original, const Options& options, ReportBuilder& report);
+ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report);
 
 /// Fills in the report as a conversion with `loops` would.
 void inspect_nodes(Model model, ReportBuilder& report);

@@ -3,7 +3,8 @@
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
-#include "onnx_rewrite/passes/raise_opset.hpp"
+#include "onnx_rewrite/passes/opset/raise_opset.hpp"
+#include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/import/loop/import_loop.hpp"
 #include "src/import/recurrence.hpp"
@@ -12,11 +13,8 @@
 namespace scanify {
 namespace {
 
-constexpr int kScanOpset = 9;
-constexpr int kInt8Opset = 11;
-
 bool may_be_rewritten(const NodeProto& node, const Job& job) {
-  if (is_op(node, "Loop")) return job.options.loops && !job.kept.contains(node);
+  if (is_op(node, "Loop")) return job.converts_loops() && !job.kept.contains(node);
   const bool is_looked_at = is_layer(node) || (is_op(node, "Scan") && job.may_change_existing_scans());
   return is_looked_at && (!job.kept.contains(node) || job.options.expose_state);
 }
@@ -27,7 +25,7 @@ bool will_emit_nodes(const Site& site, const Job& job) {
   NodeFactory discarded(site.graph, "trial");
   NodeFactory also_discarded(site.graph, "trial");
   try {
-    return import_loop(site, discarded) || (job.unrolls() && import_counted_loop(site, also_discarded));
+    return import_loop(site, discarded) || ((job.unrolls() || job.target) && import_counted_loop(site, also_discarded));
   } catch (const InputError&) {
     return false;
   }
@@ -59,19 +57,46 @@ int needed_opset(Job& job) {
   return needed;
 }
 
-int target_opset(Job& job) {
+/// The opset that the result should have, unless the conversion needs a later one.
+int wanted_opset(const Job& job) {
   const int own = job.editor.opset();
   const int asked = job.options.opset.value_or(own);
-  if (asked < own) fail("--opset {} is below the model's opset {}, and an opset cannot be lowered", asked, own);
   if (asked > std::max(own, newest_opset())) {
     fail("--opset {} is past {}, the newest that is known", asked, newest_opset());
   }
+  if (job.options.opset && asked < kOldestOpset)
+    fail("--opset {} is below {}, the oldest that can be written", asked, kOldestOpset);
+  if (!job.target) return asked;
+  const int oldest = std::min(job.target->oldest_opset.value_or(0), newest_opset());
+  const int allowed =
+      std::min(std::max(asked, oldest), job.target->newest_opset.value_or(std::numeric_limits<int>::max()));
+  if (job.options.opset && allowed != asked) {
+    job.report.warn(
+        fmt::format("--opset {} is not for {}, whose nearest is {}", asked, quote(job.target->name), allowed));
+  }
+  return job.options.opset.value_or(allowed);
+}
+
+/// Sets the final opset, and returns the one at which the model is converted.
+int settle_opsets(Job& job) {
+  const int own = job.editor.opset();
+  const int wanted = wanted_opset(job);
   const int needed = needed_opset(job);
-  if (needed > asked) {
+  const int working = std::max({own, wanted, needed});
+  // Only a Scan needs opset 9 for good. A straight line or a Loop is made at that opset, and can be lowered again.
+  const bool goes_back = job.options.opset && job.form != Form::scan && needed == kScanOpset;
+  if (wanted < own || goes_back) {
+    job.final_opset = wanted;
+  } else if (job.target) {
+    job.final_opset = std::max(wanted, std::min(working, job.target->newest_opset.value_or(working)));
+  } else {
+    job.final_opset = working;
+  }
+  if (job.final_opset > wanted && (!job.target || job.options.opset)) {
     job.report.warn(fmt::format("the result has opset {}, the first with {}", needed,
                                 needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
   }
-  return std::max(asked, needed);
+  return working;
 }
 
 void correct_declared_sizes(Job& job) {
@@ -86,21 +111,25 @@ void correct_declared_sizes(Job& job) {
     job.report.warn(
         "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
   }
+  // It also folds them into the Shape that counts a Loop's steps, where a stale one would go unnoticed.
+  if (changes && job.form == Form::loop) clear_unconfirmed_sizes(job.editor);
 }
 
 }  // namespace
 
 void prepare(Job& job) {
   const int own = job.editor.opset();
-  const int target = target_opset(job);
+  const int working = settle_opsets(job);
+  const bool inlines_all = job.simplifies() || job.final_opset < working;
   job.inlined = inline_functions(job.editor, [&](const NodeProto& node) {
-    return may_be_rewritten(node, job) || is_affected_by_raising(node, own, target);
+    return inlines_all || may_be_rewritten(node, job) || is_affected_by_raising(node, own, working);
   });
   for (const std::string& name : job.inlined.uncalled) {
     job.report.warn(name, "nothing calls this function, so it is left out");
   }
-  raise_opset(job.editor, target);
+  raise_opset(job.editor, working);
   correct_declared_sizes(job);
+  if (job.simplifies()) fold_constants(job.editor);
 }
 
 }  // namespace scanify

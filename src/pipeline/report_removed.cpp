@@ -9,7 +9,7 @@ void report_removed(Job& job) {
   const Nodes& nodes = job.editor.graph().node();
   std::vector<bool> has_new_nodes(entries.size());
   for_each_node(nodes, [&](const NodeProto& node) {
-    if (!job.unrolls() && !is_op(node, "Scan")) return;
+    if (!job.unrolls() && !job.target && !is_any_op(node, {"Loop", "Scan"})) return;
     const auto [first, end] = job.entries_by_new_node.equal_range(job.editor.names().original(label_of(node)));
     for (auto entry = first; entry != end; ++entry) has_new_nodes[entry->second] = true;
     job.entries_by_new_node.erase(first, end);

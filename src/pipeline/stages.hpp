@@ -21,9 +21,16 @@ struct Recurrence {
 
   /// Drops what was built so far.
   NodeFactory& start_patch() { return *(factory = std::make_unique<NodeFactory>(site.graph, entry.name)); }
-  bool is_unrolled() const { return job.unrolls() && !is_kept; }
+  /// A Scan that --keep names stays one.
+  Form form() const { return is_kept ? Form::scan : job.form; }
+  bool is_unrolled() const { return form() == Form::unroll; }
   void warn(const std::string& text) const { job.report.warn(entry.name, text); }
 };
+
+inline Outcome outcome_of(Form form) {
+  if (form == Form::unroll) return Outcome::unrolled;
+  return form == Form::loop ? Outcome::loop : Outcome::scan;
+}
 
 using Scans = std::vector<Scan>;
 

@@ -24,12 +24,25 @@ bool apply_int8(Scan& scan, Recurrence& it) {
   return true;
 }
 
+bool apply_int8_to_weights(Scan& scan, Recurrence& it) {
+  OrDeclined<NameSet> weights = store_weights_in_int8(scan, *it.factory);
+  if (!weights) {
+    it.warn("stays in floating point, because " + weights.declined().reason);
+    return false;
+  }
+  it.job.dequantized_weights.merge(*weights);
+  return it.entry.quantized = true;
+}
+
 }  // namespace
 
 bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states) {
   bool has_changed = states.expose(scan, recurrence.site, *recurrence.factory);
   if (recurrence.is_kept) return has_changed;
-  if (recurrence.job.quantizes()) has_changed |= apply_int8(scan, recurrence);
+  if (recurrence.job.quantizes()) {
+    has_changed |=
+        recurrence.job.has_integer_products() ? apply_int8(scan, recurrence) : apply_int8_to_weights(scan, recurrence);
+  }
   recurrence.entry.quantized |= multiplies_in_8_bits(scan);
   return has_changed;
 }

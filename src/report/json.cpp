@@ -21,7 +21,7 @@ Json list_of(const std::vector<Item>& items, Json (*convert)(const Item&)) {
 }
 
 Json node_json(const NodeReport& node) {
-  constexpr std::array kOutcomes = {"scan", "unrolled", "kept", "refused", "removed"};
+  constexpr std::array kOutcomes = {"scan", "unrolled", "kept", "refused", "removed", "loop", "native"};
   return {{"name", node.name},
           {"op", node.op},
           {"location", node.location},
@@ -67,7 +67,9 @@ std::string to_json(const Report& report) {
                      {"states", list_of(report.states, state_json)},
                      {"warnings", report.warnings},
                      {"verification", report.verification ? verification_json(*report.verification) : Json()},
-                     {"files", list_of(report.files, file_json)}};
+                     {"files", list_of(report.files, file_json)},
+                     {"operators", report.operators},
+                     {"unsupported", report.unsupported}};
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 

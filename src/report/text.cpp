@@ -41,10 +41,12 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
 }
 
 std::string outcome_text(const NodeReport& node) {
-  if (node.outcome == Outcome::kept || node.outcome == Outcome::refused) return "stays: " + node.reason;
+  if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native)
+    return "stays: " + node.reason;
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
-  const char* scans = node.direction == "bidirectional" ? "-> 2 Scans" : "-> Scan";
-  return fmt::format("{}{}", node.outcome == Outcome::unrolled ? "-> unrolled" : scans, node.quantized ? ", int8" : "");
+  const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
+  const std::string nodes = node.direction == "bidirectional" ? counted(2, op) : op;
+  return fmt::format("-> {}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes, node.quantized ? ", int8" : "");
 }
 
 std::string convertibility_text(const NodeReport& node) {
@@ -56,6 +58,16 @@ std::string convertibility_text(const NodeReport& node) {
 std::string weights_text(const NodeReport& node) {
   if (!node.constant_weights) return "-";
   return *node.constant_weights ? "constant" : "run-time";
+}
+
+void print_operators(const std::map<std::string, int64_t>& operators, std::ostream& out) {
+  int64_t nodes = 0;
+  std::vector<std::string> counts;
+  for (const auto& [op, count] : operators) {
+    nodes += count;
+    counts.push_back(fmt::format("{} {}", count, printable(op)));
+  }
+  if (nodes > 0) out << fmt::format("{}: {}\n", counted(nodes, "node"), fmt::join(counts, ", "));
 }
 
 std::string figure(double value) { return fmt::format("{:.1e}", value); }
@@ -82,6 +94,7 @@ void print_summary(const Report& report, std::ostream& out) {
                       state.has_default ? "starts at its learned default" : "start it at zeros"});
   }
   print_table(states, out);
+  print_operators(report.operators, out);
 }
 
 void print_inspection(const Report& report, std::ostream& out) {

@@ -101,6 +101,7 @@ class Profiler {
     }
     if (is_op(node, "Cast")) profile_.types.push_back(site.graph.fact(output_of(node, 0)).type);
     if (is_op(node, "MatMulInteger")) profile_.has_8_bit_products = true;
+    if (is_op(node, "DequantizeLinear") && site.graph.constant(input_of(node, 0))) ++profile_.dequantized_constants;
     if (is_8_bit_lstm(node)) profile_.has_8_bit_lstm = true;
     if (site.is_conditional && is_recurrence(node)) {
       profile_.conditional.push_back(label_of(node));

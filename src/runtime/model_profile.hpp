@@ -30,6 +30,7 @@ struct ModelProfile {
   std::vector<Type> types;  // Of its inputs and Casts, and those that its layers compute in.
   bool has_8_bit_products = false;
   bool has_8_bit_lstm = false;
+  int dequantized_constants = 0;
   std::vector<std::string> conditional;  // Recurrences that a run may not reach.
 };
 

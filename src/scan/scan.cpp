@@ -41,6 +41,12 @@ bool depends_only_on_position(const Scan::ScannedTensor& input, Scope& scope) {
 
 }  // namespace
 
+Fact Scan::fact_of_all_steps(const ScannedTensor& tensor) const {
+  Fact fact{.type = tensor.fact.type, .shape = tensor.fact.shape, .runtimes_disagree = tensor.fact.runtimes_disagree};
+  if (fact.shape) fact.shape->insert(fact.shape->begin(), steps);
+  return fact;
+}
+
 Obstacle Scan::why_not_streamable(Scope& scope) const {
   if (needs_whole_sequence) return needs_whole_sequence;
   if (std::ranges::any_of(inputs, &ScannedTensor::backward) || std::ranges::any_of(outputs, &ScannedTensor::backward)) {

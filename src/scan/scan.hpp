@@ -45,6 +45,9 @@ struct Scan final : Stateful {
   /// Why it cannot be streamed, if the importer knows a reason, as for the forward half of a bidirectional layer.
   Obstacle needs_whole_sequence;
 
+  /// Of one of its inputs or outputs, with the steps along the first axis.
+  Fact fact_of_all_steps(const ScannedTensor& tensor) const;
+
   Size length() const override { return steps; }
   Obstacle why_not_streamable(Scope& scope) const override;
   std::vector<OuterState> outer_states() const override;

@@ -24,6 +24,7 @@ Arithmetic::Arithmetic(const ModelProfile& expected, const ModelProfile& actual)
   if (is_8_bit(expected) || is_8_bit(actual)) {
     tolerance_of_8_bits_ = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
   }
+  if (actual.dequantized_constants > expected.dequantized_constants) tolerance_of_8_bits_ = 0.1;
   for (const ModelProfile* profile : {&expected, &actual}) {
     for (const Type type : profile->types) coarsest_ = coarser(coarsest_, allowance_of(type));
   }

@@ -72,7 +72,7 @@ Windows windows_of(Model model, const std::map<std::string, Piece>& inputs, int6
     Shape& shape = shapes[name] = piece.shape;
     if (piece.time_axis) shape[*piece.time_axis] *= pieces;
   }
-  fix_inputs(*model.proto.mutable_graph(), {}, shapes);
+  fix_inputs(*model.proto.mutable_graph(), {}, shapes, {});
   Editor editor(model);
   inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
   Windows windows;

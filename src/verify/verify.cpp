@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "src/verify/layers.hpp"
 #include "src/verify/outputs.hpp"
@@ -18,9 +19,26 @@ using Labels = std::set<std::string>;
 /// Inputs this much larger saturate a layer, which then forgets its past and stops being chaotic.
 constexpr double kLargerInputFactor = 30;
 
+/// An input that --set names stays one, with that value as its default, so that the runtime folds nothing for it.
+Model with_settings(Model model, const CompareOptions& options, bool must_have_them) {
+  std::map<std::string, std::string> settings = options.set;
+  GraphProto inputs;
+  *inputs.mutable_input() = model.proto.graph().input();
+  const auto is_absent = [&](const auto& setting) {
+    return std::ranges::count(inputs.input(), setting.first, &ValueInfoProto::name) == 0;
+  };
+  if (!must_have_them) std::erase_if(settings, is_absent);
+  if (settings.empty()) return model;
+  raise_to_ir_4(model.proto);
+  const FixedInputs fixed = must_have_them ? fix_inputs(inputs, options.dims, options.shapes, settings)
+                                           : fix_inputs(inputs, {}, {}, settings);
+  for (const auto& [name, value] : fixed.values) set_default(model, name, value);
+  return model;
+}
+
 /// The sizes only choose the inputs: the original runs as it is.
 ModelProfile sized_profile(Model model, const CompareOptions& options) {
-  fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes);
+  fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes, options.set);
   return profile_of(std::move(model));
 }
 
@@ -92,6 +110,7 @@ class Comparer {
     Trials trials = run_trials({original_, expected_, actual_}, feeder_, states_);
     note(trials.notes);
     result_.runs = trials.runs_with_finite_values;
+    keep_samples(trials);
     if (states_.empty()) trials.actual.reset();  // It may be large.
     judge_layers(trials);
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
@@ -102,6 +121,17 @@ class Comparer {
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
       note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
+    }
+  }
+
+  void keep_samples(const Trials& trials) {
+    if (conversion_ == nullptr || conversion_->samples == nullptr) return;
+    std::vector<Sample>& samples = *conversion_->samples;
+    samples.clear();
+    for (int at = 0; at < trials.runs_with_finite_values; ++at)
+      samples.push_back(sample_of(trials.runs[at], actual_.proto.graph()));
+    if (!samples.empty() && std::ssize(samples[0].outputs) < actual_.proto.graph().output_size()) {
+      note({"the samples end before the first output that is no tensor of numbers"});
     }
   }
 
@@ -129,7 +159,8 @@ class Comparer {
       return labels;
     }
     for (const NodeReport& node : conversion_->report.nodes) {
-      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled) labels.insert(node.name);
+      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop)
+        labels.insert(node.name);
     }
     return labels;
   }
@@ -143,8 +174,11 @@ class Comparer {
     }
     Labels left = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !left.contains(value.layer); });
-    compare_layers({expected_, actual_, values, trials.optimization, arithmetic_, !options_.tolerance}, trials.runs,
-                   result_);
+    std::optional<Model> with_layers = conversion_ != nullptr ? conversion_->with_layers : std::nullopt;
+    if (with_layers) make_runnable(*with_layers);
+    compare_layers(
+        {expected_, with_layers.value_or(actual_), values, trials.optimization, arithmetic_, !options_.tolerance},
+        trials.runs, result_);
 
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
@@ -226,7 +260,9 @@ class Comparer {
 
 Verification compare_models(Model expected, Model actual, const CompareOptions& options,
                             const ConversionDetails* conversion) {
-  return Comparer(std::move(expected), std::move(actual), options, conversion).run();
+  return Comparer(with_settings(std::move(expected), options, true), with_settings(std::move(actual), options, false),
+                  options, conversion)
+      .run();
 }
 
 }  // namespace scanify

@@ -4,6 +4,7 @@
 #include "scanify/options.hpp"
 #include "scanify/report.hpp"
 #include "src/common.hpp"
+#include "src/verify/samples.hpp"
 
 namespace scanify {
 
@@ -12,6 +13,10 @@ struct ConversionDetails {
   const Report& report;
   /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
   std::optional<Model> unquantized;
+  /// The second model before a pass removed its layers' outputs, if one may have.
+  std::optional<Model> with_layers;
+  /// If given, gets each run that was compared.
+  std::vector<Sample>* samples = nullptr;
 };
 
 /// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.

@@ -19,8 +19,8 @@ constexpr int64_t kMaxStoredRepeats = 2048;
 /// axis.
 class LayerImporter {
  public:
-  LayerImporter(const Layer& layer, Backward backward, NodeFactory& factory)
-      : layer_(layer), backward_(backward), f_(factory) {
+  LayerImporter(const Layer& layer, LayerNeeds needs, NodeFactory& factory)
+      : layer_(layer), needs_(needs), f_(factory) {
     x_ = time_first(in_compute_type(layer, f_.value(layer.x), f_));
     if (has_padding()) {
       lengths_ = f_.unsqueeze(f_.folded(layer.lengths), {1});
@@ -49,6 +49,8 @@ class LayerImporter {
   Size steps() { return f_.fact(x_).dim(0); }
   Size batch() { return f_.fact(x_).dim(1); }
 
+  bool may_have_no_steps() { return needs_.may_have_no_steps && steps().if_known().value_or(0) == 0; }
+
   bool has_padding() {
     if (layer_.lengths.empty()) return false;
     const std::optional<Tensor> lengths = f_.scope().constant(layer_.lengths);
@@ -58,7 +60,7 @@ class LayerImporter {
   /// Y and the last states of one direction.
   Values add_scan(int64_t direction) {
     const bool backward = layer_.is_backward(direction);
-    const bool by_attribute = backward && backward_ == Backward::direction_attributes;
+    const bool by_attribute = backward && needs_.backward == Backward::direction_attributes;
     NodeFactory f = f_.section(backward ? "backward" : "forward");
     NodeFactory body = f.body();
     const auto in_order = [&](const Value& sequence) {
@@ -113,7 +115,7 @@ class LayerImporter {
     remove_dead_code(scan);
 
     if (results[0]) results[0] = f_.value(in_order(results[0]).name);
-    return is_not_padding_ ? masked(results, scan) : results;
+    return is_not_padding_ || may_have_no_steps() ? masked(results, scan) : results;
   }
 
   /// The initial state as a constant, if it is one of a fixed shape. The exporter's nodes that built it can then go.
@@ -139,6 +141,7 @@ class LayerImporter {
       if (batch() == 1 || f.fact(given).dim(layer_.batch_axis()) != 1) return row;
     }
     if (all_known({batch(), layer_.hidden_size})) return for_each_row(row, f);
+    if (may_have_no_steps()) return f.op("Expand", {row, f.concat({f.size(projection, 1), f.size(projection, 2)}, 0)});
     return for_onnxruntime::broadcast_like(row, f.op("Gather", {projection, f.number(Type::int64, 0)}), f);
   }
 
@@ -152,10 +155,11 @@ class LayerImporter {
 
   /// Y is zero past a row's end, and a row of no steps ends in zeros rather than in its initial state.
   Values masked(Values results, Scan& scan) {
-    if (results[0]) results[0] = or_zero(is_not_padding_, results[0]);
+    if (results[0] && is_not_padding_) results[0] = or_zero(is_not_padding_, results[0]);
     for (size_t at = 1; at < results.size(); ++at) {
       if (!starts_at_zero(at - 1)) {
-        results[at] = or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at]);
+        results[at] = lengths_ ? or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at])
+                               : results[at] * f_.cast(f_.cast(f_.size(x_, 0), Type::boolean), layer_.compute_type());
         scan.states[at - 1].last_or_zeros = results[at].name;
       }
     }
@@ -173,7 +177,7 @@ class LayerImporter {
   }
 
   const Layer& layer_;
-  Backward backward_;
+  LayerNeeds needs_;
   NodeFactory& f_;
   std::vector<Scan> scans_;
   Value x_;
@@ -198,14 +202,14 @@ Layer with_wrong_sizes_hidden(Layer layer, NodeFactory& f) {
 
 }  // namespace
 
-std::vector<Scan> import_layer(const Site& site, Layer layer, Backward backward, NodeFactory& factory) {
+std::vector<Scan> import_layer(const Site& site, Layer layer, LayerNeeds needs, NodeFactory& factory) {
   Graph& graph = site.graph;
   // The graph keeps these facts. The operator's own inference knows more than that of the nodes that replace it.
   for (const std::string& output : site.node.output()) graph.fact(output);
   if (!graph.is_read(layer.y)) layer.y.clear();
   std::ranges::replace_if(layer.last_states, [&](const std::string& name) { return !graph.is_read(name); }, "");
 
-  std::vector<Scan> scans = LayerImporter(with_wrong_sizes_hidden(layer, factory), backward, factory).run();
+  std::vector<Scan> scans = LayerImporter(with_wrong_sizes_hidden(layer, factory), needs, factory).run();
   for (Scan& scan : scans) {
     scan.steps = graph.fact(layer.x).dim(layer.time_axis());
     scan.needs_whole_sequence = why_layer_is_not_streamable(layer, graph);

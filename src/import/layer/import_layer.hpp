@@ -12,7 +12,13 @@ enum class Backward : uint8_t {
   direction_attributes,  // Its inputs and outputs are marked `backward`.
 };
 
+/// What the form of the result asks of a layer's Scans.
+struct LayerNeeds {
+  Backward backward = Backward::reversed_tensors;
+  bool may_have_no_steps = false;  // A Loop takes that, and a Scan does not.
+};
+
 /// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.
-std::vector<Scan> import_layer(const Site& site, Layer layer, Backward backward, NodeFactory& factory);
+std::vector<Scan> import_layer(const Site& site, Layer layer, LayerNeeds needs, NodeFactory& factory);
 
 }  // namespace scanify

@@ -1,12 +1,21 @@
 #include "src/import/layer/native_layer.hpp"
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/import/layer/attributes.hpp"
 #include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify {
 
 NativeLayer::NativeLayer(const Site& site, Layer layer)
     : graph_(site.graph), layer_(std::move(layer)), node_(site.node) {}
+
+void NativeLayer::spell_plainly() {
+  const Attributes attributes = write_attributes(layer_);
+  *node_.mutable_attribute() = {attributes.begin(), attributes.end()};
+  if (layer_.batch_first) set_attribute(node_, int_attr("layout", 1));
+  if (layer_.direction == "forward") remove_attribute(node_, "direction");
+  if (activation_names(layer_) == default_activations(layer_)) remove_attribute(node_, "activations");
+}
 
 std::vector<OuterState> NativeLayer::outer_states() const {
   std::vector<OuterState> states;

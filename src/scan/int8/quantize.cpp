@@ -30,52 +30,81 @@ Obstacle obstacle_to_int8(const Product& product, Scope& scope) {
   return std::nullopt;
 }
 
-Value in_8_bits(const Product& product, const Value& rows, Multiplier& multiply, NodeFactory& f) {
+/// The 8-bit matrix that takes the place of a product's.
+using MakeMatrix = std::function<Matrix(const Product&)>;
+
+Matrix rounded(const Product& product, int limit, NodeFactory& f) {
   const Tensor weights =
       stored_weights(product.matrix, f.scope()).value();  // NOLINT(*-optional-access): it was checked
   const QuantizedColumns columns =
-      quantize_columns(product.is_matrix_transposed ? weights.transposed({1, 0}) : weights, kWeightLimit);
-  const Matrix matrix{.values = {&f, product.matrix + "_int8", columns.values},
-                      .scale = {&f, product.matrix + "_scale", columns.scales}};
-  return multiply(rows, matrix, f.value(product.addend), f);
+      quantize_columns(product.is_matrix_transposed ? weights.transposed({1, 0}) : weights, limit);
+  return {.values = {&f, product.matrix + "_int8", columns.values},
+          .scale = {&f, product.matrix + "_scale", columns.scales}};
 }
 
-void quantize_projections(const std::vector<Product>& projections, const Scan& scan, NodeFactory& outer) {
+/// Before opset 13 a DequantizeLinear has only one scale.
+Value dequantized(const Matrix& matrix, NodeFactory& f) {
+  if (f.opset() < 13) {
+    return f.op("DequantizeLinear", {matrix.values, f.number(Type::float32, 1), f.number(Type::int8, 0)}) *
+           matrix.scale;
+  }
+  const Tensor zeros = scalar(Type::int8, 0).broadcast(f.fact(matrix.scale).fixed_shape().value_or(Shape()));
+  return f.op("DequantizeLinear", {matrix.values, matrix.scale, f.constant(zeros, "zero_points")});
+}
+
+void quantize_projections(const std::vector<Product>& projections, const Scan& scan, const MakeMatrix& make,
+                          NodeFactory& outer) {
   Multiplier multiply(Multiplier::Rows::sequence);
   std::map<std::string, Value> inputs;
   for (const Product& product : projections) {
     const auto [input, is_new] = inputs.try_emplace(product.rows, outer.value(product.rows));
-    if (is_new && !scan.is_not_padding.empty()) {
+    const Matrix matrix = make(product);
+    if (is_new && matrix.scale && !scan.is_not_padding.empty()) {
       // One scale covers the whole input, so the padding must not stretch it.
       input->second =
           outer.op("Where", {outer.value(scan.is_not_padding), input->second, outer.number(Type::float32, 0)});
     }
-    outer.replace_uses(product.output, in_8_bits(product, input->second, multiply, outer));
+    outer.replace_uses(product.output, multiply(input->second, matrix, outer.value(product.addend), outer));
   }
 }
 
-void quantize_body(const std::vector<Product>& products, Scan& scan, NodeFactory& outer) {
+void quantize_body(const std::vector<Product>& products, Scan& scan, const MakeMatrix& make, NodeFactory& outer) {
   NameSet outputs;
   for (const Product& product : products) outputs.insert(product.output);
   Multiplier multiply(Multiplier::Rows::step);
   rewrite_body(scan, outer, [&](const Site& site, NodeFactory& f) -> std::optional<Values> {
     const std::optional<Product> product = read_product(site.node);
     if (!product || !outputs.contains(product->output)) return std::nullopt;
-    return Values{in_8_bits(*product, f.value(product->rows), multiply, f)};
+    return Values{multiply(f.value(product->rows), make(*product), f.value(product->addend), f)};
   });
 }
 
-}  // namespace
-
-Obstacle quantize_to_int8(Scan& scan, NodeFactory& outer) {
+Obstacle replace_weights(Scan& scan, const MakeMatrix& make, NodeFactory& outer) {
   const WeightProducts products = find_weight_products(scan, outer.scope());
   if (products.all().empty()) return decline("it multiplies by no matrix of weights");
   for (const Product& product : products.all()) {
     if (Obstacle obstacle = obstacle_to_int8(product, outer.scope())) return obstacle;
   }
-  quantize_projections(products.projections, scan, outer);
-  quantize_body(products.in_body, scan, outer);
+  quantize_projections(products.projections, scan, make, outer);
+  quantize_body(products.in_body, scan, make, outer);
   return std::nullopt;
+}
+
+}  // namespace
+
+Obstacle quantize_to_int8(Scan& scan, NodeFactory& outer) {
+  return replace_weights(scan, [&](const Product& product) { return rounded(product, kWeightLimit, outer); }, outer);
+}
+
+OrDeclined<NameSet> store_weights_in_int8(Scan& scan, NodeFactory& outer) {
+  NameSet names;
+  const auto make = [&](const Product& product) {
+    const Value weights = dequantized(rounded(product, std::numeric_limits<int8_t>::max(), outer), outer);
+    names.insert(weights.name);
+    return Matrix{.values = weights};
+  };
+  if (const Obstacle obstacle = replace_weights(scan, make, outer)) return *obstacle;
+  return names;
 }
 
 bool multiplies_in_8_bits(const Scan& scan) { return has_op(scan.body, "MatMulInteger"); }

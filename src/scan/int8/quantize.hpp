@@ -8,6 +8,10 @@ namespace scanify {
 /// declines, it has changed nothing.
 Obstacle quantize_to_int8(Scan& scan, NodeFactory& outer);
 
+/// For a runtime with no integer products: stores the weights in 8 bits behind DequantizeLinear nodes, and multiplies
+/// in floating point. Returns those nodes' outputs.
+OrDeclined<NameSet> store_weights_in_int8(Scan& scan, NodeFactory& outer);
+
 bool multiplies_in_8_bits(const Scan& scan);
 
 }  // namespace scanify

@@ -1,3 +1,4 @@
+#include "onnx_rewrite/passes/simplify/no_ops.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
@@ -5,12 +6,6 @@
 
 namespace scanify {
 namespace {
-
-bool is_inference_dropout(const NodeProto& node, Graph& body) {
-  const std::string& training = input_of(node, 2);
-  return is_op(node, "Dropout") && !body.is_read(output_of(node, 1)) &&
-         (training.empty() || body.fact(training).only_element() == 0);
-}
 
 std::optional<Ints> axes_of(const NodeProto& node, Scope& scope) {
   const std::optional<Tensor> axes = scope.constant(input_of(node, 1));
@@ -29,8 +24,7 @@ const NodeProto* undone_unsqueeze(const NodeProto& node, Scope& scope) {
 
 void bypass_no_ops(Scan& scan, NodeFactory& outer) {
   rewrite_body(scan, outer, [&](const Site& site, NodeFactory& f) -> std::optional<Values> {
-    const bool does_nothing = is_op(site.node, "Identity") || is_inference_dropout(site.node, site.graph);
-    const NodeProto* source = does_nothing ? &site.node : undone_unsqueeze(site.node, site.graph);
+    const NodeProto* source = is_a_copy(site.node, site.graph) ? &site.node : undone_unsqueeze(site.node, site.graph);
     if (source == nullptr || site.node.output().empty()) return std::nullopt;
     return Values{f.value(input_of(*source, 0))};
   });

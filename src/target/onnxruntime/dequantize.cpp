@@ -128,7 +128,7 @@ Value exact_value(const NodeProto& node, const std::string& output, NodeFactory&
 
 }  // namespace
 
-DequantizeReaders::DequantizeReaders(Editor& editor) : editor_(editor) {
+DequantizeReaders::DequantizeReaders(Editor& editor, const NameSet& exempt) : editor_(editor), exempt_(exempt) {
   DequantizedValues values(editor.model().proto);
   if (!values.exist()) return;
   visit_nodes(editor, [&](const Site& site) {
@@ -137,9 +137,9 @@ DequantizeReaders::DequantizeReaders(Editor& editor) : editor_(editor) {
   });
 }
 
-void DequantizeReaders::keep_new_ones_exact() {
+bool DequantizeReaders::keep_new_ones_exact() {
   DequantizedValues values(editor_.model().proto);
-  if (!values.exist()) return;
+  if (!values.exist()) return false;
   Renames exact_names;
   const auto exact_name = [&](const std::string& name, Graph& graph) {
     const std::string value = before_identities(name, graph);
@@ -155,13 +155,14 @@ void DequantizeReaders::keep_new_ones_exact() {
   rewrite_nodes(editor_, [&](const Site& site) {
     std::optional<Patch> patch;
     for (const Reading& reading : values.readings_at(site)) {
-      if (readings_.contains(reading.key())) continue;
+      if (readings_.contains(reading.key()) || exempt_.contains(site.node.input(reading.operand))) continue;
       if (!patch) *patch.emplace().nodes.Add() = site.node;
       patch->nodes[0].set_input(reading.operand, exact_name(site.node.input(reading.operand), site.graph));
     }
     values.follow(patch ? patch->nodes[0] : site.node, site.graph.depth());
     return patch;
   });
+  return !exact_names.empty();
 }
 
 }  // namespace scanify::for_onnxruntime

@@ -13,13 +13,16 @@ namespace scanify::for_onnxruntime {
 /// to 8 bits. So the readers that a rewrite adds, or moves into its graph, must not read it directly.
 class DequantizeReaders {
  public:
-  /// Notes those that the model has before the rewrite.
-  explicit DequantizeReaders(Editor& editor);
+  /// Notes those that the model has before the rewrite. The values in `exempt`, which may grow meanwhile, are meant to
+  /// be read directly.
+  DequantizeReaders(Editor& editor, const NameSet& exempt);
   /// After it, gives the others a value that the optimizer leaves exact. The stored integers stay as they are.
-  void keep_new_ones_exact();
+  /// Returns whether there were any.
+  bool keep_new_ones_exact();
 
  private:
   Editor& editor_;
+  const NameSet& exempt_;
   /// Each reader's original label and operand, and whether it is in the graph of the DequantizeLinear.
   std::set<std::tuple<std::string, int, bool>> readings_;
 };

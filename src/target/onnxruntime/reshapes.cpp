@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -19,8 +20,7 @@ std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
   const Fact operand = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)) : Fact();
   std::optional<Ints> shape = operand.fixed_content();
   if (!shape || operand.rank() != 1) return std::nullopt;
-  // All zeros leave the value as it is, so that Reshape is there for being computed: see `hide_sizes`.
-  return !shape->empty() && *shape == Ints(shape->size(), 0) ? std::nullopt : shape;
+  return hides_sizes(node, scope) ? std::nullopt : shape;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "onnx_rewrite/passes/version_converter.hpp"
+#include "onnx_rewrite/passes/opset/version_converter.hpp"
 
 #include <onnx/version_converter/convert.h>
 

@@ -1,4 +1,4 @@
-#include "onnx_rewrite/passes/raise_opset.hpp"
+#include "onnx_rewrite/passes/opset/raise_opset.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/passes/version_converter.hpp"
+#include "onnx_rewrite/passes/opset/version_converter.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"

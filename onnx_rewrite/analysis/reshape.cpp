@@ -1,0 +1,48 @@
+#include "onnx_rewrite/analysis/reshape.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
+
+namespace onnx_rewrite {
+
+bool has_same_count(const Fact& a, const Fact& b) {
+  return a.shape && b.shape && product_of(*a.shape) != kUnknown && product_of(*a.shape) == product_of(*b.shape);
+}
+
+std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes) {
+  // A -1 takes up whatever is left, so it would hide a Squeeze of an axis that turns out to be longer than 1.
+  const bool fits = has_same_count(data, {.shape = sizes});
+  const bool has_one_free = std::ranges::count_if(sizes, [](const Size& size) { return !is_known(size); }) == 1;
+  Ints shape;
+  for (const Size& size : sizes) {
+    const bool stays = size != kUnknown && size == data.dim(std::ssize(shape));
+    if (size.if_known() > 0) {
+      shape.push_back(size.number());
+    } else if (stays && !(fits && has_one_free && is_symbolic(size))) {
+      shape.push_back(0);
+    } else if (fits && !is_known(size) && std::ranges::count(sizes, 0) == 0 && std::ranges::count(shape, -1) == 0) {
+      shape.push_back(-1);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return shape;
+}
+
+bool changes_only_the_shape(const NodeProto& node, Scope& scope) {
+  if (!is_op(node, "Transpose")) return only_reshapes(node) && !hides_sizes(node, scope);
+  const Fact data = scope.fact(input_of(node, 0));
+  Ints order = permutation_of(node, data.rank());
+  std::erase_if(order, [&](int64_t axis) { return data.dim(axis) == 1; });
+  return data.shape && std::ranges::is_sorted(order);
+}
+
+bool hides_sizes(const NodeProto& node, Scope& scope) {
+  if (!is_op(node, "Reshape") || scope.constant(input_of(node, 1))) return false;
+  const Ints shape = scope.fact(input_of(node, 1)).fixed_content().value_or(Ints());
+  return !shape.empty() && shape == Ints(shape.size(), 0);
+}
+
+}  // namespace onnx_rewrite

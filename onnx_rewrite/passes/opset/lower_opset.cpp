@@ -1,0 +1,87 @@
+#include "onnx_rewrite/passes/opset/lower_opset.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/opset/older_form.hpp"
+#include "onnx_rewrite/passes/opset/version_converter.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+#include "onnx_rewrite/spellings/respell.hpp"
+#include "onnx_rewrite/tensor/tensor_proto.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+constexpr size_t kMaxListedNodes = 20;
+
+/// What takes the place of each node, in the order of `rewrite_nodes`.
+std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
+  std::vector<std::optional<Patch>> patches;
+  std::vector<std::string> refusals;
+  visit_nodes(
+      editor,
+      [&](const Site& site) {
+        std::optional<Patch>& patch = patches.emplace_back();
+        if (!changes_form(site.node, editor.opset(), to)) return;
+        OrDeclined<NodeProto> older = older_form(site.node, site.graph, to);
+        if (!older) {
+          refusals.push_back(fmt::format("\n  {} {}: {}", printable(site.node.op_type()), quote(label_of(site.node)),
+                                         older.declined().reason));
+        } else if (subgraphs(site.node).empty()) {
+          patch.emplace().nodes.Add(std::move(*older));
+        }
+      },
+      kTrustOnlyFixedSizes);
+  if (refusals.empty()) return patches;
+  const size_t count = refusals.size();
+  if (count > kMaxListedNodes)
+    refusals.insert(refusals.erase(refusals.begin() + kMaxListedNodes, refusals.end()), "\n  ...");
+  fail("cannot lower {} from opset {} to {}; give a later --opset, or fix the sizes with --shape:{}",
+       counted(count, "node"), editor.opset(), to, fmt::join(refusals, ""));
+}
+
+}  // namespace
+
+bool exists_at(int opset, const NodeProto& node, Scope& scope) {
+  const int own = scope.editor().opset();
+  return opset >= own || !changes_form(node, own, opset) || older_form(node, scope, opset);
+}
+
+void lower_opset(Editor& editor, int opset) {
+  if (opset >= editor.opset()) return;
+  if (editor.opset() > newest_opset()) {
+    fail(
+        "cannot lower opset {}, which is newer than this program's ONNX library; export the model at opset {} or "
+        "before",
+        editor.opset(), newest_opset());
+  }
+  respell(editor, [&](const NodeProto& node, Graph& graph) { return exists_at(opset, node, graph); });
+  // Facts are inferred at the model's opset, so no node changes until all are worked out.
+  std::vector<std::optional<Patch>> patches = older_forms(editor, opset);
+  auto next = patches.begin();
+  rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
+  set_opset(*editor.model().proto.mutable_opset_import(), opset);
+  editor.prune();
+}
+
+void match_ir_version(ModelProto& model) {
+  NameSet domains;
+  for_each_node(model.graph().node(), [&](const NodeProto& node) { domains.insert(node.domain()); });
+  remove_where(*model.mutable_opset_import(), [&](const onnx::OperatorSetIdProto& import) {
+    return !is_standard_domain(import.domain()) && !domains.contains(import.domain());
+  });
+
+  int64_t least = has_overridable_initializer(model) ? 4 : 3;
+  for_each_graph(*model.mutable_graph(), [&](const GraphProto& graph) {
+    if (&graph != &model.graph() && !graph.initializer().empty()) least = std::max<int64_t>(least, 4);
+    if (!graph.sparse_initializer().empty()) least = std::max<int64_t>(least, 6);
+  });
+  model.set_ir_version(std::min(model.ir_version(), std::max(least, ir_version_for(opset_of(model)))));
+  if (model.ir_version() >= 4) return;
+  for (const TensorProto& tensor : model.graph().initializer()) {
+    *model.mutable_graph()->add_input() = declare(tensor.name(), {type_of(tensor), sizes_of(shape_of(tensor))});
+  }
+}
+
+}  // namespace onnx_rewrite

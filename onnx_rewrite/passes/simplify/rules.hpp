@@ -1,0 +1,50 @@
+// Each rule returns the patch that takes the node's place, or nothing if it does not apply.
+#pragma once
+
+#include <map>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
+
+namespace onnx_rewrite {
+
+/// For a node whose outputs follow from constants and fixed sizes.
+std::optional<Patch> computed_now(const Site& site);
+
+/// For a node whose result is one of its operands, and for a Concat with an empty one.
+std::optional<Patch> without_idle_work(const Site& site);
+
+/// For a Reshape or a Transpose after another.
+std::optional<Patch> merged_with_the_one_before(const Site& site);
+
+/// For a Reshape or an Expand whose shape is computed, and need not be.
+std::optional<Patch> with_constant_shape(const Site& site);
+
+/// For an item at a known place in a sequence that was just made.
+std::optional<Patch> without_its_sequence(const Site& site);
+
+/// Finds the nodes that work out sizes which an earlier node has already. Names must be unique in the model.
+class SizesSeen {
+ public:
+  std::optional<Patch> reused(const Site& site);
+
+ private:
+  struct Order {
+    bool operator()(const Sizes& a, const Sizes& b) const;
+  };
+
+  std::map<Sizes, std::string, Order> names_;
+};
+
+/// The patch of a rule, from the value that `make` gives for the node's only output that is read.
+template <class Make>
+Patch replaced_by(const Site& site, Make make) {
+  NodeFactory f(site.graph, label_of(site.node));
+  return replacing(site, {make(f)}, f);
+}
+
+inline Patch replaced_by_name(const Site& site, const std::string& name) {
+  return replaced_by(site, [&](NodeFactory& f) { return f.value(name); });
+}
+
+}  // namespace onnx_rewrite

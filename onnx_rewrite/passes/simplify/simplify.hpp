@@ -1,0 +1,14 @@
+#pragma once
+
+#include "onnx_rewrite/editor.hpp"
+
+namespace onnx_rewrite {
+
+/// Replaces each node whose outputs need no input by constants. Nothing else changes.
+void fold_constants(Editor& editor);
+
+/// Folds constants and known branches, drops the nodes that do nothing or that nobody reads, merges chains of Reshapes
+/// and Transposes, and declares the outputs' sizes as far as they are known.
+void simplify(Editor& editor);
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,58 @@
+// For runtimes that were built for images, and broadcast only a constant along the channels.
+
+#include <algorithm>
+
+#include "onnx_rewrite/spellings/spelling.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// Expands each operand that is no constant to the shape of the result.
+Values expanded_beforehand(const Operation& it) {
+  const std::optional<Shape> shape = it.result().fixed_shape();
+  Values operands;
+  for (int at = 0; shape && at < it.node.input_size(); ++at) {
+    const bool stays = it.constant(at) || it.input(at).fixed_shape() == shape;
+    operands.push_back(stays ? it[at] : it.f.op("Expand", {it[at], it.f.ints(*shape)}));
+  }
+  return shape ? Values{it.again(operands)} : Values();
+}
+
+/// Merges the axes along which the constant varies into one, which becomes axis 1.
+Values along_the_channels(const Operation& it) {
+  const Shape shape = it.result().fixed_shape().value_or(Shape());
+  Shape own = it.input(1).fixed_shape().value_or(Shape());
+  if (it.node.input_size() != 2 || !it.constant(1) || it.input(0).fixed_shape() != shape || own.size() > shape.size())
+    return {};
+  own.insert(own.begin(), shape.size() - own.size(), 1);
+  const auto varies = [](int64_t size) { return size != 1; };
+  const int64_t first = std::ranges::find_if(own, varies) - own.begin();
+  const int64_t end = std::max<int64_t>(first, std::find_if(own.rbegin(), own.rend(), varies).base() - own.begin());
+  std::copy(shape.begin() + first, shape.begin() + end, own.begin() + first);
+  const auto count = [&](int64_t from, int64_t to) {
+    return element_count({shape.begin() + from, shape.begin() + to}).value_or(0);
+  };
+  Shape merged{count(0, first), count(first, end), count(end, std::ssize(shape)), 1};
+  if (element_count(merged) < 1) return {};
+  merged.resize(merged[2] == 1 ? 2 : 4);
+  Shape channels(merged.size() - 1, 1);
+  channels[0] = merged[1];
+  NodeFactory& f = it.f;
+  const Value constant = f.reshape(f.op("Expand", {it[1], f.ints(own)}), channels);
+  return {f.reshape(it.again({f.reshape(it[0], merged), constant}), shape)};
+}
+
+}  // namespace
+
+bool is_for_each_channel(const Fact& constant, const Fact& other) {
+  if (!constant.shape || constant.rank() > other.rank()) return false;
+  const Size count = product_of(*constant.shape);
+  return count == 1 || (constant.rank() == other.rank() - 1 && count == constant.dim(0) && count == other.dim(1));
+}
+
+Spellings broadcast_spellings() {
+  return {{{"Add", "Div", "Max", "Min", "Mul", "Sub"}, expanded_beforehand},
+          {{"Add", "Mul", "PRelu"}, along_the_channels}};
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,138 @@
+// Matrix products.
+
+#include <algorithm>
+
+#include "onnx_rewrite/spellings/spelling.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// A Gemm, around a plain product of two matrices.
+template <class Multiply>
+Values gemm_around(const Operation& it, Multiply multiply) {
+  const auto matrix = [&](int index, std::string_view flag) {
+    return int_attribute(it.node, flag, 0) != 0 ? it.f.transpose(it[index], {1, 0}) : it[index];
+  };
+  const auto scaled = [&](const Value& value, std::string_view name) {
+    const float factor = float_attribute(it.node, name, 1);
+    return factor == 1 ? value : value * it.number(factor);
+  };
+  const Value a = matrix(0, "transA");
+  const Value product = scaled(multiply(a, matrix(1, "transB")), "alpha");
+  return {float_attribute(it.node, "beta", 1) == 0 ? product : product + scaled(it[2], "beta")};
+}
+
+Value gemm_of(const Value& a, const Value& b, const Operation& it) {
+  const Shape columns{it.f.fact(b).dim(1).if_known().value_or(1)};
+  return it.f.op("Gemm", {a, b, it.f.constant(scalar(it.input(0).type, 0).broadcast(columns), "zeros")});
+}
+
+Values gemm_as_matmul(const Operation& it) {
+  return gemm_around(it, [&](const Value& a, const Value& b) { return it.f.op("MatMul", {a, b}); });
+}
+
+Values plain_gemm(const Operation& it) {
+  return gemm_around(it, [&](const Value& a, const Value& b) { return gemm_of(a, b, it); });
+}
+
+Values matmul_of_two_axes(const Operation& it) {
+  const Sizes sizes = it.input(0).shape.value_or(Sizes());
+  const std::optional<Sizes> result = it.result().shape;
+  if (sizes.empty() || sizes.size() == 2 || it.input(1).rank() != 2 || !result) return {};
+  const Value rows = it.f.reshape_to_sizes(it[0], {product_of({sizes.begin(), sizes.end() - 1}), sizes.back()});
+  if (!rows) return {};
+  const Value product = it.f.op("MatMul", {rows, it[1]});
+  if (const Value whole = it.f.reshape_to_sizes(product, *result)) return {whole};
+  Values parts;
+  for (int64_t axis = 0; axis + 1 < std::ssize(sizes); ++axis) parts.push_back(it.f.size(it[0], axis));
+  parts.push_back(it.f.size(it[1], 1));
+  return {it.f.op("Reshape", {product, it.f.concat(parts, 0)})};
+}
+
+Values matmul_as_gemm(const Operation& it) {
+  return it.input(0).rank() == 2 && it.input(1).rank() == 2 ? Values{gemm_of(it[0], it[1], it)} : Values();
+}
+
+/// An operand of an Einsum, with the letter of each axis.
+struct Lettered {
+  Value value;
+  std::string letters;
+
+  Size size_of(char letter, NodeFactory& f) const {
+    return f.fact(value).dim(static_cast<int64_t>(letters.find(letter)));
+  }
+
+  Value in_order(const std::string& wanted, NodeFactory& f) const {
+    Ints order;
+    for (const char letter : wanted) order.push_back(static_cast<int64_t>(letters.find(letter)));
+    return std::ranges::is_sorted(order) ? value : f.transpose(value, order);
+  }
+
+  /// The letters of `batch` keep their axes, and those of `rows` and `columns` are merged into one each.
+  Value as_matrices(const std::string& batch, const std::string& rows, const std::string& columns,
+                    NodeFactory& f) const {
+    Sizes sizes;
+    for (const char letter : batch) sizes.push_back(size_of(letter, f));
+    for (const std::string& group : {rows, columns}) {
+      sizes.emplace_back(1);
+      for (const char letter : group) sizes.back() = sizes.back() * size_of(letter, f);
+    }
+    const Value ordered = in_order(batch + rows + columns, f);
+    return rows.size() == 1 && columns.size() == 1 ? ordered : f.reshape_to_sizes(ordered, sizes);
+  }
+};
+
+/// For two operands with no ellipsis, where each letter stands once in two or three of the terms.
+Values einsum_as_matmul(const Operation& it) {
+  std::string equation = string_attribute(it.node, "equation", "");
+  std::erase(equation, ' ');
+  const size_t comma = equation.find(',');
+  const size_t arrow = equation.find("->");
+  if (it.node.input_size() != 2 || comma > arrow || arrow == std::string::npos ||
+      equation.find('.') != std::string::npos) {
+    return {};
+  }
+  NodeFactory& f = it.f;
+  const Lettered a{it[0], equation.substr(0, comma)};
+  const Lettered b{it[1], equation.substr(comma + 1, arrow - comma - 1)};
+  const std::string result = equation.substr(arrow + 2);
+  const auto letters_with = [&](const std::string& term, std::array<int64_t, 3> counts) {
+    std::string found = term;
+    std::erase_if(found, [&](char letter) {
+      using std::ranges::count;
+      return counts !=
+             std::array<int64_t, 3>{count(a.letters, letter), count(b.letters, letter), count(result, letter)};
+    });
+    return found;
+  };
+  const std::string batch = letters_with(a.letters, {1, 1, 1});
+  const std::string rows = letters_with(a.letters, {1, 0, 1});
+  const std::string inner = letters_with(a.letters, {1, 1, 0});
+  const std::string columns = letters_with(b.letters, {0, 1, 1});
+  const auto agrees = [&](char letter) { return a.size_of(letter, f) == b.size_of(letter, f); };
+  if (std::ssize(batch + rows + inner) != it.input(0).rank() ||
+      std::ssize(batch + inner + columns) != it.input(1).rank() || (batch + rows + columns).size() != result.size() ||
+      !std::ranges::all_of(batch + inner, agrees)) {
+    return {};
+  }
+  const Values matrices{a.as_matrices(batch, rows, inner, f), b.as_matrices(batch, inner, columns, f)};
+  if (!matrices[0] || !matrices[1]) return {};
+  Sizes sizes;
+  for (const char letter : batch + rows) sizes.push_back(a.size_of(letter, f));
+  for (const char letter : columns) sizes.push_back(b.size_of(letter, f));
+  Value product = f.op("MatMul", matrices);
+  if (rows.size() != 1 || columns.size() != 1) product = f.reshape_to_sizes(product, sizes);
+  return product ? Values{Lettered{product, batch + rows + columns}.in_order(result, f)} : Values();
+}
+
+}  // namespace
+
+Spellings product_spellings() {
+  return {{{"Gemm"}, gemm_as_matmul},
+          {{"Gemm"}, plain_gemm},
+          {{"MatMul"}, matmul_of_two_axes},
+          {{"MatMul"}, matmul_as_gemm},
+          {{"Einsum"}, einsum_as_matmul}};
+}
+
+}  // namespace onnx_rewrite

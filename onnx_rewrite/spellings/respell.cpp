@@ -1,0 +1,110 @@
+#include "onnx_rewrite/spellings/respell.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/evaluate.hpp"
+#include "onnx_rewrite/spellings/spelling.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+Values as_constants(const Operation& it) {
+  Values values;
+  for (const Tensor& tensor : evaluate(it.node, it.f.scope()).value_or(std::vector<Tensor>())) {
+    values.push_back(it.f.constant(tensor, "constant"));
+  }
+  return values;
+}
+
+std::vector<Spelling> spellings_of(const NodeProto& node) {
+  static const auto table = [] {
+    std::unordered_map<std::string_view, std::vector<Spelling>> by_operator;
+    for (const Spellings& group :
+         {shape_spellings(), slice_spellings(), product_spellings(), arithmetic_spellings(), activation_spellings(),
+          normalization_spellings(), window_spellings(), broadcast_spellings()}) {
+      for (const auto& [op_types, spelling] : group) {
+        for (const std::string_view op_type : op_types) by_operator[op_type].push_back(spelling);
+      }
+    }
+    return by_operator;
+  }();
+  const auto found = table.find(node.op_type());
+  std::vector<Spelling> spellings{as_constants};
+  if (found != table.end() && is_standard_domain(node.domain())) {
+    spellings.insert(spellings.end(), found->second.begin(), found->second.end());
+  }
+  return spellings;
+}
+
+std::optional<Patch> spelled(const Site& site, Spelling spelling) {
+  NodeFactory f(site.graph, label_of(site.node));
+  try {
+    const Values values = spelling({site.node, f});
+    for (int at = 0; at < site.node.output_size(); ++at) {
+      const bool is_given = at < std::ssize(values) && values[at];
+      if (!is_given && (at == 0 || site.graph.is_read(site.node.output(at)))) return std::nullopt;
+    }
+    return replacing(site, values, f);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+/// Tries the spellings depth first: the nodes of one may need spellings of their own.
+class SpellingSearch {
+ public:
+  explicit SpellingSearch(const Accepts& accepts) : accepts_(accepts) {}
+
+  std::optional<Patch> find(const Site& site) {
+    constexpr size_t kDeepest = 8;
+    if (in_use_.size() >= kDeepest) return std::nullopt;
+    // The graph keeps these facts. The operator's own inference may know more than that of the nodes that replace it.
+    for (const std::string& output : site.node.output()) site.graph.fact(output);
+    for (const Spelling spelling : spellings_of(site.node)) {
+      if (std::ranges::count(in_use_, spelling) > 0) continue;  // Sub by Neg by Sub would never end.
+      std::optional<Patch> patch = spelled(site, spelling);
+      in_use_.push_back(spelling);
+      const bool fits = patch && make_accepted(*patch, site);
+      in_use_.pop_back();
+      if (fits) return patch;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool make_accepted(Patch& patch, const Site& site) {
+    std::vector<std::string> names(site.node.output().begin(), site.node.output().end());
+    std::vector<std::string*> outputs;
+    for (std::string& name : names) outputs.push_back(&name);
+    bool fits = true;
+    Graph(site.graph, patch.nodes, outputs).rewrite([&](const Site& inner) -> std::optional<Patch> {
+      if (!fits) return std::nullopt;
+      const bool is_constant = reads_only_stored_values(inner.node, inner.graph) &&
+                               !inner.graph.is_output(output_of(inner.node, 0)) &&
+                               !expands_its_operands(inner.node, inner.graph);
+      std::optional<Patch> better = is_constant ? spelled(inner, as_constants) : std::nullopt;
+      if (better || accepts_(inner.node, inner.graph)) return better;
+      better = find(inner);
+      fits = better.has_value();
+      return better;
+    });
+    return fits;
+  }
+
+  const Accepts& accepts_;
+  std::vector<Spelling> in_use_;
+};
+
+}  // namespace
+
+std::optional<Patch> respelled(const Site& site, const Accepts& accepts) { return SpellingSearch(accepts).find(site); }
+
+void respell(Editor& editor, const Accepts& accepts) {
+  make_names_unique(editor.graph(), editor.names());
+  Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) {
+    return accepts(site.node, site.graph) ? std::nullopt : respelled(site, accepts);
+  });
+  editor.prune();
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,253 @@
+// The operators that pick, cut, pad or overwrite parts of a value.
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/analysis/slice.hpp"
+#include "onnx_rewrite/spellings/spelling.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// A Gather becomes at most this many Slices.
+constexpr size_t kMaxRuns = 1024;
+
+Values split_as_slices(const Operation& it) {
+  const int64_t axis = it.axis(0);
+  Values parts;
+  int64_t start = 0;
+  for (int at = 0; at < it.node.output_size(); ++at) {
+    const Size size = it.result(at).dim(axis);
+    if (!is_known(size)) return {};
+    parts.push_back(it.f.slice(it[0], axis, start, start + size.number()));
+    start += size.number();
+  }
+  // Slices would not notice an axis of another size.
+  return it.input(0).dim(axis) == start ? parts : Values();
+}
+
+Values split_with_sizes(const Operation& it) {
+  Sizes sizes;
+  for (int at = 0; at < it.node.output_size(); ++at) sizes.push_back(it.result(at).dim(it.axis(0)));
+  const std::optional<Ints> numbers = numbers_in(sizes);
+  return numbers ? it.f.split(it[0], it.axis(0), *numbers) : Values();
+}
+
+/// Spells a Slice one axis at a time. `cut` gives an absent value where it cannot.
+template <class Cut>
+Values axis_by_axis(const Operation& it, Cut cut) {
+  const std::vector<AxisSlice> slices = read_slice(it.node, it.f.scope());
+  Value result = slices.empty() ? Value() : it[0];
+  for (const AxisSlice& slice : slices) {
+    if (!result || !all_known({slice.axis, slice.start, slice.end, slice.step}) || slice.runtimes_disagree()) return {};
+    const int64_t axis = checked_axis(slice.axis.number(), it.input(0).rank());
+    const Size size = it.input(0).dim(axis);
+    if (!slice.takes_all(size)) result = cut(result, axis, slice, size);
+  }
+  return {result};
+}
+
+/// Each on one axis, and counted from its start where its size is known.
+Values plain_slices(const Operation& it) {
+  return axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
+    const std::optional<AxisSlice::Range> range = slice.range(size);
+    if (!range || range->count == 0 || (range->step < 0 && range->count > 1)) {
+      return it.f.slice(value, axis, slice.start.number(), slice.end.number(), slice.step.number());
+    }
+    const int64_t step = range->count > 1 ? range->step : 1;
+    return it.f.slice(value, axis, range->first, range->first + ((range->count - 1) * step) + 1, step);
+  });
+}
+
+Values slice_as_split(const Operation& it) {
+  return axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
+    const std::optional<AxisSlice::Range> range = slice.range(size);
+    if (!range || range->step != 1 || range->count == 0) return Value();
+    Ints sizes{range->first, range->count, size.number() - range->first - range->count};
+    std::erase(sizes, 0);
+    return it.f.split(value, axis, sizes)[range->first > 0 ? 1 : 0];
+  });
+}
+
+Values slice_as_gather(const Operation& it) {
+  return axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
+    const std::optional<AxisSlice::Range> range = slice.range(size);
+    if (!range || range->count > kMaxFilledElements) {
+      const bool reverses = slice.step == -1 && slice.start == -1 && slice.end.number() <= -kToTheEnd;
+      return reverses ? it.f.reverse_by_gather(value, axis) : Value();
+    }
+    Ints places = first_numbers(range->count);
+    for (int64_t& place : places) place = range->first + (place * range->step);
+    return it.f.gather(value, it.f.ints(places), axis);
+  });
+}
+
+/// Counted from the start of the axis. Nothing unless they are constant, and that can be done.
+std::optional<Ints> gathered_places(const Operation& it) {
+  const Size size = it.input(0).dim(it.axis(0));
+  std::optional<Ints> places = it.list("", 1);
+  if (!places || (!is_known(size) && std::ranges::any_of(*places, [](int64_t place) { return place < 0; }))) {
+    return std::nullopt;
+  }
+  for (int64_t& place : *places) place = checked_axis(place, size.if_known().value_or(kToTheEnd));
+  return places;
+}
+
+Values gather_from_the_start(const Operation& it) {
+  const std::optional<Ints> places = gathered_places(it);
+  if (!places) return {};
+  const Tensor indices = int_tensor(*places, it.input(1).fixed_shape().value_or(Shape()));
+  return {it.f.gather(it[0], it.f.constant(indices, "indices"), it.axis(0))};
+}
+
+/// Gives `joined`, which has one axis where a Gather's indices may have none or several, the Gather's shape.
+Values in_shape_of_gather(const Value& joined, const Operation& it) {
+  if (it.input(1).rank() == 1) return {joined};
+  if (it.input(1).rank() == 0) return {it.f.squeeze(joined, it.axis(0))};
+  const std::optional<Sizes> sizes = it.result().shape;
+  return sizes ? Values{it.f.reshape_to_sizes(joined, *sizes)} : Values();
+}
+
+Values gather_as_slices(const Operation& it) {
+  const int64_t axis = it.axis(0);
+  if (it.input(1).only_element() == -1 && !is_known(it.input(0).dim(axis))) {
+    return in_shape_of_gather(it.f.slice(it[0], axis, -1, kToTheEnd), it);
+  }
+  std::vector<std::pair<int64_t, int64_t>> runs;
+  for (const int64_t place : gathered_places(it).value_or(Ints())) {
+    if (runs.empty() || runs.back().second != place) runs.emplace_back(place, place);
+    ++runs.back().second;
+  }
+  if (runs.empty() || runs.size() > kMaxRuns) return {};
+  Values parts;
+  for (const auto& [start, end] : runs) parts.push_back(it.f.slice(it[0], axis, start, end));
+  return in_shape_of_gather(it.f.concat(parts, axis), it);
+}
+
+Values gather_by_int64(const Operation& it) {
+  return it.input(1).type == Type::int32 ? Values{it.again({it[0], it.f.cast(it[1], Type::int64)})} : Values();
+}
+
+Values gather_by_a_list(const Operation& it) {
+  const std::optional<Shape> shape = it.input(1).fixed_shape();
+  if (!shape || shape->size() == 1) return {};
+  return in_shape_of_gather(it.f.gather(it[0], it.f.reshape(it[1], {element_count(*shape).value_or(-1)}), it.axis(0)),
+                            it);
+}
+
+/// Before each axis and then after each, as a Pad with no `axes` lists them. Empty unless they are constant.
+Ints pads_of_all_axes(const Operation& it) {
+  const int64_t rank = it.input(0).rank();
+  const std::optional<Ints> pads = it.list("pads", 1);
+  const std::optional<Ints> axes = it[3] ? it.list("", 3) : first_numbers(rank);
+  if (!pads || !axes || rank < 0 || pads->size() != 2 * axes->size()) return {};
+  Ints all(2 * rank);
+  for (size_t at = 0; at < axes->size(); ++at) {
+    const int64_t axis = checked_axis((*axes)[at], rank);
+    all[axis] = (*pads)[at];
+    all[axis + rank] = (*pads)[at + axes->size()];
+  }
+  return all;
+}
+
+Values pad_without_axes(const Operation& it) {
+  const Ints pads = pads_of_all_axes(it);
+  if (pads.empty() || !it[3]) return {};
+  return {it.again(it[2] ? Values{it[0], it.f.ints(pads), it[2]} : Values{it[0], it.f.ints(pads)})};
+}
+
+/// What a Pad puts on one side of an axis. Absent if it cannot be told.
+Value padding(const Operation& it, const Value& data, int64_t axis, int64_t count, bool is_before) {
+  const std::string mode = string_attribute(it.node, "mode", "constant");
+  if (count > kMaxFilledElements) return {};
+  if (mode == "constant") {
+    Sizes sizes = it.f.fact(data).shape.value_or(Sizes(axis + 1));
+    sizes[axis] = count;
+    const std::optional<Shape> shape = numbers_in(sizes);
+    if (!shape || element_count(*shape) > kMaxFilledElements) return {};
+    return it.f.op("Expand", {it[2] ? it[2] : it.number("value", 0), it.f.ints(*shape)});
+  }
+  const int64_t size = it.f.fact(data).dim(axis).if_known().value_or(0);
+  if (size <= (mode == "edge" ? 0 : count)) return {};
+  Ints places = first_numbers(count);
+  for (int64_t& place : places) {
+    const int64_t outside = is_before ? place - count : size + place;
+    const int64_t nearest = is_before ? 0 : size - 1;
+    place = mode == "edge" ? nearest : (2 * nearest) - outside;
+    if (mode == "wrap") place = (outside + size) % size;
+  }
+  return it.f.gather(data, it.f.ints(places), axis);
+}
+
+Values pad_as_concat(const Operation& it) {
+  const Ints pads = pads_of_all_axes(it);
+  const int64_t rank = std::ssize(pads) / 2;
+  Value result = pads.empty() ? Value() : it[0];
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t before = std::max(pads[axis], -kToTheEnd);
+    const int64_t after = pads[axis + rank];
+    if (before < 0 || after < 0) {
+      if (!(it.input(0).dim(axis) + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0)).is_positive())
+        return {};
+      result = it.f.slice(result, axis, std::max<int64_t>(-before, 0), after < 0 ? after : kToTheEnd);
+    }
+    Values parts{result};
+    if (before > 0) parts.insert(parts.begin(), padding(it, result, axis, before, true));
+    if (after > 0) parts.push_back(padding(it, result, axis, after, false));
+    if (std::ranges::any_of(parts, std::logical_not())) return {};
+    result = it.f.concat(parts, axis);
+  }
+  return {result};
+}
+
+/// With constant indices, each row of the result is a known row of the data or of the updates.
+Values scatter_as_gather(const Operation& it) {
+  const std::optional<Tensor> indices = it.constant(1);
+  const Shape shape = it.input(0).fixed_shape().value_or(Shape());
+  const int64_t depth = indices && indices->rank() > 0 ? indices->shape().back() : 0;
+  if (!indices || depth < 1 || depth > std::ssize(shape) || string_attribute(it.node, "reduction", "none") != "none") {
+    return {};
+  }
+  const int64_t rows = element_count({shape.begin(), shape.begin() + depth}).value_or(0);
+  const int64_t width = element_count({shape.begin() + depth, shape.end()}).value_or(0);
+  const int64_t updates = indices->size() / depth;
+  if (rows < 1 || rows > kMaxFilledElements || width < 1 || updates < 1) return {};
+  const Ints places = to_ints(*indices);
+  Ints sources = first_numbers(rows);
+  for (int64_t update = 0; update < updates; ++update) {
+    int64_t row = 0;
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      row = (row * shape[axis]) + checked_axis(places[(update * depth) + axis], shape[axis]);
+    }
+    sources[row] = rows + update;
+  }
+  NodeFactory& f = it.f;
+  const Value both = f.concat({f.reshape(it[0], {rows, width}), f.reshape(it[2], {updates, width})}, 0);
+  return {f.reshape(f.gather(both, f.ints(sources), 0), shape)};
+}
+
+Values triangle_as_where(const Operation& it) {
+  const std::optional<Shape> sides = numbers_in({it.input(0).dim(-2), it.input(0).dim(-1)});
+  const Size diagonal = it[1] ? it.input(1).only_element() : 0;
+  if (!sides || !is_known(diagonal) || element_count(*sides).value_or(kToTheEnd) > kMaxFilledElements) return {};
+  const bool is_upper = int_attribute(it.node, "upper", 1) != 0;
+  Ints stays = first_numbers((*sides)[0] * (*sides)[1]);
+  for (int64_t& place : stays) {
+    const int64_t offset = (place % (*sides)[1]) - (place / (*sides)[1]);
+    place = (is_upper ? offset >= diagonal.number() : offset <= diagonal.number()) ? 1 : 0;
+  }
+  const Value mask = it.f.constant(cast(int_tensor(stays, *sides), Type::boolean), "triangle");
+  return {it.f.op("Where", {mask, it[0], it.number(0)})};
+}
+
+}  // namespace
+
+Spellings slice_spellings() {
+  return {{{"Split"}, split_with_sizes}, {{"Split"}, split_as_slices},   {{"Slice"}, plain_slices},
+          {{"Slice"}, slice_as_split},   {{"Slice"}, slice_as_gather},   {{"Gather"}, gather_from_the_start},
+          {{"Gather"}, gather_by_int64}, {{"Gather"}, gather_by_a_list}, {{"Gather"}, gather_as_slices},
+          {{"Pad"}, pad_without_axes},   {{"Pad"}, pad_as_concat},       {{"ScatterND"}, scatter_as_gather},
+          {{"Trilu"}, triangle_as_where}};
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,72 @@
+// The passes over the whole model that follow the conversion: simplifying, respelling, and lowering the opset.
+
+#include <algorithm>
+
+#include "onnx_rewrite/passes/opset/lower_opset.hpp"
+#include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "onnx_rewrite/spellings/respell.hpp"
+#include "src/pipeline/job.hpp"
+#include "src/target/onnxruntime/dequantize.hpp"
+
+namespace scanify {
+namespace {
+
+void respell_for_the_result(Job& job) {
+  if (!job.target && !job.lowers_opset()) return;
+  respell(job.editor, [&](const NodeProto& node, Graph& graph) { return job.may_be_in_result(node, graph); });
+}
+
+void report_unsupported(Job& job, const Target& target) {
+  std::map<std::string, int64_t> by_cause;
+  const auto note = [&](const Site& site) {
+    const Obstacle obstacle = target.obstacle(site.node, site.graph);
+    if (!obstacle) return;
+    ++job.report.draft().unsupported[site.node.op_type()];
+    ++by_cause[printable(site.node.op_type() + (obstacle->reason.empty() ? "" : " with " + obstacle->reason))];
+  };
+  visit_nodes(job.editor, note, kTrustOnlyFixedSizes);
+  std::vector<std::string> causes;
+  for (const auto& [cause, count] : by_cause) causes.push_back(fmt::format("{} ({})", cause, count));
+
+  Scope scope(job.editor);
+  const bool has_free_sizes = std::ranges::any_of(
+      job.editor.graph().input(), [&](const ValueInfoProto& input) { return !declared_fact(input).fixed_shape(); });
+  const std::string flags = has_free_sizes ? flags_to_fix(kUnknown, scope) : "";
+  if (!causes.empty()) {
+    std::string advice = has_free_sizes ? "; fixed sizes may help: " + flags : "";
+    if (by_cause.contains("If")) advice += "; --set INPUT=VALUE removes an If that an input decides";
+    job.report.warn(fmt::format("the result still has what {} does not run: {}{}", quote(target.name),
+                                fmt::join(causes, ", "), advice));
+  }
+  if (target.needs_fixed_shapes && has_free_sizes) {
+    job.report.warn(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
+  }
+}
+
+void lower_to_final_opset(Job& job) {
+  try {
+    lower_opset(job.editor, job.final_opset);
+  } catch (const InputError&) {
+    // It was raised only for the conversion, and nothing says that the runtime cannot take that.
+    if (job.final_opset < job.input_opset || job.target) throw;
+    job.report.warn(
+        fmt::format("the result has opset {}, since it cannot be spelled at {}", job.editor.opset(), job.final_opset));
+  }
+}
+
+}  // namespace
+
+void fit_to_the_runtime(Job& job) {
+  const bool has_old_reader = job.lowers_opset() || job.target;
+  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
+  if (job.simplifies()) simplify(job.editor);
+  respell_for_the_result(job);
+  if (dequantize_readers.keep_new_ones_exact()) respell_for_the_result(job);
+  job.editor.prune();
+  if (job.target) report_unsupported(job, *job.target);  // While the nodes are as the target's restrictions saw them.
+  if (job.lowers_opset()) lower_to_final_opset(job);
+  job.editor.constants().place(job.editor.model());
+  if (has_old_reader) match_ir_version(job.editor.model().proto);
+}
+
+}  // namespace scanify

@@ -1,0 +1,45 @@
+#include "src/pipeline/job.hpp"
+
+#include "onnx_rewrite/passes/opset/lower_opset.hpp"
+#include "src/target/target_file.hpp"
+
+namespace scanify {
+namespace {
+
+/// The least change that the target takes.
+Form form_for(const Target& target, const Options& options) {
+  if (target.has("Scan") && options.opset.value_or(target.newest_opset.value_or(kScanOpset)) >= kScanOpset)
+    return Form::scan;
+  return target.has("Loop") && target.has("Gather") ? Form::loop : Form::unroll;
+}
+
+}  // namespace
+
+Job::Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
+    : editor(model), dims(std::move(dims)), options(options), report(report), kept("--keep", options.keep, inlined) {
+  if (!options.target) return;
+  target = load_target(*options.target);
+  if (!is_form_given()) form = form_for(*target, options);
+  if (const std::vector<std::string> unknown = unknown_operators(*target); !unknown.empty()) {
+    report.warn(fmt::format("{} lists what is no operator of ONNX: {}", quote(target->name), quote_some(unknown)));
+  }
+  const bool can_dequantize =
+      target->has("DequantizeLinear") && target->newest_opset.value_or(kDequantizeOpset) >= kDequantizeOpset;
+  if (quantizes() && !has_integer_products() && !can_dequantize) {
+    fail(
+        "{} cannot run 8-bit weights, which takes DynamicQuantizeLinear and MatMulInteger, or DequantizeLinear; leave "
+        "out --quantize",
+        quote(target->name));
+  }
+}
+
+bool Job::has_integer_products() const {
+  return !target || (target->has("DynamicQuantizeLinear") && target->has("MatMulInteger") && target->has("Cast") &&
+                     target->newest_opset.value_or(kInt8Opset) >= kInt8Opset);
+}
+
+bool Job::may_be_in_result(const NodeProto& node, Graph& graph) const {
+  return !(target && target->obstacle(node, graph)) && exists_at(final_opset, node, graph);
+}
+
+}  // namespace scanify

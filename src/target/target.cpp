@@ -1,0 +1,24 @@
+#include "src/target/target.hpp"
+
+#include <algorithm>
+
+namespace scanify {
+
+bool Target::restricts(const std::string& op_type, const std::string& subject) const {
+  const auto found = restrictions.find(op_type);
+  return found != restrictions.end() && std::ranges::count(found->second, subject, &Restriction::subject) > 0;
+}
+
+Obstacle Target::obstacle(const NodeProto& node, Graph& graph) const {
+  if (!has(node.op_type()) && !has(node.domain() + ":" + node.op_type())) return Declined();
+  for (const std::string& key : {node.op_type(), std::string(kEveryOperator)}) {
+    const auto found = restrictions.find(key);
+    if (found == restrictions.end()) continue;
+    for (const Restriction& restriction : found->second) {
+      if (restriction.applies_to(node, graph)) return Declined{restriction.text()};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace scanify

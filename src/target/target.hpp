@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "onnx_rewrite/declined.hpp"
+#include "src/target/restriction.hpp"
+
+namespace scanify {
+
+/// What a runtime has, and what it gets wrong.
+struct Target {
+  /// In `restrictions`, for those of every operator.
+  static constexpr const char* kEveryOperator = "*";
+
+  std::string name;                 // As the user gave it.
+  std::set<std::string> operators;  // One of another domain may have that before its name, as "com.microsoft:Gelu".
+  std::map<std::string, std::vector<Restriction>> restrictions;
+  std::optional<int> newest_opset;
+  std::optional<int> oldest_opset;
+  bool needs_fixed_shapes = false;
+
+  bool has(const std::string& op_type) const { return operators.contains(op_type); }
+  /// Whether it has a restriction on this attribute, input or output.
+  bool restricts(const std::string& op_type, const std::string& subject) const;
+  /// Why it does not run the node right: the text of a restriction, or no text if it lacks the operator.
+  Obstacle obstacle(const NodeProto& node, Graph& graph) const;
+};
+
+}  // namespace scanify
