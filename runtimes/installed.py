@@ -33,8 +33,9 @@ PYTHONS = {
 TOLERANCE = 1e-4  # As a share of the largest expected magnitude, or of 1.
 
 
-def install(conda: str) -> None:
+def install() -> None:
     """All but OpenCV 4, which is Debian's python3-opencv."""
+    conda = os.environ["SCANIFY_CONDA"]  # From ./dev.
     environments = {"opencv": ["py-opencv=5.0.0"], "torch": ["python=3.11", "pytorch-cpu=2.10", "onnx2torch=1.5.15"]}
     for name, packages in environments.items():
         if not (HOME / name).exists():
@@ -82,7 +83,7 @@ def _prepare(case: Case, target: str | None, folder: Path) -> Verdict:
         if done.returncode != 0:
             return Verdict("fails" if "fault in" in done.stderr or done.returncode != 1 else "listed", done.stderr)
         report = json.loads(done.stdout)
-        if report["unsupported"]:
+        if report["unsupported"] or "needs inputs of fixed shapes" in done.stderr:
             return Verdict("listed", done.stderr, report)
     graph = onnx.load(model).graph
     inputs = [each.name for each in graph.input if each.name in case.feeds]

@@ -48,7 +48,8 @@ Patch inlined(const GraphProto& branch, const Site& site, const RepeatedNames& r
   return {std::move(nodes)};
 }
 
-/// Null unless the node is an If that can be replaced by one of its branches.
+}  // namespace
+
 const GraphProto* known_branch(const NodeProto& node, Scope& scope) {
   const Size condition = is_op(node, "If") ? scope.fact(input_of(node, 0)).only_element() : kUnknown;
   const AttributeProto* branch = find_attribute(node, condition != 0 ? "then_branch" : "else_branch");
@@ -60,8 +61,6 @@ const GraphProto* known_branch(const NodeProto& node, Scope& scope) {
   const bool fits = branch->g().output_size() == node.output_size() && std::ranges::all_of(node.output(), can_copy);
   return fits ? &branch->g() : nullptr;
 }
-
-}  // namespace
 
 void inline_known_branches(Editor& editor) {
   if (!has_op(editor.graph().node(), "If")) return;

@@ -138,39 +138,41 @@ void Graph::add(Patch patch) {
   for (const auto& [from, to] : patch.replaced_values) replace_uses(from, to);
 }
 
-void Graph::offer_nodes(const Rewrite& rewrite, bool enters_subgraphs) {
-  const int count = nodes_.size();
-  for (int place = 0; place < count; ++place) {
+void Graph::offer(int place, const Rewrite& rewrite, int more_times) {
+  std::optional<Patch> patch = rewrite({nodes_[place], *this, location_, is_conditional_});
+  if (!patch) return;
+  const auto [first, end] = replacements_[place] = {nodes_.size(), nodes_.size() + patch->nodes.size()};
+  append(std::move(patch->nodes));
+  for (const auto& [from, to] : patch->replaced_values) replace_uses(from, to);
+  for (int at = first; at < end && more_times > 0; ++at) offer(at, rewrite, more_times - 1);
+}
+
+void Graph::rewrite(const Rewrite& rewrite) {
+  for (int place = 0, count = nodes_.size(); place < count; ++place) offer(place, rewrite, 0);
+  commit();
+}
+
+void Graph::rewrite_nested(const Rewrite& rewrite, int more_times) {
+  for (int place = 0, count = nodes_.size(); place < count; ++place) {
     NodeProto& node = nodes_[place];
-    if (enters_subgraphs) {
-      for (GraphProto* subgraph : subgraphs(node)) Graph(*this, node, *subgraph).rewrite_nested(rewrite);
-      if (place < indexed_nodes_ && !subgraphs(node).empty()) index_uses(place);  // They may read other values now.
-    }
-    std::optional<Patch> patch = rewrite({node, *this, location_, is_conditional_});
-    if (!patch) continue;
-    replacements_[place] = {nodes_.size(), nodes_.size() + patch->nodes.size()};
-    append(std::move(patch->nodes));
-    for (const auto& [from, to] : patch->replaced_values) replace_uses(from, to);
+    for (GraphProto* subgraph : subgraphs(node)) Graph(*this, node, *subgraph).rewrite_nested(rewrite, more_times);
+    if (place < indexed_nodes_ && !subgraphs(node).empty()) index_uses(place);  // They may read other values now.
+    offer(place, rewrite, more_times);
   }
   commit();
 }
 
-void Graph::rewrite(const Rewrite& rewrite) { offer_nodes(rewrite, false); }
-void Graph::rewrite_nested(const Rewrite& rewrite) { offer_nodes(rewrite, true); }
-
 void Graph::commit() {
   if (replacements_.empty() && !may_be_out_of_order_) return;
   std::vector<std::unique_ptr<NodeProto>> nodes = released(nodes_);
-  for (int place = 0; place < std::ssize(nodes); ++place) {
+  const std::function<void(int)> put_back = [&](int place) {
+    if (!nodes[place]) return;
     const auto replacement = replacements_.find(place);
-    if (replacement != replacements_.end()) {
-      replaced_.AddAllocated(nodes[place].release());
-      const auto [first, end] = replacement->second;
-      for (int at = first; at < end; ++at) nodes_.AddAllocated(nodes[at].release());
-    } else if (nodes[place]) {
-      nodes_.AddAllocated(nodes[place].release());
-    }
-  }
+    (replacement != replacements_.end() ? replaced_ : nodes_).AddAllocated(nodes[place].release());
+    if (replacement == replacements_.end()) return;
+    for (int at = replacement->second.first; at < replacement->second.second; ++at) put_back(at);
+  };
+  for (int place = 0; place < std::ssize(nodes); ++place) put_back(place);
   if (std::exchange(may_be_out_of_order_, false)) sort_nodes(nodes_);
   replacements_.clear();
   uses_.clear();

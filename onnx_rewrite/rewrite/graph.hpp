@@ -41,8 +41,9 @@ class Graph : public Scope {
   void add(Patch patch);
   /// Offers each node to `rewrite`, in order, and applies each patch at once. New nodes are not offered.
   void rewrite(const Rewrite& rewrite);
-  /// The same at every depth. The nodes of a subgraph come before its owner.
-  void rewrite_nested(const Rewrite& rewrite);
+  /// The same at every depth. The nodes of a subgraph come before its owner. With `more_times`, a patch's own nodes are
+  /// offered right after it is applied, and so on that many times.
+  void rewrite_nested(const Rewrite& rewrite, int more_times = 0);
   /// Takes out the nodes that were replaced, and puts the new ones in order. `rewrite` ends with it.
   void commit();
 
@@ -56,7 +57,7 @@ class Graph : public Scope {
     std::vector<std::string*> outputs;
   };
 
-  void offer_nodes(const Rewrite& rewrite, bool enters_subgraphs);
+  void offer(int place, const Rewrite& rewrite, int more_times);
   void index_outputs();
   Uses& uses_of(const std::string& name);
   void index_uses(int place);

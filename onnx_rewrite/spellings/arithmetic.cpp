@@ -44,6 +44,12 @@ Values pow_by_its_exponent(const Operation& it) {
   return exponent == 0.5 && it.is_floating() ? Values{it.f.op("Sqrt", {it[0]})} : Values();
 }
 
+Values pow_as_exp(const Operation& it) {
+  const std::optional<double> base = single_number(it, 0);
+  if (!(base > 1) || it.input(0).type != Type::float32 || it.input(1).type != Type::float32) return {};
+  return {it.f.op("Exp", {it[1] * it.number(std::log(base.value_or(1)))})};
+}
+
 Values pow_in_one_type(const Operation& it) {
   const bool widens = it.is_floating() && bits_of(it.input(0).type) > 16 && it.input(1).type != it.input(0).type;
   return widens ? Values{it.again({it[0], it.f.cast(it[1], it.input(0).type)})} : Values();
@@ -158,6 +164,7 @@ Spellings arithmetic_spellings() {
           {{"Sqrt"}, sqrt_as_pow},
           {{"Pow"}, pow_by_its_exponent},
           {{"Pow"}, pow_in_one_type},
+          {{"Pow"}, pow_as_exp},
           {{"Abs"}, abs_as_max},
           {{"Abs"}, abs_as_relu},
           {{"Max", "Mean", "Min", "Sum"}, two_at_a_time},

@@ -1,4 +1,4 @@
-// For runtimes that were built for images, and broadcast only a constant along the channels.
+// For runtimes that broadcast less than ONNX does. Those that were built for images do so only along the channels.
 
 #include <algorithm>
 
@@ -6,6 +6,30 @@
 
 namespace onnx_rewrite {
 namespace {
+
+Values with_equal_ranks(const Operation& it) {
+  const int64_t rank = it.result().rank();
+  Values operands = it.operands();
+  for (int at = 0; at < it.node.input_size(); ++at) {
+    const int64_t own = it.input(at).rank();
+    if (own < (is_op(it.node, "MatMul") ? 2 : 0) || own > rank) return {};
+    if (own < rank) operands[at] = it.f.unsqueeze(it[at], first_numbers(rank - own));
+  }
+  return {it.again(operands)};
+}
+
+Values with_equal_batches(const Operation& it) {
+  const Shape result = it.result().fixed_shape().value_or(Shape());
+  Values operands = it.operands();
+  for (int at = 0; at < it.node.input_size(); ++at) {
+    const Shape own = it.input(at).fixed_shape().value_or(Shape());
+    if (own.size() < 3 || result.size() < own.size()) return {};
+    Shape shape = result;
+    std::copy(own.end() - 2, own.end(), shape.end() - 2);
+    if (shape != own) operands[at] = it.f.op("Expand", {it[at], it.f.ints(shape)});
+  }
+  return {it.again(operands)};
+}
 
 /// Expands each operand that is no constant to the shape of the result.
 Values expanded_beforehand(const Operation& it) {
@@ -51,7 +75,9 @@ bool is_for_each_channel(const Fact& constant, const Fact& other) {
 }
 
 Spellings broadcast_spellings() {
-  return {{{"Add", "Div", "Max", "Min", "Mul", "Sub"}, expanded_beforehand},
+  return {{{"Add", "Div", "MatMul", "Max", "Min", "Mul", "Pow", "Sub", "Where"}, with_equal_ranks},
+          {{"MatMul"}, with_equal_batches},
+          {{"Add", "Div", "Max", "Min", "Mul", "Pow", "Sub", "Where"}, expanded_beforehand},
           {{"Add", "Mul", "PRelu"}, along_the_channels}};
 }
 

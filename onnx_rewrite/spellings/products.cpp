@@ -49,6 +49,16 @@ Values matmul_of_two_axes(const Operation& it) {
   return {it.f.op("Reshape", {product, it.f.concat(parts, 0)})};
 }
 
+Values matmul_by_a_column(const Operation& it) {
+  if (it.input(1).rank() != 1 || it.input(0).rank() < 1) return {};
+  return {it.f.squeeze(it.again({it[0], it.f.unsqueeze(it[1], {1})}), it.input(0).rank() - 1)};
+}
+
+Values matmul_of_a_row(const Operation& it) {
+  if (it.input(0).rank() != 1 || it.input(1).rank() < 2) return {};
+  return {it.f.squeeze(it.again({it.f.unsqueeze(it[0], {0}), it[1]}), it.input(1).rank() - 2)};
+}
+
 Values matmul_as_gemm(const Operation& it) {
   return it.input(0).rank() == 2 && it.input(1).rank() == 2 ? Values{gemm_of(it[0], it[1], it)} : Values();
 }
@@ -128,10 +138,8 @@ Values einsum_as_matmul(const Operation& it) {
 }  // namespace
 
 Spellings product_spellings() {
-  return {{{"Gemm"}, gemm_as_matmul},
-          {{"Gemm"}, plain_gemm},
-          {{"MatMul"}, matmul_of_two_axes},
-          {{"MatMul"}, matmul_as_gemm},
+  return {{{"Gemm"}, gemm_as_matmul},       {{"Gemm"}, plain_gemm},        {{"MatMul"}, matmul_of_two_axes},
+          {{"MatMul"}, matmul_by_a_column}, {{"MatMul"}, matmul_of_a_row}, {{"MatMul"}, matmul_as_gemm},
           {{"Einsum"}, einsum_as_matmul}};
 }
 

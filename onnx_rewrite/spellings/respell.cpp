@@ -20,8 +20,8 @@ std::vector<Spelling> spellings_of(const NodeProto& node) {
   static const auto table = [] {
     std::unordered_map<std::string_view, std::vector<Spelling>> by_operator;
     for (const Spellings& group :
-         {shape_spellings(), slice_spellings(), product_spellings(), arithmetic_spellings(), activation_spellings(),
-          normalization_spellings(), window_spellings(), broadcast_spellings()}) {
+         {shape_spellings(), slice_spellings(), broadcast_spellings(), product_spellings(), arithmetic_spellings(),
+          activation_spellings(), normalization_spellings(), window_spellings()}) {
       for (const auto& [op_types, spelling] : group) {
         for (const std::string_view op_type : op_types) by_operator[op_type].push_back(spelling);
       }

@@ -122,7 +122,7 @@ Values known_choice_as_expand(const Operation& it) {
 
 Spellings shape_spellings() {
   return {{{"Dropout", "Identity"}, its_operand},
-{{"Identity"}, computed_again},
+          {{"Identity"}, computed_again},
           {{"ArgMax", "ArgMin", "Concat", "Flatten", "Gather", "Split"}, with_positive_axis},
           {{"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}, as_reshape},
           {{"Identity"}, copy_as_transpose},

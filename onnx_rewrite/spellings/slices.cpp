@@ -59,6 +59,22 @@ Values plain_slices(const Operation& it) {
   });
 }
 
+/// Every axis gets its bounds, so that none need be named.
+Values slice_of_all_axes(const Operation& it) {
+  Ints starts(std::max<int64_t>(it.input(0).rank(), 0));
+  Ints ends;
+  for (const Size& size : it.input(0).shape.value_or(Sizes())) ends.push_back(size.if_known().value_or(kToTheEnd));
+  const Values applies =
+      axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
+        const std::optional<AxisSlice::Range> range = slice.range(size);
+        starts[axis] = range ? range->first : slice.start.number();
+        ends[axis] = range ? range->first + range->count : std::min(slice.end.number(), kToTheEnd);
+        return slice.step == 1 ? value : Value();
+      });
+  if (applies.empty() || !applies[0] || it.f.opset() < 10) return {};
+  return {it.f.op("Slice", {it[0], it.f.ints(starts), it.f.ints(ends)})};
+}
+
 Values slice_as_split(const Operation& it) {
   return axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
     const std::optional<AxisSlice::Range> range = slice.range(size);
@@ -150,10 +166,11 @@ Ints pads_of_all_axes(const Operation& it) {
   return all;
 }
 
-Values pad_without_axes(const Operation& it) {
+/// With its value, and without `axes`.
+Values plain_pad(const Operation& it) {
   const Ints pads = pads_of_all_axes(it);
-  if (pads.empty() || !it[3]) return {};
-  return {it.again(it[2] ? Values{it[0], it.f.ints(pads), it[2]} : Values{it[0], it.f.ints(pads)})};
+  if (pads.empty() || it.f.opset() < 11) return {};
+  return {it.again({it[0], it.f.ints(pads), it[2] ? it[2] : it.number(0)})};
 }
 
 /// What a Pad puts on one side of an axis. Absent if it cannot be told.
@@ -243,11 +260,11 @@ Values triangle_as_where(const Operation& it) {
 }  // namespace
 
 Spellings slice_spellings() {
-  return {{{"Split"}, split_with_sizes}, {{"Split"}, split_as_slices},   {{"Slice"}, plain_slices},
-          {{"Slice"}, slice_as_split},   {{"Slice"}, slice_as_gather},   {{"Gather"}, gather_from_the_start},
-          {{"Gather"}, gather_by_int64}, {{"Gather"}, gather_by_a_list}, {{"Gather"}, gather_as_slices},
-          {{"Pad"}, pad_without_axes},   {{"Pad"}, pad_as_concat},       {{"ScatterND"}, scatter_as_gather},
-          {{"Trilu"}, triangle_as_where}};
+  return {{{"Split"}, split_with_sizes},       {{"Split"}, split_as_slices},  {{"Slice"}, plain_slices},
+          {{"Slice"}, slice_of_all_axes},      {{"Slice"}, slice_as_split},   {{"Slice"}, slice_as_gather},
+          {{"Gather"}, gather_from_the_start}, {{"Gather"}, gather_by_int64}, {{"Gather"}, gather_by_a_list},
+          {{"Gather"}, gather_as_slices},      {{"Pad"}, plain_pad},          {{"Pad"}, pad_as_concat},
+          {{"ScatterND"}, scatter_as_gather},  {{"Trilu"}, triangle_as_where}};
 }
 
 }  // namespace onnx_rewrite

@@ -48,6 +48,14 @@ Values window_on_two_axes(const Operation& it) {
   return {it.f.squeeze(it.f.op(it.node.op_type(), inputs, attributes), 2)};
 }
 
+Values with_kernel_shape(const Operation& it) {
+  const Shape kernel = it.input(1).fixed_shape().value_or(Shape());
+  if (kernel.size() < 3) return {};
+  Attributes attributes = attributes_without(it, {"kernel_shape"});
+  attributes.push_back(ints_attr("kernel_shape", {kernel.begin() + 2, kernel.end()}));
+  return {it.f.op(it.node.op_type(), it.operands(), attributes)};
+}
+
 /// SAME and VALID, as numbers.
 Values with_explicit_pads(const Operation& it) {
   const std::string mode = string_attribute(it.node, "auto_pad", "NOTSET");
@@ -140,6 +148,7 @@ Values group_by_group(const Operation& it) {
 
 Spellings window_spellings() {
   return {
+      {{"Conv", "ConvTranspose"}, with_kernel_shape},
       {{"AveragePool", "Conv", "ConvTranspose", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"}, window_on_two_axes},
       {{"AveragePool", "Conv", "MaxPool"}, with_explicit_pads},
       {{"AveragePool", "Conv"}, padded_beforehand},

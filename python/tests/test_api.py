@@ -119,3 +119,41 @@ def test_float16_weights_with_defaults_load_with_every_optimizer_on(tmp_path):
     onnx_scanify.convert_file(model, tmp_path / "out.onnx")
     load = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
     assert python("-c", load, tmp_path / "out.onnx").returncode == 0
+
+
+@pytest.mark.parametrize("lengths", [[5, 2, 1], np.int32([5, 2, 1]), "5,2,1"], ids=str)
+def test_set_takes_lists_arrays_and_text(lengths):
+    packed = onnx.load(ROOT / "test_models/lstm_packed.onnx")
+    feeds = {"features": FEATURES, "lengths": np.int64([5, 2, 1])}
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    expected = onnxruntime.InferenceSession(packed.SerializeToString(), options).run(None, feeds)[0]
+    model, _ = onnx_scanify.convert(packed, set={"lengths": lengths})
+    assert [each.name for each in model.graph.input] == ["features"]
+    np.testing.assert_allclose(scores(model), expected, atol=1e-5)
+
+
+def test_a_target_picks_the_form_unless_it_is_given():
+    assert "LSTM" in onnx_scanify.targets()["openvino"]["operators"]
+    for options, outcome in (({}, "native"), ({"to": "scan"}, "scan")):
+        _, report = onnx_scanify.convert(STACKED, target="openvino", **options)
+        assert [node["outcome"] for node in report["nodes"]] == [outcome] * 2
+
+
+def test_saved_samples_fit_the_result(tmp_path):
+    folder = tmp_path / "new" / "samples"
+    model, report = onnx_scanify.convert(GRU, expose_state=True, save_samples=folder)
+    sets = sorted(folder.iterdir())
+    assert [each.name for each in sets] == [f"test_data_set_{at}" for at in range(report["verification"]["runs"])]
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    for each in sets:
+        inputs, outputs = ([onnx.load_tensor(p) for p in sorted(each.glob(f"{k}_*.pb"))] for k in ("input", "output"))
+        assert [tensor.name for tensor in inputs] == [info.name for info in model.graph.input]
+        results = session.run(None, {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in inputs})
+        for result, tensor in zip(results, outputs, strict=True):
+            np.testing.assert_allclose(result, onnx.numpy_helper.to_array(tensor), atol=1e-5)
+
+    _, report = onnx_scanify.convert(GRU, save_samples=folder)
+    assert "input_1.pb" in report["warnings"][0]
+    with pytest.raises(onnx_scanify.Error, match="is a file"):
+        onnx_scanify.convert(GRU, save_samples=GRU)

@@ -1,6 +1,7 @@
 """ONNX's own cases for its operators, from the installed package."""
 
 import contextlib
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +22,20 @@ def run(model, feeds):
     return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
 
 
+def check_outputs(results, expected, name):
+    for actual, wanted in zip(results, expected, strict=True):
+        if wanted.dtype.kind == "f":
+            error = 2e-3 if wanted.dtype == np.float16 else 1e-5
+            np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=error, strict=True, err_msg=name)
+        else:
+            np.testing.assert_array_equal(actual, wanted, strict=True, err_msg=name)
+
+
 def test_the_cases_are_installed():
     assert len(CASES) >= 12
 
 
-@pytest.mark.parametrize("to", ["scan", "unroll"])
+@pytest.mark.parametrize("to", ["scan", "loop", "unroll"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_case(case, to):
     model, _ = onnx_scanify.convert(case / "model.onnx", to=to)
@@ -67,11 +77,61 @@ def test_raising_the_opset_keeps_each_operators_meaning():
         except onnx_scanify.Error:
             refused.add(model.graph.node[0].op_type)
             continue
-        for actual, wanted in zip(run(result, feeds), expected, strict=True):
-            if wanted.dtype.kind == "f":
-                np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=1e-5, strict=True, err_msg=case.name)
-            else:
-                np.testing.assert_array_equal(actual, wanted, strict=True, err_msg=case.name)
+        check_outputs(run(result, feeds), expected, case.name)
         raised += 1
     assert raised > 700
     assert refused == {"Hardmax", "Scan"}
+
+
+@functools.cache
+def runnable_cases():
+    """Each case of one node that ONNX Runtime runs, with its feeds and its outputs there."""
+    found = []
+    for case in sorted(DATA.glob("test_*")):
+        model = onnx.load(case / "model.onnx")
+        is_random = any(word in case.name for word in ("random", "bernoulli", "training"))
+        has_tensors = all(v.type.HasField("tensor_type") for v in (*model.graph.input, *model.graph.output))
+        if is_random or not has_tensors or len(model.graph.node) > 1 or model.opset_import[0].version < 7:
+            continue
+        feeds = dict(zip((each.name for each in model.graph.input), tensors(case, "input"), strict=True))
+        model.ir_version = max(model.ir_version, 4)
+        with contextlib.suppress(Exception):
+            found.append((case.name, model, feeds, run(model, feeds)))
+    return found
+
+
+def with_constants(model, feeds, fed):
+    """Stores all inputs but the first `fed`."""
+    model = onnx.ModelProto.FromString(model.SerializeToString())
+    del model.graph.input[fed:]
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(feeds[name], name) for name in list(feeds)[fed:])
+    return model, dict(list(feeds.items())[:fed])
+
+
+@pytest.mark.parametrize(("opset", "least"), [(7, 400), (9, 500), (11, 550), (13, 400), (17, 350)])
+def test_lowering_the_opset_keeps_each_operators_meaning(opset, least):
+    lowered = 0
+    for name, model, feeds, expected in runnable_cases():
+        model, feeds = with_constants(model, feeds, 1)
+        if model.opset_import[0].version <= opset:
+            continue
+        try:
+            result, _ = onnx_scanify.convert(model, opset=opset, to="unroll" if opset < 9 else "scan")
+        except onnx_scanify.Error as error:
+            assert str(error).startswith(("cannot lower", "cannot raise Scan")), name
+            continue
+        onnx.checker.check_model(result, full_check=True)
+        assert result.opset_import[0].version == opset
+        with contextlib.suppress(onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented):  # For some types.
+            check_outputs(run(result, feeds), expected, name)
+            lowered += 1
+    assert lowered > least
+
+
+def test_folding_gives_what_each_operator_computes():
+    folded = 0
+    for name, model, feeds, expected in runnable_cases():
+        result, report = onnx_scanify.convert(with_constants(model, feeds, 0)[0], simplify=True)
+        check_outputs(run(result, {}), expected, name)
+        folded += set(report["operators"]) == {"Identity"}
+    assert folded > 400

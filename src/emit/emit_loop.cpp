@@ -20,26 +20,17 @@ Value trip_count(const Scan& scan, NodeFactory& f) {
   return f.named("steps", f.gather(f.op("Shape", {first}), f.number(Type::int64, 0), 0));
 }
 
-/// The size as a list of one. Absent unless it is a number, or a state has an axis of that size.
-Value size_from_states(const Size& size, const Scan& scan, NodeFactory& f) {
-  if (is_known(size)) return f.ints({size.number()});
-  for (const Scan::State& state : scan.states) {
-    for (int64_t axis = 0; is_symbolic(size) && axis < state.fact.rank(); ++axis) {
-      if (state.fact.dim(axis) == size) return f.size(f.value(state.initial), axis);
-    }
-  }
-  return {};
-}
-
-/// After no step at all, a runtime has seen no free size of an output, and takes 0 for it. A Reshape puts that right.
+/// After no step at all, a runtime has seen no free size of an output, and takes 0 for it. A Reshape puts that right,
+/// if a state has the shape of a step.
 void restore_free_sizes(Scan::ScannedTensor& output, const Scan& scan, NodeFactory& f) {
-  if (is_known(scan.steps) || !output.fact.shape || output.fact.fixed_shape()) return;
-  Values sizes{f.ints({0})};
-  for (const Size& size : *output.fact.shape) {
-    if (!sizes.emplace_back(size_from_states(size, scan, f))) return;
-  }
+  const auto state =
+      std::ranges::find_if(scan.states, [&](const Scan::State& each) { return each.fact.shape == output.fact.shape; });
+  const Sizes sizes = output.fact.shape.value_or(Sizes());
+  if (is_known(scan.steps) || all_known(sizes) || std::ranges::count(sizes, kUnknown) > 0 || state == scan.states.end())
+    return;
   const Value stacked = f.promise("stacked", scan.fact_of_all_steps(output));
-  f.bind(f.op("Reshape", {stacked, f.concat(sizes, 0)}), std::exchange(output.whole, stacked.name));
+  const Value shape = f.concat({f.ints({0}), f.op("Shape", {f.value(state->initial)})}, 0);
+  f.bind(f.op("Reshape", {stacked, shape}), std::exchange(output.whole, stacked.name));
 }
 
 }  // namespace

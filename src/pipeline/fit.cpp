@@ -13,7 +13,9 @@ namespace {
 
 void respell_for_the_result(Job& job) {
   if (!job.target && !job.lowers_opset()) return;
-  respell(job.editor, [&](const NodeProto& node, Graph& graph) { return job.may_be_in_result(node, graph); });
+  const Accepts accepts = [&](const NodeProto& node, Graph& graph) { return job.may_be_in_result(node, graph); };
+  respell(job.editor, accepts);
+  if (job.target) merge_reshapes(job.editor, accepts);
 }
 
 void report_unsupported(Job& job, const Target& target) {

@@ -9,18 +9,22 @@ namespace scanify {
 /// docs/targets.md lists what can be said.
 class Restriction {
  public:
+  using Test = std::function<bool(const NodeProto&, Graph&)>;
+
   /// Fails on a text that is none of that.
   explicit Restriction(std::string text);
 
   const std::string& text() const { return text_; }
-  /// The attribute, input or output that it speaks of. Empty if it speaks of the node as a whole.
-  const std::string& subject() const { return subject_; }
-  bool applies_to(const NodeProto& node, Graph& graph) const { return test_(node, graph); }
+  /// The attributes, inputs and outputs that it speaks of.
+  const std::vector<std::string>& subjects() const { return subjects_; }
+  bool applies_to(const NodeProto& node, Graph& graph) const;
 
  private:
+  Test read_condition(const std::string& text);
+
   std::string text_;
-  std::string subject_;
-  std::function<bool(const NodeProto&, Graph&)> test_;
+  std::vector<std::string> subjects_;
+  std::vector<Test> conditions_;  // It applies where all hold.
 };
 
 }  // namespace scanify

@@ -6,7 +6,8 @@ namespace scanify {
 
 bool Target::restricts(const std::string& op_type, const std::string& subject) const {
   const auto found = restrictions.find(op_type);
-  return found != restrictions.end() && std::ranges::count(found->second, subject, &Restriction::subject) > 0;
+  const auto names_it = [&](const Restriction& each) { return std::ranges::count(each.subjects(), subject) > 0; };
+  return found != restrictions.end() && std::ranges::any_of(found->second, names_it);
 }
 
 Obstacle Target::obstacle(const NodeProto& node, Graph& graph) const {

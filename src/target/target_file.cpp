@@ -105,8 +105,10 @@ void check_restrictions(const Target& target) {
       fail("'avoid' names {}, which 'operators' does not list", quote(op_type));
     if (!onnx_knows(op_type)) continue;
     for (const Restriction& restriction : restrictions) {
-      if (!onnx_knows(op_type, restriction.subject()))
-        fail("{} has no attribute, input or output {} to avoid", op_type, quote(restriction.subject()));
+      for (const std::string& subject : restriction.subjects()) {
+        if (!onnx_knows(op_type, subject))
+          fail("{} has no attribute, input or output {} to avoid", op_type, quote(subject));
+      }
     }
   }
 }
@@ -115,7 +117,7 @@ void check_restrictions(const Target& target) {
 
 const std::map<std::string, std::string>& built_in_targets() {
   static const std::map<std::string, std::string> targets = {
-#include "built_in_targets.inc"
+#include <built_in_targets.inc>  // CMake makes it.
   };
   return targets;
 }

@@ -35,7 +35,8 @@ TEST_CASE("the summary lists each node and then the file") {
   Shell shell;
   CHECK(shell({shell.stacked, shell.result, "--keep", "/rnn/LSTM_1"}) == 0);
   CHECK_SAYS(shell.out, "/rnn/LSTM    LSTM  bidirectional  hidden 16  -> 2 Scans\n");
-  CHECK_SAYS(shell.out, "stays: --keep names it\nwrote " + shell.result);
+  CHECK_SAYS(shell.out, "stays: --keep names it\n93 nodes: 11 Add, 2 Concat, ");
+  CHECK_SAYS(shell.out, " Unsqueeze\nwrote " + shell.result);
   CHECK(shell({shell.stacked, shell.result, "--quiet"}) == 0);
   CHECK((shell.out + shell.err).empty());
 }
@@ -52,7 +53,9 @@ TEST_CASE("wrong usage is status 2 and writes nothing") {
   Shell shell;
   const std::vector<std::vector<std::string>> mistakes{{"third.onnx"},
                                                        {"--fast"},
-                                                       {"--to", "loop"},
+                                                       {"--to", "while"},
+                                                       {"--set", "gain"},
+                                                       {"--set", "gain=1", "--set", "gain=2"},
                                                        {"--quantize", "int4"},
                                                        {"--opset", "new"},
                                                        {"--opset"},
@@ -116,9 +119,43 @@ TEST_CASE("the report has its documented fields") {
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
                "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": ""}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false}],
-    "warnings": [], "verification": null})");
+    "warnings": [], "verification": null, "unsupported": {}})");
+  expected["operators"] =
+      unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report.operators;
+  CHECK(expected["operators"]["Clip"] == 3);
   expected["files"] = {{{"path", shell.result}, {"bytes", std::filesystem::file_size(shell.result)}}};
   CHECK(shell.read_report().dump() == expected.dump());
+}
+
+TEST_CASE("each built-in target is listed, and prints as a file that gives the same result") {
+  Shell shell;
+  CHECK(shell({"targets"}) == 0);
+  CHECK_SAYS(shell.out, "opencv4     OpenCV 4.6.0, dnn; run on");
+  CHECK_SAYS(shell.out, "nnapi       ONNX Runtime's NNAPI provider; read from");
+  CHECK(shell({"targets", "opnevino"}) == 1);
+  CHECK_SAYS(shell.err, "openvino");
+  if (!has_runtime()) return;  // An older ONNX library lacks some of the names that they use.
+  for (const auto& [name, text] : targets()) {
+    CHECK(shell({"targets", name}) == 0);
+    const std::string file = write_file(shell.folder.path() / "mine.json", shell.out);
+    std::vector<std::string> results;
+    for (const std::string& target : {name, file}) {
+      CHECK_MESSAGE(shell({shell.stacked, shell.result, "--target", target, "--shape=features=3,2,8"}) == 0, shell.err);
+      CHECK(shell.err == "");
+      results.push_back(read_file(shell.result));
+    }
+    CHECK((results[0] == results[1]));
+  }
+}
+
+TEST_CASE("an explicit form overrides the target's choice, even the default one") {
+  Shell shell;
+  CHECK(shell({shell.stacked, shell.result, "--target=openvino"}) == 0);
+  CHECK_SAYS(shell.out, "stays: the target runs it");
+  CHECK(shell({shell.stacked, shell.result, "--target=openvino", "--to=scan"}) == 0);
+  CHECK_SAYS(shell.out, "-> 2 Scans");
+  CHECK(shell({shell.stacked, shell.result, "--target=openvino", "--to=loop"}) == 0);
+  CHECK_SAYS(shell.out, "-> 2 Loops");
 }
 
 TEST_CASE("names from a model stay text") {

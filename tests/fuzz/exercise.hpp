@@ -16,7 +16,10 @@ inline void exercise(const std::string& bytes) {
       {.opset = 17, .loops = true, .quantize = Quantize::int8, .freeze_initializers = true},
       {.expose_state = std::vector<std::string>()},
       {.to = Form::unroll, .loops = true},
-      {.to = Form::unroll, .loops = true, .dims = {{"T", 2}}}};
+      {.to = Form::unroll, .loops = true, .dims = {{"T", 2}}},
+      {.to = Form::loop, .opset = 9, .loops = true, .simplify = true},
+      {.target = "opencv4"},
+      {.target = "tract"}};
   for (const Options& options : forms) {
     try {
       convert(Bytes{bytes}, options);

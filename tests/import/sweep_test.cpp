@@ -16,7 +16,8 @@ void check_against_reference(const LayerCase& layer, const Options& options = {}
   const Converted result = checked(layer.model(), options);
   CHECK(count(result.model, layer.op) == 0);
   CHECK(count(result.model, "Scan") == (options.to == Form::scan ? layer.directions() : 0));
-  CHECK(opset_of(result.model) == std::max(layer.opset, 9));
+  CHECK(count(result.model, "Loop") == (options.to == Form::loop ? layer.directions() : 0));
+  CHECK(opset_of(result.model) == options.opset.value_or(std::max(layer.opset, 9)));
   check_close(run(result.model, layer.feeds()), reference(layer), tolerance_of(layer.type));
 }
 
@@ -40,6 +41,20 @@ TEST_CASE("random layers unrolled agree with the reference") {
     Options options{.to = Form::unroll};
     if (!layer.has_fixed_shape) options.dims["T"] = layer.steps;
     check_against_reference(layer, options);
+  }
+}
+
+TEST_CASE("random layers as Loops agree with the reference") {
+  for (int trial = 0; trial < 150; ++trial)
+    check_against_reference(random_layer(), {.to = Form::loop, .simplify = chance(0.5)});
+}
+
+TEST_CASE("random layers at a lower opset agree with the reference") {
+  for (int trial = 0; trial < 150; ++trial) {
+    const LayerCase layer = random_layer();
+    // Before that, ONNX Runtime has few kernels for double.
+    const auto opset = static_cast<int>(between(layer.type == Type::float64 ? 13 : 9, 14));
+    check_against_reference(layer, {.to = one_of<Form>({Form::scan, Form::loop}), .opset = opset});
   }
 }
 

@@ -136,7 +136,7 @@ TEST_CASE("a graph that cannot run is refused with the cause") {
   CHECK_SAYS(refusal(model_of("g (float[2] X) => (float[2] b) { a = Add (X, b) b = Neg (a) }")), "cycle");
   CHECK_SAYS(refusal(model_of("g (float[2] X) => (float[2] a) { a = Abs (X) a = Neg (X) }")), "defined twice");
   CHECK_SAYS(refusal(plain_layer("GRU", "", 6)), "opset 6");
-  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 13}), "cannot be lowered");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 6}), "below 7");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.keep = {"gru"}}), "the model has 'Y'");
 }
 

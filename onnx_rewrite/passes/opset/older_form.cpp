@@ -64,6 +64,14 @@ class Lowering {
     if (crosses({"AveragePool"}, 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
       return decline("ONNX Runtime averages its last window differently there");
     }
+    if (crosses({"AveragePool", "LpPool", "MaxPool"}, 22) && may_start_past_the_data()) {
+      return decline("a last window that starts in the padding counts there");
+    }
+    if (crosses({"Clip"}, 11)) {
+      const std::optional<Tensor> low = constant(1);
+      const std::optional<Tensor> high = constant(2);
+      return lacks(low && high && to_reals(*low) > to_reals(*high), "min above its max");
+    }
     if (crosses({"Hardmax", "LogSoftmax", "Softmax"}, 13)) {
       const int64_t axis = int_attribute(node_, "axis", -1);
       return lacks(axis != -1 && axis != input(0).rank() - 1, "single axis but the last");
@@ -107,6 +115,23 @@ class Lowering {
       return lacks(std::ranges::any_of(node_.attribute(), counts_back), "negative axes");
     }
     return is_op(node_, "Resize") ? lower_resize() : std::nullopt;
+  }
+
+  /// Whether rounding up may give a pool one more window, which holds no data.
+  bool may_start_past_the_data() {
+    const int64_t axes = std::ssize(ints_attribute(node_, "kernel_shape").value_or(Ints()));
+    return is_set("ceil_mode") && std::ranges::any_of(first_numbers(axes), [&](int64_t at) {
+             const auto listed = [&](std::string_view name, int64_t least) {
+               return std::max(listed_int(node_, name, at), least);
+             };
+             const Size extent = (Size(listed("kernel_shape", 1) - 1) * listed("dilations", 1)) + 1;
+             const std::optional<int64_t> reach =
+                 (extent - listed_int(node_, "pads", axes + at)).if_known();  // Into the data.
+             const int64_t stride = listed("strides", 1);
+             const std::optional<int64_t> room =
+                 (input(0).dim(2 + at) + listed("pads", 0) - reach.value_or(0)).if_known();
+             return !reach || (room ? (stride - (*room % stride)) % stride : stride - 1) >= *reach;
+           });
   }
 
   Obstacle lower_resize() {

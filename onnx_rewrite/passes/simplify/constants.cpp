@@ -23,7 +23,10 @@ bool would_store_twice(const Site& site) {
   const auto is_large = [&](const std::string& name) {
     return element_count(graph.fact(name).fixed_shape().value_or(Shape())) > kMaxFilledElements;
   };
-  const auto stays = [&](const NodeProto* reader) { return !reads_only_stored_values(*reader, graph); };
+  const auto varies = [&](const std::string& name) {
+    return !graph.constant(name) && !graph.fact(name).fixed_content();
+  };
+  const auto stays = [&](const NodeProto* reader) { return std::ranges::any_of(reads(*reader), varies); };
   const auto is_shared = [&](const std::string& name) {
     return is_large(name) && std::ranges::any_of(graph.consumers(name), stays);
   };

@@ -9,19 +9,27 @@
 namespace onnx_rewrite {
 namespace {
 
-/// A round sees its own changes as it goes. Another is needed only for the nodes that it made, and the branches that it
-/// came to know.
+/// How often what one rule made is shown to the rules again.
+constexpr int kMoreTimes = 8;
+/// A round may settle the condition of an If, whose branch may settle that of another.
 constexpr int kMaxRounds = 16;
 
-/// Returns whether it changed anything.
-bool one_round(Graph& main, const Rewrite& rule) {
-  bool has_changed = false;
-  main.rewrite_nested([&](const Site& site) {
-    std::optional<Patch> patch = rule(site);
-    has_changed = has_changed || patch;
-    return patch;
-  });
-  return has_changed;
+/// Returns whether it left an If whose condition is known.
+bool apply_rules(Editor& editor) {
+  Graph main(editor, kTrustOnlyFixedSizes);
+  SizesSeen sizes;
+  bool knows_a_branch = false;
+  const auto first_that_applies = [&](const Site& site) {
+    knows_a_branch = knows_a_branch || known_branch(site.node, site.graph) != nullptr;
+    for (const auto rule :
+         {computed_now, without_idle_work, merged_with_the_one_before, with_constant_shape, without_its_sequence}) {
+      if (std::optional<Patch> patch = rule(site)) return patch;
+    }
+    return sizes.reused(site);
+  };
+  main.rewrite_nested(first_that_applies, kMoreTimes);
+  declare_output_sizes(main);
+  return knows_a_branch;
 }
 
 /// For the types that cannot be computed with, such as strings and 4-bit weights. Folding has taken the others.
@@ -34,6 +42,14 @@ void store_other_constants(GraphProto& graph) {
     (*graph.add_initializer() = value->t()).set_name(output_of(node, 0));
     return true;
   });
+}
+
+/// An empty name at the end says nothing, and some runtimes take it for an operand.
+void drop_absent_operands(GraphProto& graph) {
+  for (NodeProto& node : *graph.mutable_node()) {
+    const bool may_drop = is_standard_domain(node.domain()) && subgraphs(node).empty();
+    while (may_drop && !node.input().empty() && node.input().rbegin()->empty()) node.mutable_input()->RemoveLast();
+  }
 }
 
 /// An Identity that only names an output gives that name to the node before it.
@@ -56,33 +72,25 @@ void drop_copies_to_outputs(GraphProto& graph) {
 
 }  // namespace
 
-void fold_constants(Editor& editor) {
-  for (int round = 0; round < kMaxRounds; ++round) {
-    Graph main(editor, kTrustOnlyFixedSizes);
-    if (!one_round(main, computed_now)) return;
-  }
-}
+void fold_constants(Editor& editor) { Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(computed_now, kMoreTimes); }
 
 void simplify(Editor& editor) {
   make_names_unique(editor.graph(), editor.names());
-  bool has_changed = true;
-  for (int round = 0; has_changed && round < kMaxRounds; ++round) {
-    inline_known_branches(editor);
-    editor.prune_all();
-    Graph main(editor, kTrustOnlyFixedSizes);
-    SizesSeen sizes;
-    has_changed = one_round(main, [&](const Site& site) {
-      for (const auto rule :
-           {computed_now, without_idle_work, merged_with_the_one_before, with_constant_shape, without_its_sequence}) {
-        if (std::optional<Patch> patch = rule(site)) return patch;
-      }
-      return sizes.reused(site);
-    });
-    if (!has_changed) declare_output_sizes(main);
-  }
-  if (has_changed) editor.prune_all();
+  editor.prune_all();
+  inline_known_branches(editor);
+  for (int round = 1; apply_rules(editor) && round < kMaxRounds; ++round) inline_known_branches(editor);
+  editor.prune();
   for_each_graph(editor.graph(), store_other_constants);
+  for_each_graph(editor.graph(), drop_absent_operands);
   for_each_graph(editor.graph(), drop_copies_to_outputs);
+}
+
+void merge_reshapes(Editor& editor, const Accepts& accepts) {
+  Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) {
+    std::optional<Patch> patch = merged_with_the_one_before(site);
+    const auto is_accepted = [&](const NodeProto& node) { return accepts(node, site.graph); };
+    return patch && std::ranges::all_of(patch->nodes, is_accepted) ? patch : std::nullopt;
+  });
 }
 
 }  // namespace onnx_rewrite

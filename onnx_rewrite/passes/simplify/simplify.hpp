@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx_rewrite/editor.hpp"
+#include "onnx_rewrite/spellings/respell.hpp"
 
 namespace onnx_rewrite {
 
@@ -10,5 +10,8 @@ void fold_constants(Editor& editor);
 /// Folds constants and known branches, drops the nodes that do nothing or that nobody reads, merges chains of Reshapes
 /// and Transposes, and declares the outputs' sizes as far as they are known.
 void simplify(Editor& editor);
+
+/// Only merges those chains, which respelling leaves behind, and only into nodes that are accepted.
+void merge_reshapes(Editor& editor, const Accepts& accepts);
 
 }  // namespace onnx_rewrite

@@ -1,0 +1,124 @@
+"""Tries the built-in targets in the runtimes themselves. A runtime that is not installed is left out."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import re
+import sys
+from collections import Counter
+
+import numpy as np
+import onnx
+from cases import case_of, operator_cases, random_layer
+from installed import PYTHONS, ROOT, Case, Verdict, install, is_installed, judge
+from random_operators import DRAWS, random_operator
+
+OUTCOMES = ("agrees", "listed", "fails", "differs")
+FORMS = {"native": "native", "scan": "Scan", "loop": "Loop", "unrolled": "unrolled", "kept": "Loop"}
+
+
+def with_fixed_shapes(case: Case) -> Case:
+    flags = [f"--shape={name}={','.join(map(str, array.shape))}" for name, array in case.feeds.items()]
+    return dataclasses.replace(case, flags=flags)
+
+
+def judge_as_a_user_would(cases: list[Case], runtime: str, target: str) -> list[tuple[Verdict, bool]]:
+    """Fixes the shapes where the conversion says that it needs that. Gives each verdict, and whether it did."""
+    first = judge(cases, runtime, target)
+    again = [
+        at
+        for at, verdict in enumerate(first)
+        if verdict.outcome == "listed" and re.search("--dim|--shape", verdict.detail)
+    ]
+    second = dict(zip(again, judge([with_fixed_shapes(cases[at]) for at in again], runtime, target), strict=True))
+    return [(second.get(at, verdict), at in second) for at, verdict in enumerate(first)]
+
+
+def sweep(runtimes: list[str], target: str | None, layers: range, operators: range, onnx_cases: bool) -> bool:
+    """Returns whether no runtime gave another result in silence."""
+    groups = {
+        "layers": [random_layer(seed) for seed in layers],
+        "operators": [random_operator(op, seed) for op in DRAWS for seed in operators],
+        "ONNX's": list(operator_cases()) if onnx_cases else [],
+    }
+    print("runtime     cases     ", *(f"{outcome:>7}" for outcome in OUTCOMES))
+    faults = []
+    for runtime in runtimes:
+        for name, cases in filter(lambda group: group[1], groups.items()):
+            verdicts = [verdict for verdict, _ in judge_as_a_user_would(cases, runtime, target or runtime)]
+            counts = Counter[str](verdict.outcome for verdict in verdicts)
+            print(f"{runtime:<11} {name:<10}", *(f"{counts[outcome]:7}" for outcome in OUTCOMES), flush=True)
+            faults += [(runtime, c, v) for c, v in zip(cases, verdicts, strict=True) if v.outcome in OUTCOMES[2:]]
+    for runtime, case, verdict in faults:
+        print(f"\n{runtime} {verdict.outcome}: {case.name}\n  {' '.join(verdict.detail.split())[-300:]}")
+    return all(verdict.outcome != "differs" for _, _, verdict in faults)
+
+
+def test_models() -> list[Case]:
+    cases = []
+    for path in sorted((ROOT / "test_models").glob("*.onnx")):
+        model = onnx.load(path)
+        sizes = [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim]
+        features = np.random.default_rng(0).normal(size=sizes if all(sizes) else (6, 2, 8)).astype(np.float32)
+        feeds = {"features": features, "lengths": np.array([4, 6])}
+        cases.append(case_of(path.name, model, {each.name: feeds[each.name] for each in model.graph.input}))
+    return cases
+
+
+def cell(original: Verdict, converted: Verdict, has_fixed_shapes: bool) -> str:
+    before = {"agrees": "runs", "differs": "**wrong**"}.get(original.outcome, "fails")
+    if converted.outcome == "agrees":
+        forms = sorted({FORMS[node["outcome"]] for node in converted.report["nodes"]}) or ["runs"]
+        return f"{before} → {', '.join(forms)}{'†' * has_fixed_shapes}"
+    if converted.outcome == "listed":
+        return (
+            f"{before} → lacks {', '.join(converted.report['unsupported'])}"
+            if converted.report
+            else f"{before} → refused"
+        )
+    return f"{before} → {'fails' if converted.outcome == 'fails' else '**wrong**'}"
+
+
+def write_table(runtimes: list[str]) -> None:
+    cases = test_models()
+    columns = [[f"`{case.name}`" for case in cases]]
+    for runtime in runtimes:
+        pairs = zip(judge(cases, runtime, None), judge_as_a_user_would(cases, runtime, runtime), strict=True)
+        columns.append([cell(original, *converted) for original, converted in pairs])
+    rows = [["Model", *(f"`{name}`" for name in runtimes)], ["---"] * len(columns), *zip(*columns, strict=True)]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    page = ROOT / "docs/runtimes.md"
+    page.write_text(re.sub(r"(?m)^\| Model \|.*\n(\|.*\n)*", lambda _: table, page.read_text(), count=1))
+    print(table, end="")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev runtimes", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("install", help="install the runtimes in build-runtimes/, or in $SCANIFY_RUNTIMES")
+    commands.add_parser("table", help="regenerate the table in docs/runtimes.md")
+    flags = commands.add_parser("sweep", help="convert random nodes for each runtime, and run them there")
+    flags.add_argument("--runtime", choices=list(PYTHONS), action="append", help="only this one (repeatable)")
+    flags.add_argument("--target", help="a target file, in the place of the runtime's built-in one")
+    flags.add_argument("--seed", type=int, default=0)
+    flags.add_argument("--layers", type=int, default=200, help="how many recurrent layers")
+    flags.add_argument("--each", type=int, default=10, help="how many nodes of each other operator")
+    flags.add_argument("--onnx-cases", action="store_true", help="also ONNX's own cases for its operators")
+    given = parser.parse_args()
+    if given.command == "install":
+        return install()
+    wanted = getattr(given, "runtime", None) or list(PYTHONS)
+    runtimes = [name for name in wanted if is_installed(name)]
+    if runtimes != wanted:
+        print("not installed:", *(name for name in wanted if name not in runtimes), file=sys.stderr)
+    if not runtimes or (given.command == "table" and runtimes != wanted):
+        sys.exit("see ./dev runtimes install")
+    if given.command == "table":
+        return write_table(runtimes)
+    layers, operators = (range(given.seed, given.seed + count) for count in (given.layers, given.each))
+    sys.exit(0 if sweep(runtimes, given.target, layers, operators, given.onnx_cases) else 1)
+
+
+if __name__ == "__main__":
+    main()

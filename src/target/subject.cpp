@@ -1,0 +1,70 @@
+#include "src/target/subject.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace scanify {
+
+Subject::Subject(const NodeProto& node, const std::string& name, Graph& graph)
+    : graph_(graph), given_(find_attribute(node, name)) {
+  const OperatorForm form = form_of(node.op_type(), graph.editor().opset()).value_or(OperatorForm());
+  if (const auto found = form.attributes.find(name); found != form.attributes.end()) attribute_ = found->second;
+  for (int at = 0; at < node.input_size(); ++at) {
+    const bool matches = name == kAnyInput || (at < std::ssize(form.inputs) && form.inputs[at] == name);
+    if (matches && !node.input(at).empty()) inputs_.push_back(node.input(at));
+  }
+  const auto output = std::ranges::find(form.outputs, name);
+  is_read_ =
+      output != form.outputs.end() && graph.is_read(output_of(node, static_cast<int>(output - form.outputs.begin())));
+}
+
+bool Subject::is_used() const {
+  if (given_ == nullptr) return is_read_ || !inputs_.empty();
+  // The schemas give no default for these lists, since their length varies.
+  const std::string& name = given_->name();
+  const bool is_factor = name == "dilations" || name == "strides";
+  if (is_factor || name == "pads" || name == "output_padding" || name.starts_with("scan_")) {
+    return std::ranges::count(given_->ints(), is_factor ? 1 : 0) < given_->ints_size();
+  }
+  return !attribute_.is_default(*given_);
+}
+
+bool Subject::equals(const std::string& text) const {
+  const AttributeProto* value = given_ != nullptr || !attribute_.value ? given_ : &*attribute_.value;
+  if (value == nullptr) return false;
+  return value->type() == AttributeProto::INT ? std::to_string(value->i()) == text : value->s() == text;
+}
+
+bool Subject::any_input(const std::function<bool(const Fact&)>& holds) const {
+  return std::ranges::any_of(inputs_, [&](const std::string& input) { return holds(graph_.fact(input)); });
+}
+
+/// Stored weights count as constant behind a DequantizeLinear too.
+bool Subject::is_constant(const std::string& input) const {
+  const NodeProto* maker = graph_.producer(input);
+  return graph_.constant(maker != nullptr && is_op(*maker, "DequantizeLinear") ? input_of(*maker, 0) : input)
+      .has_value();
+}
+
+bool Subject::has_constant() const {
+  return std::ranges::any_of(inputs_, [&](const std::string& input) { return is_constant(input); });
+}
+
+bool Subject::has_variable() const {
+  return !std::ranges::all_of(inputs_, [&](const std::string& input) { return is_constant(input); });
+}
+
+std::vector<double> Subject::numbers() const {
+  std::vector<double> values;
+  if (given_ != nullptr) values.assign(given_->ints().begin(), given_->ints().end());
+  if (given_ != nullptr && given_->has_i()) values.push_back(static_cast<double>(given_->i()));
+  for (const std::string& input : inputs_) {
+    const std::optional<Tensor> constant = graph_.constant(input);
+    if (constant) std::ranges::copy(to_reals(*constant), std::back_inserter(values));
+  }
+  return values;
+}
+
+}  // namespace scanify

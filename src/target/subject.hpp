@@ -1,0 +1,38 @@
+#pragma once
+
+#include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+/// What a node has under one of the names in its operator's specification: an attribute, an input or an output.
+class Subject {
+ public:
+  /// Stands for each of a node's inputs.
+  static constexpr std::string_view kAnyInput = "operand";
+
+  Subject(const NodeProto& node, const std::string& name, Graph& graph);
+
+  /// An attribute that differs from its default, an input that is given, or an output that is read.
+  bool is_used() const;
+  bool is_absent() const { return given_ == nullptr && inputs_.empty(); }
+  /// For an attribute that is a text or an integer, or has such a default.
+  bool equals(const std::string& text) const;
+  bool any_input(const std::function<bool(const Fact&)>& holds) const;
+  bool has_constant() const;
+  bool has_variable() const;
+  /// Of an attribute, or of an input that is constant.
+  std::vector<double> numbers() const;
+
+ private:
+  bool is_constant(const std::string& input) const;
+
+  Graph& graph_;
+  const AttributeProto* given_;
+  OperatorForm::Attribute attribute_;
+  std::vector<std::string> inputs_;
+  bool is_read_ = false;
+};
+
+}  // namespace scanify

@@ -1,0 +1,60 @@
+#include "tests/support/support.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+TEST_CASE("the IR version follows a lower opset") {
+  const NamedTensors feeds{{"X", normal({5, 2, 3})}};
+  CHECK(agreeing(plain_layer("LSTM"), feeds, {.opset = 11}).model.ir_version() == 6);
+  CHECK(agreeing(plain_layer("LSTM"), feeds, {.opset = 9}).model.ir_version() == 4);
+  const Options oldest{.to = Form::unroll, .opset = 7, .dims = {{"T", 5}, {"N", 2}}};
+  for (const int own : {7, 17}) {
+    const Converted result = agreeing(plain_layer("LSTM", "", own), feeds, oldest);
+    CHECK(opset_of(result.model) == 7);
+    CHECK(result.model.ir_version() == 3);
+    CHECK(result.warnings() == "");
+  }
+}
+
+TEST_CASE("a default can still be overridden at opset 7") {
+  const ModelProto model =
+      model_of("g (float[2] X, float[2] k) => (float[2] Y) { Y = Add (X, k) }", {{"k", normal({2})}});
+  CHECK(agreeing(model, {{"X", normal({2})}, {"k", normal({2})}}, {.opset = 7}).model.ir_version() == 4);
+}
+
+TEST_CASE("what has no older spelling is refused by name") {
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 8}), "use --to unroll");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 10, .quantize = Quantize::int8}), "DynamicQuantizeLinear");
+  const std::string message =
+      refusal(model_of(R"(g (float[4] X, int64[1] axes, int64 axis) => (float[1] A, float[4] B) {
+    A = ReduceSum (X, axes) B = CumSum (X, axis) })"),
+              {.opset = 10});
+  CHECK_SAYS(message, "ReduceSum 'A': its axes must be constant there");
+  CHECK_SAYS(message, "CumSum 'B': the operator does not exist there");
+}
+
+TEST_CASE("a model that was raised for its conversion stays so if it cannot go back") {
+  const ModelProto model = model_of(R"(g (float[5,2,3] X, int32[2] lengths) => (float[5,1,2,4] Y) {
+    Y = GRU <hidden_size = 4> (X, W, R, B, lengths) })",
+                                    weights("GRU", 3, 4), 7);
+  const Converted result =
+      agreeing(model, {{"X", normal({5, 2, 3})}, {"lengths", int32s({5, 2})}}, {.to = Form::unroll, .opset = 7});
+  CHECK_SAYS(result.warnings(), "the result has opset 9");
+}
+
+TEST_CASE("nodes in a branch and in a function are lowered too") {
+  const ModelProto model = model_of(R"(g (float[2,3] X, bool c) => (float[2,3] Y) {
+    x = local.f (X)
+    Y = If (c) <then_branch = a () => (float[2,3] p) { p = Softmax <axis = 0> (x) },
+                else_branch = b () => (float[2,3] q) { q = Softmax (x) }> }
+    <domain: "local", opset_import: ["" : 17]> f (a) => (b) { b = HardSwish (a) })");
+  for (const double condition : {0, 1}) {
+    const Converted result =
+        agreeing(model, {{"X", normal({2, 3})}, {"c", scalar(Type::boolean, condition)}}, {.opset = 9});
+    CHECK(result.model.opset_import_size() == 1);
+    CHECK(result.model.functions().empty());
+  }
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE

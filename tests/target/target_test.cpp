@@ -1,0 +1,150 @@
+#include "onnx_rewrite/file/load.hpp"
+#include "onnx_rewrite/file/temporary.hpp"
+#include "src/target/restriction.hpp"
+#include "tests/support/support.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+struct TargetFile {
+  /// A target with plain arithmetic, and these operators and keys.
+  Options with(const std::string& operators, const std::string& keys = "", Options options = {}) const {
+    return holding(fmt::format(R"({{"operators": ["Add", "Sub", "Mul", "Sigmoid", "Tanh", "MatMul", "Concat", "Reshape",
+                                   "Transpose", "Slice" {}] {}}})",
+                               operators, keys),
+                   std::move(options));
+  }
+
+  Options holding(const std::string& text, Options options = {}) const {
+    options.target = write_file(folder.path() / "npu.json", text);
+    return options;
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_CASE("a target gets the least change that it runs") {
+  const TargetFile file;
+  const auto outcome_for = [&](const std::string& operators, const std::string& keys = "") {
+    const Options options = file.with(operators, keys, {.dims = {{"T", 5}, {"N", 2}}});
+    const Converted result =
+        agreeing(plain_layer("GRU", R"(direction = "reverse")"), {{"X", normal({5, 2, 3})}}, options);
+    CHECK(result.warnings() == "");
+    return result.report.nodes.at(0).outcome;
+  };
+  const std::string loop = R"(, "Loop", "Gather", "Identity")";
+  const std::string all = loop + R"(, "Scan", "GRU")";
+  CHECK(outcome_for(all) == Outcome::native);
+  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["clip", "direction=bidirectional"]})") == Outcome::native);
+  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["direction"]})") == Outcome::scan);
+  CHECK(outcome_for(all, R"(, "opset": 9, "avoid": {"GRU": ["B"], "Scan": ["scan_input_directions"]})") ==
+        Outcome::scan);
+  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["B"], "Scan": ["holding Tanh"]})") == Outcome::loop);
+  CHECK(outcome_for(loop) == Outcome::loop);
+  CHECK(outcome_for(R"(, "Scan")", R"(, "avoid": {"Scan": ["holding Tanh"]})") == Outcome::unrolled);
+  CHECK(outcome_for(R"(, "Scan")", R"(, "opset": 8)") == Outcome::unrolled);
+  CHECK(outcome_for("") == Outcome::unrolled);
+}
+
+TEST_CASE("what a target lacks is listed with its cause") {
+  const ModelProto model = model_of(R"(g (float[T,3] X, int64[1] n) => (float[M,3] Y) {
+    a = Erf (X) b = Erf (a) Y = Slice (b, zero, n) })",
+                                    {{"zero", int_list({0})}});
+  const Converted result = checked(
+      model, TargetFile().with(R"(, "Matmul")", R"(, "fixed_shapes": true, "avoid": {"Slice": ["variable ends"]})"));
+  CHECK(result.report.unsupported == std::map<std::string, int64_t>{{"Erf", 2}, {"Slice", 1}});
+  CHECK_SAYS(result.warnings(), "Erf (2), Slice with variable ends (1)");
+  CHECK_SAYS(result.warnings(), "needs inputs of fixed shapes; give --dim T=SIZE");
+  CHECK_SAYS(result.warnings(), "no operator of ONNX: 'Matmul'");
+}
+
+TEST_CASE("int8 takes the form that the target has") {
+  const TargetFile file;
+  const ModelProto model = model_of(
+      "g (float[3,1,64] X) => (float[3,1,1,64] Y) { Y = GRU <hidden_size = 64> (X, W, R, B) }", weights("GRU", 64, 64));
+  const Options int8{.quantize = Quantize::int8, .verify = can_verify()};
+  const auto converted_for = [&](const std::string& operators, const std::string& keys = "") {
+    const Converted result = agreeing(model, {{"X", normal({3, 1, 64})}}, file.with(operators, keys, int8), 0.05);
+    CHECK(result.report.nodes.at(0).quantized);
+    CHECK(result.report.unsupported.empty());
+    CHECK(result.model.ByteSizeLong() < model.ByteSizeLong() / 2);
+    return result.model;
+  };
+  CHECK(count(converted_for(R"(, "DynamicQuantizeLinear", "MatMulInteger", "Cast")"), "MatMulInteger") > 0);
+  for (const char* keys : {"", R"(, "opset": 10)", R"(, "avoid": {"DequantizeLinear": ["int8"]})"}) {
+    CHECK(count(converted_for(R"(, "DequantizeLinear", "GRU")", keys), "DequantizeLinear") == 6);
+  }
+  CHECK_SAYS(refusal(model, file.with("", "", int8)), "cannot run 8-bit weights");
+}
+
+TEST_CASE("a target file may come from any editor") {
+  const TargetFile file;
+  const std::string text = "{\r\n// From the vendor.\r\n\"operators\": [\"ai.onnx:GRU\"]\r\n}";
+  std::string wide = "\xFF\xFE";
+  for (const char letter : text) wide += {letter, '\0'};
+  for (const std::string& bytes : {"\xEF\xBB\xBF" + text, wide}) {
+    CHECK(checked(plain_layer("GRU"), file.holding(bytes)).report.nodes.at(0).outcome == Outcome::native);
+  }
+}
+
+TEST_CASE("a wrong target file is refused with the cause") {
+  const TargetFile file;
+  const auto refusal_of = [&](const std::string& text) { return refusal(plain_layer("GRU"), file.holding(text)); };
+  const auto refusal_with = [&](const std::string& keys) { return refusal(plain_layer("GRU"), file.with("", keys)); };
+  CHECK_SAYS(refusal_of("Add\nMul"), "npu.json' as a target: it is no JSON");
+  CHECK_SAYS(refusal_of(R"(["Add"])"), "must be an object");
+  CHECK_SAYS(refusal_of("{}"), "lists no 'operators'");
+  CHECK_SAYS(refusal_of(std::string(100'000, '[')), "nested too deep");
+  CHECK_SAYS(refusal_with(R"(, "opsets": 11)"), "no key 'opsets'");
+  CHECK_SAYS(refusal_with(R"(, "opset": 11.5)"), "'opset' must be a whole number");
+  CHECK_SAYS(refusal_with(R"(, "opset": 11, "opset": 13)"), "'opset' twice");
+  CHECK_SAYS(refusal_with(R"(, "avoid": {"Gemm": ["C"]})"), "which 'operators' does not list");
+  CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["negative step"]})"), "no attribute, input or output 'step'");
+  CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["backward steps"]})"), "nothing that can be avoided");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.target = "npu"}), "one of coreml, nnapi");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.target = "missing.json"}), "missing.json");
+}
+
+TEST_CASE("each word of a restriction holds for some nodes and not for others") {
+  struct Row {
+    const char* text;
+    const char* applies;
+    const char* does_not;
+  };
+  const NamedTensors constants{
+      {"k", normal({3})}, {"each", normal({2, 1})}, {"back", int_list({-1})}, {"two", int_list({0, 1})}};
+  for (const auto& [text, applies, does_not] :
+       std::vector<Row>{{"alpha", "Elu <alpha = 2.0> (X)", "Elu <alpha = 1.0> (X)"},
+                        {"strides", "MaxPool <strides = [2]> (X)", "MaxPool <strides = [1]> (X)"},
+                        {"axis=-1", "Softmax (X)", "Softmax <axis = 1> (X)"},
+                        {"axis!=-1", "Softmax <axis = 1> (X)", "Softmax (X)"},
+                        {"absent axes", "ReduceSum (X)", "ReduceSum (X, back)"},
+                        {"constant B", "Add (X, k)", "Add (k, X)"},
+                        {"variable operand", "Add (k, X)", "Add (k, k)"},
+                        {"negative axes", "ReduceSum (X, back)", "ReduceSum (X, two)"},
+                        {"several axes", "ReduceSum (X, two)", "ReduceSum (X, back)"},
+                        {"fractional B", "Add (X, k)", "Add (two, two)"},
+                        {"uneven pads", "MaxPool <pads = [1, 0]> (X)", "MaxPool <pads = [1, 1]> (X)"},
+                        {"rank 1 B", "Add (X, k)", "Add (X, each)"},
+                        {"rank 2+", "Abs (X)", "Abs (k)"},
+                        {"int64", "Shape (X)", "Abs (X)"},
+                        {"free sizes", "Abs (X)", "Abs (k)"},
+                        {"unequal ranks", "Add (X, k)", "Add (X, X)"},
+                        {"broadcasting", "Add (X, v)", "Add (X, k)"},
+                        {"constants beyond channels", "Add (X, k)", "Add (X, each)"},
+                        {"after Neg", "Abs (n)", "Abs (X)"},
+                        {"constant B and rank 3", "Add (X, k)", "Add (v, k)"}}) {
+    for (const char* node : {applies, does_not}) {
+      const std::string graph =
+          fmt::format("g (float[T,2,3] X, float[3] v) => (float Y) {{ n = Neg (X) Y = {} }}", node);
+      Model model = parse_model(model_of(graph, constants).SerializeAsString());
+      Editor editor(model);
+      Graph main(editor);
+      INFO(graph);
+      CHECK(Restriction(text).applies_to(editor.graph().node(1), main) == (node == applies));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
