@@ -95,10 +95,15 @@ def random_layer(seed: int) -> Case:
     operands = [name if name in values else "" for name in ["X", "W", "R", "B", "lengths", "h0", "c0", "P"]]
     while not operands[-1]:
         operands.pop()
-    node = helper.make_node(op, operands, results, **attributes)
+    while results[-1] not in outputs and sometimes(0.5):
+        results.pop()
+    nodes = [helper.make_node(op, operands, results, **attributes)]
+    if "Y" in outputs and sometimes(0.5):  # So that a wrong shape shows.
+        nodes.append(helper.make_node("Softmax", ["Y"], ["shares"]))
+        outputs.append("shares")
     shown = {k: v for k, v in attributes.items() if k != "hidden_size"}
     name = f"seed {seed}: {op} {[steps, batch, width, hidden]} {shown} with {list(values)[3:]}, fed {fed}, to {outputs}"
-    case = case_of(name, model_of([node], values, fed, outputs), {name: values[name] for name in fed})
+    case = case_of(name, model_of(nodes, values, fed, outputs), {name: values[name] for name in fed})
     if sometimes():
         _put_batch_first(case)
     elif sometimes(0.3):
@@ -108,7 +113,7 @@ def random_layer(seed: int) -> Case:
 
 def _free_the_length(case: Case) -> None:
     for info in (*case.model.graph.input, *case.model.graph.output):
-        if info.name in ("X", "Y"):
+        if info.name in ("X", "Y", "shares"):
             info.type.tensor_type.shape.dim[0].dim_param = "T"
     case.name += ", free length"
 

@@ -38,6 +38,11 @@ Values computed_again(const Operation& it) {
   return {again.again(again.operands())};
 }
 
+/// For the same reason, in a body, whose outputs must stay apart.
+Values negated_twice(const Operation& it) {
+  return it.f.depth() > 0 && it.is_floating() ? Values{it.f.op("Neg", {it.f.op("Neg", {it[0]})})} : Values();
+}
+
 Values copy_as_transpose(const Operation& it) {
   return it.input(0).rank() > 0 ? Values{it.f.transpose(it[0], first_numbers(it.input(0).rank()))} : Values();
 }
@@ -123,6 +128,7 @@ Values known_choice_as_expand(const Operation& it) {
 Spellings shape_spellings() {
   return {{{"Dropout", "Identity"}, its_operand},
           {{"Identity"}, computed_again},
+          {{"Identity"}, negated_twice},
           {{"ArgMax", "ArgMin", "Concat", "Flatten", "Gather", "Split"}, with_positive_axis},
           {{"Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}, as_reshape},
           {{"Identity"}, copy_as_transpose},

@@ -23,6 +23,13 @@ bool may_get_large_values(const NodeProto& node, Graph& graph) {
   return clip == nullptr || !is_op(*clip, "Clip") || !is_near(1, "min") || !is_near(2, "max");
 }
 
+bool reads_joined_columns(const NodeProto& node, Graph& graph) {
+  const NodeProto* before = graph.producer(input_of(node, 0));
+  if (before == nullptr || !is_op(*before, "Concat")) return false;
+  const int64_t axis = int_attribute(*before, "axis", 0);
+  return axis == -1 || axis == graph.fact(node.input(0)).rank() - 1;
+}
+
 bool has_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
 
 bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
@@ -110,20 +117,15 @@ SubjectTest subject_test(const std::string& words) {
 /// Null unless the text speaks of a node as a whole.
 Restriction::Test node_test(const std::string& text) {
   static const std::map<std::string, Restriction::Test> tests = {
-      {"broadcasting", broadcasts},         {"constants beyond channels", has_constant_beyond_channels},
-      {"free sizes", has_free_sizes},       {"large values", may_get_large_values},
-      {"outer values", reads_outer_values}, {"unequal ranks", has_unequal_ranks}};
+      {"broadcasting", broadcasts},           {"constants beyond channels", has_constant_beyond_channels},
+      {"free sizes", has_free_sizes},         {"joined columns", reads_joined_columns},
+      {"large values", may_get_large_values}, {"outer values", reads_outer_values},
+      {"unequal ranks", has_unequal_ranks}};
   if (const auto found = tests.find(text); found != tests.end()) return found->second;
   if (constexpr std::string_view kHolding = "holding "; text.starts_with(kHolding)) {
     return [op_type = text.substr(kHolding.size())](const NodeProto& node, Graph& /*graph*/) {
       return std::ranges::any_of(subgraphs(node),
                                  [&](const GraphProto* inner) { return has_op(inner->node(), op_type); });
-    };
-  }
-  if (constexpr std::string_view kAfter = "after "; text.starts_with(kAfter)) {
-    return [op_type = text.substr(kAfter.size())](const NodeProto& node, Graph& graph) {
-      const NodeProto* before = graph.producer(input_of(node, 0));
-      return before != nullptr && is_op(*before, op_type);
     };
   }
   const FactTest holds = fact_test(text);

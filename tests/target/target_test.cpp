@@ -132,11 +132,11 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
                         {"unequal ranks", "Add (X, k)", "Add (X, X)"},
                         {"broadcasting", "Add (X, v)", "Add (X, k)"},
                         {"constants beyond channels", "Add (X, k)", "Add (X, each)"},
-                        {"after Neg", "Abs (n)", "Abs (X)"},
+                        {"joined columns", "Abs (n)", "Abs (X)"},
                         {"constant B and rank 3", "Add (X, k)", "Add (v, k)"}}) {
     for (const char* node : {applies, does_not}) {
       const std::string graph =
-          fmt::format("g (float[T,2,3] X, float[3] v) => (float Y) {{ n = Neg (X) Y = {} }}", node);
+          fmt::format("g (float[T,2,3] X, float[3] v) => (float Y) {{ n = Concat <axis = 2> (X, X) Y = {} }}", node);
       Model model = parse_model(model_of(graph, constants).SerializeAsString());
       Editor editor(model);
       Graph main(editor);

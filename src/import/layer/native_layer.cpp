@@ -15,6 +15,10 @@ void NativeLayer::spell_plainly() {
   if (layer_.batch_first) set_attribute(node_, int_attr("layout", 1));
   if (layer_.direction == "forward") remove_attribute(node_, "direction");
   if (activation_names(layer_) == default_activations(layer_)) remove_attribute(node_, "activations");
+  node_.set_name(label_of(node_));
+  for (int at = 0; at <= std::ssize(layer_.last_states); ++at) {
+    if (output_of(node_, at).empty()) set_output(node_, at, graph_.editor().names().fresh(node_.name() + "/unused"));
+  }
 }
 
 std::vector<OuterState> NativeLayer::outer_states() const {

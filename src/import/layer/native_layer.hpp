@@ -15,7 +15,8 @@ class NativeLayer final : public Stateful {
   std::vector<OuterState> outer_states() const override;
   Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
 
-  /// Leaves out the attributes that have their default, and spells the others as the specification does.
+  /// Leaves out the attributes that have their default, spells the others as the specification does, and names every
+  /// output. Runtimes are best tested on that.
   void spell_plainly();
 
   /// With the states that it has now.
