@@ -139,9 +139,11 @@ def split(d: Draw, op: str) -> Attributes:
     axis = d.axis(shape)
     shape[axis] = sum(sizes)
     d.floats(shape, True)
-    d.add(sizes)
+    is_even = len(set(sizes[:-1])) == 1 and 0 <= sizes[0] - sizes[-1] < len(sizes)
+    if not is_even:
+        d.add(sizes)
     d.outputs = [f"y{at}" for at in range(len(sizes))]
-    return {"axis": axis}
+    return {"axis": axis} | ({"num_outputs": len(sizes)} if is_even else {})
 
 
 def slicing(d: Draw, op: str) -> Attributes:
@@ -235,12 +237,33 @@ def window(d: Draw, op: str) -> Attributes:
         attributes["pads"] = pads if d.maybe() else pads[:axes] * 2
     if op != "AveragePool" and d.between(0, 3) == 0:
         attributes["dilations"] = [d.between(1, 2) for _ in kernel]
+    if op.endswith("Pool") and d.between(0, 3) == 0:
+        attributes["ceil_mode"] = 1
+    if (
+        op in ("Conv", "AveragePool", "MaxPool")
+        and attributes.keys() == {"kernel_shape", "strides"}
+        and min(kernel) > 1
+    ):
+        attributes["auto_pad"] = d.one_of(["SAME_UPPER", "SAME_LOWER", "VALID"])
     if op.endswith("Pool"):
         return attributes | ({"count_include_pad": d.between(0, 1)} if op == "AveragePool" else {})
     d.floats([groups * filters, channels // groups, *kernel] if op == "Conv" else [channels, filters, *kernel])
     if d.maybe():
         d.floats([groups * filters])
     return attributes | {"group": groups}
+
+
+def image(d: Draw, op: str) -> Attributes:
+    shape = d.floats([d.between(1, 2), 4 * d.between(1, 2), 2 * d.between(1, 3), 2 * d.between(1, 3)], True)
+    if op != "Resize":
+        return {"blocksize": 2} | ({"mode": d.one_of(["DCR", "CRD"])} if op == "DepthToSpace" else {})
+    factors = [1, 1, d.between(1, 3), 2]
+    d.add(np.zeros(0, np.float32))
+    d.add(np.array(factors if d.maybe() else [], np.float32))
+    if d.values["b"].size == 0:
+        d.add(np.multiply(shape, factors))
+    mode, corners = d.one_of([("nearest", "asymmetric"), ("linear", "half_pixel"), ("linear", "align_corners")])
+    return {"mode": mode, "coordinate_transformation_mode": corners, "nearest_mode": "floor"}
 
 
 def normalization(d: Draw, op: str) -> Attributes:
@@ -272,6 +295,7 @@ KINDS: dict[Callable[[Draw, str], Attributes], str] = {
     gemm: "Gemm",
     einsum: "Einsum",
     window: "AveragePool Conv ConvTranspose GlobalAveragePool GlobalMaxPool MaxPool",
+    image: "DepthToSpace Resize SpaceToDepth",
     normalization: "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization",
 }
 DRAWS = {op: draw for draw, ops in KINDS.items() for op in ops.split()}

@@ -21,7 +21,7 @@ struct NodeReport {
   std::optional<std::int64_t> hidden_size;
   std::vector<std::string> attributes;  ///< What sets it apart from a plain layer.
   std::optional<bool> constant_weights;
-  bool quantized = false;  ///< Whether it multiplies in 8 bits once converted.
+  bool quantized = false;  ///< Whether its weights are 8-bit once converted.
   Outcome outcome = Outcome::kept;
   std::string reason;  ///< Why it was kept, refused or removed, or left native.
 };

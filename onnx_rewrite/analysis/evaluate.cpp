@@ -31,7 +31,11 @@ Numbers elements_of(const Tensor& tensor) {
 
 /// Integers are rounded towards zero.
 Tensor tensor_of(Type type, const Numbers& values, const Shape& shape) {
-  if (is_floating(type)) return real_tensor(type, each_as<double>(values), shape);
+  if (is_floating(type)) {
+    Tensor result = real_tensor(type, each_as<double>(values), shape);
+    if (bits_of(type) == 16 && elements_of(result) != values) fail("a runtime may keep more digits between two nodes");
+    return result;
+  }
   if (!std::ranges::all_of(values, [](Number x) { return -0x1p63L <= x && x < 0x1p63L; })) fail("it overflows");
   const Ints whole = each_as<int64_t>(values);
   Tensor result = cast(int_tensor(whole, shape), type);
@@ -183,7 +187,8 @@ Tensors matrix_product(const Call& call) {
   Shape shape = batch;
   if (call[0].rank() > 1) shape.push_back(rows);
   if (call[1].rank() > 1) shape.push_back(columns);
-  return {real_tensor(a.type(), sums, shape)};
+  return {bits_of(a.type()) == 16 ? tensor_of(a.type(), each_as<Number>(sums), shape)
+                                  : real_tensor(a.type(), sums, shape)};
 }
 
 Tensors places_not_zero(const Call& call) {

@@ -195,13 +195,13 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
 }
 
 /// ONNX's inference does no arithmetic on symbols, and loses one even in a Slice from start to end, which PyTorch
-/// writes for each ":".
+/// writes for each ":". At opset 10 it keeps one in any Slice, which is wrong.
 void restore_symbolic_sizes(const NodeProto& node, const Facts& inputs, Scope& scope, Sizes& shape) {
   const auto size_at = [&](int64_t axis) -> Size& { return shape[checked_axis(axis, std::ssize(shape))]; };
   for (const AxisSlice& slice : read_slice(node, scope)) {
     if (!is_known(slice.axis)) continue;
     const Size size = inputs[0].dim(slice.axis.number());
-    if (slice.takes_all(size)) size_at(slice.axis.number()) = size;
+    if (!is_known(size)) size_at(slice.axis.number()) = slice.takes_all(size) || slice.reverses_all() ? size : kUnknown;
   }
   const int64_t axis = int_attribute(node, "axis", 0);
   if (is_op(node, "Concat") && !is_known(size_at(axis))) {

@@ -32,6 +32,10 @@ bool AxisSlice::takes_all(const Size& size) const {
   return start == 0 && step == 1 && (reaches_the_end || (is_symbolic(end) && end == size));
 }
 
+bool AxisSlice::reverses_all() const {
+  return start == -1 && step == -1 && is_known(end) && end.number() <= -kPastAnyEnd;
+}
+
 bool AxisSlice::runtimes_disagree() const { return runs_backward() && end.if_known() >= kPastAnyEnd; }
 
 std::vector<AxisSlice> read_slice(const NodeProto& node, const std::function<std::optional<Sizes>(int)>& input) {

@@ -24,6 +24,8 @@ struct AxisSlice {
   std::optional<Range> range(const Size& size) const;
   /// Whether it leaves an axis of this size as it is.
   bool takes_all(const Size& size) const;
+  /// Whether it reverses an axis of any size.
+  bool reverses_all() const;
   bool runs_backward() const { return step.if_known().value_or(1) < 0; }
   /// Backward to the largest integer is nothing by the specification, and everything in ONNX Runtime.
   bool runtimes_disagree() const;

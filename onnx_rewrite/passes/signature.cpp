@@ -84,6 +84,11 @@ bool has_overridable_initializer(const ModelProto& model) {
                              [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
 }
 
+bool has_free_sizes(const GraphProto& graph) {
+  return std::ranges::any_of(graph.input(),
+                             [](const ValueInfoProto& input) { return !declared_fact(input).fixed_shape(); });
+}
+
 void freeze_initializers(ModelProto& model) { unlist_initializers(*model.mutable_graph()); }
 
 void raise_to_ir_4(ModelProto& model) {

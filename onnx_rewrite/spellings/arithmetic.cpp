@@ -21,12 +21,16 @@ Values operands_swapped(const Operation& it) {
   return it.node.input_size() == 2 ? Values{it.again({it[1], it[0]})} : Values();
 }
 
+Values as_pow(const Operation& it, double exponent) {
+  return it.may_round_otherwise() ? Values{it.f.op("Pow", {it[0], it.number(exponent)})} : Values();
+}
+
 Values sub_as_add(const Operation& it) { return {it[0] + it.f.op("Neg", {it[1]})}; }
 Values neg_as_mul(const Operation& it) { return {it[0] * it.number(-1)}; }
 Values neg_as_sub(const Operation& it) { return {it.number(0) - it[0]}; }
 Values reciprocal_as_div(const Operation& it) { return {it.number(1) / it[0]}; }
-Values reciprocal_as_pow(const Operation& it) { return {it.f.op("Pow", {it[0], it.number(-1)})}; }
-Values sqrt_as_pow(const Operation& it) { return {it.f.op("Pow", {it[0], it.number(0.5)})}; }
+Values reciprocal_as_pow(const Operation& it) { return as_pow(it, -1); }
+Values sqrt_as_pow(const Operation& it) { return as_pow(it, 0.5); }
 Values abs_as_max(const Operation& it) { return {it.f.op("Max", {it[0], it.f.op("Neg", {it[0]})})}; }
 Values abs_as_relu(const Operation& it) {
   return {it.f.op("Relu", {it[0]}) + it.f.op("Relu", {it.f.op("Neg", {it[0]})})};
@@ -34,7 +38,8 @@ Values abs_as_relu(const Operation& it) {
 
 Values div_as_mul(const Operation& it) {
   // In 16 bits the reciprocal of an ordinary divisor may overflow.
-  return it.is_floating() && bits_of(it.input(0).type) > 16 ? Values{it[0] * it.f.op("Reciprocal", {it[1]})} : Values();
+  return it.may_round_otherwise() && bits_of(it.input(0).type) > 16 ? Values{it[0] * it.f.op("Reciprocal", {it[1]})}
+                                                                    : Values();
 }
 
 Values pow_by_its_exponent(const Operation& it) {
@@ -46,7 +51,9 @@ Values pow_by_its_exponent(const Operation& it) {
 
 Values pow_as_exp(const Operation& it) {
   const std::optional<double> base = single_number(it, 0);
-  if (!(base > 1) || it.input(0).type != Type::float32 || it.input(1).type != Type::float32) return {};
+  if (!(base > 1) || !it.may_round_otherwise() || it.input(0).type != Type::float32 ||
+      it.input(1).type != Type::float32)
+    return {};
   return {it.f.op("Exp", {it[1] * it.number(std::log(base.value_or(1)))})};
 }
 
@@ -66,6 +73,9 @@ Values two_at_a_time(const Operation& it) {
 /// Runtimes differ on what Max and Min make of NaN, so this is only for integers.
 Values extreme_as_where(const Operation& it) {
   if (it.node.input_size() != 2 || it.is_floating()) return {};
+  if (bits_of(it.input(0).type) < 32) {  // Runtimes have no Where for these.
+    return {it.f.cast(it.again({it.f.cast(it[0], Type::float32), it.f.cast(it[1], Type::float32)}), it.input(0).type)};
+  }
   const int larger = is_op(it.node, "Max") ? 1 : 0;
   return {it.f.op("Where", {it.f.op("Less", {it[0], it[1]}), it[larger], it[1 - larger]})};
 }
@@ -105,6 +115,13 @@ Values comparison_or_equal(const Operation& it) {
   const Values larger_first = is_op(it.node, "GreaterOrEqual") ? Values{it[0], it[1]} : Values{it[1], it[0]};
   if (!it.is_floating()) return {it.f.op("Not", {it.f.op("Less", larger_first)})};
   return {it.f.op("Or", {it.f.op("Greater", larger_first), it.f.op("Equal", larger_first)})};
+}
+
+Values comparison_without_equal(const Operation& it) {
+  NodeFactory& f = it.f;
+  const Value has_nan = f.op("Or", {f.op("IsNaN", {it[0]}), f.op("IsNaN", {it[1]})});
+  return {
+      f.op("Not", {f.op("Or", {f.op(is_op(it.node, "GreaterOrEqual") ? "Less" : "Greater", it.operands()), has_nan})})};
 }
 
 Values cast_like_as_cast(const Operation& it) {
@@ -174,6 +191,7 @@ Spellings arithmetic_spellings() {
           {{"Clip"}, clip_as_extremes},
           {{"Greater", "Less"}, comparison_mirrored},
           {{"GreaterOrEqual", "LessOrEqual"}, comparison_or_equal},
+          {{"GreaterOrEqual", "LessOrEqual"}, comparison_without_equal},
           {{"CastLike"}, cast_like_as_cast},
           {{"DequantizeLinear"}, dequantize_with_one_scale},
           {{"DequantizeLinear"}, dequantize_unsigned},

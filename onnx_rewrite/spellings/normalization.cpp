@@ -49,7 +49,7 @@ Values keeping_its_axes(const Operation& it) {
 std::optional<double> reduced_count(const Operation& it) {
   Size count = 1;
   for (const int64_t axis : reduced_axes(it)) count = count * it.input(0).dim(axis);
-  const bool is_wide = it.is_floating() && bits_of(it.input(0).type) > 16;
+  const bool is_wide = it.may_round_otherwise() && bits_of(it.input(0).type) > 16;
   return is_wide && count.if_known() > 0 ? std::optional(static_cast<double>(count.number())) : std::nullopt;
 }
 
@@ -174,8 +174,9 @@ Values batch_normalization(const Operation& it) {
   const bool is_training = it.node.output_size() > 1 || int_attribute(it.node, "training_mode", 0) != 0;
   if (is_training || int_attribute(it.node, "spatial", 1) != 1 || !has_one_type(it)) return {};
   const Value factor = it[1] / it.f.op("Sqrt", {it[4] + it.number("epsilon", 1e-5F)});
-  const Value scaled = it[0] * for_each_channel(factor, it);
-  return {scaled + for_each_channel(it[2] - (it[3] * factor), it)};
+  const bool centers_first = bits_of(it.input(0).type) == 16;  // Or a large mean would cancel most digits.
+  const Value scaled = (centers_first ? it[0] - for_each_channel(it[3], it) : it[0]) * for_each_channel(factor, it);
+  return {scaled + for_each_channel(centers_first ? it[2] : it[2] - (it[3] * factor), it)};
 }
 
 }  // namespace

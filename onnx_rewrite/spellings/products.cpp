@@ -60,7 +60,8 @@ Values matmul_of_a_row(const Operation& it) {
 }
 
 Values matmul_as_gemm(const Operation& it) {
-  return it.input(0).rank() == 2 && it.input(1).rank() == 2 ? Values{gemm_of(it[0], it[1], it)} : Values();
+  return it.is_floating() && it.input(0).rank() == 2 && it.input(1).rank() == 2 ? Values{gemm_of(it[0], it[1], it)}
+                                                                                : Values();
 }
 
 /// An operand of an Einsum, with the letter of each axis.

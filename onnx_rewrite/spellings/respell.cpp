@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
 namespace onnx_rewrite {
@@ -36,10 +37,10 @@ std::vector<Spelling> spellings_of(const NodeProto& node) {
   return spellings;
 }
 
-std::optional<Patch> spelled(const Site& site, Spelling spelling) {
+std::optional<Patch> spelled(const Site& site, Spelling spelling, const Site& origin) {
   NodeFactory f(site.graph, label_of(site.node));
   try {
-    const Values values = spelling({site.node, f});
+    const Values values = spelling({site.node, f, origin});
     for (int at = 0; at < site.node.output_size(); ++at) {
       const bool is_given = at < std::ssize(values) && values[at];
       if (!is_given && (at == 0 || site.graph.is_read(site.node.output(at)))) return std::nullopt;
@@ -53,7 +54,7 @@ std::optional<Patch> spelled(const Site& site, Spelling spelling) {
 /// Tries the spellings depth first: the nodes of one may need spellings of their own.
 class SpellingSearch {
  public:
-  explicit SpellingSearch(const Accepts& accepts) : accepts_(accepts) {}
+  SpellingSearch(const Site& origin, const Accepts& accepts) : origin_(origin), accepts_(accepts) {}
 
   std::optional<Patch> find(const Site& site) {
     constexpr size_t kDeepest = 8;
@@ -62,7 +63,7 @@ class SpellingSearch {
     for (const std::string& output : site.node.output()) site.graph.fact(output);
     for (const Spelling spelling : spellings_of(site.node)) {
       if (std::ranges::count(in_use_, spelling) > 0) continue;  // Sub by Neg by Sub would never end.
-      std::optional<Patch> patch = spelled(site, spelling);
+      std::optional<Patch> patch = spelled(site, spelling, origin_);
       in_use_.push_back(spelling);
       const bool fits = patch && make_accepted(*patch, site);
       in_use_.pop_back();
@@ -78,11 +79,13 @@ class SpellingSearch {
     for (std::string& name : names) outputs.push_back(&name);
     bool fits = true;
     Graph(site.graph, patch.nodes, outputs).rewrite([&](const Site& inner) -> std::optional<Patch> {
+      // A spelling need not know which types each operator takes.
+      fits = fits && !schema_fault(inner.node, inner.graph, inner.graph.editor().opset());
       if (!fits) return std::nullopt;
       const bool is_constant = reads_only_stored_values(inner.node, inner.graph) &&
                                !inner.graph.is_output(output_of(inner.node, 0)) &&
                                !expands_its_operands(inner.node, inner.graph);
-      std::optional<Patch> better = is_constant ? spelled(inner, as_constants) : std::nullopt;
+      std::optional<Patch> better = is_constant ? spelled(inner, as_constants, origin_) : std::nullopt;
       if (better || accepts_(inner.node, inner.graph)) return better;
       better = find(inner);
       fits = better.has_value();
@@ -91,13 +94,16 @@ class SpellingSearch {
     return fits;
   }
 
+  const Site& origin_;
   const Accepts& accepts_;
   std::vector<Spelling> in_use_;
 };
 
 }  // namespace
 
-std::optional<Patch> respelled(const Site& site, const Accepts& accepts) { return SpellingSearch(accepts).find(site); }
+std::optional<Patch> respelled(const Site& site, const Accepts& accepts) {
+  return SpellingSearch(site, accepts).find(site);
+}
 
 void respell(Editor& editor, const Accepts& accepts) {
   make_names_unique(editor.graph(), editor.names());

@@ -34,7 +34,7 @@ Values with_positive_axis(const Operation& it) {
 Values computed_again(const Operation& it) {
   const NodeProto* source = it.f.scope().producer(input_of(it.node, 0));
   if (source == nullptr || traits_of(*source).elements != Elements::pointwise) return {};
-  const Operation again{*source, it.f};
+  const Operation again{*source, it.f, it.origin};
   return {again.again(again.operands())};
 }
 

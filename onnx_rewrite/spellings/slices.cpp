@@ -33,6 +33,20 @@ Values split_with_sizes(const Operation& it) {
   return numbers ? it.f.split(it[0], it.axis(0), *numbers) : Values();
 }
 
+/// With `num_outputs`, all parts but the last have the size that rounds up.
+Values split_of_a_free_size(const Operation& it) {
+  NodeFactory& f = it.f;
+  const int64_t count = int_attribute(it.node, "num_outputs", 0);
+  if (count != it.node.output_size() || is_known(it.input(0).dim(it.axis(0)))) return {};
+  const Value each = (f.size(it[0], it.axis(0)) + f.ints({count - 1})) / f.ints({count});
+  Values parts;
+  for (Value start = f.ints({0}); std::ssize(parts) < count;) {
+    const Value end = start + each;
+    parts.push_back(f.op("Slice", {it[0], std::exchange(start, end), end, f.ints({it.axis(0)})}));
+  }
+  return parts;
+}
+
 /// Spells a Slice one axis at a time. `cut` gives an absent value where it cannot.
 template <class Cut>
 Values axis_by_axis(const Operation& it, Cut cut) {
@@ -89,8 +103,7 @@ Values slice_as_gather(const Operation& it) {
   return axis_by_axis(it, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
     const std::optional<AxisSlice::Range> range = slice.range(size);
     if (!range || range->count > kMaxFilledElements) {
-      const bool reverses = slice.step == -1 && slice.start == -1 && slice.end.number() <= -kToTheEnd;
-      return reverses ? it.f.reverse_by_gather(value, axis) : Value();
+      return slice.reverses_all() ? it.f.reverse_by_gather(value, axis) : Value();
     }
     Ints places = first_numbers(range->count);
     for (int64_t& place : places) place = range->first + (place * range->step);
@@ -243,28 +256,26 @@ Values scatter_as_gather(const Operation& it) {
   return {f.reshape(f.gather(both, f.ints(sources), 0), shape)};
 }
 
-Values triangle_as_where(const Operation& it) {
-  const std::optional<Shape> sides = numbers_in({it.input(0).dim(-2), it.input(0).dim(-1)});
-  const Size diagonal = it[1] ? it.input(1).only_element() : 0;
-  if (!sides || !is_known(diagonal) || element_count(*sides).value_or(kToTheEnd) > kMaxFilledElements) return {};
-  const bool is_upper = int_attribute(it.node, "upper", 1) != 0;
-  Ints stays = first_numbers((*sides)[0] * (*sides)[1]);
-  for (int64_t& place : stays) {
-    const int64_t offset = (place % (*sides)[1]) - (place / (*sides)[1]);
-    place = (is_upper ? offset >= diagonal.number() : offset <= diagonal.number()) ? 1 : 0;
-  }
-  const Value mask = it.f.constant(cast(int_tensor(stays, *sides), Type::boolean), "triangle");
-  return {it.f.op("Where", {mask, it[0], it.number(0)})};
+Values triangle_by_a_mask(const Operation& it) {
+  NodeFactory& f = it.f;
+  const int64_t rank = it.input(0).rank();
+  if (rank < 2) return {};
+  const Value diagonal = f.unsqueeze(f.count_to(f.size(it[0], rank - 2)), {1}) + it[1];  // Its column in each row.
+  const Value columns = f.count_to(f.size(it[0], rank - 1));
+  const Value is_cut =
+      f.op("Less", int_attribute(it.node, "upper", 1) != 0 ? Values{columns, diagonal} : Values{diagonal, columns});
+  if (it.input(0).type == Type::boolean) return {f.op("And", {it[0], f.op("Not", {is_cut})})};
+  return {f.op("Where", {is_cut, it.number(0), it[0]})};
 }
 
 }  // namespace
 
 Spellings slice_spellings() {
-  return {{{"Split"}, split_with_sizes},       {{"Split"}, split_as_slices},  {{"Slice"}, plain_slices},
-          {{"Slice"}, slice_of_all_axes},      {{"Slice"}, slice_as_split},   {{"Slice"}, slice_as_gather},
-          {{"Gather"}, gather_from_the_start}, {{"Gather"}, gather_by_int64}, {{"Gather"}, gather_by_a_list},
-          {{"Gather"}, gather_as_slices},      {{"Pad"}, plain_pad},          {{"Pad"}, pad_as_concat},
-          {{"ScatterND"}, scatter_as_gather},  {{"Trilu"}, triangle_as_where}};
+  return {{{"Split"}, split_with_sizes},  {{"Split"}, split_as_slices},        {{"Split"}, split_of_a_free_size},
+          {{"Slice"}, plain_slices},      {{"Slice"}, slice_of_all_axes},      {{"Slice"}, slice_as_split},
+          {{"Slice"}, slice_as_gather},   {{"Gather"}, gather_from_the_start}, {{"Gather"}, gather_by_int64},
+          {{"Gather"}, gather_by_a_list}, {{"Gather"}, gather_as_slices},      {{"Pad"}, plain_pad},
+          {{"Pad"}, pad_as_concat},       {{"ScatterND"}, scatter_as_gather},  {{"Trilu"}, triangle_by_a_mask}};
 }
 
 }  // namespace onnx_rewrite

@@ -1,8 +1,8 @@
 // A spelling computes what a node computes, from other operators or from a plainer use of its own.
 #pragma once
 
-#include "onnx_rewrite/factory/node_factory.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -16,6 +16,7 @@ inline constexpr float kTanhIsOne = 20;
 struct Operation {
   const NodeProto& node;
   NodeFactory& f;
+  const Site& origin;  // The node of the model that is being replaced: this one, or one in whose spelling it stands.
 
   /// Absent if the node has no such input.
   Value operator[](int index) const { return f.value(input_of(node, index)); }
@@ -28,6 +29,9 @@ struct Operation {
   Fact result(int index = 0) const { return f.scope().fact(output_of(node, index)); }
   std::optional<Tensor> constant(int index) const { return f.scope().constant(input_of(node, index)); }
   bool is_floating() const { return onnx_rewrite::is_floating(input(0).type); }
+
+  /// Whether the last digit of the result is of no great weight: no Floor, comparison or the like follows closely.
+  bool may_round_otherwise() const;
 
   /// Of the first input's type.
   Value number(double value) const { return f.number(input(0).type, value); }

@@ -1,4 +1,4 @@
-// Convolutions and pools.
+// Convolutions, pools, and the other operators on images.
 
 #include <algorithm>
 
@@ -16,6 +16,17 @@ Ints explicit_pads(const Operation& it) {
   const bool is_automatic = string_attribute(it.node, "auto_pad", "").starts_with("SAME") ||
                             find_attribute(it.node, "output_shape") != nullptr;
   return is_automatic || std::ssize(pads) != count ? Ints() : pads;
+}
+
+int64_t stride_of(const Operation& it, int64_t at) { return std::max<int64_t>(listed_int(it.node, "strides", at), 1); }
+
+/// On both sides of one of the window's axes together, for the size that the result has. With a stride of 1, for the
+/// size that the data has.
+Size padding_needed(const Operation& it, int64_t at) {
+  const Size kernel = it[1] ? it.input(1).dim(2 + at) : listed_int(it.node, "kernel_shape", at);
+  const Size reach = (kernel - 1) * std::max<int64_t>(listed_int(it.node, "dilations", at), 1);
+  if (stride_of(it, at) == 1) return reach;
+  return ((it.result().dim(2 + at) - 1) * stride_of(it, at)) + reach + 1 - it.input(0).dim(2 + at);
 }
 
 /// The node's, but for these.
@@ -63,11 +74,7 @@ Values with_explicit_pads(const Operation& it) {
   if (mode == "NOTSET" || axes < 1 || it.result().runtimes_disagree) return {};
   Ints pads(2 * axes);
   for (int64_t at = 0; at < axes && mode != "VALID"; ++at) {
-    const Size kernel = it[1] ? it.input(1).dim(2 + at) : listed_int(it.node, "kernel_shape", at);
-    const Size extent = ((kernel - 1) * std::max<int64_t>(listed_int(it.node, "dilations", at), 1)) + 1;
-    const int64_t stride = std::max<int64_t>(listed_int(it.node, "strides", at), 1);
-    const Size total =
-        stride == 1 ? extent - 1 : ((it.result().dim(2 + at) - 1) * stride) + extent - it.input(0).dim(2 + at);
+    const Size total = padding_needed(it, at);
     if (!is_known(total) || total.number() < 0) return {};
     pads[at] = (total.number() + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
     pads[axes + at] = total.number() - pads[at];
@@ -75,6 +82,27 @@ Values with_explicit_pads(const Operation& it) {
   Attributes attributes = attributes_without(it, {"auto_pad", "pads"});
   attributes.push_back(ints_attr("pads", pads));
   return {it.f.op(it.node.op_type(), operands_with(it[0], it), attributes)};
+}
+
+/// The window that rounding up adds is one over more padding.
+Values without_ceil_mode(const Operation& it) {
+  Ints pads = explicit_pads(it);
+  if (pads.empty() || int_attribute(it.node, "ceil_mode", 0) == 0 || it.result().runtimes_disagree) return {};
+  const Ints given = pads;
+  for (int64_t at = 0, axes = std::ssize(pads) / 2; at < axes; ++at) {
+    if (stride_of(it, at) == 1) continue;
+    const Size after = padding_needed(it, at) - pads[at];
+    if (!is_known(after)) return {};
+    pads[axes + at] = std::max(pads[axes + at], after.number());
+  }
+  Attributes attributes = attributes_without(it, {"auto_pad", "ceil_mode", "pads"});
+  if (pads != given && int_attribute(it.node, "count_include_pad", 0) != 0) {
+    // From opset 19 the added padding does not count, and before it runtimes differ.
+    if (given != Ints(given.size(), 0) || it.f.opset() < 19) return {};
+    attributes = attributes_without(it, {"auto_pad", "ceil_mode", "count_include_pad", "pads"});
+  }
+  attributes.push_back(ints_attr("pads", pads));
+  return {it.f.op(it.node.op_type(), {it[0]}, attributes)};
 }
 
 Values padded_beforehand(const Operation& it) {
@@ -144,6 +172,40 @@ Values group_by_group(const Operation& it) {
   return {it.f.concat(results, 1)};
 }
 
+/// With a scale for every axis, where that is a whole number.
+Values resize_by_whole_scales(const Operation& it) {
+  const Ints axes = ints_attribute(it.node, "axes").value_or(first_numbers(it.input(0).rank()));
+  const std::optional<Tensor> given = it.constant(2);
+  const bool crops = string_attribute(it.node, "coordinate_transformation_mode", "") == "tf_crop_and_resize";
+  if (it.f.opset() < 13 || crops || string_attribute(it.node, "keep_aspect_ratio_policy", "stretch") != "stretch")
+    return {};
+  std::vector<double> scales(std::max<int64_t>(it.input(0).rank(), 0), 1);
+  for (size_t at = 0; at < axes.size(); ++at) {
+    const int64_t axis = checked_axis(axes[at], it.input(0).rank());
+    const Size scale = it.result().dim(axis).divided_exactly(it.input(0).dim(axis));
+    const bool is_given = given && std::cmp_equal(given->size(), axes.size());
+    if (!is_given && !is_known(scale)) return {};
+    scales[axis] = is_given ? to_reals(*given)[at] : static_cast<double>(scale.number());
+  }
+  const Value list = it.f.constant(real_tensor(Type::float32, scales, {std::ssize(scales)}), "scales");
+  return {it.f.op("Resize", {it[0], Value(), list}, attributes_without(it, {"axes"}))};
+}
+
+Values blocks_by_transpose(const Operation& it) {
+  const Shape from = it.input(0).fixed_shape().value_or(Shape());
+  const Shape to = it.result().fixed_shape().value_or(Shape());
+  if (from.size() != 4 || to.size() != 4 || element_count(from) < 1) return {};
+  const int64_t block = int_attribute(it.node, "blocksize", 1);
+  const auto rearranged = [&](const Shape& parts, const Ints& order) {
+    return Values{it.f.reshape(it.f.transpose(it.f.reshape(it[0], parts), order), to)};
+  };
+  if (is_op(it.node, "SpaceToDepth"))
+    return rearranged({to[0], from[1], to[2], block, to[3], block}, {0, 3, 5, 1, 2, 4});
+  if (string_attribute(it.node, "mode", "DCR") == "CRD")
+    return rearranged({to[0], to[1], block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3});
+  return rearranged({to[0], block, block, to[1], from[2], from[3]}, {0, 3, 4, 1, 5, 2});
+}
+
 }  // namespace
 
 Spellings window_spellings() {
@@ -151,10 +213,13 @@ Spellings window_spellings() {
       {{"Conv", "ConvTranspose"}, with_kernel_shape},
       {{"AveragePool", "Conv", "ConvTranspose", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"}, window_on_two_axes},
       {{"AveragePool", "Conv", "MaxPool"}, with_explicit_pads},
+      {{"AveragePool", "MaxPool"}, without_ceil_mode},
       {{"AveragePool", "Conv"}, padded_beforehand},
       {{"ConvTranspose"}, transposed_as_conv},
       {{"ConvTranspose"}, cut_afterwards},
-      {{"Conv", "ConvTranspose"}, group_by_group}};
+      {{"Conv", "ConvTranspose"}, group_by_group},
+      {{"Resize"}, resize_by_whole_scales},
+      {{"DepthToSpace", "SpaceToDepth"}, blocks_by_transpose}};
 }
 
 }  // namespace onnx_rewrite

@@ -135,3 +135,46 @@ def test_folding_gives_what_each_operator_computes():
         check_outputs(run(result, {}), expected, name)
         folded += set(report["operators"]) == {"Identity"}
     assert folded > 400
+
+
+def with_its_sizes_measured(model):
+    """Frees every size of the first input, and makes an output of each size of that and of the first output."""
+    graph = model.graph
+    measured = [graph.input[0], graph.output[0]]
+    for axis, dim in enumerate(measured[0].type.tensor_type.shape.dim):
+        dim.dim_param = f"size_{axis}"
+    sizes = []
+    for info in measured:
+        graph.node.append(onnx.helper.make_node("Shape", [info.name], [f"{info.name}/shape"]))
+        for axis in range(len(info.type.tensor_type.shape.dim)):
+            sizes.append(f"{info.name}/{axis}")
+            graph.initializer.append(onnx.numpy_helper.from_array(np.int64([axis]), f"{sizes[-1]}/axis"))
+            graph.node.append(onnx.helper.make_node("Gather", [f"{info.name}/shape", f"{sizes[-1]}/axis"], [sizes[-1]]))
+    graph.node.append(onnx.helper.make_node("Concat", sizes, ["sizes"], axis=0))
+    del graph.output[:]
+    graph.output.append(onnx.helper.make_tensor_value_info("sizes", onnx.TensorProto.INT64, [len(sizes)]))
+    return model
+
+
+def test_a_free_size_is_followed_rightly_at_every_opset():
+    """The simplifier takes two sizes for one if ONNX's inference says so, and that differs from opset to opset."""
+    versions = {(each.name, max(each.since_version, 7)) for each in onnx.defs.get_all_schemas_with_history()}
+    checked = 0
+    for name, model, feeds, expected in runnable_cases():
+        if not feeds or next(iter(feeds.values())).ndim == 0 or model.graph.node[0].domain:
+            continue
+        model, feeds = with_constants(model, feeds, 1)
+        model = with_its_sizes_measured(model)
+        wanted = [*next(iter(feeds.values())).shape, *expected[0].shape]
+        for opset in sorted(version for op, version in versions if op == model.graph.node[0].op_type and version < 22):
+            model.opset_import[0].version = opset
+            try:
+                onnx.checker.check_model(model)
+                runs_right = run(model, feeds)[0].tolist() == wanted
+            except Exception:  # The case does not exist at this opset.
+                continue
+            if runs_right:
+                result, _ = onnx_scanify.convert(model, simplify=True)
+                assert run(result, feeds)[0].tolist() == wanted, f"{name} at opset {opset}"
+                checked += 1
+    assert checked > 1000

@@ -10,9 +10,9 @@ import pytest
 from cases import case_of, random_layer
 from random_operators import DRAWS, random_operator
 
-ALL = sorted({*DRAWS, "Cast", "Greater", "Shape"})
+ALL = sorted({*DRAWS, "Cast", "Greater", "Less", "Shape"})
 HAS_NO_SPELLING = {"Add", "ArgMax", "Concat", "Conv", "CumSum", "Erf", "Exp", "Log", "Mul", "Reshape", "Transpose"}
-HAS_NO_SPELLING |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd"}
+HAS_NO_SPELLING |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd", "Resize"}
 
 
 def check(case, **options):

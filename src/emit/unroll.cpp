@@ -99,7 +99,7 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 
 }  // namespace
 
-std::string flags_to_fix(const Size& size, Scope& scope) {
+std::string flags_to_fix(const Size& size, Scope& scope, std::string_view separator) {
   std::set<std::string> flags;
   for (const ValueInfoProto& input : scope.editor().graph().input()) {
     const auto& tensor = input.type().tensor_type();
@@ -113,7 +113,7 @@ std::string flags_to_fix(const Size& size, Scope& scope) {
       flags.insert(std::move(flag));
     }
   }
-  return fmt::to_string(fmt::join(flags, " or "));
+  return fmt::to_string(fmt::join(flags, separator));
 }
 
 Declined too_many_steps(int64_t steps) {

@@ -17,7 +17,7 @@ class Unroller {
 };
 
 /// The flags that would fix a size: the --dim that names it or, failing that, one for each free input.
-std::string flags_to_fix(const Size& size, Scope& scope);
+std::string flags_to_fix(const Size& size, Scope& scope, std::string_view separator = " or ");
 Declined too_many_steps(int64_t steps);
 
 }  // namespace scanify

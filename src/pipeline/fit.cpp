@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/slice.hpp"
+#include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "onnx_rewrite/spellings/respell.hpp"
@@ -31,21 +33,34 @@ void report_unsupported(Job& job, const Target& target) {
   for (const auto& [cause, count] : by_cause) causes.push_back(fmt::format("{} ({})", cause, count));
 
   Scope scope(job.editor);
-  const bool has_free_sizes = std::ranges::any_of(
-      job.editor.graph().input(), [&](const ValueInfoProto& input) { return !declared_fact(input).fixed_shape(); });
-  const std::string flags = has_free_sizes ? flags_to_fix(kUnknown, scope) : "";
+  const std::string flags = flags_to_fix(kUnknown, scope, " ");
   if (!causes.empty()) {
-    std::string advice = has_free_sizes ? "; fixed sizes may help: " + flags : "";
+    std::string advice = flags.empty() ? "" : "; fixed sizes may help: " + flags;
     if (by_cause.contains("If")) advice += "; --set INPUT=VALUE removes an If that an input decides";
     job.report.warn(fmt::format("the result still has what {} does not run: {}{}", quote(target.name),
                                 fmt::join(causes, ", "), advice));
   }
-  if (target.needs_fixed_shapes && has_free_sizes) {
+  if (target.needs_fixed_shapes && !flags.empty()) {
     job.report.warn(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
 }
 
+void warn_of_slices_at_opset_10(Job& job) {
+  const auto check = [&](const Site& site) {
+    const auto cuts_a_free_axis = [&](const AxisSlice& slice) {
+      const Size size = site.graph.fact(input_of(site.node, 0)).dim(slice.axis.if_known().value_or(0));
+      return !is_known(size) && !slice.takes_all(size) && !slice.reverses_all();
+    };
+    if (std::ranges::none_of(read_slice(site.node, site.graph), cuts_a_free_axis)) return;
+    job.report.warn(label_of(site.node),
+                    "at opset 10 ONNX infers that a Slice keeps a free size, so ONNX Runtime may fail; fix the sizes, "
+                    "or use opset 9 or 11");
+  };
+  visit_nodes(job.editor, check);
+}
+
 void lower_to_final_opset(Job& job) {
+  if (job.final_opset == 10) warn_of_slices_at_opset_10(job);
   try {
     lower_opset(job.editor, job.final_opset);
   } catch (const InputError&) {

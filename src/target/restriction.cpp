@@ -30,7 +30,7 @@ bool reads_joined_columns(const NodeProto& node, Graph& graph) {
   return axis == -1 || axis == graph.fact(node.input(0)).rank() - 1;
 }
 
-bool has_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
+bool reads_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
 
 bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
   const auto differs = [&](const std::string& input) {
@@ -118,7 +118,7 @@ SubjectTest subject_test(const std::string& words) {
 Restriction::Test node_test(const std::string& text) {
   static const std::map<std::string, Restriction::Test> tests = {
       {"broadcasting", broadcasts},           {"constants beyond channels", has_constant_beyond_channels},
-      {"free sizes", has_free_sizes},         {"joined columns", reads_joined_columns},
+      {"free sizes", reads_free_sizes},       {"joined columns", reads_joined_columns},
       {"large values", may_get_large_values}, {"outer values", reads_outer_values},
       {"unequal ranks", has_unequal_ranks}};
   if (const auto found = tests.find(text); found != tests.end()) return found->second;

@@ -33,6 +33,23 @@ TEST_CASE("what has no older spelling is refused by name") {
   CHECK_SAYS(message, "CumSum 'B': the operator does not exist there");
 }
 
+TEST_CASE("what an older opset would read otherwise is refused") {
+  CHECK_SAYS(refusal(model_of("g (float[N,3,4] X) => (float[3,4] Y) { x = Squeeze (X) Y = Softmax <axis = -2> (x) }"),
+                     {.opset = 12}),
+             "Softmax 'Y'");
+  CHECK_SAYS(refusal(model_of(R"(g (float[2] A, float[3] B, bool c) => (float[M] Y) {
+    Y = If (c) <then_branch = a () => (float[2] p) { p = Neg (A) }, else_branch = b () => (float[3] q) { q = Neg (B) }> })"),
+                     {.opset = 10}),
+             "the same shapes");
+}
+
+TEST_CASE("a causal mask of a free size reaches opset 11") {
+  const ModelProto model = model_of(R"(g (float[T,T] X) => (float[T,T] Y) {
+    all = GreaterOrEqual (X, low) mask = Trilu <upper = 0> (all) x = Trilu (X, one) Y = Where (mask, X, x) })",
+                                    {{"low", scalar(Type::float32, -0.2)}, {"one", int64(1)}});
+  for (const int opset : {9, 11}) agreeing(model, {{"X", normal({5, 5})}}, {.opset = opset});
+}
+
 TEST_CASE("a model that was raised for its conversion stays so if it cannot go back") {
   const ModelProto model = model_of(R"(g (float[5,2,3] X, int32[2] lengths) => (float[5,1,2,4] Y) {
     Y = GRU <hidden_size = 4> (X, W, R, B, lengths) })",

@@ -35,6 +35,34 @@ TEST_CASE("two dimensions of one name may still differ in size") {
   simplified(model, {{"A", normal({1})}, {"B", normal({4})}});
 }
 
+TEST_CASE("a Slice of a free axis stays at every opset") {
+  for (const int opset : {10, 11}) {
+    const ModelProto model = model_of("g (float[T,4] X) => (float[M,4] Y) { x = Slice (X, start, end) Y = Exp (x) }",
+                                      {{"start", int_list({0})}, {"end", int_list({2})}}, opset);
+    CHECK(count(simplified(model, {{"X", normal({5, 4})}}), "Slice") == 1);
+  }
+}
+
+TEST_CASE("a Reshape still takes an empty batch") {
+  const ModelProto model = model_of(R"(g (float[N,K,4] X) => (float[N,M] Y) {
+    s = Shape (X) n = Gather (s, zero) k = Gather (s, one) m = Mul (k, four) t = Concat <axis = 0> (n, m) Y = Reshape (X, t) })",
+                                    {{"zero", int_list({0})}, {"one", int_list({1})}, {"four", int_list({4})}});
+  // With all optimizations, ONNX Runtime itself puts a -1 there.
+  const NamedLists outputs =
+      run_lists(checked(model, {.simplify = true}).model, {{"X", normal({0, 3, 4})}}, Optimization::none);
+  if (has_runtime()) CHECK(outputs.at("Y").at(0).shape() == Shape{0, 12});
+}
+
+TEST_CASE("float16 arithmetic is folded only where it is exact") {
+  const auto left_of = [](double number) {
+    const ModelProto model =
+        model_of("g () => (float16 Y) { s = Mul (k, k) Y = Sqrt (s) }", {{"k", scalar(Type::float16, number)}});
+    return op_types(checked(model, {.simplify = true}).model.graph());
+  };
+  CHECK(left_of(3) == "Identity");
+  CHECK(left_of(300) == "Mul Sqrt");
+}
+
 TEST_CASE("a body's own name does not capture a value from around it") {
   const ModelProto model = model_of(R"(g (float[3] x, float[4,3] S) => (float[3] Y) {
     copy = Identity (x)

@@ -58,6 +58,18 @@ TEST_CASE("what a target lacks is listed with its cause") {
   CHECK_SAYS(result.warnings(), "no operator of ONNX: 'Matmul'");
 }
 
+TEST_CASE("a spelling is not used where it would be wrong") {
+  const TargetFile file;
+  const auto unsupported = [&](const std::string& graph) {
+    const ModelProto model = model_of(graph, {{"k", scalar(Type::float32, 41)}});
+    return checked(model, file.with(R"(, "Floor", "Neg")", R"(, "avoid": {"Sub": ["uint8"]})"))
+        .report.unsupported.size();
+  };
+  CHECK(unsupported("g (float[4] X) => (float[4] Y) { Y = Div (X, k) }") == 0);
+  CHECK(unsupported("g (float[4] X) => (float[4] Y) { q = Div (X, k) r = Add (q, k) Y = Floor (r) }") == 1);
+  CHECK(unsupported("g (uint8[4] A, uint8[4] B) => (uint8[4] Y) { Y = Sub (A, B) }") == 1);
+}
+
 TEST_CASE("int8 takes the form that the target has") {
   const TargetFile file;
   const ModelProto model = model_of(

@@ -24,6 +24,20 @@ NodeProto without_subgraphs(const NodeProto& node) {
   return shell;
 }
 
+bool branches_differ_in_shape(const NodeProto& node, Scope& scope) {
+  std::vector<std::vector<Fact>> outputs;
+  for (const GraphProto* branch : subgraphs(node)) {
+    Scope inner(scope, *branch, {});
+    outputs.emplace_back();
+    for (const ValueInfoProto& output : branch->output()) {
+      const Fact inferred = inner.fact(output.name());
+      outputs.back().push_back(inferred.shape ? inferred : declared_fact(output));
+    }
+  }
+  const auto agree = [](const Fact& a, const Fact& b) { return !b.shape || a.allows(*b.shape); };
+  return outputs.size() == 2 && !std::ranges::equal(outputs[0], outputs[1], agree);
+}
+
 class Lowering {
  public:
   Lowering(const NodeProto& node, Scope& scope, int to)
@@ -74,7 +88,7 @@ class Lowering {
     }
     if (crosses({"Hardmax", "LogSoftmax", "Softmax"}, 13)) {
       const int64_t axis = int_attribute(node_, "axis", -1);
-      return lacks(axis != -1 && axis != input(0).rank() - 1, "single axis but the last");
+      return lacks(axis != -1 && axis != std::max<int64_t>(input(0).rank(), 0) - 1, "single axis but the last");
     }
     if (crosses({"Max", "Mean", "Min", "Sum"}, 8)) {
       const auto differs = [&](const std::string& name) { return scope_.fact(name).shape != input(0).shape; };
@@ -235,6 +249,9 @@ class Lowering {
 }  // namespace
 
 OrDeclined<NodeProto> older_form(const NodeProto& node, Scope& scope, int opset) {
+  if (is_op(node, "If") && opset < 11 && scope.editor().opset() >= 11 && branches_differ_in_shape(node, scope)) {
+    return decline("its branches must give the same shapes there");
+  }
   return Lowering(node, scope, opset).run();
 }
 

@@ -6,6 +6,11 @@
 namespace onnx_rewrite {
 namespace {
 
+/// A -1 beside a 0 stands for no size if the data is empty, and the Reshape then fails.
+std::optional<Ints> if_safe_when_empty(std::optional<Ints> shape) {
+  return shape && std::ranges::count(*shape, 0) > 0 && std::ranges::count(*shape, -1) > 0 ? std::nullopt : shape;
+}
+
 Patch reshaped_by_constant(const Site& site, const std::string& data, const Ints& shape) {
   return replaced_by(site, [&](NodeFactory& f) { return f.op("Reshape", {f.value(data), f.ints(shape)}); });
 }
@@ -34,13 +39,11 @@ std::optional<Ints> with_one_size_open(const Sizes& given, const Fact& data) {
 std::optional<Ints> constant_for_reshape(const NodeProto& node, Scope& scope) {
   const Fact data = scope.fact(node.input(0));
   const Fact result = scope.fact(node.output(0));
-  if (std::optional<Ints> shape = result.shape ? reshape_operand(data, *result.shape) : std::nullopt) return shape;
+  if (auto shape = if_safe_when_empty(result.shape ? reshape_operand(data, *result.shape) : std::nullopt)) return shape;
   const std::optional<Sizes> given = scope.fact(node.input(1)).content;
-  // After a Loop of no steps the given sizes are the only ones: -1 could not tell one.
-  const NodeProto* before = scope.producer(node.input(0));
-  if (before != nullptr && is_op(*before, "Loop")) return std::nullopt;
   if (!given || (int_attribute(node, "allowzero", 0) != 0 && std::ranges::count(*given, 0) > 0)) return std::nullopt;
-  return with_one_size_open(*given, data);
+  const std::optional<Ints> shape = with_one_size_open(*given, data);
+  return std::ranges::count(*given, -1) > 0 ? shape : if_safe_when_empty(shape);
 }
 
 /// A size that the data has already may as well be 1.
@@ -69,7 +72,7 @@ std::optional<Patch> merged_with_the_one_before(const Site& site) {
   const Fact result = graph.fact(site.node.output(0));
   if (!result.shape || result.runtimes_disagree_on_shape() || source.runtimes_disagree_on_shape()) return std::nullopt;
   if (source.shape == result.shape) return replaced_by_name(site, before->input(0));
-  const std::optional<Ints> shape = reshape_operand(source, *result.shape);
+  const std::optional<Ints> shape = if_safe_when_empty(reshape_operand(source, *result.shape));
   return shape ? std::optional(reshaped_by_constant(site, before->input(0), *shape)) : std::nullopt;
 }
 
