@@ -23,6 +23,7 @@ Array = NDArray[Any]
 Runner = Callable[[Path, dict[str, Array], list[str]], list[Array]]
 
 SECONDS = 120
+OPENVINO_TYPES = {1: "?", 3: "f2", 4: "f4", 5: "f8", 7: "i1", 8: "i2", 9: "i4", 10: "i8", 16: "u1", 17: "u2", 18: "u4"}
 
 
 def opencv() -> Runner:
@@ -59,21 +60,6 @@ def onnx2torch() -> Runner:
 class OpenVino:
     """Calls the C library, which comes with conda-forge's OpenCV. Each function returns its result in a pointer."""
 
-    TYPES = {
-        1: "?",
-        3: "f2",
-        4: "f4",
-        5: "f8",
-        7: "i1",
-        8: "i2",
-        9: "i4",
-        10: "i8",
-        16: "u1",
-        17: "u2",
-        18: "u4",
-        19: "u8",
-    }  # noqa: RUF012
-
     class Shape(ctypes.Structure):
         _fields_ = (("rank", ctypes.c_int64), ("sizes", ctypes.POINTER(ctypes.c_int64)))
 
@@ -106,7 +92,7 @@ class OpenVino:
     def array(self, tensor: object) -> Array:
         size = self.get("tensor_get_byte_size", tensor, kind=ctypes.c_size_t).value
         number = self.get("tensor_get_element_type", tensor, kind=ctypes.c_int).value
-        return np.frombuffer(ctypes.string_at(self.get("tensor_data", tensor), size), self.TYPES[number])
+        return np.frombuffer(ctypes.string_at(self.get("tensor_data", tensor), size), OPENVINO_TYPES[number])
 
 
 def tract() -> Runner:

@@ -58,8 +58,9 @@ std::optional<Model> unquantized_for_pieces(const Model& original, Options optio
 Model result_of(Source source, const Options& options, ReportBuilder& builder, std::vector<Sample>& samples) {
   if (options.save_samples) check_sample_folder(*options.save_samples);
   if (verifies(options)) require_comparable(options.tolerance);
-  if (!verifies(options) && (options.tolerance || !options.inputs.empty()))
+  if (!verifies(options) && (options.tolerance || !options.inputs.empty())) {
     fail("--input and --tolerance need --verify");
+  }
   announce(options, "reading");
   const Model original = load(std::move(source));
   announce(options, "converting");

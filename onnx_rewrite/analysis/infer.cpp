@@ -165,7 +165,7 @@ Facts loop_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
 std::optional<Sizes> stacked_shape(const Fact& step, const ValueInfoProto& info, const Size& steps) {
   const Fact declared = declared_fact(info);
   const bool has_a_step = steps.if_known() > 0;
-  if (!step.shape || step.runtimes_disagree || !(has_a_step || declared.rank() == step.rank())) return std::nullopt;
+  if (!step.shape || step.runtimes_disagree || (!has_a_step && declared.rank() != step.rank())) return std::nullopt;
   Sizes shape{steps};
   for (int64_t axis = 0; axis < step.rank(); ++axis) {
     shape.push_back(has_a_step || declared.dim(axis) == step.dim(axis) ? step.dim(axis) : kUnknown);

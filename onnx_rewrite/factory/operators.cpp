@@ -114,11 +114,12 @@ Value NodeFactory::reverse(const Value& value, int64_t axis) {
 Value NodeFactory::reverse_by_gather(const Value& value, int64_t axis) {
   const Value count = size(value, axis);
   const Value forward = count_to(count);
-  if (forward.constant)
+  if (forward.constant) {
     return gather(
         value,
         constant(forward.constant->slice(0, forward.constant->size() - 1, forward.constant->size(), -1), "backward"),
         axis);
+  }
   return gather(value, (count - ints({1})) - forward, axis);
 }
 

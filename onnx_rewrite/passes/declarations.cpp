@@ -87,8 +87,9 @@ void declare_output_sizes(Scope& main) {
     if (!output.type().has_tensor_type() || !inferred.shape || inferred.runtimes_disagree_on_shape()) continue;
     if (!declared_fact(output).shape) mutable_shape(output) = declare("", inferred).type().tensor_type().shape();
     for (int axis = 0; declared_fact(output).rank() == inferred.rank() && axis < inferred.rank(); ++axis) {
-      if (is_known(inferred.dim(axis)))
+      if (is_known(inferred.dim(axis))) {
         mutable_shape(output).mutable_dim(axis)->set_dim_value(inferred.dim(axis).number());
+      }
     }
   }
 }

@@ -32,8 +32,9 @@ Tensor element_for(Type type, const std::string& word) {
   }
   const auto number = number_for<int64_t>(type, word);
   Tensor element = cast(int_list({number}), type);
-  if (to_ints(element)[0] != number || (type == Type::uint64 && number < 0))
+  if (to_ints(element)[0] != number || (type == Type::uint64 && number < 0)) {
     fail("{} does not fit {}", word, name_of(type));
+  }
   return element;
 }
 
@@ -59,8 +60,9 @@ Tensor read_setting(const ValueInfoProto& input, const std::string& text) {
   const Shape shape = numbers_in(sizes).value_or(Shape());
   if (element_count(shape) == list.size()) return list.reshaped(shape);
   if (list.size() > 1) fail("it is {}, and {} are given", declared, counted(list.size(), "value"));
-  if (element_count(shape).value_or(kMaxSetElements) >= kMaxSetElements)
+  if (element_count(shape).value_or(kMaxSetElements) >= kMaxSetElements) {
     fail("it is {}, which is too large to store", declared);
+  }
   return list.reshaped({}).broadcast(shape);
 }
 

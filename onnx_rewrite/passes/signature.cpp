@@ -47,8 +47,9 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
     if (element_count(shape).value_or(0) < 1) fail("input {} cannot have the shape {}", quote(name), shape_text(shape));
   }
   for (const auto& [name, text] : settings) {
-    if (!inputs.contains(name))
+    if (!inputs.contains(name)) {
       fail("--set names {}, but the model has no such input; {}", quote(name), choices(inputs));
+    }
   }
 }
 

@@ -52,8 +52,9 @@ Values pow_by_its_exponent(const Operation& it) {
 Values pow_as_exp(const Operation& it) {
   const std::optional<double> base = single_number(it, 0);
   if (!(base > 1) || !it.may_round_otherwise() || it.input(0).type != Type::float32 ||
-      it.input(1).type != Type::float32)
+      it.input(1).type != Type::float32) {
     return {};
+  }
   return {it.f.op("Exp", {it[1] * it.number(std::log(base.value_or(1)))})};
 }
 
@@ -144,8 +145,9 @@ bool is_plain_dequantize(const Operation& it) {
 
 Values dequantize_with_one_scale(const Operation& it) {
   const std::optional<Tensor> zero_points = it.constant(2);
-  if (!is_plain_dequantize(it) || it.input(1).rank() != 1 || (it[2] && !(zero_points && all_zero(*zero_points))))
+  if (!is_plain_dequantize(it) || it.input(1).rank() != 1 || (it[2] && !(zero_points && all_zero(*zero_points)))) {
     return {};
+  }
   const Value whole = it.f.op("DequantizeLinear", {it[0], it.f.number(Type::float32, 1), it.number(0)});
   return {whole * along_its_axis(it, 1)};
 }

@@ -46,12 +46,14 @@ Values expanded_beforehand(const Operation& it) {
 Values along_the_channels(const Operation& it) {
   const Shape shape = it.result().fixed_shape().value_or(Shape());
   Shape own = it.input(1).fixed_shape().value_or(Shape());
-  if (it.node.input_size() != 2 || !it.constant(1) || it.input(0).fixed_shape() != shape || own.size() > shape.size())
+  if (it.node.input_size() != 2 || !it.constant(1) || it.input(0).fixed_shape() != shape || own.size() > shape.size()) {
     return {};
+  }
   own.insert(own.begin(), shape.size() - own.size(), 1);
   const auto varies = [](int64_t size) { return size != 1; };
   const int64_t first = std::ranges::find_if(own, varies) - own.begin();
-  const int64_t end = std::max<int64_t>(first, std::find_if(own.rbegin(), own.rend(), varies).base() - own.begin());
+  int64_t end = std::ssize(own);
+  while (end > first && own[end - 1] == 1) --end;
   std::copy(shape.begin() + first, shape.begin() + end, own.begin() + first);
   const auto count = [&](int64_t from, int64_t to) {
     return element_count({shape.begin() + from, shape.begin() + to}).value_or(0);

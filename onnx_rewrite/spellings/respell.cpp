@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
 namespace onnx_rewrite {

@@ -217,8 +217,9 @@ Values pad_as_concat(const Operation& it) {
     const int64_t before = std::max(pads[axis], -kToTheEnd);
     const int64_t after = pads[axis + rank];
     if (before < 0 || after < 0) {
-      if (!(it.input(0).dim(axis) + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0)).is_positive())
+      if (!(it.input(0).dim(axis) + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0)).is_positive()) {
         return {};
+      }
       result = it.f.slice(result, axis, std::max<int64_t>(-before, 0), after < 0 ? after : kToTheEnd);
     }
     Values parts{result};

@@ -11,8 +11,9 @@ bool reaches_a_threshold(const std::string& name, Graph& graph, int distance) {
   return std::ranges::any_of(graph.consumers(name), [&](const NodeProto* reader) {
     const Type result = graph.fact(output_of(*reader, 0)).type;
     const bool follows_elements = only_moves_elements(*reader) || traits_of(*reader).elements == Elements::pointwise;
-    if (is_any_op(*reader, {"Ceil", "Floor", "Mod", "Round", "Sign"}) || (follows_elements && !is_floating(result)))
+    if (is_any_op(*reader, {"Ceil", "Floor", "Mod", "Round", "Sign"}) || (follows_elements && !is_floating(result))) {
       return true;
+    }
     return follows_elements && distance > 1 && reaches_a_threshold(output_of(*reader, 0), graph, distance - 1);
   });
 }

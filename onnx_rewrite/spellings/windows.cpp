@@ -24,7 +24,7 @@ int64_t stride_of(const Operation& it, int64_t at) { return std::max<int64_t>(li
 /// size that the data has.
 Size padding_needed(const Operation& it, int64_t at) {
   const Size kernel = it[1] ? it.input(1).dim(2 + at) : listed_int(it.node, "kernel_shape", at);
-  const Size reach = (kernel - 1) * std::max<int64_t>(listed_int(it.node, "dilations", at), 1);
+  Size reach = (kernel - 1) * std::max<int64_t>(listed_int(it.node, "dilations", at), 1);
   if (stride_of(it, at) == 1) return reach;
   return ((it.result().dim(2 + at) - 1) * stride_of(it, at)) + reach + 1 - it.input(0).dim(2 + at);
 }
@@ -143,8 +143,9 @@ Values transposed_as_conv(const Operation& it) {
     const int64_t axis = at % axes;
     const Size reach = Size(kernel[2 + axis] - 1) * std::max<int64_t>(listed_int(it.node, "dilations", axis), 1);
     pads[at] = (reach - pads[at]).if_known().value_or(-1);
-    if (pads[at] < 0 || listed_int(it.node, "strides", axis) > 1 || listed_int(it.node, "output_padding", axis) != 0)
+    if (pads[at] < 0 || listed_int(it.node, "strides", axis) > 1 || listed_int(it.node, "output_padding", axis) != 0) {
       return {};
+    }
   }
   NodeFactory& f = it.f;
   Shape shape = kernel;
@@ -167,8 +168,9 @@ Values group_by_group(const Operation& it) {
     for (int64_t group = 0; group < groups; ++group) operands[group].push_back(parts[group]);
   }
   Values results;
-  for (const Values& each : operands)
+  for (const Values& each : operands) {
     results.push_back(it.f.op(it.node.op_type(), each, attributes_without(it, {"group"})));
+  }
   return {it.f.concat(results, 1)};
 }
 
@@ -177,8 +179,9 @@ Values resize_by_whole_scales(const Operation& it) {
   const Ints axes = ints_attribute(it.node, "axes").value_or(first_numbers(it.input(0).rank()));
   const std::optional<Tensor> given = it.constant(2);
   const bool crops = string_attribute(it.node, "coordinate_transformation_mode", "") == "tf_crop_and_resize";
-  if (it.f.opset() < 13 || crops || string_attribute(it.node, "keep_aspect_ratio_policy", "stretch") != "stretch")
+  if (it.f.opset() < 13 || crops || string_attribute(it.node, "keep_aspect_ratio_policy", "stretch") != "stretch") {
     return {};
+  }
   std::vector<double> scales(std::max<int64_t>(it.input(0).rank(), 0), 1);
   for (size_t at = 0; at < axes.size(); ++at) {
     const int64_t axis = checked_axis(axes[at], it.input(0).rank());
@@ -199,10 +202,12 @@ Values blocks_by_transpose(const Operation& it) {
   const auto rearranged = [&](const Shape& parts, const Ints& order) {
     return Values{it.f.reshape(it.f.transpose(it.f.reshape(it[0], parts), order), to)};
   };
-  if (is_op(it.node, "SpaceToDepth"))
+  if (is_op(it.node, "SpaceToDepth")) {
     return rearranged({to[0], from[1], to[2], block, to[3], block}, {0, 3, 5, 1, 2, 4});
-  if (string_attribute(it.node, "mode", "DCR") == "CRD")
+  }
+  if (string_attribute(it.node, "mode", "DCR") == "CRD") {
     return rearranged({to[0], to[1], block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3});
+  }
   return rearranged({to[0], block, block, to[1], from[2], from[3]}, {0, 3, 4, 1, 5, 2});
 }
 

@@ -139,8 +139,8 @@ cxxopts::ParseResult parse(const std::vector<std::string>& words) {
 
 void read_command(std::vector<std::string> words, Arguments& arguments) {
   // A model may be called "targets" too.
-  if (!words.empty() && words[0] == "targets" && words.size() <= 2 &&
-      !(words.size() == 2 && std::filesystem::is_regular_file(words[0]))) {
+  const bool names_a_target = words.size() == 2 && !std::filesystem::is_regular_file(words[0]);
+  if ((words.size() == 1 || names_a_target) && words[0] == "targets") {
     arguments.command = Command::targets;
     if (words.size() == 2) arguments.options.target = words[1];
     return;

@@ -26,8 +26,10 @@ void restore_free_sizes(Scan::ScannedTensor& output, const Scan& scan, NodeFacto
   const auto state =
       std::ranges::find_if(scan.states, [&](const Scan::State& each) { return each.fact.shape == output.fact.shape; });
   const Sizes sizes = output.fact.shape.value_or(Sizes());
-  if (is_known(scan.steps) || all_known(sizes) || std::ranges::count(sizes, kUnknown) > 0 || state == scan.states.end())
+  if (is_known(scan.steps) || all_known(sizes) || std::ranges::count(sizes, kUnknown) > 0 ||
+      state == scan.states.end()) {
     return;
+  }
   const Value stacked = f.promise("stacked", scan.fact_of_all_steps(output));
   const Value shape = f.concat({f.ints({0}), f.op("Shape", {f.value(state->initial)})}, 0);
   f.bind(f.op("Reshape", {stacked, shape}), std::exchange(output.whole, stacked.name));

@@ -10,8 +10,9 @@ std::string flags_to_pick_a_branch(const GraphProto& graph) {
   std::vector<std::string> flags;
   for (const ValueInfoProto& input : graph.input()) {
     const Fact fact = declared_fact(input);
-    if (fact.shape && product_of(*fact.shape) == 1)
+    if (fact.shape && product_of(*fact.shape) == 1) {
       flags.push_back(fmt::format("--set {}=VALUE", printable(input.name())));
+    }
   }
   return flags.empty() ? "--set INPUT=VALUE" : fmt::to_string(fmt::join(flags, " or "));
 }

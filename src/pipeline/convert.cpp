@@ -77,13 +77,15 @@ std::optional<Patch> as_native_layer(Recurrence& it, StateExposure& states) {
 /// Leaves the layer the operator it is, if the target runs that right and no flag needs it taken apart.
 std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& states) {
   const Job& job = it.job;
-  if (!job.target || job.is_form_given() || job.quantizes() || !it.site.graph.is_read(it.site.node))
+  if (!job.target || job.is_form_given() || job.quantizes() || !it.site.graph.is_read(it.site.node)) {
     return std::nullopt;
+  }
   const auto is_restricted = [&](const char* subject) {
     return job.target->restricts(it.site.node.op_type(), subject);
   };
-  if (it.exposes_state && std::ranges::any_of(std::array{"initial_h", "initial_c", "Y_h", "Y_c"}, is_restricted))
+  if (it.exposes_state && std::ranges::any_of(std::array{"initial_h", "initial_c", "Y_h", "Y_c"}, is_restricted)) {
     return std::nullopt;
+  }
   const Layer layer = read_layer(it.site.node, it.site.graph, !it.site.is_conditional);
   NativeLayer native(it.site, layer);
   native.spell_plainly();
@@ -98,8 +100,8 @@ std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& state
 
 std::optional<Patch> convert_layer(Recurrence& it, StateExposure& states) {
   if (it.is_kept) return as_native_layer(it, states);
-  std::optional<Patch> patch = as_layer_of_the_target(it, states);
-  return patch ? patch : through_the_stages(it, states);
+  if (std::optional<Patch> patch = as_layer_of_the_target(it, states)) return patch;
+  return through_the_stages(it, states);
 }
 
 std::optional<Patch> convert_recurrence(const Site& site, Job& job, StateExposure& states) {

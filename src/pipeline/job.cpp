@@ -8,8 +8,9 @@ namespace {
 
 /// The least change that the target takes.
 Form form_for(const Target& target, const Options& options) {
-  if (target.has("Scan") && options.opset.value_or(target.newest_opset.value_or(kScanOpset)) >= kScanOpset)
+  if (target.has("Scan") && options.opset.value_or(target.newest_opset.value_or(kScanOpset)) >= kScanOpset) {
     return Form::scan;
+  }
   return target.has("Loop") && target.has("Gather") ? Form::loop : Form::unroll;
 }
 

@@ -64,8 +64,9 @@ int wanted_opset(const Job& job) {
   if (asked > std::max(own, newest_opset())) {
     fail("--opset {} is past {}, the newest that is known", asked, newest_opset());
   }
-  if (job.options.opset && asked < kOldestOpset)
+  if (job.options.opset && asked < kOldestOpset) {
     fail("--opset {} is below {}, the oldest that can be written", asked, kOldestOpset);
+  }
   if (!job.target) return asked;
   const int oldest = std::min(job.target->oldest_opset.value_or(0), newest_opset());
   const int allowed =

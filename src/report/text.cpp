@@ -41,8 +41,9 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
 }
 
 std::string outcome_text(const NodeReport& node) {
-  if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native)
+  if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native) {
     return "stays: " + node.reason;
+  }
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
   const std::string nodes = node.direction == "bidirectional" ? counted(2, op) : op;

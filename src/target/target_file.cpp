@@ -18,8 +18,9 @@ nlohmann::json parse_target(const std::string& text) {
     if (depth > kMaxNesting) fail("it is nested too deep");
     if (event == object_start) keys.emplace_back();
     if (event == object_end) keys.pop_back();
-    if (event == key && !keys.back().insert(parsed.get<std::string>()).second)
+    if (event == key && !keys.back().insert(parsed.get<std::string>()).second) {
       fail("it has the key {} twice", quote(parsed.get<std::string>()));
+    }
     return true;
   };
   // PowerShell's > writes UTF-16.
@@ -46,6 +47,11 @@ std::vector<std::string> texts_in(const nlohmann::json& list, const std::string&
   return list;
 }
 
+std::string without_standard_domain(const std::string& op_type) {
+  constexpr std::string_view kStandard = "ai.onnx:";
+  return op_type.substr(op_type.starts_with(kStandard) ? kStandard.size() : 0);
+}
+
 int opset_in(const nlohmann::json& number, const std::string& key) {
   if (!number.is_number_integer() || number < kOldestTargetOpset || number > std::numeric_limits<int>::max()) {
     fail("{} must be a whole number from {} up", quote(key), kOldestTargetOpset);
@@ -54,8 +60,9 @@ int opset_in(const nlohmann::json& number, const std::string& key) {
 }
 
 void read_restrictions(const nlohmann::json& by_operator, Target& target) {
-  if (!by_operator.is_object())
+  if (!by_operator.is_object()) {
     fail(R"('avoid' must give a list for each operator, such as {{"Gemm": ["variable C"]}})");
+  }
   for (const auto& [op_type, list] : by_operator.items()) {
     for (std::string& text : texts_in(list, op_type)) target.restrictions[op_type].emplace_back(std::move(text));
   }
@@ -66,10 +73,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
   Target target{.name = name};
   for (const auto& [key, value] : json.items()) {
     if (key == "operators") {
-      for (const std::string& op_type : texts_in(value, key)) {
-        constexpr std::string_view kStandard = "ai.onnx:";
-        target.operators.insert(op_type.substr(op_type.starts_with(kStandard) ? kStandard.size() : 0));
-      }
+      for (const std::string& op_type : texts_in(value, key)) target.operators.insert(without_standard_domain(op_type));
     } else if (key == "opset" || key == "oldest_opset") {
       (key == "opset" ? target.newest_opset : target.oldest_opset) = opset_in(value, key);
     } else if (key == "avoid") {
@@ -101,13 +105,15 @@ bool onnx_knows(const std::string& op_type, const std::string& subject = "") {
 /// A restriction that is misspelled would let through what the runtime gets wrong.
 void check_restrictions(const Target& target) {
   for (const auto& [op_type, restrictions] : target.restrictions) {
-    if (op_type != Target::kEveryOperator && !target.has(op_type))
+    if (op_type != Target::kEveryOperator && !target.has(op_type)) {
       fail("'avoid' names {}, which 'operators' does not list", quote(op_type));
+    }
     if (!onnx_knows(op_type)) continue;
     for (const Restriction& restriction : restrictions) {
       for (const std::string& subject : restriction.subjects()) {
-        if (!onnx_knows(op_type, subject))
+        if (!onnx_knows(op_type, subject)) {
           fail("{} has no attribute, input or output {} to avoid", op_type, quote(subject));
+        }
       }
     }
   }

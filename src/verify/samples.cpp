@@ -46,8 +46,9 @@ void check_sample_folder(const std::filesystem::path& folder) {
   if (folder.empty()) fail("--save-samples needs a folder");
   std::filesystem::path existing = std::filesystem::absolute(folder);
   while (!std::filesystem::exists(existing)) existing = existing.parent_path();
-  if (!std::filesystem::is_directory(existing))
+  if (!std::filesystem::is_directory(existing)) {
     fail("--save-samples needs a folder, and {} is a file", quote(existing.string()));
+  }
   check_writable(existing / "input_0.pb");
 }
 

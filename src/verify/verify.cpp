@@ -128,8 +128,9 @@ class Comparer {
     if (conversion_ == nullptr || conversion_->samples == nullptr) return;
     std::vector<Sample>& samples = *conversion_->samples;
     samples.clear();
-    for (int at = 0; at < trials.runs_with_finite_values; ++at)
+    for (int at = 0; at < trials.runs_with_finite_values; ++at) {
       samples.push_back(sample_of(trials.runs[at], actual_.proto.graph()));
+    }
     if (!samples.empty() && std::ssize(samples[0].outputs) < actual_.proto.graph().output_size()) {
       note({"the samples end before the first output that is no tensor of numbers"});
     }
@@ -159,8 +160,9 @@ class Comparer {
       return labels;
     }
     for (const NodeReport& node : conversion_->report.nodes) {
-      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop)
+      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop) {
         labels.insert(node.name);
+      }
     }
     return labels;
   }

@@ -45,8 +45,9 @@ TEST_CASE("random layers unrolled agree with the reference") {
 }
 
 TEST_CASE("random layers as Loops agree with the reference") {
-  for (int trial = 0; trial < 150; ++trial)
+  for (int trial = 0; trial < 150; ++trial) {
     check_against_reference(random_layer(), {.to = Form::loop, .simplify = chance(0.5)});
+  }
 }
 
 TEST_CASE("random layers at a lower opset agree with the reference") {

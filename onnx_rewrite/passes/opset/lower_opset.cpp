@@ -35,8 +35,9 @@ std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
       kTrustOnlyFixedSizes);
   if (refusals.empty()) return patches;
   const size_t count = refusals.size();
-  if (count > kMaxListedNodes)
+  if (count > kMaxListedNodes) {
     refusals.insert(refusals.erase(refusals.begin() + kMaxListedNodes, refusals.end()), "\n  ...");
+  }
   fail("cannot lower {} from opset {} to {}; give a later --opset{}:{}", counted(count, "node"), editor.opset(), to,
        has_free_sizes(editor.graph()) ? ", or fix the sizes with --shape" : "", fmt::join(refusals, ""));
 }

@@ -1,5 +1,6 @@
 // Most versions of an operator only add element types, add an attribute whose default is the old behaviour, or turn an
-// attribute into an input. Those changes are undone from the schemas. The others are listed in `keep_the_meaning`.
+// attribute into an input. Those changes are undone from the schemas. The others are in `changed_meaning` and
+// `respell_attributes`.
 
 #include "onnx_rewrite/passes/opset/older_form.hpp"
 
@@ -13,6 +14,10 @@ namespace onnx_rewrite {
 namespace {
 
 bool is_negative_number(int64_t number) { return number < 0; }
+
+Obstacle lacks(bool is_used, std::string_view what) {
+  return is_used ? Obstacle(decline("it has no {} there", what)) : std::nullopt;
+}
 
 NodeProto without_subgraphs(const NodeProto& node) {
   if (subgraphs(node).empty()) return node;
@@ -44,7 +49,8 @@ class Lowering {
       : node_(without_subgraphs(node)), scope_(scope), from_(scope.editor().opset()), to_(to) {}
 
   OrDeclined<NodeProto> run() {
-    if (const Obstacle obstacle = keep_the_meaning()) return *obstacle;
+    if (const Obstacle obstacle = changed_meaning()) return *obstacle;
+    if (const Obstacle obstacle = respell_attributes()) return *obstacle;
     const std::optional<OperatorForm> newer = form_of(node_.op_type(), from_);
     const std::optional<OperatorForm> older = form_of(node_.op_type(), to_);
     if (!older || !newer) return decline("the operator does not exist there");
@@ -67,10 +73,7 @@ class Lowering {
     return string_attribute(node_, name, fallback);
   }
 
-  Obstacle keep_the_meaning() {
-    const auto lacks = [](bool is_used, std::string_view what) {
-      return is_used ? Obstacle(decline("it has no {} there", what)) : std::nullopt;
-    };
+  Obstacle changed_meaning() {
     if (crosses({"Scan"}, 9)) return decline("Scan has another meaning there; use --to unroll");
     if (crosses({"Dropout"}, 12) || crosses({"GroupNormalization"}, 21) || crosses({"OneHot"}, 11)) {
       return decline("it has another meaning there");
@@ -103,6 +106,21 @@ class Lowering {
       return lacks(text("auto_pad").starts_with("SAME") || find_attribute(node_, "output_shape") != nullptr,
                    "such padding");
     }
+    if (crosses({"BatchNormalization"}, 14)) return lacks(node_.output_size() > 1, "such outputs");
+    if (crosses({"Pad"}, 19)) return lacks(text("mode") == "wrap", "wrap mode");
+    if (crosses({"ScatterElements", "ScatterND"}, 18)) {
+      return lacks(text("reduction") == "max" || text("reduction") == "min", "such reduction");
+    }
+    if (crosses({"Scan"}, 11)) {
+      const auto counts_back = [](const AttributeProto& list) {
+        return std::ranges::any_of(list.ints(), is_negative_number);
+      };
+      return lacks(std::ranges::any_of(node_.attribute(), counts_back), "negative axes");
+    }
+    return std::nullopt;
+  }
+
+  Obstacle respell_attributes() {
     if (crosses({"DequantizeLinear", "QuantizeLinear"}, 13)) {
       remove_attribute(node_, "axis");
       return lacks(input(1).rank() != 0 && input(1).shape != Sizes{1}, "scale for each channel");
@@ -118,16 +136,6 @@ class Lowering {
       return lacks(input(0).rank() != 4, "other rank than 4");
     }
     if (crosses({"DFT"}, 20) && input_of(node_, 2).empty()) set_attribute(node_, int_attr("axis", -2));
-    if (crosses({"BatchNormalization"}, 14)) return lacks(node_.output_size() > 1, "such outputs");
-    if (crosses({"Pad"}, 19)) return lacks(text("mode") == "wrap", "wrap mode");
-    if (crosses({"ScatterElements", "ScatterND"}, 18))
-      return lacks(text("reduction") == "max" || text("reduction") == "min", "such reduction");
-    if (crosses({"Scan"}, 11)) {
-      const auto counts_back = [](const AttributeProto& list) {
-        return std::ranges::any_of(list.ints(), is_negative_number);
-      };
-      return lacks(std::ranges::any_of(node_.attribute(), counts_back), "negative axes");
-    }
     return is_op(node_, "Resize") ? lower_resize() : std::nullopt;
   }
 
@@ -180,8 +188,9 @@ class Lowering {
     for (const auto& [name, standard] : newer.attributes) {
       const AttributeProto* given = find_attribute(node_, name);
       if (const auto old = older.attributes.find(name); old != older.attributes.end()) {
-        if (given == nullptr && standard.value && !old->second.is_default(*standard.value))
+        if (given == nullptr && standard.value && !old->second.is_default(*standard.value)) {
           set_attribute(node_, *standard.value);
+        }
       } else if (given != nullptr) {
         const bool is_ones = name == "dilations" && std::ranges::count(given->ints(), 1) == given->ints_size();
         if (!standard.is_default(*given) && !is_ones) return decline("it has no attribute {} there", name);

@@ -106,8 +106,9 @@ void require_same_meaning(const Site& site, int from, int to) {
   }
   if (crosses("Hardmax", 13)) {
     const int64_t axis = int_attribute(node, "axis", 1);
-    if (axis != -1 && axis != std::max<int64_t>(site.graph.fact(input_of(node, 0)).rank(), 0) - 1)
+    if (axis != -1 && axis != std::max<int64_t>(site.graph.fact(input_of(node, 0)).rank(), 0) - 1) {
       fail("its axis has another meaning there");
+    }
   }
   if (crosses("AveragePool", 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
     fail("ONNX Runtime averages its last window differently there");

@@ -12,8 +12,9 @@ namespace {
 Patch as_initializers(const Site& site, const std::vector<Tensor>& tensors) {
   NodeFactory f(site.graph, label_of(site.node));
   Values values;
-  for (const Tensor& tensor : tensors)
+  for (const Tensor& tensor : tensors) {
     values.push_back({&f, site.node.output(static_cast<int>(values.size())), tensor});
+  }
   return replacing(site, values, f);
 }
 
@@ -41,8 +42,9 @@ std::optional<Patch> from_stored_operands(const Site& site) {
     const auto is_expand = [](const NodeProto& other, Graph& /*graph*/) { return is_op(other, "Expand"); };
     return is_op(node, "ConstantOfShape") ? respelled(site, is_expand) : std::nullopt;
   }
-  if (!can_evaluate(node))
+  if (!can_evaluate(node)) {
     return respelled(site, [](const NodeProto& other, Graph& /*graph*/) { return can_evaluate(other); });
+  }
   const std::optional<std::vector<Tensor>> results = evaluate(node, site.graph);
   return results ? std::optional(as_initializers(site, *results)) : std::nullopt;
 }

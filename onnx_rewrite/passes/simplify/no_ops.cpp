@@ -72,8 +72,9 @@ std::optional<Patch> without_idle_work(const Site& site) {
   const NodeProto& node = site.node;
   Graph& graph = site.graph;
   const std::string& output = output_of(node, 0);
-  if (output.empty() || input_of(node, 0).empty() || (is_op(node, "Identity") && graph.is_output(output)))
+  if (output.empty() || input_of(node, 0).empty() || (is_op(node, "Identity") && graph.is_output(output))) {
     return std::nullopt;
+  }
   if (is_op(node, "Concat")) return without_empty_parts(site);
   const bool casts_to_its_type = is_any_op(node, {"Cast", "CastLike"}) && graph.fact(output).type != Type::unknown &&
                                  graph.fact(output).type == graph.fact(node.input(0)).type;
@@ -81,8 +82,9 @@ std::optional<Patch> without_idle_work(const Site& site) {
     return replaced_by_name(site, node.input(0));
   }
   const std::string operand = operand_passed_through(node, graph);
-  if (operand.empty() || !graph.fact(output).shape || graph.fact(output).shape != graph.fact(operand).shape)
+  if (operand.empty() || !graph.fact(output).shape || graph.fact(output).shape != graph.fact(operand).shape) {
     return std::nullopt;
+  }
   return replaced_by_name(site, operand);
 }
 

@@ -20,8 +20,9 @@ std::optional<std::pair<int64_t, int64_t>> bounds_of_part(const NodeProto& maker
   const Ints sizes = split.fixed_content().value_or(Ints());
   const int64_t whole = scope.fact(input_of(maker, 0)).dim(int_attribute(maker, "axis", 0)).if_known().value_or(0);
   const auto fits = [&](int64_t size) { return 0 < size && size <= whole; };
-  if (sizes.empty() || !std::ranges::all_of(sizes, fits) || int_attribute(maker, "keepdims", 1) == 0)
+  if (sizes.empty() || !std::ranges::all_of(sizes, fits) || int_attribute(maker, "keepdims", 1) == 0) {
     return std::nullopt;
+  }
   const bool is_even = split.rank() == 0;
   const std::optional<int64_t> place = place_among(given, is_even ? ((whole - 1) / sizes[0]) + 1 : std::ssize(sizes));
   if (!place) return std::nullopt;

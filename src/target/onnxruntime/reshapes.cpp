@@ -18,9 +18,7 @@ bool is_computed_reshape(const NodeProto& node, Scope& scope) {
 /// Nothing unless the node is a Reshape whose shape can be a constant.
 std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
   const Fact operand = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)) : Fact();
-  std::optional<Ints> shape = operand.fixed_content();
-  if (!shape || operand.rank() != 1) return std::nullopt;
-  return hides_sizes(node, scope) ? std::nullopt : shape;
+  return operand.rank() == 1 && !hides_sizes(node, scope) ? operand.fixed_content() : std::nullopt;
 }
 
 }  // namespace
