@@ -116,7 +116,7 @@ def judge(cases: Sequence[Case], runtime: str, target: str | None) -> list[Verdi
         folders = [Path(scratch, str(number)) for number in range(len(cases))]
         verdicts = list(pool.map(lambda case, folder: _prepare(case, target, folder), cases, folders))
         ready = [folder for folder, verdict in zip(folders, verdicts, strict=True) if verdict.outcome == "agrees"]
-        command = [PYTHONS[runtime], "-B", Path(__file__).with_name("worker.py"), runtime]
+        command: list[Path | str] = [PYTHONS[runtime], "-B", Path(__file__).with_name("worker.py"), runtime]
         environment = os.environ | {"NODE_PATH": str(HOME / "tract/node_modules")}
 
         def work(share: int) -> None:

@@ -82,10 +82,13 @@ def convert(model: Source, **options: Unpack[Options]) -> Conversion:
     return Conversion(load_model_from_string(result), _report(report))
 
 
-def convert_file(model: Source, target: str | os.PathLike[str], **options: Unpack[Options]) -> Report:
-    """Writes the converted model, of any size, whole or not at all."""
+def convert_file(model: Source, output: str | os.PathLike[str] | None = None, **options: Unpack[Options]) -> Report:
+    """Writes the converted model, of any size, whole or not at all. Without `output`, `target` names the file."""
+    path = options.pop("target", None) if output is None else output
+    if path is None:
+        raise TypeError("convert_file needs the path to write to")
     with native_options(options, Options) as native:
-        return _report(_native.convert_file(_source(model), Path(target), native))
+        return _report(_native.convert_file(_source(model), Path(path), native))
 
 
 def inspect(model: Source) -> Report:

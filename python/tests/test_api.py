@@ -157,3 +157,11 @@ def test_saved_samples_fit_the_result(tmp_path):
     assert "input_1.pb" in report["warnings"][0]
     with pytest.raises(onnx_scanify.Error, match="is a file"):
         onnx_scanify.convert(GRU, save_samples=GRU)
+
+
+def test_target_names_the_file_only_if_nothing_else_does(tmp_path):
+    report = onnx_scanify.convert_file(GRU, tmp_path / "native.onnx", target="openvino")
+    assert report["nodes"][0]["outcome"] == "native"
+    report = onnx_scanify.convert_file(model=GRU, target=tmp_path / "scan.onnx")
+    assert report["nodes"][0]["outcome"] == "scan"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["native.onnx", "scan.onnx"]
