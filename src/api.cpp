@@ -64,14 +64,14 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder, s
   announce(options, "reading");
   const Model original = load(std::move(source));
   announce(options, "converting");
-  auto [result, with_layers] = converted(original, options, builder);
+  auto [result, with_layers, reach] = converted(original, options, builder);
   if (!verifies(options)) return std::move(result);
   announce(options, "verifying");
   const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options), std::move(with_layers),
-                                  options.save_samples ? &samples : nullptr};
+                                  options.save_samples ? &samples : nullptr, reach};
   const Verification verification = compare_models(original, result, compare_options(options), &details);
   builder.draft().verification = verification;
-  if (verification.pieces_agree == false) {
+  if (options.expose_state && verification.pieces_agree == false) {
     builder.warn(
         "a sequence fed in pieces differs from the whole: something that is not carried, such as a convolution's "
         "history, reaches across the cut");

@@ -39,6 +39,8 @@ struct Options {
   std::optional<std::filesystem::path> save_samples;
   /// A target picks the form unless `to` is another than `scan`, or this is set.
   bool is_form_given = false;
+  /// The time axes, each as "DIM" or "INPUT=AXIS".
+  std::vector<std::string> stream;
 };
 
 struct CompareOptions {

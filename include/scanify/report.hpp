@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 // Names are the model's own bytes. Messages are safe to print.
@@ -29,10 +30,22 @@ struct NodeReport {
 /// An input and an output that were added to carry a state between calls.
 struct StateReport {
   std::string node;
-  std::string state;  ///< "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body.
+  /// "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body. docs/streaming.md has the others.
+  std::string state;
   std::string input;
   std::string output;
   bool has_default = false;
+  /// A free size is the name of a dimension of the model's inputs or, if it is none of those, "?".
+  std::vector<std::variant<std::int64_t, std::string>> shape;
+  std::string type;  ///< Such as "float32".
+};
+
+/// How to feed a streamed model.
+struct StreamReport {
+  std::map<std::string, std::int64_t> inputs;  ///< The time axis of each input that has one.
+  /// The axis along which each output's pieces join. Nothing for one that answers for the sequence so far.
+  std::map<std::string, std::optional<std::int64_t>> outputs;
+  std::int64_t multiple = 1;  ///< A piece's length must be a multiple of it.
 };
 
 struct OutputReport {
@@ -50,7 +63,7 @@ struct Verification {
   std::vector<OutputReport> outputs;
   std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
   std::string failure;             ///< Empty if it passed.
-  /// With exposed states: whether pieces gave what the whole sequence gives. Nothing if that could not be told.
+  /// With states: whether pieces gave what the whole sequence gives. Nothing if that could not be told.
   std::optional<bool> pieces_agree;
   std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
 };
@@ -68,6 +81,7 @@ struct Report {
   std::vector<FileReport> files;
   std::map<std::string, std::int64_t> operators;    ///< How many nodes of each the result has, at any depth.
   std::map<std::string, std::int64_t> unsupported;  ///< The same for the nodes that the target does not run.
+  std::optional<StreamReport> stream;
 };
 
 }  // namespace scanify

@@ -40,6 +40,27 @@ Sizes Size::symbols() const {
   return found;
 }
 
+std::vector<Size::Term> Size::terms() const {
+  if (number_) return {{*number_}};
+  if (!expression_) return {};
+  std::vector<Term> found;
+  for (const auto& [ids, coefficient] : expression_->terms) {
+    Term& term = found.emplace_back(Term{coefficient});
+    for (const int64_t id : ids) term.symbols.push_back(symbol(id));
+  }
+  return found;
+}
+
+Size Size::with(const Size& symbol, const Size& value) const {
+  if (!expression_) return *this;
+  Size sum = 0;
+  for (Term& term : terms()) {
+    std::ranges::replace(term.symbols, symbol, value);
+    sum = sum + (product_of(term.symbols) * term.coefficient);
+  }
+  return sum.divided_exactly(denominator());
+}
+
 std::optional<Size::Expression> Size::as_expression() const {
   if (expression_) return *expression_;
   if (!number_ || !fits_int32(*number_)) return std::nullopt;

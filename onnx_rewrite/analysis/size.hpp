@@ -30,6 +30,17 @@ class Size {
   /// Each symbol in it, once.
   std::vector<Size> symbols() const;
 
+  /// A coefficient times a product of symbols.
+  struct Term {
+    int64_t coefficient = 0;
+    std::vector<Size> symbols;
+  };
+  /// The size is their sum, over the denominator. An unknown size has none.
+  std::vector<Term> terms() const;
+  int64_t denominator() const { return expression_ ? expression_->denominator : 1; }
+  /// With `value` in place of the symbol.
+  Size with(const Size& symbol, const Size& value) const;
+
   friend Size operator+(const Size& a, const Size& b);
   friend Size operator-(const Size& a, const Size& b);
   friend Size operator*(const Size& a, const Size& b);

@@ -39,6 +39,9 @@ std::unordered_map<std::string_view, OperatorTraits> operator_table() {
                              "Softplus",    "Softsign",    "Sqrt",
                              "Sum",         "Tanh",        "ThresholdedRelu",
                              "Xor"});
+  add({pointwise, aligned}, {"Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh", "Tan"});
+  add({pointwise, aligned}, {"BitShift", "BitwiseAnd", "BitwiseNot", "BitwiseOr", "BitwiseXor"});
+  add({pointwise, aligned}, {"Celu", "IsInf", "IsNaN", "Mish", "Shrink", "Swish"});
   add({random, aligned, kMayDoNothing}, {"Dropout"});
   add({random, aligned}, {"Bernoulli", "RandomNormalLike", "RandomUniformLike"});
   add({random}, {"Multinomial", "RandomNormal", "RandomUniform"});

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack, cast
 from . import _native
 from ._native import can_verify
 from ._options import CompareOptions, Options, native_options
-from ._report import FileReport, NodeReport, OutputReport, Report, StateReport, Verification
+from ._report import FileReport, NodeReport, OutputReport, Report, StateReport, StreamReport, Verification
+from ._streamer import Streamer
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -31,6 +32,8 @@ __all__ = [
     "OutputReport",
     "Report",
     "StateReport",
+    "StreamReport",
+    "Streamer",
     "Verification",
     "VerificationError",
     "can_verify",

@@ -35,6 +35,7 @@ class Options(CompareOptions, total=False):
     simplify: bool
     target: str | os.PathLike[str] | None
     save_samples: str | os.PathLike[str] | None
+    stream: str | Sequence[str] | Mapping[str, int] | None
 
 
 @contextmanager
@@ -67,7 +68,9 @@ def _as_text(value: Any) -> str:  # noqa: ANN401
 def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa: ANN401
     if name == "expose_state" and value is True:
         return []
-    if name in ("keep", "expose_state"):
+    if name == "stream" and isinstance(value, Mapping):
+        return [f"{key}={axis}" for key, axis in value.items()]
+    if name in ("keep", "expose_state", "stream"):
         return [value] if isinstance(value, str) else list(value) or None
     if name == "target":
         return os.fspath(value)

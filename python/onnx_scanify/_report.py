@@ -23,6 +23,14 @@ class StateReport(TypedDict):
     input: str
     output: str
     has_default: bool
+    shape: list[int | str]
+    type: str
+
+
+class StreamReport(TypedDict):
+    inputs: dict[str, int]
+    outputs: dict[str, int | None]
+    multiple: int
 
 
 class OutputReport(TypedDict):
@@ -57,3 +65,4 @@ class Report(TypedDict):
     files: list[FileReport]
     operators: dict[str, int]
     unsupported: dict[str, int]
+    stream: StreamReport | None

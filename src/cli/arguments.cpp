@@ -32,7 +32,7 @@ Examples:
   onnx-scanify in.onnx out.onnx --verify
   onnx-scanify in.onnx out.onnx --target opencv --shape input=1,576 --set sr=16000
   onnx-scanify in.onnx out.onnx --keep LSTM --quantize int8
-  onnx-scanify in.onnx cell.onnx --expose-state --to unroll --dim T=1
+  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll
 
 Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the comparison failed.
 )";
@@ -172,6 +172,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (arguments.command == Command::convert && !verifies(options) && (options.tolerance || !options.inputs.empty())) {
     misuse("--input and --tolerance need --verify");
   }
+  if (parsed.count("stream") > 0 && options.stream.empty()) misuse("--stream needs DIM or INPUT=AXIS");
   return arguments;
 }
 

@@ -50,7 +50,7 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
     leave_as_it_is(it, scans.declined().reason, states);
     return std::nullopt;
   }
-  bool has_changed = !is_op(it.site.node, "Scan") || it.form() != Form::scan ||
+  bool has_changed = !is_op(it.site.node, "Scan") || it.form() != Form::scan || (it.job.streams() && !it.is_kept) ||
                      (!it.is_kept && it.job.target && !it.job.may_be_in_result(it.site.node, it.site.graph));
   for (Scan& scan : *scans) has_changed |= transform_stage(scan, it, states);
   if (!has_changed) {
@@ -107,6 +107,7 @@ std::optional<Patch> convert_layer(Recurrence& it, StateExposure& states) {
 std::optional<Patch> convert_recurrence(const Site& site, Job& job, StateExposure& states) {
   Recurrence it{site, job, job.report.enter(site.node, site.location), job.kept.contains(site.node),
                 states.asks_for(site.node)};
+  if (job.former_loops.contains(it.entry.name)) it.entry.op = "Loop";
   std::optional<Patch> patch;
   try {
     patch = is_layer(site.node) ? convert_layer(it, states) : through_the_stages(it, states);

@@ -38,6 +38,19 @@ void describe(const Scan& scan, Scope& outer, NodeReport& entry) {
   }
 }
 
+StateReport describe(const ExposedState& state, const std::string& label) {
+  StateReport entry{label, state.name, state.input.name(), state.output.name(), state.start.has_value()};
+  for (const auto& dim : state.input.type().tensor_type().shape().dim()) {
+    if (dim.has_dim_value()) {
+      entry.shape.emplace_back(dim.dim_value());
+    } else {
+      entry.shape.emplace_back(dim.dim_param().empty() ? "?" : dim.dim_param());
+    }
+  }
+  entry.type = name_of(declared_fact(state.input).type);
+  return entry;
+}
+
 void warn_about(const Layer& layer, const Site& site, Job& job) {
   const auto warn = [&](const std::string& text) { job.report.warn(label_of(site.node), text); };
   if (layer.direction != "forward" && job.final_opset < 10 && job.form == Form::scan && !job.target) {

@@ -7,6 +7,7 @@
 #include "src/emit/unroll.hpp"
 #include "src/pipeline/selection.hpp"
 #include "src/report/builder.hpp"
+#include "src/stream/time_axes.hpp"
 #include "src/target/target.hpp"
 
 namespace scanify {
@@ -16,6 +17,8 @@ inline constexpr int kOldestOpset = 7;
 inline constexpr int kScanOpset = 9;
 inline constexpr int kDequantizeOpset = 10;
 inline constexpr int kInt8Opset = 11;
+// The first with Range, and with negative indices in a Gather.
+inline constexpr int kStreamOpset = 11;
 
 /// The location and the label of a node.
 using NodeAddress = std::pair<std::string, std::string>;
@@ -30,15 +33,16 @@ struct Job {
   bool fixes_sizes() const { return !options.dims.empty() || !options.shapes.empty() || !options.set.empty(); }
   bool unrolls() const { return form == Form::unroll; }
   bool quantizes() const { return options.quantize != Quantize::none; }
-  bool converts_loops() const { return options.loops || target; }
-  bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty(); }
+  bool streams() const { return !options.stream.empty(); }
+  bool converts_loops() const { return options.loops || target || streams(); }
+  bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
   bool lowers_opset() const { return final_opset < editor.opset(); }
   /// Whether the user chose the form, and not the target.
   bool is_form_given() const { return !target || options.is_form_given || options.to != Form::scan; }
   /// Before opset 9 a Scan had a batch axis, and is left alone. Only the other forms, which must remove every Scan,
   /// fail on it.
   bool may_change_existing_scans() const {
-    return form != Form::scan || ((quantizes() || options.expose_state || target) && input_opset >= 9);
+    return form != Form::scan || ((quantizes() || options.expose_state || target || streams()) && input_opset >= 9);
   }
   /// Whether 8-bit weights can be multiplied as they are.
   bool has_integer_products() const;
@@ -66,6 +70,8 @@ struct Job {
   std::multimap<std::string, size_t> entries_by_new_node;
   /// The values that --quantize has put behind a DequantizeLinear.
   NameSet dequantized_weights;
+  /// The labels of the Scans that were Loops before the model was streamed.
+  NameSet former_loops;
   bool has_replaced_nodes = false;
   bool has_invalid_node = false;
 };
@@ -73,6 +79,10 @@ struct Job {
 /// Inlines the functions that later steps must see into, raises the opset as far as they need, corrects the declared
 /// shapes and, if the model is to be simplified, folds its constants.
 void prepare(Job& job);
+
+/// The same, and then makes the model take its inputs piece by piece. Its Loops become Scans for that, and its other
+/// recurrences stay the nodes they are. Returns how many steps its histories hold, all together.
+int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time);
 
 /// Finds the declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are unrolled
 /// first, so the Unroller would meet that limit only after most of the work.

@@ -10,6 +10,7 @@
 #include "onnx_rewrite/passes/signature.hpp"
 #include "src/flags.hpp"
 #include "src/pipeline/job.hpp"
+#include "src/report/json.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
 #include "src/target/onnxruntime/reshapes.hpp"
 
@@ -82,17 +83,37 @@ std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options&
   return entries;
 }
 
-/// Returns the model as it was before `fit_to_the_runtime`, if that ran and the result is to be verified.
-std::optional<Model> rewrite_model(Model& model, const Options& options, ReportBuilder& report) {
-  const bool leaves_loops = !options.loops && !options.target && has_op(model.proto.graph().node(), "Loop");
+/// Nothing unless the model is to be streamed. The axes become free, so that --dim and --shape can fix a piece.
+std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& options) {
+  if (options.stream.empty()) return std::nullopt;
+  if (options.expose_state) fail("--stream carries all states, so leave out --expose-state");
+  const auto is_description = [](const auto& entry) { return entry.key() == kStreamKey; };
+  if (std::ranges::any_of(model.proto.metadata_props(), is_description)) {
+    fail("the model is streamed already; leave out --stream, or give the original");
+  }
+  stream::TimeAxes time = stream::free_time_axes(*model.proto.mutable_graph(), options.stream);
+  for (const auto& [name, value] : options.set) {
+    if (time.by_input.contains(name)) fail("--set makes {} a constant, so --stream cannot cut it", quote(name));
+  }
+  return time;
+}
+
+void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder& report) {
+  Model& model = result.model;
+  const bool leaves_loops = !options.loops && !options.target && options.stream.empty() && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
   if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
     report.warn("--freeze-initializers found no initializer that is also an input");
   }
+  const std::optional<stream::TimeAxes> time = time_axes_of(model, options);
   Job job(model, apply_input_options(model, options), options, report);
   job.entries_with_loops = std::move(loop_entries);
 
-  prepare(job);
+  if (time) {
+    result.reach = prepare_and_stream(job, *time);
+  } else {
+    prepare(job);
+  }
   if (job.unrolls()) plan_unrolling(job);
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
   convert_recurrences(job);
@@ -106,13 +127,11 @@ std::optional<Model> rewrite_model(Model& model, const Options& options, ReportB
   report_idle_flags(job);
   job.editor.constants().place(model);
 
-  std::optional<Model> with_layers;
   if (job.simplifies() || job.lowers_opset()) {
-    if (verifies(options)) with_layers = model;
+    if (verifies(options) && !job.streams()) result.with_layers = model;
     fit_to_the_runtime(job);
   }
   report_operators(job);
-  return with_layers;
 }
 
 /// The checker does not compare a function's body with its calls, so some faults show only once it is inlined.
@@ -141,7 +160,7 @@ void check(Model& result, const Model& original, ReportBuilder& report) {
 ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report) {
   ConvertedModel result{original};
   resolve_conflicting_imports(result.model, report);
-  result.with_layers = rewrite_model(result.model, options, report);
+  rewrite_model(result, options, report);
   check(result.model, original, report);
   return result;
 }

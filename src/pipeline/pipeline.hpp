@@ -10,6 +10,8 @@ struct ConvertedModel {
   Model model;
   /// For verifying a model that was simplified or respelled: as it was before, with each layer's outputs still in it.
   std::optional<Model> with_layers;
+  /// For verifying a streamed model: how many steps of its inputs its histories hold, all together.
+  int64_t reach = 0;
 };
 
 /// The converted model, checked. Fails if a node is refused.

@@ -40,6 +40,7 @@ bool may_multiply(const NodeProto& node) {
 
 /// The first opset with all the operators that the conversion will add, or 0 if the model's own has them.
 int needed_opset(Job& job) {
+  if (job.streams()) return job.editor.opset() < kStreamOpset ? kStreamOpset : 0;
   int needed = 0;
   const auto opset_for = [&](const NodeProto& node) {
     if (!may_be_rewritten(node, job)) return 0;
@@ -85,7 +86,7 @@ int settle_opsets(Job& job) {
   const int needed = needed_opset(job);
   const int working = std::max({own, wanted, needed});
   // Only a Scan needs opset 9 for good. A straight line or a Loop is made at that opset, and can be lowered again.
-  const bool goes_back = job.options.opset && job.form != Form::scan && needed == kScanOpset;
+  const bool goes_back = job.options.opset && job.form != Form::scan && (needed == kScanOpset || job.streams());
   if (wanted < own || goes_back) {
     job.final_opset = wanted;
   } else if (job.target) {
@@ -94,8 +95,9 @@ int settle_opsets(Job& job) {
     job.final_opset = working;
   }
   if (job.final_opset > wanted && (!job.target || job.options.opset)) {
-    job.report.warn(fmt::format("the result has opset {}, the first with {}", needed,
-                                needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear"));
+    const std::string_view op = needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear";
+    job.report.warn(
+        fmt::format("the result has opset {}, the first with {}", needed, job.streams() ? "all that --stream needs" : op));
   }
   return working;
 }
@@ -130,7 +132,8 @@ void prepare(Job& job) {
   }
   raise_opset(job.editor, working);
   correct_declared_sizes(job);
-  if (job.simplifies()) fold_constants(job.editor);
+  // Folding would put a frozen length in the place of each Shape that still measures it.
+  if (job.simplifies() && !job.streams()) fold_constants(job.editor);
 }
 
 }  // namespace scanify

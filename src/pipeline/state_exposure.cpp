@@ -2,6 +2,8 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 
+#include "src/pipeline/describe.hpp"
+
 namespace scanify {
 
 StateExposure::StateExposure(Job& job)
@@ -43,8 +45,7 @@ bool StateExposure::expose(Stateful& recurrence, const Site& site, NodeFactory& 
     }
     states_.push_back(*state);
     site.graph.assume(state->input.name(), f.scope().fact(state->input.name()));  // For the nodes that follow.
-    job_.report.draft().states.push_back(
-        {label, state->name, state->input.name(), state->output.name(), state->start.has_value()});
+    job_.report.draft().states.push_back(describe(*state, label));
     first_label_by_length_.emplace(recurrence.length(), label);
   }
   return states_.size() > before;

@@ -1,3 +1,5 @@
+#include "src/report/json.hpp"
+
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -36,11 +38,25 @@ Json node_json(const NodeReport& node) {
 }
 
 Json state_json(const StateReport& state) {
+  Json shape = Json::array();
+  for (const auto& size : state.shape) shape.push_back(std::visit([](const auto& each) { return Json(each); }, size));
   return {{"node", state.node},
           {"state", state.state},
           {"input", state.input},
           {"output", state.output},
-          {"has_default", state.has_default}};
+          {"has_default", state.has_default},
+          {"shape", shape},
+          {"type", state.type}};
+}
+
+Json stream_json(const StreamReport& stream) {
+  Json outputs = Json::object();
+  for (const auto& [name, axis] : stream.outputs) outputs[name] = or_null(axis);
+  return {{"inputs", stream.inputs}, {"outputs", outputs}, {"multiple", stream.multiple}};
+}
+
+std::string text_of(const Json& json, int indent) {
+  return json.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
 Json output_json(const OutputReport& output) {
@@ -69,8 +85,16 @@ std::string to_json(const Report& report) {
                      {"verification", report.verification ? verification_json(*report.verification) : Json()},
                      {"files", list_of(report.files, file_json)},
                      {"operators", report.operators},
-                     {"unsupported", report.unsupported}};
-  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
+                     {"unsupported", report.unsupported},
+                     {"stream", report.stream ? stream_json(*report.stream) : Json()}};
+  return text_of(json, 2) + "\n";
+}
+
+std::string stream_description(const StreamReport& stream, const std::vector<StateReport>& states) {
+  Json json = {{"version", 1}};
+  json.update(stream_json(stream));
+  json["states"] = list_of(states, state_json);
+  return text_of(json, -1);
 }
 
 }  // namespace scanify

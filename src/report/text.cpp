@@ -71,6 +71,22 @@ void print_operators(const std::map<std::string, int64_t>& operators, std::ostre
   if (nodes > 0) out << fmt::format("{}: {}\n", counted(nodes, "node"), fmt::join(counts, ", "));
 }
 
+std::string type_and_shape(const StateReport& state) {
+  std::vector<std::string> sizes;
+  for (const auto& size : state.shape) sizes.push_back(std::visit([](const auto& each) { return fmt::to_string(each); }, size));
+  return fmt::format("{} [{}]", state.type, fmt::join(sizes, ", "));
+}
+
+void print_stream(const StreamReport& stream, std::ostream& out) {
+  const std::string multiple = stream.multiple > 1 ? fmt::format(", at multiples of {} steps", stream.multiple) : "";
+  std::vector<Row> rows;
+  for (const auto& [name, axis] : stream.inputs) rows.push_back({"input", name, fmt::format("cut it along axis {}{}", axis, multiple)});
+  for (const auto& [name, axis] : stream.outputs) {
+    rows.push_back({"output", name, axis ? fmt::format("join it along axis {}", *axis) : "for the sequence so far"});
+  }
+  print_table(rows, out);
+}
+
 std::string figure(double value) { return fmt::format("{:.1e}", value); }
 
 std::string bytes_text(int64_t bytes) {
@@ -82,7 +98,7 @@ std::string bytes_text(int64_t bytes) {
 }  // namespace
 
 void print_summary(const Report& report, std::ostream& out) {
-  if (report.nodes.empty()) out << "no recurrent node to convert\n";
+  if (report.nodes.empty() && !report.stream) out << "no recurrent node to convert\n";
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
     nodes.push_back({node.name, node.op, node.direction,
@@ -91,10 +107,11 @@ void print_summary(const Report& report, std::ostream& out) {
   print_table(nodes, out);
   std::vector<Row> states;
   for (const StateReport& state : report.states) {
-    states.push_back({"state", state.input, "->", state.output,
+    states.push_back({"state", state.input, "->", state.output, report.stream ? type_and_shape(state) : "",
                       state.has_default ? "starts at its learned default" : "start it at zeros"});
   }
   print_table(states, out);
+  if (report.stream) print_stream(*report.stream, out);
   print_operators(report.operators, out);
 }
 

@@ -106,9 +106,22 @@ void Feeder::take(const std::string& name, const std::filesystem::path& file, co
   }
 }
 
+void Feeder::count_time_in_pieces(const std::map<std::string, int64_t>& axes, int64_t piece, int64_t more) {
+  for (const Input& input : profile_.inputs) {
+    if (axes.contains(input.name)) cut_sizes_.push_back(input.fact.dim(axes.at(input.name)));
+  }
+  piece_ = piece;
+  more_pieces_ = more;
+}
+
 int64_t Feeder::size_of(const Size& dim, const Trial& trial) const {
   if (is_known(dim)) return dim.number();
   if (const auto size = profile_.sizes.find(dim); size != profile_.sizes.end()) return size->second;
+  if (std::ranges::count(cut_sizes_, dim) > 0) {
+    const auto is_decided = [&](const Size& size) { return is_known(size) || profile_.sizes.contains(size); };
+    const auto decided = std::ranges::find_if(cut_sizes_, is_decided);
+    return decided != cut_sizes_.end() ? size_of(*decided, trial) : (trial.time + more_pieces_) * piece_;
+  }
   const auto found = profile_.axis_kinds.find(dim);
   const AxisKind kind = found != profile_.axis_kinds.end() ? found->second : AxisKind::time;
   if (const auto given = sizes_of_given_inputs_.find(kind); given != sizes_of_given_inputs_.end()) return given->second;

@@ -26,6 +26,8 @@ class Feeder {
   NamedTensors feeds(Trial trial) const;
   /// Multiplies the measurements that are made up from now on.
   void amplify(double gain) { gain_ = gain; }
+  /// From now on, these axes of these inputs are `more` pieces longer than a trial says, and it counts pieces.
+  void count_time_in_pieces(const std::map<std::string, int64_t>& axes, int64_t piece, int64_t more);
   bool makes_nothing_up() const { return made_up_.empty(); }
   /// The flags that would replace what was made up.
   std::string advice() const;
@@ -39,6 +41,9 @@ class Feeder {
   std::map<AxisKind, int64_t> sizes_of_given_inputs_;
   std::vector<Input> made_up_;
   double gain_ = 1;
+  Sizes cut_sizes_;
+  int64_t piece_ = 1;
+  int64_t more_pieces_ = 0;
 };
 
 }  // namespace scanify

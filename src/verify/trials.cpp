@@ -112,13 +112,17 @@ bool runs_fully_optimized(const Model& model, const Run& run) {
   }
 }
 
-void run_second(const Model& model, Optimization optimization, Trials& trials) {
+void run_second(const TrialModels& models, Optimization optimization, Trials& trials) {
   std::string failure = "ONNX Runtime loads the original, but not the model to compare with it";
   try {
-    trials.actual = std::make_unique<Session>(model, optimization);
+    trials.actual = std::make_unique<Session>(models.actual, optimization);
     for (Run& run : trials.runs) {
       failure = "only the original runs on " + run.sizes;
-      run.got = trials.actual->run(run.feeds);
+      if (models.pieces != nullptr) {
+        models.pieces->run(*trials.actual, run);
+      } else {
+        run.got = trials.actual->run(run.feeds);
+      }
     }
   } catch (const InputError& error) {
     fail("{}: {}", failure, error.what());
@@ -134,11 +138,11 @@ Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::ve
     run.sizes = sizes_text(run.feeds);
   }
   try {
-    run_second(models.actual, Optimization::all, trials);
+    run_second(models, Optimization::all, trials);
   } catch (const InputError&) {
     // Fewer optimizations are allowed only if the original, without our changes to it, needs that too.
     if (trials.optimization == Optimization::all || runs_fully_optimized(models.untouched, trials.runs.front())) throw;
-    run_second(models.actual, trials.optimization, trials);
+    run_second(models, trials.optimization, trials);
     trials.notes.emplace_back("the second model, too, runs only with fewer optimizations");
   }
   return trials;

@@ -4,6 +4,7 @@
 #include "src/runtime/feeds.hpp"
 #include "src/runtime/session.hpp"
 #include "src/verify/run.hpp"
+#include "src/verify/streamed.hpp"
 
 namespace scanify {
 
@@ -21,6 +22,7 @@ struct TrialModels {
   const Model& untouched;  // The original, as it came.
   const Model& expected;
   const Model& actual;
+  const PieceFeeder* pieces = nullptr;  // If `actual` is streamed.
 };
 
 /// Runs both on inputs of several sizes. `states` are those that only `actual` exposes. Fails if the original runs on

@@ -44,23 +44,27 @@ ModelProfile sized_profile(Model model, const CompareOptions& options) {
 
 class Comparer {
  public:
-  Comparer(Model expected, Model actual, const CompareOptions& options, const ConversionDetails* conversion)
+  Comparer(Model expected, Model actual, const CompareOptions& options, const ConversionDetails* conversion,
+           const PieceFeeder* pieces)
       : options_(options),
         conversion_(conversion),
-        states_(conversion != nullptr ? conversion->report.states : std::vector<StateReport>()),
+        pieces_(pieces),
+        states_(conversion != nullptr && pieces == nullptr ? conversion->report.states : std::vector<StateReport>()),
         original_(expected),
         expected_(std::move(expected)),
         actual_(std::move(actual)),
         first_(sized_profile(expected_, options)),
-        second_(profile_of(actual_)),
+        second_(pieces != nullptr ? pieces->for_any_length(profile_of(actual_)) : profile_of(actual_)),
         feeder_(first_, second_, options.inputs),
-        arithmetic_(first_, second_) {}
+        arithmetic_(first_, second_) {
+    if (pieces != nullptr) pieces->choose_lengths(feeder_);
+  }
 
   Verification run() {
     note(make_reference(expected_, states_));
     note(make_runnable(actual_));
     try {
-      require_same_inputs();
+      if (pieces_ == nullptr) require_same_inputs();
       require_same_outputs();
       compare();
       if (is_all_unjudged_) retry_with_larger_inputs();
@@ -107,17 +111,22 @@ class Comparer {
   }
 
   void compare() {
-    Trials trials = run_trials({original_, expected_, actual_}, feeder_, states_);
+    Trials trials = run_trials({original_, expected_, actual_, pieces_}, feeder_, states_);
     note(trials.notes);
     result_.runs = trials.runs_with_finite_values;
     keep_samples(trials);
     if (states_.empty()) trials.actual.reset();  // It may be large.
-    judge_layers(trials);
+    if (pieces_ != nullptr) {
+      note(pieces_->notes(trials.runs.front()));
+    } else {
+      judge_layers(trials);
+    }
     OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
     judge_outputs(judge);
     if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; {}", feeder_.advice());
     }
+    if (pieces_ != nullptr) result_.pieces_agree = result_.failure.empty();
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials);
     if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
       note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
@@ -129,9 +138,12 @@ class Comparer {
     std::vector<Sample>& samples = *conversion_->samples;
     samples.clear();
     for (int at = 0; at < trials.runs_with_finite_values; ++at) {
-      samples.push_back(sample_of(trials.runs[at], actual_.proto.graph()));
+      const Run& run = trials.runs[at];
+      samples.push_back(sample_of(pieces_ != nullptr ? pieces_->first_call(run) : run, actual_.proto.graph()));
     }
-    if (!samples.empty() && std::ssize(samples[0].outputs) < actual_.proto.graph().output_size()) {
+    if (pieces_ != nullptr) {
+      note({"each sample is one call from the start, and ends before the first output that the original cannot give"});
+    } else if (!samples.empty() && std::ssize(samples[0].outputs) < actual_.proto.graph().output_size()) {
       note({"the samples end before the first output that is no tensor of numbers"});
     }
   }
@@ -196,7 +208,8 @@ class Comparer {
         std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
     const bool layers_agree = differing == result_.layers.end();
     Labels unchecked;
-    for (const ValueInfoProto& output : actual_.proto.graph().output()) unchecked.insert(output.name());
+    const Model& all_outputs = pieces_ != nullptr ? original_ : actual_;  // States are checked through the next piece.
+    for (const ValueInfoProto& output : all_outputs.proto.graph().output()) unchecked.insert(output.name());
     bool is_conclusive = true;
     is_all_unjudged_ = true;
     for (const ValueInfoProto& output : expected_.proto.graph().output()) {
@@ -246,7 +259,8 @@ class Comparer {
 
   const CompareOptions& options_;
   const ConversionDetails* conversion_;
-  std::vector<StateReport> states_;
+  const PieceFeeder* pieces_;  // Null unless the second model is streamed.
+  std::vector<StateReport> states_;  // Of --expose-state.
   Model original_;
   Model expected_;  // The original and the second model, made runnable.
   Model actual_;
@@ -262,8 +276,11 @@ class Comparer {
 
 Verification compare_models(Model expected, Model actual, const CompareOptions& options,
                             const ConversionDetails* conversion) {
-  return Comparer(with_settings(std::move(expected), options, true), with_settings(std::move(actual), options, false),
-                  options, conversion)
+  std::optional<PieceFeeder> pieces;
+  if (conversion != nullptr && conversion->report.stream) pieces.emplace(conversion->report, actual, conversion->reach);
+  const CompareOptions whole = pieces ? pieces->for_the_original(options, expected) : options;
+  return Comparer(with_settings(std::move(expected), whole, true), with_settings(std::move(actual), whole, false), whole,
+                  conversion, pieces ? &*pieces : nullptr)
       .run();
 }
 

@@ -17,6 +17,8 @@ struct ConversionDetails {
   std::optional<Model> with_layers;
   /// If given, gets each run that was compared.
   std::vector<Sample>* samples = nullptr;
+  /// For a streamed model, how many steps its histories hold.
+  int64_t reach = 0;
 };
 
 /// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.

@@ -23,23 +23,6 @@ std::string name_stem(const std::string& label) {
   return stem;
 }
 
-/// Declares a value, naming its free dimensions as the model's inputs do.
-ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Scope& scope) {
-  ValueInfoProto info = declare(name, fact);
-  auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
-  for (const ValueInfoProto& input : scope.editor().graph().input()) {
-    const Sizes sizes = scope.fact(input.name()).shape.value_or(Sizes());
-    for (int axis = 0; axis < dims.size(); ++axis) {
-      const auto same = std::ranges::find(sizes, fact.dim(axis));
-      if (same == sizes.end() || !is_symbolic(*same)) continue;
-      const std::string& dim_name =
-          input.type().tensor_type().shape().dim(static_cast<int>(same - sizes.begin())).dim_param();
-      if (names_a_size(dim_name)) dims[axis].set_dim_param(dim_name);
-    }
-  }
-  return info;
-}
-
 /// The sizes that are fixed, and an unknown one for each of the others.
 Sizes with_free_sizes_open(Sizes shape) {
   std::ranges::replace_if(shape, [](const Size& size) { return is_symbolic(size); }, kUnknown);
@@ -77,7 +60,7 @@ OrDeclined<ExposedState> expose_state(Stateful& recurrence, size_t index, const 
   // A default is one row, whatever the batch.
   const bool broadcasts = *start && !all_known(shape);
   const Fact fed{type, broadcasts ? with_free_sizes_open(shape) : shape};
-  const std::string stem = name_stem(label) + name_stem(state.name.substr(state.name.find_last_of('/') + 1));
+  const std::string stem = stem_of_state(label, state.name);
   Names& names = f.editor().names();
   ExposedState exposed{.name = state.name,
                        .input = declare_like_inputs(names.fresh(stem + "in"), fed, f.scope()),
@@ -91,6 +74,26 @@ OrDeclined<ExposedState> expose_state(Stateful& recurrence, size_t index, const 
 }
 
 }  // namespace
+
+std::string stem_of_state(const std::string& label, const std::string& state) {
+  return name_stem(label) + name_stem(state.substr(state.find_last_of('/') + 1));
+}
+
+ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Scope& scope) {
+  ValueInfoProto info = declare(name, fact);
+  auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
+  for (const ValueInfoProto& input : scope.editor().graph().input()) {
+    const Sizes sizes = scope.fact(input.name()).shape.value_or(Sizes());
+    for (int axis = 0; axis < dims.size(); ++axis) {
+      const auto same = std::ranges::find(sizes, fact.dim(axis));
+      if (same == sizes.end() || !is_symbolic(*same)) continue;
+      const std::string& dim_name =
+          input.type().tensor_type().shape().dim(static_cast<int>(same - sizes.begin())).dim_param();
+      if (names_a_size(dim_name)) dims[axis].set_dim_param(dim_name);
+    }
+  }
+  return info;
+}
 
 std::vector<OrDeclined<ExposedState>> expose_states(Stateful& recurrence, const std::string& label, NodeFactory& f) {
   if (const Obstacle obstacle = recurrence.why_not_streamable(f.scope())) return {*obstacle};

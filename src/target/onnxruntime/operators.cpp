@@ -47,14 +47,17 @@ Value hide_sizes(const Value& value, int64_t rank, NodeFactory& f) {
   return f.op("Reshape", {value, f.cast(first, Type::int64) * f.ints(Ints(rank, 0))});
 }
 
-Value broadcast_like(const Value& value, const Value& other, NodeFactory& f) {
-  // Where has no kernel for most small types, and for float16 only one behind Casts, which crash on a default.
-  const Type type = f.fact(value).type;
+Value where(const Value& condition, const Value& then, const Value& otherwise, NodeFactory& f) {
+  const Type type = f.fact(then).type;
   const bool has_kernel = type == Type::unknown || type == Type::float32 || type == Type::float64 ||
                           type == Type::int32 || type == Type::int64;
-  if (has_kernel) return f.op("Where", {f.number(Type::boolean, 1), value, other});
+  if (has_kernel) return f.op("Where", {condition, then, otherwise});
   const Type wider = is_floating(type) ? Type::float32 : Type::int64;
-  return f.cast(f.op("Where", {f.number(Type::boolean, 1), f.cast(value, wider), f.cast(other, wider)}), type);
+  return f.cast(f.op("Where", {condition, f.cast(then, wider), f.cast(otherwise, wider)}), type);
+}
+
+Value broadcast_like(const Value& value, const Value& other, NodeFactory& f) {
+  return where(f.number(Type::boolean, 1), value, other, f);
 }
 
 Value add_bias(const Value& product, const Value& bias, NodeFactory& f) {

@@ -17,6 +17,9 @@ Value matmul(const Value& rows, int64_t rank, const Value& matrix, NodeFactory& 
 /// `matmul` calls this; call it first for rows that several products share.
 Value rows_for_matmul(const Value& rows, NodeFactory& f);
 
+/// Where has no kernel for most small types, and for float16 only one behind Casts, which crash on a default.
+Value where(const Value& condition, const Value& then, const Value& otherwise, NodeFactory& f);
+
 /// An input that has a default. It crashes at load if a float16 one goes straight into a Cast.
 Value input_with_default(const Value& input, Type type, NodeFactory& f);
 

@@ -1,0 +1,27 @@
+// Along which axes a node computes each place by itself, as a MatMul does each row.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "onnx_rewrite/analysis/scope.hpp"
+
+namespace onnx_rewrite {
+
+/// The axes that run side by side through a node: place i of each output depends only on place i of each operand. So
+/// the node can be run on any stretch of them. An operand may have size 1 there, and is then broadcast.
+struct AxisLink {
+  std::vector<std::optional<int64_t>> inputs;  // Nothing for an operand that is the same for all places.
+  Ints outputs;
+};
+
+/// Nothing if the node mixes the places along this axis of this operand, or is not known not to.
+std::optional<AxisLink> link_of(const NodeProto& node, Scope& scope, int operand, int64_t axis);
+
+/// The axes that a ReduceSum or one of its kin reduces, in order. Nothing if they are not known.
+std::optional<Ints> reduced_axes(const NodeProto& node, Scope& scope);
+
+/// A Pad's amounts for every axis: those before, then those after. Nothing if they are not known.
+std::optional<Sizes> pads_of(const NodeProto& pad, Scope& scope);
+
+}  // namespace onnx_rewrite

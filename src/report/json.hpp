@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "scanify/report.hpp"
+
+namespace scanify {
+
+/// The key of a streamed model's description in its metadata. docs/streaming.md has the format.
+inline constexpr std::string_view kStreamKey = "onnx_scanify.stream";
+
+std::string stream_description(const StreamReport& stream, const std::vector<StateReport>& states);
+
+}  // namespace scanify

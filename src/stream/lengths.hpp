@@ -1,0 +1,49 @@
+#pragma once
+
+#include "onnx_rewrite/factory/node_factory.hpp"
+#include "src/stream/sequence.hpp"
+
+namespace scanify::stream {
+
+/// Sizes in terms of the sequence's length, and the nodes that compute them in a call.
+class Lengths {
+ public:
+  explicit Lengths(NodeFactory& f);
+
+  /// The symbols for the units in the sequence so far, and in this piece.
+  const Size& units() const { return units_; }
+  const Size& piece_units() const { return piece_units_; }
+
+  Size whole_size(const Sequence& sequence) const { return sequence.size_for((units_ * sequence.rate) + sequence.extra); }
+  Size piece_steps(const Sequence& sequence) const { return piece_units_ * sequence.rate; }
+  /// Of the sequence, with this size on its axis.
+  Sizes shape_with(const Sequence& sequence, const Size& size) const;
+
+  /// Whether it depends on `units`.
+  bool varies(const Size& size) const;
+  /// slope * units + offset.
+  struct Line {
+    Size slope;
+    Size offset;
+  };
+  std::optional<Line> line_of(const Size& size) const;
+
+  /// `value` is a list of one.
+  void define(const Size& size, const Value& value) { values_.emplace(size, value); }
+  /// Lets the free sizes of this value be measured on it.
+  void learn_sizes_of(const std::string& name);
+  bool can_measure(const Size& size) const;
+  /// As a list of one. Fails unless it can be measured.
+  Value measured(const Size& size);
+  Value measured(const Sizes& sizes);
+  /// The value, broadcast to the shape.
+  Value expanded(const Value& value, const Sizes& shape) { return f_.op("Expand", {value, measured(shape)}); }
+
+ private:
+  NodeFactory& f_;
+  Size units_;
+  Size piece_units_;
+  BySize<Value> values_;
+};
+
+}  // namespace scanify::stream

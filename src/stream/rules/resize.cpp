@@ -1,0 +1,85 @@
+// A Resize that leaves time alone, or repeats each step a whole number of times.
+#include <algorithm>
+#include <cmath>
+
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/stream/rules/rules.hpp"
+
+namespace scanify::stream {
+namespace {
+
+constexpr int kScalesInput = 2;
+constexpr int kSizesInput = 3;
+
+/// Whether step j of the result is step j / factor, rounded down, whatever the length.
+bool repeats_steps(const NodeProto& node, int64_t factor) {
+  const std::string places = string_attribute(node, "coordinate_transformation_mode", "half_pixel");
+  const bool is_centred = places == "half_pixel" || places == "pytorch_half_pixel";
+  if (factor == 1) return is_centred || places == "asymmetric" || places == "align_corners";
+  if (string_attribute(node, "mode", "nearest") != "nearest") return false;
+  const std::string rounding = string_attribute(node, "nearest_mode", "round_prefer_floor");
+  return is_centred ? rounding.starts_with("round") : places == "asymmetric" && rounding == "floor";
+}
+
+/// Unknown unless it is a whole number.
+Size factor_along_time(Visit& it, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
+  if (sizes) {
+    const Size& size = sizes->at(place);
+    return size.divided_exactly(it.lengths.varies(size) ? it.lengths.whole_size(data) : it.traced_size(0, data.axis));
+  }
+  const std::optional<Tensor> scales = it.flow.whole.constant(input_of(it.node, kScalesInput));
+  const double scale = scales && std::cmp_less(place, scales->size()) ? to_reals(*scales)[place] : 0;
+  return scale >= 1 && scale <= kMaxSteps && scale == std::round(scale) ? static_cast<int64_t>(scale) : kUnknown;
+}
+
+/// ONNX's inference loses each free size, also one that stays as it is.
+Sizes resized_shape(Visit& it, const Value& resized, const Ints& axes, const std::optional<Sizes>& sizes) {
+  Sizes shape = it.lengths.shape_with(*it.sequence(0), kUnknown);
+  const std::optional<Tensor> scales = it.flow.whole.constant(input_of(it.node, kScalesInput));
+  const std::vector<double> factors = scales ? to_reals(*scales) : std::vector<double>();
+  for (size_t at = 0; at < axes.size(); ++at) {
+    if (sizes) {
+      shape.at(axes[at]) = (*sizes)[at];
+    } else if (at >= factors.size() || factors[at] != 1) {
+      shape.at(axes[at]) = it.f.fact(resized).dim(axes[at]);
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+bool resize(Visit& it) {
+  if (it.sequence(0) == nullptr) return false;
+  const Sequence& data = *it.sequence(0);
+  const int64_t rank = it.fact(0).rank();
+  Ints axes = ints_attribute(it.node, "axes").value_or(first_numbers(rank));
+  for (int64_t& axis : axes) axis = checked_axis(axis, rank);
+  const size_t place = std::ranges::find(axes, data.axis) - axes.begin();
+  const bool has_sizes = !input_of(it.node, kSizesInput).empty() && it.fact(kSizesInput).dim(0) != 0;
+  std::optional<Sizes> sizes = has_sizes ? it.fact(kSizesInput).content : std::nullopt;
+  if (has_sizes && (!sizes || sizes->size() != axes.size())) fail("the sizes that it gives cannot be worked out");
+
+  const Size factor = place < axes.size() ? factor_along_time(it, data, sizes, place) : 1;
+  const bool stretches = string_attribute(it.node, "keep_aspect_ratio_policy", "stretch") == "stretch";
+  if (!(factor.if_known() >= 1) || !stretches || !repeats_steps(it.node, factor.number())) {
+    fail("it blends or skips steps; only repeating each a whole number of times has a rule");
+  }
+  if (factor != 1) require_plain_axis(data);
+  if (sizes && place < axes.size()) (*sizes)[place] = 1;
+  if (sizes && std::ranges::any_of(*sizes, [&](const Size& size) { return it.lengths.varies(size); })) {
+    fail("it spreads time over two axes");
+  }
+  Sequence result = data;
+  for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= checked_steps(factor);
+  it.give(0, mapped(it, result, [&](const Value& steps, const Size& count) {
+    if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
+    const Value resized =
+        sizes ? it.run(it.node, {{0, steps}, {kSizesInput, it.lengths.measured(*sizes)}})[0] : it.run_on(steps);
+    it.f.scope().remember(resized.name, {it.fact(0).type, resized_shape(it, resized, axes, sizes)});
+    return resized;
+  }));
+  return true;
+}
+
+}  // namespace scanify::stream

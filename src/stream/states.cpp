@@ -1,0 +1,111 @@
+#include "src/stream/states.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/analysis/repeats.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/target/onnxruntime/operators.hpp"
+
+namespace scanify::stream {
+
+States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes)
+    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)) {}
+
+std::optional<Sizes> States::for_the_caller(const Sizes& shape) const {
+  const auto has_a_name = [&](const Size& symbol) { return std::ranges::count(input_sizes_, symbol) > 0; };
+  Sizes factors;
+  for (const Size& size : shape) {
+    const std::vector<Size::Term> terms = size.terms();
+    if (terms.size() != 1 || size.denominator() != 1 || !std::ranges::all_of(terms[0].symbols, has_a_name)) {
+      return std::nullopt;
+    }
+    factors.insert(factors.end(), terms[0].symbols.begin(), terms[0].symbols.end());
+    if (terms[0].coefficient != 1 || terms[0].symbols.empty()) factors.emplace_back(terms[0].coefficient);
+  }
+  return factors;
+}
+
+Value States::has_started() {
+  if (has_started_) return has_started_;
+  // A float, since some runtimes take no other input.
+  const Carried flag = carry("", "started", {Type::float32, Sizes{1}});
+  keep(flag, f_.op("Max", {flag.before, f_.number(Type::float32, 1)}));
+  return has_started_ = f_.op("Greater", {flag.before, f_.number(Type::float32, 0)});
+}
+
+States::Carried States::carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start) {
+  if (!is_computable(fact.type) || !fact.shape) {
+    fail("its state {} would not be a tensor of numbers with a known rank", printable(name));
+  }
+  const Sizes& shape = *fact.shape;
+  const std::optional<Sizes> told = for_the_caller(shape);
+  const Fact outer{fact.type, told.value_or(shape)};
+  const bool is_regrouped = outer.shape != shape;
+  const Carried carried{states_.size(), f_.promise(name, outer)};
+  states_.push_back({.owner = owner, .name = name, .fact = outer, .input = carried.before, .is_regrouped = is_regrouped});
+
+  Value before = is_regrouped ? f_.op("Reshape", {carried.before, lengths_.measured(shape)}) : carried.before;
+  if (!told || !is_zeros(f_.name_of(start), f_.scope())) {
+    // For a size that the caller cannot tell, the first call takes 1, and broadcasts it.
+    const Value first = lengths_.expanded(start ? start : f_.number(fact.type, 0), told ? Sizes(shape.size(), 1) : shape);
+    before = for_onnxruntime::where(shape.empty() ? f_.squeeze(has_started(), 0) : has_started(), before, first, f_);
+  }
+  f_.scope().remember(before.name, {fact.type, shape});
+  return {carried.index, before};
+}
+
+void States::keep(const Carried& carried, const Value& after) {
+  State& state = states_[carried.index];
+  state.output = state.is_regrouped ? f_.op("Reshape", {after, lengths_.measured(state.fact.shape.value_or(Sizes()))})
+                                    : f_.op("Identity", {after});
+}
+
+Value States::with_history(const std::string& owner, const Sequence& sequence, int64_t steps) {
+  if (steps == 0) return f_.value(sequence.piece);
+  Sequence source = sequence;
+  if (is_zeros(source.past, f_.scope())) source.past.clear();
+  const auto [place, is_new] = history_by_piece_and_past_.try_emplace({source.piece, source.past}, histories_.size());
+  if (is_new) histories_.push_back({owner, source});
+
+  const Fact fact{f_.scope().fact(source.piece).type, lengths_.shape_with(source, lengths_.piece_steps(source) + steps)};
+  if (!is_computable(fact.type)) fail("it would need a history of type {}", name_of(fact.type));
+  Value& reader = histories_[place->second].readers[steps];
+  if (!reader) reader = f_.promise("with_history", fact);
+  return reader;
+}
+
+/// The end of the sequence's past. Steps before that are never read, and are zeros.
+Value States::start_of(const Sequence& sequence, int64_t steps) {
+  if (sequence.past.empty()) return {};
+  const Value past = f_.folded(sequence.past);
+  if (steps <= sequence.lead) return f_.slice(past, sequence.axis, -steps, kToTheEnd);
+  const Value zero = f_.number(f_.scope().fact(sequence.piece).type, 0);
+  return f_.concat({lengths_.expanded(zero, lengths_.shape_with(sequence, steps - sequence.lead)), past},
+                   sequence.axis);
+}
+
+void States::build(const History& history) {
+  const Sequence& sequence = history.sequence;
+  const int64_t longest = history.readers.rbegin()->first;
+  const Fact fact{f_.scope().fact(sequence.piece).type, lengths_.shape_with(sequence, longest)};
+  const Carried carried = carry(history.owner, "history", fact, start_of(sequence, longest));
+  const Value joined = f_.concat({carried.before, f_.value(sequence.piece)}, sequence.axis);
+  keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
+  for (const auto& [steps, reader] : history.readers) {
+    const Value part = steps == longest ? joined : f_.slice(joined, sequence.axis, longest - steps, kToTheEnd);
+    f_.add(make_node("Identity", {part.name}, reader.name));
+  }
+}
+
+int64_t States::reach() const {
+  int64_t units = 0;
+  for (const History& history : histories_) units += ceil_div(history.readers.rbegin()->first, history.sequence.rate);
+  return std::min(units, kMaxSteps);
+}
+
+const std::vector<States::State>& States::finish() {
+  for (const History& history : histories_) build(history);
+  return states_;
+}
+
+}  // namespace scanify::stream

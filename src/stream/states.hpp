@@ -1,0 +1,67 @@
+#pragma once
+
+#include "src/stream/lengths.hpp"
+
+namespace scanify::stream {
+
+/// What is carried from one call to the next. The caller starts every state at zeros. One that must start otherwise
+/// takes its start in the first call, which one more state tells from the others.
+class States {
+ public:
+  struct State {
+    std::string owner;  // The label of the node that needs it.
+    std::string name;
+    Fact fact;  // As the caller sees it.
+    Value input;
+    Value output;
+    bool is_regrouped = false;  // The model reads it in another shape.
+  };
+
+  /// A state, as this call finds it.
+  struct Carried {
+    size_t index = 0;
+    Value before;
+  };
+
+  /// `input_sizes` are the free sizes that the caller knows by name.
+  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes);
+
+  /// `start` broadcasts to the shape, and is absent for zeros. `keep` must follow.
+  Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
+  void keep(const Carried& carried, const Value& after);
+
+  /// The piece, with this many steps before it. Readers of one piece share one history, as long as the longest needs.
+  Value with_history(const std::string& owner, const Sequence& sequence, int64_t steps);
+
+  /// The units that the histories hold, all together.
+  int64_t reach() const;
+
+  /// Ends the work. Some of the states may turn out to be unused.
+  const std::vector<State>& finish();
+
+ private:
+  struct History {
+    std::string owner;
+    Sequence sequence;
+    std::map<int64_t, Value> readers;  // By the steps that they need.
+  };
+
+  /// The shape with each size such as 4 * N as two axes. Nothing if the caller could still not tell a size.
+  std::optional<Sizes> for_the_caller(const Sizes& shape) const;
+  Value has_started();
+  Value start_of(const Sequence& sequence, int64_t steps);
+  void build(const History& history);
+
+  NodeFactory& f_;
+  Lengths& lengths_;
+  Sizes input_sizes_;
+  std::vector<State> states_;
+  std::vector<History> histories_;
+  std::map<std::pair<std::string, std::string>, size_t> history_by_piece_and_past_;
+  Value has_started_;
+};
+
+/// To the end of an axis, in a Slice.
+inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
+
+}  // namespace scanify::stream

@@ -1,0 +1,165 @@
+#include "src/stream/stream.hpp"
+
+#include "onnx_rewrite/graph/order.hpp"
+#include "onnx_rewrite/graph/prune.hpp"
+#include "src/import/layer/layer.hpp"
+#include "src/stream/outputs.hpp"
+#include "src/stream/rules/rules.hpp"
+
+namespace scanify::stream {
+namespace {
+
+using Rule = bool (*)(Visit&);
+
+/// Of a CastLike, only the second operand's type counts.
+bool cast_like(Visit& it) {
+  const Type type = it.fact(1).type;
+  if (type == Type::unknown || it.flow.so_far(it.node.input(0)) != nullptr) return false;
+  const auto converted = [&](const Value& data, const Size& /*steps*/) { return it.f.cast(data, type); };
+  if (it.sequence(0) != nullptr) {
+    it.give(0, mapped(it, *it.sequence(0), converted));
+  } else {
+    it.give_steady(0, it.f.cast(it.steady(0), type));
+  }
+  return true;
+}
+
+std::map<std::string_view, Rule> rules_by_operator() {
+  std::map<std::string_view, Rule> table;
+  const auto add = [&](Rule rule, std::initializer_list<std::string_view> op_types) {
+    for (const std::string_view op_type : op_types) table.emplace(op_type, rule);
+  };
+  add(pad, {"Pad"});
+  add(concat, {"Concat"});
+  add(slice, {"Slice"});
+  add(gather, {"Gather"});
+  add(short_time_fourier_transform, {"STFT"});
+  add(convolution_or_pool, {"AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv"});
+  add(transposed_convolution, {"ConvTranspose"});
+  add(reshape, {"Flatten", "Reshape", "Squeeze"});
+  add(resize, {"Resize"});
+  add(scan, {"Scan"});
+  add(running_sum, {"CumSum"});
+  add(total, {"GlobalAveragePool", "GlobalMaxPool", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin",
+              "ReduceProd", "ReduceSum", "ReduceSumSquare"});
+  add(shape_or_size, {"Shape", "Size"});
+  add(divided_length, {"Div", "Mod"});
+  add(range, {"Range"});
+  add(broadcast, {"ConstantOfShape", "Expand", "Tile"});
+  add(cast_like, {"CastLike"});
+  return table;
+}
+
+/// Null if the operator has none.
+Rule rule_for(const NodeProto& node) {
+  static const auto table = rules_by_operator();
+  if (is_layer(node)) return recurrent_layer;
+  const auto found = table.find(node.op_type());
+  return found != table.end() && is_standard_domain(node.domain()) ? found->second : nullptr;
+}
+
+void refuse_control_flow(const NodeProto& node, const Request& request) {
+  if (is_op(node, "If")) fail("its branch is chosen as it runs; if an input chooses it, fix that with --set");
+  const auto reason = is_op(node, "Loop") ? request.loop_reasons.find(label_of(node)) : request.loop_reasons.end();
+  if (reason != request.loop_reasons.end()) fail("it cannot become a Scan, because {}", reason->second);
+}
+
+/// Returns whether new nodes take the node's place.
+bool follow_time_through(const NodeProto& node, Flow& flow, const Request& request) {
+  bool is_steady = true;
+  bool reads_a_sequence = false;
+  for_each_read(node, [&](const std::string& name) {
+    is_steady = is_steady && flow.is_steady(name);
+    reads_a_sequence = reads_a_sequence || flow.sequence(name) != nullptr;
+  });
+  if (is_steady) {
+    if (is_any_op(node, {"Shape", "Size"})) flow.lengths.learn_sizes_of(input_of(node, 0));
+    return false;
+  }
+  try {
+    if (node.input().empty() && !is_op(node, "If")) fail("it has no inputs");
+    if (node.output().empty()) fail("it has no outputs");
+    Visit it(node, flow);
+    if (const Rule rule = rule_for(node); rule != nullptr && rule(it)) return true;
+    if (!reads_a_sequence) return from_values_so_far(it);
+    refuse_control_flow(node, request);
+    stepwise(it);
+    return true;
+  } catch (const InputError& error) {
+    fail("cannot stream {}: {}", node_text(node), error.what());
+  }
+}
+
+/// The strides would silently lose their place after a piece that is no whole number of units. So each input is read
+/// up to the next whole unit, which fails if that is past its end.
+void check_length_at_run_time(Flow& flow, const TimeAxes& time) {
+  NodeFactory f = flow.f.section(fmt::format("a_piece_must_be_a_multiple_of_{}_steps", flow.unit));
+  const Value steps = flow.lengths.measured(flow.lengths.piece_units() * flow.unit);
+  const Value places = f.count_to((steps + f.ints({flow.unit - 1})) / f.ints({flow.unit}) * f.ints({flow.unit}));
+  for (const auto& [name, axis] : time.by_input) {
+    const Value checked = f.gather(f.value(name), places, axis);
+    f.scope().remember(checked.name, f.scope().fact(name));
+    flow.sequences.at(name).piece = checked.name;
+  }
+}
+
+/// Names the states' inputs and outputs.
+std::vector<Streamed::State> declared_states(Flow& flow) {
+  std::vector<Streamed::State> declared;
+  for (const States::State& state : flow.states.finish()) {
+    const std::string stem = stem_of_state(state.owner.empty() ? "stream" : state.owner, state.name);
+    const auto declare_as = [&](const Value& value, const std::string& suffix) {
+      const std::string name = flow.f.editor().names().fresh(stem + suffix);
+      flow.f.bind(value, name);
+      return declare_like_inputs(name, state.fact, flow.whole);
+    };
+    declared.push_back({state.owner, {state.name, declare_as(state.input, "in"), declare_as(state.output, "out")}});
+  }
+  return declared;
+}
+
+/// Puts the new nodes in the place of the replaced ones, and drops the states that no output depends on.
+void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed, Editor& editor) {
+  GraphProto& graph = editor.graph();
+  remove_where(*graph.mutable_node(), [&, at = 0](const NodeProto& /*node*/) mutable { return is_replaced[at++]; });
+  for (NodeProto& node : patch.nodes) graph.mutable_node()->Add(std::move(node));
+  sort_nodes(*graph.mutable_node());
+
+  NameSet outputs;
+  for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());
+  Renames carried;
+  for (const auto& [owner, state] : streamed.states) carried[state.input.name()] = state.output.name();
+  const NameSet needed = remove_dead_nodes(*graph.mutable_node(), outputs, carried);
+  std::erase_if(streamed.states, [&](const Streamed::State& state) { return !needed.contains(state.declared.input.name()); });
+  for (const Streamed::State& state : streamed.states) add_to_signature(state.declared, editor.model());
+}
+
+Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
+  Flow flow(editor, request.time, unit);
+  if (unit > 1 && !request.piece_length) check_length_at_run_time(flow, request.time);
+  std::vector<bool> is_replaced;
+  for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));
+
+  Streamed streamed{.multiple = unit, .read_as_length = flow.read_as_length};
+  streamed.output_axes = finish_outputs(flow, request.time.dim_name);
+  streamed.states = declared_states(flow);
+  streamed.reach = flow.states.reach() * unit;
+  remove_where(*editor.graph().mutable_value_info(), [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
+  apply(flow.f.take_patch(), is_replaced, streamed, editor);
+  return streamed;
+}
+
+}  // namespace
+
+Streamed stream_model(Editor& editor, const Request& request) {
+  for (int64_t unit = 1; unit <= kMaxSteps;) {
+    try {
+      return stream_with_unit(editor, request, unit);
+    } catch (const UnitTooShort& too_short) {
+      unit *= too_short.factor;
+    }
+  }
+  fail("cannot stream the model: its strides span more than {} steps", kMaxSteps);
+}
+
+}  // namespace scanify::stream
