@@ -30,7 +30,8 @@ struct NodeReport {
 /// An input and an output that were added to carry a state between calls.
 struct StateReport {
   std::string node;
-  /// "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body. docs/streaming.md has the others.
+  /// "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body. docs/streaming.md has the
+  /// others.
   std::string state;
   std::string input;
   std::string output;

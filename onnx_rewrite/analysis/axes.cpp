@@ -30,6 +30,7 @@ struct Operator {
     if (input_of(node, operand).empty()) return 0;
     return std::ssize(required(scope.fact(node.input(operand)).shape));
   }
+  Size size(int operand, int64_t axis) const { return scope.fact(input_of(node, operand)).dim(axis); }
   int64_t axis(int64_t fallback) const { return checked_axis(int_attribute(node, "axis", fallback), rank()); }
   Ints numbers(int operand) const { return required(scope.fact(input_of(node, operand)).fixed_content()); }
   Ints listed_axes() const {
@@ -121,6 +122,22 @@ AxisLabels label_gather(const Operator& it) {
   Ints output = without_mixed(it.mixing({axis}));
   output.insert(output.begin() + axis, indices.begin(), indices.end());
   return {{it.mixing({axis}), indices}, output};
+}
+
+/// Indices of size 1 on an axis are not broadcast. They reach only the first place.
+AxisLabels label_elements(const Operator& it) {
+  Ints axes = first_numbers(it.rank());
+  std::erase_if(axes,
+                [&](int64_t axis) { return axis != it.axis(0) && it.size(0, axis) != 1 && it.size(1, axis) != 1; });
+  return it.all_broadcast(it.mixing(axes));
+}
+
+AxisLabels label_scatter_nd(const Operator& it) {
+  const int64_t indexed = std::min(required(it.size(1, -1).if_known()), it.rank());
+  const Ints data = it.mixing(first_numbers(indexed));
+  Ints updates(it.rank(1) - 1, kMixed);
+  updates.insert(updates.end(), data.begin() + indexed, data.end());
+  return {{data, {}, updates}, data};
 }
 
 AxisLabels label_one_hot(const Operator& it) {
@@ -221,7 +238,9 @@ std::map<std::string_view, Labeller> labellers() {
   add({"Transpose"}, [](It it) { return AxisLabels{{it.mixing({})}, permutation_of(it.node, it.rank())}; });
   add({"Squeeze"}, label_squeeze);
   add({"Unsqueeze"}, label_unsqueeze);
-  add({"Concat", "GatherElements"}, [](It it) { return it.all_broadcast(it.mixing({it.axis(0)})); });
+  add({"Concat"}, [](It it) { return it.all_broadcast(it.mixing({it.axis(0)})); });
+  add({"GatherElements", "ScatterElements"}, label_elements);
+  add({"ScatterND"}, label_scatter_nd);
   add({"Split"}, [](It it) { return in_place(it.mixing({it.axis(0)})); });
   add({"Slice"}, label_slice);
   add({"Pad"}, label_pad);

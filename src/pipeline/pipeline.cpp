@@ -100,7 +100,8 @@ std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& option
 
 void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder& report) {
   Model& model = result.model;
-  const bool leaves_loops = !options.loops && !options.target && options.stream.empty() && has_op(model.proto.graph().node(), "Loop");
+  const bool leaves_loops =
+      !options.loops && !options.target && options.stream.empty() && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
   if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
     report.warn("--freeze-initializers found no initializer that is also an input");

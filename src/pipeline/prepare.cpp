@@ -96,8 +96,8 @@ int settle_opsets(Job& job) {
   }
   if (job.final_opset > wanted && (!job.target || job.options.opset)) {
     const std::string_view op = needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear";
-    job.report.warn(
-        fmt::format("the result has opset {}, the first with {}", needed, job.streams() ? "all that --stream needs" : op));
+    job.report.warn(fmt::format("the result has opset {}, the first with {}", needed,
+                                job.streams() ? "all that --stream needs" : op));
   }
   return working;
 }

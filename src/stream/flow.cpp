@@ -93,8 +93,9 @@ std::string Flow::look_ahead(const Sequence& sequence, int64_t steps) const {
   std::vector<std::string> causes{sequence.shortened_by, sequence.extended_by};
   if (causes[0] == causes[1]) causes.pop_back();
   std::erase(causes, "");
-  return fmt::format("it reads {} past the end of the piece{}{}", counted(ceil_div(steps * unit, sequence.rate), "step"),
-                     causes.empty() ? "" : ", because of ", fmt::join(causes, " and "));
+  return fmt::format("it reads {} past the end of the piece{}{}",
+                     counted(ceil_div(steps * unit, sequence.rate), "step"), causes.empty() ? "" : ", because of ",
+                     fmt::join(causes, " and "));
 }
 
 }  // namespace scanify::stream

@@ -14,7 +14,9 @@ class Lengths {
   const Size& units() const { return units_; }
   const Size& piece_units() const { return piece_units_; }
 
-  Size whole_size(const Sequence& sequence) const { return sequence.size_for((units_ * sequence.rate) + sequence.extra); }
+  Size whole_size(const Sequence& sequence) const {
+    return sequence.size_for((units_ * sequence.rate) + sequence.extra);
+  }
   Size piece_steps(const Sequence& sequence) const { return piece_units_ * sequence.rate; }
   /// Of the sequence, with this size on its axis.
   Sizes shape_with(const Sequence& sequence, const Size& size) const;

@@ -34,25 +34,6 @@ bool repeats_along(const std::string& name, int64_t axis, Scope& scope, int dept
   return false;
 }
 
-/// A steady operand that has the frozen length, for a sequence of any length.
-Sequence continued(Visit& it, int operand, const Sequence& like) {
-  NodeFactory& f = it.f;
-  const std::string& name = it.node.input(operand);
-  const Fact fact = it.fact(operand);
-  const Value first = f.slice(f.folded(name), like.axis, 0, 1);
-  if (repeats_along(name, like.axis, it.flow.whole)) return repeated(it, first, like);
-
-  const std::optional<Tensor> constant = it.flow.whole.constant(name);
-  const std::optional<int64_t> growth = constant ? growth_along(*constant, like.axis) : std::nullopt;
-  if (!growth || fact.dim(like.axis) == 2) {
-    fail_as_ambiguous(fmt::format("{} has a value of its own for each of those steps", quote(name)));
-  }
-  it.read_as_length();
-  return mapped(it, step_numbers(it, like, fact.rank()), [&](const Value& numbers, const Size& /*steps*/) {
-    return first + f.cast(numbers * f.ints({*growth}), fact.type);
-  });
-}
-
 /// The place of the operand whose timing the others take: the one that lags most. A repeating one fits any timing.
 int slowest_operand(Visit& it, const std::vector<std::optional<int64_t>>& axes) {
   int slowest = -1;
@@ -81,6 +62,24 @@ std::optional<int64_t> growth_along(const Tensor& tensor, int64_t axis) {
   return static_cast<int64_t>(growth);
 }
 
+Sequence continued(Visit& it, int operand, const Sequence& like) {
+  NodeFactory& f = it.f;
+  const std::string& name = it.node.input(operand);
+  const Fact fact = it.fact(operand);
+  const Value first = f.slice(f.folded(name), like.axis, 0, 1);
+  if (repeats_along(name, like.axis, it.flow.whole)) return repeated(it, first, like);
+
+  const std::optional<Tensor> constant = it.flow.whole.constant(name);
+  const std::optional<int64_t> growth = constant ? growth_along(*constant, like.axis) : std::nullopt;
+  if (!growth || fact.dim(like.axis) == 2) {
+    fail_as_ambiguous(fmt::format("{} has a value of its own for each of those steps", quote(name)));
+  }
+  it.read_as_length();
+  return mapped(it, step_numbers(it, like, fact.rank()), [&](const Value& numbers, const Size& /*steps*/) {
+    return first + f.cast(numbers * f.ints({*growth}), fact.type);
+  });
+}
+
 Sequences in_step(Visit& it, const std::vector<std::optional<int64_t>>& axes) {
   const int slowest = slowest_operand(it, axes);
   Sequence timing = *it.sequence(slowest);
@@ -98,8 +97,10 @@ Sequences in_step(Visit& it, const std::vector<std::optional<int64_t>>& axes) {
       const Size own_size = it.fact(at).dim(timing.axis);
       if (own_size == 1) continue;
       if (own_size == kUnknown || own_size != traced_size) {
-        fail("{} does not follow the sequence's length; if it comes from an input that runs along time, --stream that too",
-             quote(name));
+        fail(
+            "{} does not follow the sequence's length; if it comes from an input that runs along time, --stream that "
+            "too",
+            quote(name));
       }
       operands[at] = continued(it, at, timing);
     } else if (it.lengths.whole_size(*own) != size) {

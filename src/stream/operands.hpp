@@ -9,8 +9,12 @@ namespace scanify::stream {
 using Sequences = std::map<int, Sequence>;
 
 /// `axes` has the axis along which each operand runs, if it does. Operands that are ahead of the others are delayed.
-/// A steady one of size 1 there is left out. One of the frozen length is continued, if that is plain to see.
+/// A steady one of size 1 there is left out. One of the frozen length is continued.
 Sequences in_step(Visit& it, const std::vector<std::optional<int64_t>>& axes);
+
+/// A steady operand that has the frozen length, as a sequence with the timing and the axis of `like`. Fails unless its
+/// steps are all equal, or count.
+Sequence continued(Visit& it, int operand, const Sequence& like);
 
 std::map<int, Value> pieces_of(Visit& it, const Sequences& operands);
 std::map<int, Value> pasts_of(Visit& it, const Sequences& operands);

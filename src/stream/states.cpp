@@ -42,12 +42,14 @@ States::Carried States::carry(const std::string& owner, const std::string& name,
   const Fact outer{fact.type, told.value_or(shape)};
   const bool is_regrouped = outer.shape != shape;
   const Carried carried{states_.size(), f_.promise(name, outer)};
-  states_.push_back({.owner = owner, .name = name, .fact = outer, .input = carried.before, .is_regrouped = is_regrouped});
+  states_.push_back(
+      {.owner = owner, .name = name, .fact = outer, .input = carried.before, .is_regrouped = is_regrouped});
 
   Value before = is_regrouped ? f_.op("Reshape", {carried.before, lengths_.measured(shape)}) : carried.before;
   if (!told || !is_zeros(f_.name_of(start), f_.scope())) {
     // For a size that the caller cannot tell, the first call takes 1, and broadcasts it.
-    const Value first = lengths_.expanded(start ? start : f_.number(fact.type, 0), told ? Sizes(shape.size(), 1) : shape);
+    const Value first =
+        lengths_.expanded(start ? start : f_.number(fact.type, 0), told ? Sizes(shape.size(), 1) : shape);
     before = for_onnxruntime::where(shape.empty() ? f_.squeeze(has_started(), 0) : has_started(), before, first, f_);
   }
   f_.scope().remember(before.name, {fact.type, shape});
@@ -67,7 +69,8 @@ Value States::with_history(const std::string& owner, const Sequence& sequence, i
   const auto [place, is_new] = history_by_piece_and_past_.try_emplace({source.piece, source.past}, histories_.size());
   if (is_new) histories_.push_back({owner, source});
 
-  const Fact fact{f_.scope().fact(source.piece).type, lengths_.shape_with(source, lengths_.piece_steps(source) + steps)};
+  const Fact fact{f_.scope().fact(source.piece).type,
+                  lengths_.shape_with(source, lengths_.piece_steps(source) + steps)};
   if (!is_computable(fact.type)) fail("it would need a history of type {}", name_of(fact.type));
   Value& reader = histories_[place->second].readers[steps];
   if (!reader) reader = f_.promise("with_history", fact);

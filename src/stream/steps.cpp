@@ -65,8 +65,8 @@ Sequence with_front(Visit& it, Sequence sequence, int64_t count, const Value& fr
     if (sequence.lead < 0) {
       // The stream's first steps, which were none of the whole value, are now those of the front.
       const Value places = f.value(step_numbers(it, {.rate = sequence.rate, .lead = sequence.lead}, 1).piece);
-      const Value is_in_front = f.op("And", {f.op("Greater", {places, f.ints({-count - 1})}),
-                                             f.op("Less", {places, f.ints({0})})});
+      const Value is_in_front =
+          f.op("And", {f.op("Greater", {places, f.ints({-count - 1})}), f.op("Less", {places, f.ints({0})})});
       const Value picked = f.gather(steps, f.op("Where", {is_in_front, places, f.ints({0})}), sequence.axis);
       sequence.piece = real_steps_or(it, sequence, picked).name;
     }

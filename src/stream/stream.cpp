@@ -32,7 +32,9 @@ std::map<std::string_view, Rule> rules_by_operator() {
   add(pad, {"Pad"});
   add(concat, {"Concat"});
   add(slice, {"Slice"});
+  add(split, {"Split", "SplitToSequence"});
   add(gather, {"Gather"});
+  add(scatter, {"ScatterND"});
   add(short_time_fourier_transform, {"STFT"});
   add(convolution_or_pool, {"AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv"});
   add(transposed_convolution, {"ConvTranspose"});
@@ -59,7 +61,7 @@ Rule rule_for(const NodeProto& node) {
 }
 
 void refuse_control_flow(const NodeProto& node, const Request& request) {
-  if (is_op(node, "If")) fail("its branch is chosen as it runs; if an input chooses it, fix that with --set");
+  if (is_op(node, "If")) fail("its branch is chosen as it runs; --dim, --shape or --set may settle that");
   const auto reason = is_op(node, "Loop") ? request.loop_reasons.find(label_of(node)) : request.loop_reasons.end();
   if (reason != request.loop_reasons.end()) fail("it cannot become a Scan, because {}", reason->second);
 }
@@ -91,11 +93,11 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
 }
 
 /// The strides would silently lose their place after a piece that is no whole number of units. So each input is read
-/// up to the next whole unit, which fails if that is past its end.
+/// with the remainder as an offset, which fails past its end.
 void check_length_at_run_time(Flow& flow, const TimeAxes& time) {
   NodeFactory f = flow.f.section(fmt::format("a_piece_must_be_a_multiple_of_{}_steps", flow.unit));
   const Value steps = flow.lengths.measured(flow.lengths.piece_units() * flow.unit);
-  const Value places = f.count_to((steps + f.ints({flow.unit - 1})) / f.ints({flow.unit}) * f.ints({flow.unit}));
+  const Value places = f.count_to(steps) + f.op("Mod", {steps, f.ints({flow.unit})});
   for (const auto& [name, axis] : time.by_input) {
     const Value checked = f.gather(f.value(name), places, axis);
     f.scope().remember(checked.name, f.scope().fact(name));
@@ -130,7 +132,8 @@ void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed
   Renames carried;
   for (const auto& [owner, state] : streamed.states) carried[state.input.name()] = state.output.name();
   const NameSet needed = remove_dead_nodes(*graph.mutable_node(), outputs, carried);
-  std::erase_if(streamed.states, [&](const Streamed::State& state) { return !needed.contains(state.declared.input.name()); });
+  std::erase_if(streamed.states,
+                [&](const Streamed::State& state) { return !needed.contains(state.declared.input.name()); });
   for (const Streamed::State& state : streamed.states) add_to_signature(state.declared, editor.model());
 }
 
@@ -144,7 +147,8 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) 
   streamed.output_axes = finish_outputs(flow, request.time.dim_name);
   streamed.states = declared_states(flow);
   streamed.reach = flow.states.reach() * unit;
-  remove_where(*editor.graph().mutable_value_info(), [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
+  remove_where(*editor.graph().mutable_value_info(),
+               [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
   apply(flow.f.take_patch(), is_replaced, streamed, editor);
   return streamed;
 }

@@ -50,7 +50,8 @@ void add_axis_of_input(TimeAxes& time, const GraphProto& graph, const std::strin
   const size_t equals = request.rfind('=');
   const auto input = std::ranges::find(graph.input(), request.substr(0, equals), &ValueInfoProto::name);
   if (equals == std::string::npos || input == graph.input().end()) {
-    fail("--stream {} names neither a dimension nor INPUT=AXIS of the model; {}", quote(request), inputs_as_text(graph));
+    fail("--stream {} names neither a dimension nor INPUT=AXIS of the model; {}", quote(request),
+         inputs_as_text(graph));
   }
   if (!declared_fact(*input).shape) fail("input {} declares no shape; declare its axes", quote(input->name()));
   const int rank = declared_dims(*input).size();
@@ -109,7 +110,8 @@ TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& reque
     if (!add_axes_named(time, graph, request)) add_axis_of_input(time, graph, request);
   }
   for (const TensorProto& tensor : graph.initializer()) {
-    if (time.by_input.contains(tensor.name())) fail("input {} has a default, so it cannot be cut", quote(tensor.name()));
+    if (time.by_input.contains(tensor.name()))
+      fail("input {} has a default, so it cannot be cut", quote(tensor.name()));
   }
   time.frozen_length = frozen_length_of(time, graph);
 

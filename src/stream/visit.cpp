@@ -13,7 +13,8 @@ void fail_as_ambiguous(const std::string& doubt) {
   fail("the model's length is frozen, and {}; export it with a free length, or with another one", doubt);
 }
 
-Visit::Visit(const NodeProto& node, Flow& flow) : node(node), flow(flow), f(flow.f.section(short_name(label_of(node)))) {}
+Visit::Visit(const NodeProto& node, Flow& flow)
+    : node(node), flow(flow), f(flow.f.section(short_name(label_of(node)))) {}
 
 const Sequence* Visit::sequence_along(int operand, int64_t axis) const {
   const Sequence* own = sequence(operand);
@@ -79,6 +80,7 @@ void Visit::check_against_trace(const std::string& name) const {
   Sizes shape = flow.fact(name).shape.value_or(Sizes());
   for (Size& size : shape) size = size.with(lengths.units(), *flow.frozen_length / flow.unit);
   if (!flow.traced->fact(name).allows(shape)) fail_as_ambiguous("its shape does not follow from that length");
+  if (!flow.traced->fact(name).shape) flow.traced->remember(name, {flow.fact(name).type, shape});
 }
 
 void Visit::give(int output, Sequence sequence) {

@@ -94,7 +94,8 @@ NamedTensors PieceFeeder::first_states(const NamedTensors& feeds) const {
   for (const auto& [name, tensor] : feeds) {
     const auto input = inputs_.find(name);
     if (input == inputs_.end() || dimensions(input->second).size() != tensor.rank()) continue;
-    for (int axis = 0; axis < tensor.rank(); ++axis) sizes[dimensions(input->second)[axis].dim_param()] = tensor.shape()[axis];
+    for (int axis = 0; axis < tensor.rank(); ++axis)
+      sizes[dimensions(input->second)[axis].dim_param()] = tensor.shape()[axis];
   }
   sizes.erase("");
   NamedTensors states;
@@ -147,7 +148,8 @@ std::vector<std::string> PieceFeeder::notes(const Run& run) const {
   std::vector<std::string> notes{
       fmt::format("a sequence of {} was fed in {}", counted(length, "step"), counted(lengths.size(), "piece"))};
   if (length <= reach_) {
-    notes.push_back(fmt::format("that is no longer than the {} that the histories hold together", counted(reach_, "step")));
+    notes.push_back(
+        fmt::format("that is no longer than the {} that the histories hold together", counted(reach_, "step")));
   }
   if (std::reduce(lengths.begin(), lengths.end()) > length) {
     notes.emplace_back("its last piece was filled with zeros, and what depends on them was not compared");

@@ -259,7 +259,7 @@ class Comparer {
 
   const CompareOptions& options_;
   const ConversionDetails* conversion_;
-  const PieceFeeder* pieces_;  // Null unless the second model is streamed.
+  const PieceFeeder* pieces_;        // Null unless the second model is streamed.
   std::vector<StateReport> states_;  // Of --expose-state.
   Model original_;
   Model expected_;  // The original and the second model, made runnable.
@@ -279,8 +279,8 @@ Verification compare_models(Model expected, Model actual, const CompareOptions& 
   std::optional<PieceFeeder> pieces;
   if (conversion != nullptr && conversion->report.stream) pieces.emplace(conversion->report, actual, conversion->reach);
   const CompareOptions whole = pieces ? pieces->for_the_original(options, expected) : options;
-  return Comparer(with_settings(std::move(expected), whole, true), with_settings(std::move(actual), whole, false), whole,
-                  conversion, pieces ? &*pieces : nullptr)
+  return Comparer(with_settings(std::move(expected), whole, true), with_settings(std::move(actual), whole, false),
+                  whole, conversion, pieces ? &*pieces : nullptr)
       .run();
 }
 

@@ -19,7 +19,9 @@ inline void exercise(const std::string& bytes) {
       {.to = Form::unroll, .loops = true, .dims = {{"T", 2}}},
       {.to = Form::loop, .opset = 9, .loops = true, .simplify = true},
       {.target = "opencv4"},
-      {.target = "tract"}};
+      {.target = "tract"},
+      {.stream = {"T"}},
+      {.stream = {"X=0"}}};
   for (const Options& options : forms) {
     try {
       convert(Bytes{bytes}, options);

@@ -52,20 +52,25 @@ std::optional<Frames> computed_frames(const std::string& name, Flow& flow, int d
   return frames->first.shape() == shape ? frames : std::nullopt;
 }
 
-/// In a model of a frozen length the indices are a constant. Its longest axis must be that of the frames.
+/// In a model of a frozen length the indices are a constant. The frames follow each other along the axis that makes
+/// them shortest, and go on to the end.
 std::optional<Frames> frozen_frames(Visit& it, const Size& length) {
   const std::optional<Tensor> indices = it.flow.whole.constant(it.node.input(1));
   if (!indices || !is_known(length) || indices->size() < 2) return std::nullopt;
-  const Shape& shape = indices->shape();
-  const auto longest = std::ranges::max_element(shape);
-  const int64_t axis = longest - shape.begin();
-  const int64_t stride = growth_along(*indices, axis).value_or(0);
   const int64_t last = std::ranges::max(to_ints(*indices));
-  if (stride < 1 || last < length.number() - stride || std::ranges::count(shape, *longest) > 1) {
+  std::multimap<int64_t, Frames> by_extent;
+  for (int64_t axis = 0; axis < indices->rank(); ++axis) {
+    const int64_t stride = growth_along(*indices, axis).value_or(0);
+    const Tensor first = cast(indices->slice(axis, 0, 1), Type::int64);
+    if (stride > 0 && last >= length.number() - stride) {
+      by_extent.emplace(std::ranges::max(to_ints(first)), Frames{first, axis, stride});
+    }
+  }
+  if (by_extent.empty() || by_extent.count(by_extent.begin()->first) > 1) {
     fail_as_ambiguous("the steps that it picks do not show how they would go on");
   }
   it.read_as_length();
-  return Frames{cast(indices->slice(axis, 0, 1), Type::int64), axis, stride};
+  return by_extent.begin()->second;
 }
 
 }  // namespace
@@ -75,8 +80,8 @@ bool gather(Visit& it) {
   const Sequence* data = it.sequence_along(0, int_attribute(it.node, "axis", 0));
   if (data == nullptr) return false;
   const Sequence* indices = it.sequence(1);
-  const std::optional<Frames> frames =
-      indices != nullptr ? computed_frames(it.node.input(1), it.flow) : frozen_frames(it, it.traced_size(0, data->axis));
+  const std::optional<Frames> frames = indices != nullptr ? computed_frames(it.node.input(1), it.flow)
+                                                          : frozen_frames(it, it.traced_size(0, data->axis));
   if (!frames || frames->first.size() == 0) return false;
   const auto [lowest, highest] = std::ranges::minmax(to_ints(frames->first));
   if (lowest < 0 || (indices != nullptr && indices->rate * frames->stride != data->rate)) return false;
@@ -107,12 +112,17 @@ bool short_time_fourier_transform(Visit& it) {
   const Sequence* signal = it.sequence_along(0, 1);
   if (signal == nullptr) return false;
   const Size length = input_of(it.node, 3).empty() ? it.fact(2).dim(0) : it.fact(3).only_element();
-  NodeProto node = it.node;
-  // ONNX's inference has the default wrong.
-  set_attribute(node, int_attr("onesided", int_attribute(node, "onesided", 1)));
   const Window window{checked_steps(length), checked_steps(it.fact(1).only_element())};
-  it.give(0, windowed(it, *signal, window,
-                      [&](const Value& steps, const Size& /*count*/) { return it.run(node, {{0, steps}})[0]; }));
+  const bool is_one_sided = int_attribute(it.node, "onesided", 1) != 0;
+  // ONNX's inference has that default wrong, and refuses the signal of two axes that PyTorch writes.
+  NodeProto node = it.node;
+  set_attribute(node, int_attr("onesided", is_one_sided ? 1 : 0));
+  it.give(0, windowed(it, *signal, window, [&](const Value& steps, const Size& count) {
+            const Value frames = it.run(node, {{0, steps}})[0];
+            const int64_t bins = is_one_sided ? (window.extent / 2) + 1 : window.extent;
+            it.f.scope().remember(frames.name, {it.fact(0).type, Sizes{it.fact(0).dim(0), count, bins, 2}});
+            return frames;
+          }));
   return true;
 }
 

@@ -128,9 +128,9 @@ bool convolution_or_pool(Visit& it) {
       int_attribute(it.node, "ceil_mode", 0) != 0 && (padded.extra - kernel.extent) % kernel.stride != 0;
   if (has_partial_window) fail("with ceil_mode, its last window reads past the end of the piece");
 
-  Sequence result = windowed(it, padded, {kernel.extent, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
-    return it.run(unpadded.node, {{0, steps}})[0];
-  });
+  Sequence result =
+      windowed(it, padded, {kernel.extent, kernel.stride},
+               [&](const Value& steps, const Size& /*count*/) { return it.run(unpadded.node, {{0, steps}})[0]; });
   if (is_op(it.node, "AveragePool") && unpadded.before > 0 && int_attribute(it.node, "count_include_pad", 0) == 0) {
     result = without_padding_counted(it, result, kernel, unpadded.before);
   }

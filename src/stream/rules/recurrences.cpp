@@ -25,7 +25,8 @@ struct RecurrentNode {
   std::vector<std::optional<int64_t>> input_axes;  // Of the operands that it walks.
   std::map<int, int64_t> output_axes;
   std::vector<State> states;
-  /// Runs the node on a piece that may start with steps that are none of the whole value, and must not touch the states.
+  /// Runs the node on a piece that may start with steps that are none of the whole value, and must not touch the
+  /// states.
   Values (*run_on_real_steps)(Visit&, const RecurrentNode&, const Sequence& timing, std::map<int, Value> operands);
 };
 
@@ -46,10 +47,11 @@ void stream_recurrence(Visit& it, RecurrentNode recurrent) {
   std::vector<States::Carried> carried;
   for (const RecurrentNode::State& state : recurrent.states) {
     const Value start = result.lead > 0 ? pasts[state.output] : it.steady(state.input);
-    operands[state.input] = carried.emplace_back(it.flow.states.carry(label_of(it.node), state.name, state.fact, start)).before;
+    operands[state.input] =
+        carried.emplace_back(it.flow.states.carry(label_of(it.node), state.name, state.fact, start)).before;
   }
-  const Values pieces = result.lead < 0 ? recurrent.run_on_real_steps(it, recurrent, result, operands)
-                                        : it.run(recurrent.node, operands);
+  const Values pieces =
+      result.lead < 0 ? recurrent.run_on_real_steps(it, recurrent, result, operands) : it.run(recurrent.node, operands);
 
   for (size_t at = 0; at < carried.size(); ++at) {
     const int output = recurrent.states[at].output;
@@ -65,7 +67,8 @@ void stream_recurrence(Visit& it, RecurrentNode recurrent) {
 }
 
 /// Moves the real steps to the front, where `sequence_lens` can pick them, and the results back.
-Values layer_on_real_steps(Visit& it, const RecurrentNode& layer, const Sequence& timing, std::map<int, Value> operands) {
+Values layer_on_real_steps(Visit& it, const RecurrentNode& layer, const Sequence& timing,
+                           std::map<int, Value> operands) {
   NodeFactory& f = it.f;
   const Value steps = it.lengths.measured(it.lengths.piece_steps(timing));
   const Value is_real = is_real_step(it, {.rate = timing.rate, .lead = timing.lead}, 1);
@@ -118,18 +121,21 @@ bool holds_the_length(Visit& it, std::string name, const Sequence& sequence) {
   const auto is_length = [&](const Size& size) {
     return size == it.lengths.whole_size(sequence) || (is_known(size) && size == it.traced_size(0, sequence.axis));
   };
-  for (const NodeProto* node = nullptr; !it.flow.fact(name).content && !it.flow.whole.constant(name); name = node->input(0)) {
+  for (const NodeProto* node = nullptr; !it.flow.fact(name).content && !it.flow.whole.constant(name);
+       name = node->input(0)) {
     node = it.flow.whole.producer(name);
     if (node == nullptr || !only_moves_elements(*node)) return false;
   }
   const std::optional<Tensor> constant = it.flow.whole.constant(name);
-  return std::ranges::all_of(constant ? sizes_of(to_ints(*constant)) : it.flow.fact(name).content.value_or(Sizes(1)), is_length);
+  return std::ranges::all_of(constant ? sizes_of(to_ints(*constant)) : it.flow.fact(name).content.value_or(Sizes(1)),
+                             is_length);
 }
 
 }  // namespace
 
 bool recurrent_layer(Visit& it) {
-  if (is_8_bit_lstm(it.node)) fail("it scales its input by the largest of all steps; stream the model before it is quantized");
+  if (is_8_bit_lstm(it.node))
+    fail("it scales its input by the largest of all steps; stream the model before it is quantized");
   const int64_t axis = int_attribute(it.node, "layout", 0) != 0 ? 1 : 0;
   if (it.sequence_along(0, axis) == nullptr) return false;
   const Layer layer = read_layer(it.node, it.flow.whole, true);
@@ -143,8 +149,8 @@ bool recurrent_layer(Visit& it) {
     recurrent.node.set_input(kLengthsInput, "");
   }
   for (int at = 0; at < std::ssize(layer.initial_states); ++at) {
-    recurrent.states.push_back({state_name(at), outer_state(layer, at, it.flow.whole).fact, kFirstStateInput + at,
-                                kFirstStateOutput + at});
+    recurrent.states.push_back(
+        {state_name(at), outer_state(layer, at, it.flow.whole).fact, kFirstStateInput + at, kFirstStateOutput + at});
   }
   stream_recurrence(it, std::move(recurrent));
   return true;
@@ -158,7 +164,8 @@ bool scan(Visit& it) {
     fail("its body does not fit its inputs and outputs");
   }
   const int states = it.node.input_size() - static_cast<int>(scanned);
-  RecurrentNode recurrent{.node = it.node, .input_axes{static_cast<size_t>(states)}, .run_on_real_steps = scan_on_real_steps};
+  RecurrentNode recurrent{.node = it.node, .run_on_real_steps = scan_on_real_steps};
+  recurrent.input_axes.resize(states);
   bool walks_time = false;
   for (int at = states; at < it.node.input_size(); ++at) {
     const int64_t axis = listed_int(it.node, "scan_input_axes", at - states);
@@ -173,7 +180,8 @@ bool scan(Visit& it) {
   }
   for (int at = 0; at < states; ++at) {
     const Fact fact = it.fact(at);
-    recurrent.states.push_back({it.f.editor().names().original(body.input(at).name()), {fact.type, fact.shape}, at, at});
+    recurrent.states.push_back(
+        {it.f.editor().names().original(body.input(at).name()), {fact.type, fact.shape}, at, at});
   }
   for (int at = states; at < it.node.output_size(); ++at) {
     const int64_t axis = listed_int(it.node, "scan_output_axes", at - states);

@@ -81,8 +81,11 @@ Regrouping frozen_regrouping(Visit& it, const Sequence& sequence) {
 
   // From [20, 4] to [4, 20] it may join five steps into one, or mean [4, T].
   const Size steps = it.traced_size(0, sequence.axis).divided_exactly(sequence.size_for(1));
-  const auto is_the_length = [&](const Size& size) { return size == steps || size == it.flow.frozen_length.value_or(0); };
-  if (!divides(product_after(result.shape, result.axis), layout.step) && std::ranges::any_of(result.shape, is_the_length)) {
+  const int64_t length = it.flow.frozen_length.value_or(1);
+  const Size step = product_after(result.shape, result.axis);
+  const bool joins_steps = !divides(step, layout.step) && !divides(step * length, layout.step * steps);
+  if (joins_steps &&
+      std::ranges::any_of(result.shape, [&](const Size& size) { return size == steps || size == length; })) {
     fail_as_ambiguous(fmt::format("a size in its shape {} may or may not be that length", shape_text(result.shape)));
   }
   return result;
@@ -137,13 +140,13 @@ bool reshape(Visit& it) {
     fail("its shape does not fit every length");
   }
   it.give(0, mapped(it, result, [&](const Value& steps, const Size& count) {
-    Sizes shape = target.shape;
-    shape[target.axis] = -1;
-    const Value reshaped = it.f.op("Reshape", {steps, it.lengths.measured(shape)});
-    shape[target.axis] = result.size_for(count);
-    if (!reshaped.constant) it.f.scope().remember(reshaped.name, {it.fact(0).type, shape});
-    return reshaped;
-  }));
+            Sizes shape = target.shape;
+            shape[target.axis] = -1;
+            const Value reshaped = it.f.op("Reshape", {steps, it.lengths.measured(shape)});
+            shape[target.axis] = result.size_for(count);
+            if (!reshaped.constant) it.f.scope().remember(reshaped.name, {it.fact(0).type, shape});
+            return reshaped;
+          }));
   return true;
 }
 

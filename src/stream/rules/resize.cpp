@@ -73,12 +73,12 @@ bool resize(Visit& it) {
   Sequence result = data;
   for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= checked_steps(factor);
   it.give(0, mapped(it, result, [&](const Value& steps, const Size& count) {
-    if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
-    const Value resized =
-        sizes ? it.run(it.node, {{0, steps}, {kSizesInput, it.lengths.measured(*sizes)}})[0] : it.run_on(steps);
-    it.f.scope().remember(resized.name, {it.fact(0).type, resized_shape(it, resized, axes, sizes)});
-    return resized;
-  }));
+            if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
+            const Value resized =
+                sizes ? it.run(it.node, {{0, steps}, {kSizesInput, it.lengths.measured(*sizes)}})[0] : it.run_on(steps);
+            it.f.scope().remember(resized.name, {it.fact(0).type, resized_shape(it, resized, axes, sizes)});
+            return resized;
+          }));
   return true;
 }
 

@@ -16,6 +16,7 @@ bool concat(Visit& it);
 
 // slices.cpp: dropping steps, or picking some at one end.
 bool slice(Visit& it);
+bool split(Visit& it);
 bool gather_one_step(Visit& it);
 /// Steps `start` up to `end`. Only the first call computes them right.
 OrDeclined<Value> first_steps(Visit& it, const Sequence& sequence, int64_t start, int64_t end);
@@ -31,6 +32,9 @@ bool transposed_convolution(Visit& it);
 // reshapes.cpp and resize.cpp
 bool reshape(Visit& it);
 bool resize(Visit& it);
+
+// scatter.cpp
+bool scatter(Visit& it);
 
 // recurrences.cpp
 bool recurrent_layer(Visit& it);

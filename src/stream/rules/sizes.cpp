@@ -39,8 +39,7 @@ std::optional<Sequence> timing_for(Visit& it, const Size& size) {
 }
 
 /// A sequence keeps its own length.
-bool expand_sequence(Visit& it, Sizes shape) {
-  Sequence result = *it.sequence(0);
+bool expand_sequence(Visit& it, Sequence result, Sizes shape) {
   const int64_t added_axes = std::ssize(shape) - it.fact(0).rank();
   if (const int64_t place = result.axis + added_axes; place >= 0) {
     const Size size = std::exchange(shape[place], 1);
@@ -50,7 +49,8 @@ bool expand_sequence(Visit& it, Sizes shape) {
   if (std::ranges::any_of(shape, [&](const Size& size) { return it.lengths.varies(size); })) {
     fail("it pairs each step with every other one");
   }
-  result = mapped(it, result, [&](const Value& data, const Size& /*steps*/) { return it.lengths.expanded(data, shape); });
+  result =
+      mapped(it, result, [&](const Value& data, const Size& /*steps*/) { return it.lengths.expanded(data, shape); });
   result.axis += std::max<int64_t>(added_axes, 0);
   it.give(0, result);
   return true;
@@ -83,7 +83,8 @@ bool shape_or_size(Visit& it) {
   const auto place = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + data.rank() : at, 0, data.rank()); };
   const int64_t start = place(int_attribute(it.node, "start", 0));
   const int64_t end = std::max(start, place(int_attribute(it.node, "end", data.rank())));
-  return give_sizes(it, {Type::int64, Sizes{end - start}, Sizes(data.shape->begin() + start, data.shape->begin() + end)});
+  return give_sizes(it,
+                    {Type::int64, Sizes{end - start}, Sizes(data.shape->begin() + start, data.shape->begin() + end)});
 }
 
 /// Once a piece is a multiple of the divisor, the remainder is the same after every piece.
@@ -91,13 +92,15 @@ bool divided_length(Visit& it) {
   const std::optional<Lengths::Line> line = it.lengths.line_of(it.fact(0).only_element());
   const int64_t divisor = it.fact(1).only_element().if_known().value_or(0);
   if (!line || !all_known({line->slope, line->offset}) || divisor < 1 || divisor > kMaxSteps) return false;
-  const bool rounds_down = line->slope.number() > 0 || (is_op(it.node, "Mod") && int_attribute(it.node, "fmod", 0) == 0);
+  const bool rounds_down =
+      line->slope.number() > 0 || (is_op(it.node, "Mod") && int_attribute(it.node, "fmod", 0) == 0);
   if (!rounds_down) return false;
   require_multiple(line->slope.number(), divisor);
   const int64_t offset = line->offset.number();
   Fact fact = it.flow.whole.fact(it.node.output(0));
-  fact.content = {is_op(it.node, "Mod") ? floor_mod(offset, divisor)
-                                        : (it.lengths.units() * (line->slope.number() / divisor)) + floor_div(offset, divisor)};
+  fact.content = {is_op(it.node, "Mod")
+                      ? floor_mod(offset, divisor)
+                      : (it.lengths.units() * (line->slope.number() / divisor)) + floor_div(offset, divisor)};
   return give_sizes(it, fact);
 }
 
@@ -110,8 +113,8 @@ bool range(Visit& it) {
   const int64_t extra = ceil_div(span->extra, delta.number());
   const Sequence numbers = step_numbers(it, {.rate = span->rate / delta.number(), .lead = extra, .extra = extra}, 1);
   it.give(0, mapped(it, numbers, [&](const Value& steps, const Size& /*count*/) {
-    return it.f.cast((steps * it.lengths.measured(delta)) + it.lengths.measured(start), it.fact(0).type);
-  }));
+            return it.f.cast((steps * it.lengths.measured(delta)) + it.lengths.measured(start), it.fact(0).type);
+          }));
   return true;
 }
 
@@ -120,7 +123,7 @@ bool broadcast(Visit& it) {
   const int operand = it.node.input_size() - 1;
   std::optional<Sizes> shape = it.fact(operand).content;
   if (!shape) return false;
-  if (it.sequence(0) != nullptr) return is_op(it.node, "Expand") && expand_sequence(it, *shape);
+  if (it.sequence(0) != nullptr) return is_op(it.node, "Expand") && expand_sequence(it, *it.sequence(0), *shape);
 
   const auto varies = [&](const Size& size) { return it.lengths.varies(size); };
   if (std::ranges::count_if(*shape, varies) != 1) return false;
@@ -129,7 +132,12 @@ bool broadcast(Visit& it) {
   const int64_t from_last = place - std::ssize(*shape);
   const Fact data = operand > 0 ? it.fact(0) : Fact{.shape = Sizes()};
   const bool has_one_step = data.shape && (-from_last > data.rank() || data.dim(from_last) == 1);
-  if (!timing || !has_one_step || (operand > 0 && !it.flow.is_steady(it.node.input(0)))) return false;
+  if (!timing || (operand > 0 && !it.flow.is_steady(it.node.input(0)))) return false;
+  if (!has_one_step) {
+    if (!is_op(it.node, "Expand") || !it.flow.traced || !is_known(data.dim(from_last))) return false;
+    timing->axis = data.rank() + from_last;
+    return expand_sequence(it, continued(it, 0, *timing), *shape);
+  }
   timing->axis = std::max(data.rank(), std::ssize(*shape)) + from_last;
   it.give(0, repeated(it, it.run(it.node, {{operand, it.lengths.measured(*shape)}})[0], *timing));
   return true;

@@ -125,10 +125,11 @@ bool rows_of_a_table(Visit& it, std::vector<AxisSlice> slices) {
   const Value table = sliced(it, it.steady(0), slices);
   const int64_t extra = checked_steps(count->offset);
   if (extra < 0) fail("it takes fewer rows than there are steps");
-  Sequence result = mapped(it, step_numbers(it, {.rate = checked_steps(count->slope), .lead = extra, .extra = extra}, 1),
-                           [&](const Value& numbers, const Size& /*steps*/) {
-                             return it.f.gather(table, numbers + it.lengths.measured(rows.start), axis);
-                           });
+  Sequence result =
+      mapped(it, step_numbers(it, {.rate = checked_steps(count->slope), .lead = extra, .extra = extra}, 1),
+             [&](const Value& numbers, const Size& /*steps*/) {
+               return it.f.gather(table, numbers + it.lengths.measured(rows.start), axis);
+             });
   result.axis = axis;
   it.give(0, result);
   return true;
@@ -158,7 +159,8 @@ bool slice(Visit& it) {
   if (in_time.runs_backward()) fail("it reverses time, so it reads to the end of the sequence");
   const int64_t stride = checked_steps(in_time.step);
 
-  Sequence sequence = mapped(it, *it.sequence(0), [&](const Value& data, const Size& /*steps*/) { return sliced(it, data, slices); });
+  Sequence sequence =
+      mapped(it, *it.sequence(0), [&](const Value& data, const Size& /*steps*/) { return sliced(it, data, slices); });
   if (in_time.takes_all(it.lengths.whole_size(sequence))) {
     it.give(0, sequence);
     return true;
@@ -177,6 +179,14 @@ bool slice(Visit& it) {
   }
   it.give(0, sequence);
   return true;
+}
+
+bool split(Visit& it) {
+  if (it.sequence_along(0, int_attribute(it.node, "axis", 0)) == nullptr) return false;
+  fail(
+      "it takes the steps apart, as when an exporter writes a recurrent layer out step by step; export the layer as "
+      "one "
+      "node, which PyTorch does with dynamo=False");
 }
 
 bool gather_one_step(Visit& it) {

@@ -59,7 +59,8 @@ bool running_sum(Visit& it) {
   const Type wide = type_of_total(type);
   const auto sum_of = [&](const Value& steps) { return f.reduce("ReduceSum", as_type(steps, wide, f), {data->axis}); };
   const Value start = data->lead > 0 ? sum_of(f.value(data->past)) : Value();
-  const States::Carried sum = it.flow.states.carry(label_of(it.node), "sum", {wide, it.lengths.shape_with(*data, 1)}, start);
+  const States::Carried sum =
+      it.flow.states.carry(label_of(it.node), "sum", {wide, it.lengths.shape_with(*data, 1)}, start);
   const Value piece = as_type(real_steps_or(it, *data, f.number(type, 0)), wide, f);
   it.flow.states.keep(sum, sum.before + sum_of(piece));
 

@@ -1,0 +1,78 @@
+// Models whose exporter wrote the length into their shapes and constants.
+#include "tests/support/pieces.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+/// `nodes` has # for the length, and @ for the length less one.
+ModelProto traced_at(int64_t length, const std::string& nodes) {
+  static const NamedTensors weights{{"K", normal({4, 4, 3})}, {"row", normal({2, 3, 1})}};
+  NamedTensors constants = weights;
+  constants.emplace("counts", cast(int_list(first_numbers(length)), Type::float32));
+  constants.emplace("learned", normal({length}));
+  constants.emplace("number", scalar(Type::float32, static_cast<double>(length)));
+  std::string text = nodes;
+  for (size_t at = 0; (at = text.find('#')) != std::string::npos;) text.replace(at, 1, std::to_string(length));
+  for (size_t at = 0; (at = text.find('@')) != std::string::npos;) text.replace(at, 1, std::to_string(length - 1));
+  return along_time(text, std::to_string(length), constants);
+}
+
+/// Streams the model that was traced at one length, and compares it with that of another. Returns the warnings.
+std::string freed(const std::string& nodes, int64_t length = 20) {
+  CAPTURE(nodes);
+  return check_pieces(traced_at(length, nodes), traced_at(30, nodes), {{"X", normal({2, 4, 30})}}, streaming("X=-1"))
+      .warnings();
+}
+
+std::string refusal_at_20(const std::string& nodes) { return refusal(traced_at(20, nodes), streaming("X=2")); }
+
+TEST_CASE("a frozen length in a shape is freed") {
+  const std::string there_and_back = R"(t = Transpose <perm = [0, 2, 1]> (X) r = Reshape (t, {-1, 4}) s = Softmax (r)
+      b = Reshape (s, {2, #, 4}) Y = CumSum (b, {=1}))";
+  CHECK(freed(there_and_back).empty());
+  CHECK(freed(there_and_back, 4).empty());  // As many steps as channels.
+  CHECK(freed(there_and_back, 2).empty());
+  CHECK(freed("e = Expand (row, {2, 3, #}) Y = Concat <axis = 1> (X, e)").empty());
+  CHECK(freed("z = ConstantOfShape ({2, 1, #}) Y = Concat <axis = 1> (X, z)").empty());
+}
+
+TEST_CASE("a constant that is taken for the length is reported") {
+  for (const char* nodes : {"c = Conv <pads = [2, 2]> (X, K) Y = Slice (c, {0}, {#}, {2})",
+                            "c = Conv <pads = [4, 0]> (X, K) Y = Slice (c, {-#}, {2147483647}, {2})",
+                            "d = Slice (X, {0}, {@}, {2}) Y = Pad (d, {0, 0, 1, 0, 0, 0})",
+                            "Y = Gather <axis = 2> (X, {=@})", "Y = Mul (X, counts)"}) {
+    CHECK_SAYS(freed(nodes), "a constant that fits the frozen length of 20 was taken to follow the length");
+  }
+}
+
+TEST_CASE("a constant that may or may not be the length is refused") {
+  for (const char* nodes : {"Y = Add (X, learned)", "s = ReduceSum (X, {2}) Y = Div (s, number)",
+                            "Y = AveragePool <kernel_shape = [#]> (X)", "Y = Reshape (X, {2, #, 4})",
+                            "h = Slice (X, {10}, {#}, {2}) Y = GlobalMaxPool (h)", "Y = Gather <axis = 2> (X, {=12})",
+                            "m = GlobalMaxPool (X) Y = Expand (m, {2, 4, #})"}) {
+    CAPTURE(nodes);
+    CHECK_SAYS(refusal_at_20(nodes), "the model's length is frozen, and ");
+  }
+  CHECK_SAYS(refusal(traced_at(1, "Y = Relu (X)"), streaming("X=2")), "has 1 step on axis 2");
+}
+
+TEST_CASE("a Loop of a frozen count is streamed") {
+  const auto walking = [](const std::string& steps) {
+    static const NamedTensors constants{{"h0", normal({2, 4})}, {"R", normal({4, 4})}};
+    return along_time(
+        "t = Transpose <perm = [2, 0, 1]> (X) yes = Cast <to = 9> ({=1}) last, Y = Loop ({=" + steps + R"(}, yes, h0)
+        <body = b (int64 i, bool c, float[2,4] h) => (bool c2, float[2,4] h2, float[2,4] y) {
+          x = Gather (t, i) s = Gemm (h, R, x) h2 = Tanh (s) y = Identity (h2) c2 = Identity (c) }>)",
+        steps, constants);
+  };
+  const Converted result = check_pieces(walking("5"), walking("12"), {{"X", normal({2, 4, 12})}}, streaming("X=2"));
+  REQUIRE(result.report.nodes.size() == 1);
+  CHECK(result.report.nodes[0].name == "last");
+  CHECK(result.report.nodes[0].op == "Loop");
+  CHECK(result.report.nodes[0].outcome == Outcome::scan);
+  CHECK_SAYS(refusal(walking("5"), streaming("X=2", {.keep = {"Loop"}})),
+             "Loop 'last': it cannot become a Scan, because --keep");
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
