@@ -78,8 +78,9 @@ void fit_to_the_runtime(Job& job) {
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
   if (job.simplifies()) simplify(job.editor);
   respell_for_the_result(job);
-  if (dequantize_readers.keep_new_ones_exact()) respell_for_the_result(job);
-  job.editor.prune();
+  const bool has_new_readers = dequantize_readers.keep_new_ones_exact();
+  if (has_new_readers) respell_for_the_result(job);
+  if (has_old_reader || has_new_readers) job.editor.prune();  // Simplifying leaves nothing unread.
   if (job.target) report_unsupported(job, *job.target);  // While the nodes are as the target's restrictions saw them.
   if (job.lowers_opset()) lower_to_final_opset(job);
   job.editor.constants().place(job.editor.model());

@@ -83,7 +83,8 @@ bool scatter(Visit& it) {
 
   const Sequences operands = in_step(it, {own->coordinate, std::nullopt, own->axis});
   const bool covers_all_steps =
-      operands.size() == 2 && (indices == nullptr || it.lengths.whole_size(*indices) == it.lengths.whole_size(operands.at(0)));
+      operands.size() == 2 &&
+      (indices == nullptr || it.lengths.whole_size(*indices) == it.lengths.whole_size(operands.at(0)));
   if (!covers_all_steps) return false;
   Sequence result = operands.at(0);
   require_plain_axis(result);
