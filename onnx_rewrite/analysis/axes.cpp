@@ -173,7 +173,7 @@ AxisLabels label_reverse_sequence(const Operator& it) {
 
 AxisLabels label_matmul(const Operator& it) {
   const int right = is_op(it.node, "QLinearMatMul") ? 3 : 1;
-  const int64_t stacked = std::max<int64_t>({it.rank(0) - 2, it.rank(right) - 2, 0});
+  const auto stacked = std::max<int64_t>({it.rank(0) - 2, it.rank(right) - 2, 0});
   const int64_t row = stacked;
   const int64_t column = stacked + 1;
   const auto factor = [&](int operand, int64_t first, int64_t second) {

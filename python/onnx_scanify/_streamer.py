@@ -63,7 +63,7 @@ class Streamer:
     def _zeros(self, piece: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         import numpy
 
-        sizes = {
+        sizes: dict[int | str | None, int] = {
             dim: size
             for name, array in piece.items()
             for dim, size in zip(self._shapes.get(name, []), array.shape, strict=False)

@@ -56,10 +56,7 @@ void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streame
   Report& report = job.report.draft();
   for (const auto& [owner, state] : streamed.states) report.states.push_back(describe(state, owner));
   report.stream = {time.by_input, streamed.output_axes, streamed.multiple};
-  for (const std::string& label : streamed.read_as_length) {
-    job.report.warn(label, fmt::format("a constant that fits the frozen length of {} was taken to follow the length",
-                                       time.frozen_length.value_or(0)));
-  }
+  for (const auto& [label, text] : streamed.warnings) job.report.warn(label, text);
   auto& entry = *job.editor.model().proto.add_metadata_props();
   entry.set_key(std::string(kStreamKey));
   entry.set_value(stream_description(*report.stream, report.states));

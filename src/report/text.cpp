@@ -73,16 +73,18 @@ void print_operators(const std::map<std::string, int64_t>& operators, std::ostre
 
 std::string type_and_shape(const StateReport& state) {
   std::vector<std::string> sizes;
-  for (const auto& size : state.shape)
+  for (const auto& size : state.shape) {
     sizes.push_back(std::visit([](const auto& each) { return fmt::to_string(each); }, size));
+  }
   return fmt::format("{} [{}]", state.type, fmt::join(sizes, ", "));
 }
 
 void print_stream(const StreamReport& stream, std::ostream& out) {
   const std::string multiple = stream.multiple > 1 ? fmt::format(", at multiples of {} steps", stream.multiple) : "";
   std::vector<Row> rows;
-  for (const auto& [name, axis] : stream.inputs)
+  for (const auto& [name, axis] : stream.inputs) {
     rows.push_back({"input", name, fmt::format("cut it along axis {}{}", axis, multiple)});
+  }
   for (const auto& [name, axis] : stream.outputs) {
     rows.push_back({"output", name, axis ? fmt::format("join it along axis {}", *axis) : "for the sequence so far"});
   }

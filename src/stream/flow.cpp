@@ -29,9 +29,9 @@ void require_multiple(int64_t rate, int64_t divisor) {
 
 Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit)
     : unit(unit),
-      frozen_length(time.frozen_length),
+      frozen_length(time.frozen_length.value_or(0)),
       whole(editor),
-      traced(frozen_length ? std::make_unique<Scope>(editor) : nullptr),
+      traced(frozen_length > 0 ? std::make_unique<Scope>(editor) : nullptr),
       f(whole, "stream"),
       lengths(f),
       states(f, lengths, free_input_sizes(whole)) {
@@ -44,7 +44,7 @@ Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit)
       continue;
     }
     sequences[name] = {.piece = name, .axis = axis->second, .rate = unit};
-    if (frozen_length) traced->assume(name, with_size(declared, axis->second, *frozen_length));
+    if (traced) traced->assume(name, with_size(declared, axis->second, frozen_length));
     whole.assume(name, with_size(declared, axis->second, lengths.units() * unit));
     f.scope().assume(name, with_size(declared, axis->second, lengths.piece_units() * unit));
   }

@@ -36,7 +36,7 @@ struct Flow {
   std::string look_ahead(const Sequence& sequence, int64_t steps) const;
 
   int64_t unit;
-  std::optional<int64_t> frozen_length;
+  int64_t frozen_length;          // 0 if the length is free.
   Graph whole;                    // With a free length.
   std::unique_ptr<Scope> traced;  // With the frozen one, if the model has one.
   NodeFactory f;
@@ -46,7 +46,7 @@ struct Flow {
 
   std::unordered_map<std::string, Sequence> sequences;
   std::unordered_map<std::string, SoFar> so_far_values;
-  std::vector<std::string> read_as_length;  // The nodes in which a constant was taken to follow from the length.
+  std::vector<std::pair<std::string, std::string>> warnings;  // Each with the label of its node.
 };
 
 }  // namespace scanify::stream

@@ -72,7 +72,9 @@ Sequence continued(Visit& it, int operand, const Sequence& like) {
   const std::optional<Tensor> constant = it.flow.whole.constant(name);
   const std::optional<int64_t> growth = constant ? growth_along(*constant, like.axis) : std::nullopt;
   if (!growth || fact.dim(like.axis) == 2) {
-    fail_as_ambiguous(fmt::format("{} has a value of its own for each of those steps", quote(name)));
+    fail_as_ambiguous(
+        fmt::format("{} has a value of its own for each of those steps (if it comes from an input, --stream that too)",
+                    quote(name)));
   }
   it.read_as_length();
   return mapped(it, step_numbers(it, like, fact.rank()), [&](const Value& numbers, const Size& /*steps*/) {

@@ -19,8 +19,9 @@ Value steps_of_output(Visit& it, const Sequence& sequence) {
 void declare_output(ValueInfoProto& output, Flow& flow, const std::string& dim_name) {
   const Fact fact = flow.fact(output.name());
   if (!output.type().has_tensor_type() || !fact.shape) return;
-  if (declared_fact(output).rank() != fact.rank())
+  if (declared_fact(output).rank() != fact.rank()) {
     mutable_shape(output) = declare("", fact).type().tensor_type().shape();
+  }
   for (int axis = 0; axis < fact.rank(); ++axis) {
     auto& dim = *mutable_shape(output).mutable_dim(axis);
     if (fact.dim(axis) == flow.lengths.units() * flow.unit && flow.sequence(output.name()) != nullptr) {

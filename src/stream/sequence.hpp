@@ -2,6 +2,7 @@
 // two does not depend on time, and is called steady.
 #pragma once
 
+#include <limits>
 #include <string>
 
 #include "onnx_rewrite/analysis/size.hpp"
@@ -11,6 +12,9 @@ namespace scanify::stream {
 
 /// No stride, history or padding may span more steps.
 inline constexpr int64_t kMaxSteps = int64_t{1} << 24;
+/// To the end of an axis, in a Slice.
+inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// A value with a time axis. Time is counted in units: a unit is the shortest piece that every stride divides.
 ///

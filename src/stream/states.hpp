@@ -61,7 +61,4 @@ class States {
   Value has_started_;
 };
 
-/// To the end of an axis, in a Slice.
-inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
-
 }  // namespace scanify::stream

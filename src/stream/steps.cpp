@@ -146,7 +146,7 @@ Value is_real_step(Visit& it, const Sequence& sequence, int64_t rank) {
 }
 
 Value real_steps_or(Visit& it, const Sequence& sequence, const Value& filler) {
-  const Value piece = it.f.value(sequence.piece);
+  Value piece = it.f.value(sequence.piece);
   if (sequence.lead >= 0) return piece;
   const Value masked = for_onnxruntime::where(is_real_step(it, sequence, rank_of(it, sequence)), piece, filler, it.f);
   it.f.scope().remember(masked.name, it.f.fact(piece));

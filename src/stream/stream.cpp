@@ -143,7 +143,7 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) 
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));
 
-  Streamed streamed{.multiple = unit, .read_as_length = flow.read_as_length};
+  Streamed streamed{.multiple = unit, .warnings = flow.warnings};
   streamed.output_axes = finish_outputs(flow, request.time.dim_name);
   streamed.states = declared_states(flow);
   streamed.reach = flow.states.reach() * unit;

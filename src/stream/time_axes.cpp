@@ -110,8 +110,9 @@ TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& reque
     if (!add_axes_named(time, graph, request)) add_axis_of_input(time, graph, request);
   }
   for (const TensorProto& tensor : graph.initializer()) {
-    if (time.by_input.contains(tensor.name()))
+    if (time.by_input.contains(tensor.name())) {
       fail("input {} has a default, so it cannot be cut", quote(tensor.name()));
+    }
   }
   time.frozen_length = frozen_length_of(time, graph);
 

@@ -39,6 +39,10 @@ Size Visit::traced_size(int operand, int64_t axis) const {
   return flow.traced ? flow.traced->fact(input_of(node, operand)).dim(axis) : kUnknown;
 }
 
+void Visit::read_as_length() const {
+  warn(fmt::format("a constant that fits the frozen length of {} was taken to follow the length", flow.frozen_length));
+}
+
 Values Visit::add_copy(const NodeProto& like, const std::map<int, Value>& operands, bool takes_the_name) {
   Nodes nodes;
   NodeProto& original = *nodes.Add() = like;
@@ -76,9 +80,9 @@ void Visit::assign_blame(Sequence& result) const {
 
 /// At the frozen length, the value must have the shape that it had. Otherwise a constant was misread.
 void Visit::check_against_trace(const std::string& name) const {
-  if (!flow.frozen_length || *flow.frozen_length % flow.unit != 0) return;
+  if (!flow.traced || flow.frozen_length % flow.unit != 0) return;
   Sizes shape = flow.fact(name).shape.value_or(Sizes());
-  for (Size& size : shape) size = size.with(lengths.units(), *flow.frozen_length / flow.unit);
+  for (Size& size : shape) size = size.with(lengths.units(), flow.frozen_length / flow.unit);
   if (!flow.traced->fact(name).allows(shape)) fail_as_ambiguous("its shape does not follow from that length");
   if (!flow.traced->fact(name).shape) flow.traced->remember(name, {flow.fact(name).type, shape});
 }

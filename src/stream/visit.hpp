@@ -22,8 +22,9 @@ struct Visit {
   void require_steady(const std::string& name) const;
   /// The size that an axis of the operand had when the model was exported. Unknown unless the length is frozen.
   Size traced_size(int operand, int64_t axis) const;
-  /// Notes that a constant of the node was taken to follow from the frozen length.
-  void read_as_length() const { flow.read_as_length.push_back(label_of(node)); }
+  void warn(const std::string& text) const { flow.warnings.push_back({label_of(node), text}); }
+  /// Warns that a constant of the node was taken to follow from the frozen length.
+  void read_as_length() const;
 
   /// Adds a copy of `like`, which is the node or a variant of it. It reads `operands`, by their places, and the other
   /// operands of `like`, which must be steady. The first copy takes the node's name, and should be that for the piece.

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
@@ -94,8 +95,9 @@ NamedTensors PieceFeeder::first_states(const NamedTensors& feeds) const {
   for (const auto& [name, tensor] : feeds) {
     const auto input = inputs_.find(name);
     if (input == inputs_.end() || dimensions(input->second).size() != tensor.rank()) continue;
-    for (int axis = 0; axis < tensor.rank(); ++axis)
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
       sizes[dimensions(input->second)[axis].dim_param()] = tensor.shape()[axis];
+    }
   }
   sizes.erase("");
   NamedTensors states;

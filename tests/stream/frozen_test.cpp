@@ -45,6 +45,13 @@ TEST_CASE("a constant that is taken for the length is reported") {
   }
 }
 
+TEST_CASE("a factor on each step stays, though it equals the length") {
+  const ModelProto free = along_time("Y = Mul (X, number)", "T", {{"number", scalar(Type::float32, 20)}});
+  const Converted result =
+      check_pieces(traced_at(20, "Y = Mul (X, number)"), free, {{"X", normal({2, 4, 30})}}, streaming("X=2"));
+  CHECK_SAYS(result.warnings(), "'Y': it scales by the frozen length of 20, which was taken for a constant");
+}
+
 TEST_CASE("a constant that may or may not be the length is refused") {
   for (const char* nodes : {"Y = Add (X, learned)", "s = ReduceSum (X, {2}) Y = Div (s, number)",
                             "Y = AveragePool <kernel_shape = [#]> (X)", "Y = Reshape (X, {2, #, 4})",

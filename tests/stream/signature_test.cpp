@@ -113,8 +113,9 @@ TEST_CASE("--verify fails if the oldest step of a history is lost") {
   std::vector<double> mask(40, 1);
   mask[0] = 0;
   add_initializers(result.model, {{"mask", real_tensor(Type::float32, mask, {40})}});
-  for (NodeProto& node : *result.model.mutable_graph()->mutable_node())
+  for (NodeProto& node : *result.model.mutable_graph()->mutable_node()) {
     rename_values(node, {{"Y_history_out", "kept"}});
+  }
   *result.model.mutable_graph()->add_node() = make_node("Mul", {"kept", "mask"}, "Y_history_out");
   CHECK(verdict().pieces_agree == false);
   CHECK_SAYS(verdict().failure, "output 'Y' is ");

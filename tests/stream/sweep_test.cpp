@@ -88,7 +88,7 @@ class Stack {
   std::string convolution(const std::string& x) {
     const int64_t taps = between(1, 3);
     const int64_t dilation = between(1, 3);
-    const int64_t groups = one_of<int64_t>({1, 2, 4});
+    const auto groups = one_of<int64_t>({1, 2, 4});
     const int64_t reach = (taps - 1) * dilation;
     const auto conv = [&](const std::string& op, const std::string& data, int64_t before, int64_t after) {
       return node(

@@ -63,8 +63,9 @@ NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const
     start += length;
   }
   NamedTensors joined;
-  for (const auto& [name, axis] : stream.outputs)
+  for (const auto& [name, axis] : stream.outputs) {
     joined.emplace(name, axis ? concat(parts[name], *axis) : parts[name].back());
+  }
   return joined;
 }
 
@@ -91,8 +92,9 @@ std::string states_of(const Converted& result) {
   std::vector<std::string> states;
   for (const StateReport& state : result.report.states) {
     std::vector<std::string> sizes;
-    for (const auto& size : state.shape)
+    for (const auto& size : state.shape) {
       sizes.push_back(std::visit([](const auto& each) { return fmt::to_string(each); }, size));
+    }
     states.push_back(fmt::format("{}[{}]", state.state, fmt::join(sizes, ",")));
   }
   std::ranges::sort(states);

@@ -1,6 +1,5 @@
 // Convolutions and pools that slide along time.
 #include <algorithm>
-#include <cmath>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/stream/rules/rules.hpp"
@@ -80,7 +79,7 @@ Value padding_of(Visit& it) {
   const Type type = it.fact(0).type;
   if (is_any_op(it.node, {"ConvInteger", "QLinearConv"}) && !input_of(it.node, 2).empty()) return it.steady(2);
   if (!is_op(it.node, "MaxPool") || type == Type::uint8) return it.f.number(type, 0);
-  return it.f.number(type, type == Type::int8 ? std::numeric_limits<int8_t>::min() : -INFINITY);
+  return it.f.number(type, type == Type::int8 ? std::numeric_limits<int8_t>::min() : -kInfinity);
 }
 
 /// The first averages were taken with zeros for padding, and should be of the real steps alone.

@@ -134,8 +134,9 @@ bool holds_the_length(Visit& it, std::string name, const Sequence& sequence) {
 }  // namespace
 
 bool recurrent_layer(Visit& it) {
-  if (is_8_bit_lstm(it.node))
+  if (is_8_bit_lstm(it.node)) {
     fail("it scales its input by the largest of all steps; stream the model before it is quantized");
+  }
   const int64_t axis = int_attribute(it.node, "layout", 0) != 0 ? 1 : 0;
   if (it.sequence_along(0, axis) == nullptr) return false;
   const Layer layer = read_layer(it.node, it.flow.whole, true);

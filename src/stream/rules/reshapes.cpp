@@ -81,7 +81,7 @@ Regrouping frozen_regrouping(Visit& it, const Sequence& sequence) {
 
   // From [20, 4] to [4, 20] it may join five steps into one, or mean [4, T].
   const Size steps = it.traced_size(0, sequence.axis).divided_exactly(sequence.size_for(1));
-  const int64_t length = it.flow.frozen_length.value_or(1);
+  const int64_t length = it.flow.frozen_length;
   const Size step = product_after(result.shape, result.axis);
   const bool joins_steps = !divides(step, layout.step) && !divides(step * length, layout.step * steps);
   if (joins_steps &&

@@ -49,6 +49,8 @@ bool shape_or_size(Visit& it);
 bool divided_length(Visit& it);
 bool range(Visit& it);
 bool broadcast(Visit& it);
+/// Whether the node multiplies or divides by a constant that is this count.
+bool scales_by(Visit& it, int64_t count);
 /// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(Visit& it);
 

@@ -57,8 +57,9 @@ std::optional<OwnSteps> frozen_own_steps(Visit& it, const Tensor& indices) {
   const int64_t last = indices.rank() - 1;
   for (int64_t axis = 0; axis < last && indices.size() > 0; ++axis) {
     std::vector<std::optional<int64_t>> growths;
-    for (int64_t at = 0; at < indices.shape()[last]; ++at)
+    for (int64_t at = 0; at < indices.shape()[last]; ++at) {
       growths.push_back(growth_along(indices.slice(last, at, 1), axis));
+    }
     const int64_t coordinate = std::ranges::find(growths, 1) - growths.begin();
     const bool is_time = (it.sequence(0) != nullptr && it.sequence(0)->axis == coordinate) ||
                          (it.sequence(2) != nullptr && it.sequence(2)->axis == axis);

@@ -58,23 +58,26 @@ bool expand_sequence(Visit& it, Sequence result, Sizes shape) {
 
 /// With a frozen length, `sum / T` has become `sum / 20`, and a repeat for each step a repeat of 20.
 void refuse_frozen_counts(Visit& it, int64_t traced_count) {
-  const auto length = static_cast<double>(traced_count);
-  const auto is_the_count = [&](const std::string& name) {
-    const std::optional<Tensor> constant = it.flow.whole.constant(name);
-    if (!constant || constant->size() != 1) return false;
-    const double number = to_reals(*constant)[0];
-    return number == length || std::abs((number * length) - 1) < 1e-3;
-  };
-  if (traced_count > 0 && is_any_op(it.node, {"Div", "Mul"}) && std::ranges::any_of(it.node.input(), is_the_count)) {
+  if (scales_by(it, traced_count)) {
     fail_as_ambiguous(fmt::format("the {} by which it scales a sum may or may not be that length", traced_count));
   }
-  if (it.flow.frozen_length && is_any_op(it.node, {"Expand", "Tile"}) &&
-      std::ranges::count(it.fact(1).content.value_or(Sizes()), *it.flow.frozen_length) > 0) {
+  if (it.flow.traced && is_any_op(it.node, {"Expand", "Tile"}) &&
+      std::ranges::count(it.fact(1).content.value_or(Sizes()), it.flow.frozen_length) > 0) {
     fail_as_ambiguous("it may repeat a value of the whole sequence for each step");
   }
 }
 
 }  // namespace
+
+bool scales_by(Visit& it, int64_t count) {
+  const auto is_the_count = [&](const std::string& name) {
+    const std::optional<Tensor> constant = it.flow.whole.constant(name);
+    if (!constant || constant->size() != 1) return false;
+    const double number = to_reals(*constant)[0];
+    return number == static_cast<double>(count) || std::abs((number * static_cast<double>(count)) - 1) < 1e-3;
+  };
+  return count > 1 && is_any_op(it.node, {"Div", "Mul"}) && std::ranges::any_of(it.node.input(), is_the_count);
+}
 
 bool shape_or_size(Visit& it) {
   const Fact data = it.fact(0);

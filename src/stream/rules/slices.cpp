@@ -84,7 +84,7 @@ Value remembered(Visit& it, const Value& value, const Fact& fact) {
 void give_steps_at_one_end(Visit& it, const Sequence& sequence, const Stretch& stretch, bool keeps_axis) {
   const auto& [start, end] = stretch;
   if (start.is_from_end != end.is_from_end || start.offset >= end.offset) fail("it leaves no steps of a long sequence");
-  Fact fact{it.fact(0).type, it.lengths.shape_with(sequence, end.offset - start.offset)};
+  const Fact fact{it.fact(0).type, it.lengths.shape_with(sequence, end.offset - start.offset)};
   const Fact result = keeps_axis ? fact : fact.step(sequence.axis);
   it.flow.whole.remember(it.node.output(0), result);
   const auto shaped = [&](const Value& steps) { return keeps_axis ? steps : it.f.squeeze(steps, sequence.axis); };
@@ -116,7 +116,7 @@ Value sliced(Visit& it, const Value& data, const std::vector<AxisSlice>& slices)
 bool rows_of_a_table(Visit& it, std::vector<AxisSlice> slices) {
   const auto along = std::ranges::find_if(slices, [&](const AxisSlice& slice) { return it.lengths.varies(slice.end); });
   if (along == slices.end() || !it.flow.is_steady(it.node.input(0))) return false;
-  const AxisSlice rows = *along;
+  const AxisSlice rows = std::move(*along);
   slices.erase(along);
   const std::optional<Lengths::Line> count = it.lengths.line_of(rows.end - rows.start);
   if (!count || rows.step != 1 || !(rows.start.if_known() >= 0) || !(count->slope.if_known() > 0)) return false;
@@ -154,7 +154,7 @@ bool slice(Visit& it) {
     return is_known(slice.axis) && it.sequence_along(0, slice.axis.number()) != nullptr;
   });
   if (along == slices.end()) return false;
-  const AxisSlice in_time = *along;
+  const AxisSlice in_time = std::move(*along);
   slices.erase(along);
   if (in_time.runs_backward()) fail("it reverses time, so it reads to the end of the sequence");
   const int64_t stride = checked_steps(in_time.step);

@@ -131,6 +131,10 @@ std::optional<AxisLink> link_along_time(Visit& it) {
 void stepwise(Visit& it) {
   const std::optional<AxisLink> link = link_along_time(it);
   if (!link) fail("it may read all steps at once, and there is no rule to compute it piece by piece");
+  if (scales_by(it, it.flow.frozen_length)) {
+    // As in 20 * log10(x). If it were the length, each step would depend on the whole sequence.
+    it.warn(fmt::format("it scales by the frozen length of {}, which was taken for a constant", it.flow.frozen_length));
+  }
   const Sequences operands = in_step(it, link->inputs);
   Sequence result = operands.begin()->second;
   result.repeats = std::ranges::all_of(operands, [](const auto& operand) { return operand.second.repeats; });

@@ -1,6 +1,5 @@
 // Sums, means and extremes over time. What the earlier pieces gave is a state.
 #include <algorithm>
-#include <cmath>
 
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "src/stream/rules/rules.hpp"
@@ -25,9 +24,9 @@ const std::map<std::string, Total>& totals() {
       {"ReduceMean", {.of_a_piece = "ReduceSum", .is_mean = true}},
       {"GlobalAveragePool", {.of_a_piece = "ReduceSum", .is_mean = true}},
       {"ReduceProd", {"ReduceProd", "Mul", 1}},
-      {"ReduceMax", {"ReduceMax", "Max", -INFINITY}},
-      {"GlobalMaxPool", {"ReduceMax", "Max", -INFINITY}},
-      {"ReduceMin", {"ReduceMin", "Min", INFINITY}}};
+      {"ReduceMax", {"ReduceMax", "Max", -kInfinity}},
+      {"GlobalMaxPool", {"ReduceMax", "Max", -kInfinity}},
+      {"ReduceMin", {"ReduceMin", "Min", kInfinity}}};
   return table;
 }
 
