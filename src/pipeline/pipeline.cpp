@@ -92,6 +92,11 @@ std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& option
     fail("the model is streamed already; leave out --stream, or give the original");
   }
   stream::TimeAxes time = stream::free_time_axes(*model.proto.mutable_graph(), options.stream);
+  for (const std::string& name : options.stream) {
+    if (name != time.dim_name && options.dims.contains(name)) {
+      fail("--stream calls all its axes {}, so give --dim that name, and not {}", quote(time.dim_name), quote(name));
+    }
+  }
   for (const auto& [name, value] : options.set) {
     if (time.by_input.contains(name)) fail("--set makes {} a constant, so --stream cannot cut it", quote(name));
   }

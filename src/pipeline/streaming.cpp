@@ -66,7 +66,7 @@ void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streame
 
 int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
   GraphProto& graph = job.editor.graph();
-  stream::Request request{time};
+  stream::Request request{.time = time, .may_use_where = !job.target || job.target->has("Where")};
   if (const auto fixed = job.dims.extract(time.dim_name)) request.piece_length = fixed.mapped();
 
   // A Loop with a frozen count walks its inputs to their end only at that length.

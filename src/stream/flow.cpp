@@ -27,14 +27,14 @@ void require_multiple(int64_t rate, int64_t divisor) {
   if (rate % divisor != 0) throw UnitTooShort(divisor / std::gcd(rate, divisor));
 }
 
-Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit)
+Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where)
     : unit(unit),
       frozen_length(time.frozen_length.value_or(0)),
       whole(editor),
       traced(frozen_length > 0 ? std::make_unique<Scope>(editor) : nullptr),
       f(whole, "stream"),
       lengths(f),
-      states(f, lengths, free_input_sizes(whole)) {
+      states(f, lengths, free_input_sizes(whole), may_use_where) {
   for (const ValueInfoProto& input : editor.graph().input()) {
     const std::string& name = input.name();
     const Fact declared = whole.fact(name);

@@ -20,7 +20,7 @@ void require_multiple(int64_t rate, int64_t divisor);
 /// are built aside, so the graph still computes the whole.
 struct Flow {
   /// `unit` is in steps of the inputs.
-  Flow(Editor& editor, const TimeAxes& time, int64_t unit);
+  Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where);
 
   /// Null if the value is none.
   const Sequence* sequence(const std::string& name) const;
@@ -36,6 +36,7 @@ struct Flow {
   std::string look_ahead(const Sequence& sequence, int64_t steps) const;
 
   int64_t unit;
+  int64_t least_units = 1;        // In a piece.
   int64_t frozen_length;          // 0 if the length is free.
   Graph whole;                    // With a free length.
   std::unique_ptr<Scope> traced;  // With the frozen one, if the model has one.

@@ -19,8 +19,9 @@ bool repeats_along(const std::string& name, int64_t axis, Scope& scope, int dept
   if (node == nullptr || depth == 0) return false;
   if (is_op(*node, "ConstantOfShape")) return true;
   if (is_any_op(*node, {"Expand", "Tile"})) {
-    const int64_t own = axis + scope.fact(node->input(0)).rank() - fact.rank();
-    return scope.fact(node->input(0)).shape && (own < 0 || repeats_along(node->input(0), own, scope, depth - 1));
+    const int64_t own = axis + scope.fact(input_of(*node, 0)).rank() - fact.rank();
+    return scope.fact(input_of(*node, 0)).shape &&
+           (own < 0 || repeats_along(input_of(*node, 0), own, scope, depth - 1));
   }
   for (int64_t own = 0; own < scope.fact(input_of(*node, 0)).rank(); ++own) {
     const std::optional<AxisLink> link = link_of(*node, scope, 0, own);

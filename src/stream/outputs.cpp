@@ -20,7 +20,7 @@ void declare_output(ValueInfoProto& output, Flow& flow, const std::string& dim_n
   const Fact fact = flow.fact(output.name());
   if (!output.type().has_tensor_type() || !fact.shape) return;
   if (declared_fact(output).rank() != fact.rank()) {
-    mutable_shape(output) = declare("", fact).type().tensor_type().shape();
+    mutable_shape(output) = declare("", {Type::float32, fact.shape}).type().tensor_type().shape();
   }
   for (int axis = 0; axis < fact.rank(); ++axis) {
     auto& dim = *mutable_shape(output).mutable_dim(axis);

@@ -46,7 +46,7 @@ struct Sequence {
 /// it for the sequence so far.
 struct SoFar {
   std::string source;        // The node that took it from a sequence.
-  int64_t traced_count = 0;  // For a sum in a model of a frozen length: how many terms it had.
+  int64_t traced_steps = 0;  // In a model of a frozen length, how many steps that sequence had.
   std::string obstacle;      // If not empty, why only its shape can be had.
 };
 

@@ -4,12 +4,13 @@
 
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify::stream {
 
-States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes)
-    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)) {}
+States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where)
+    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)), may_use_where_(may_use_where) {}
 
 std::optional<Sizes> States::for_the_caller(const Sizes& shape) const {
   const auto has_a_name = [&](const Size& symbol) { return std::ranges::count(input_sizes_, symbol) > 0; };
@@ -25,12 +26,27 @@ std::optional<Sizes> States::for_the_caller(const Sizes& shape) const {
   return factors;
 }
 
-Value States::has_started() {
-  if (has_started_) return has_started_;
+Value States::started() {
+  if (started_) return started_;
   // A float, since some runtimes take no other input.
   const Carried flag = carry("", "started", {Type::float32, Sizes{1}});
   keep(flag, f_.op("Max", {flag.before, f_.number(Type::float32, 1)}));
-  return has_started_ = f_.op("Greater", {flag.before, f_.number(Type::float32, 0)});
+  return started_ = flag.before;
+}
+
+Value States::or_at_first(const Value& state, const Value& start) {
+  const Fact fact = f_.fact(state);
+  const Value flag = fact.rank() == 0 ? f_.squeeze(started(), 0) : started();
+  const auto number = [&](double value) { return f_.number(Type::float32, value); };
+  if (!may_use_where_ && fact.type == Type::float32) {
+    // The state is zeros while the flag is 0. No product here is of 0 and an infinity.
+    const std::optional<Tensor> constant = repeated_constant(f_.name_of(start), f_.scope());
+    if (constant && all_finite(*constant)) return state + ((number(1) - flag) * start);
+    if (constant && std::ranges::count(to_reals(*constant), -kInfinity) == constant->size()) {
+      return f_.op("Min", {state, (flag - number(0.5)) * number(kInfinity)});
+    }
+  }
+  return for_onnxruntime::where(f_.op("Greater", {flag, number(0)}), state, start, f_);
 }
 
 States::Carried States::carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start) {
@@ -48,9 +64,7 @@ States::Carried States::carry(const std::string& owner, const std::string& name,
   Value before = is_regrouped ? f_.op("Reshape", {carried.before, lengths_.measured(shape)}) : carried.before;
   if (!told || !is_zeros(f_.name_of(start), f_.scope())) {
     // For a size that the caller cannot tell, the first call takes 1, and broadcasts it.
-    const Value first =
-        lengths_.expanded(start ? start : f_.number(fact.type, 0), told ? Sizes(shape.size(), 1) : shape);
-    before = for_onnxruntime::where(shape.empty() ? f_.squeeze(has_started(), 0) : has_started(), before, first, f_);
+    before = or_at_first(before, told ? start : lengths_.expanded(start ? start : f_.number(fact.type, 0), shape));
   }
   f_.scope().remember(before.name, {fact.type, shape});
   return {carried.index, before};

@@ -24,7 +24,7 @@ class States {
   };
 
   /// `input_sizes` are the free sizes that the caller knows by name.
-  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes);
+  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where);
 
   /// `start` broadcasts to the shape, and is absent for zeros. `keep` must follow.
   Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
@@ -48,17 +48,21 @@ class States {
 
   /// The shape with each size such as 4 * N as two axes. Nothing if the caller could still not tell a size.
   std::optional<Sizes> for_the_caller(const Sizes& shape) const;
-  Value has_started();
+  /// 0 in the first call and 1 in the others, as a list of one.
+  Value started();
+  /// The state, or `start` in the first call.
+  Value or_at_first(const Value& state, const Value& start);
   Value start_of(const Sequence& sequence, int64_t steps);
   void build(const History& history);
 
   NodeFactory& f_;
   Lengths& lengths_;
   Sizes input_sizes_;
+  bool may_use_where_;
   std::vector<State> states_;
   std::vector<History> histories_;
   std::map<std::pair<std::string, std::string>, size_t> history_by_piece_and_past_;
-  Value has_started_;
+  Value started_;
 };
 
 }  // namespace scanify::stream

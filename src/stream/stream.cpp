@@ -1,5 +1,7 @@
 #include "src/stream/stream.hpp"
 
+#include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/graph/prune.hpp"
 #include "src/import/layer/layer.hpp"
@@ -40,6 +42,7 @@ std::map<std::string_view, Rule> rules_by_operator() {
   add(transposed_convolution, {"ConvTranspose"});
   add(reshape, {"Flatten", "Reshape", "Squeeze"});
   add(resize, {"Resize"});
+  add(shuffle_blocks, {"DepthToSpace", "SpaceToDepth"});
   add(scan, {"Scan"});
   add(running_sum, {"CumSum"});
   add(total, {"GlobalAveragePool", "GlobalMaxPool", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin",
@@ -66,6 +69,14 @@ void refuse_control_flow(const NodeProto& node, const Request& request) {
   if (reason != request.loop_reasons.end()) fail("it cannot become a Scan, because {}", reason->second);
 }
 
+/// So that a rule can count on the operands that its operator requires.
+void require_valid(const NodeProto& node, Scope& scope) {
+  if (!is_standard_domain(node.domain()) || is_layer(node)) return;
+  if (const std::optional<std::string> fault = schema_fault(node, scope, scope.editor().opset())) {
+    fail("it is not valid at opset {}: {}", scope.editor().opset(), *fault);
+  }
+}
+
 /// Returns whether new nodes take the node's place.
 bool follow_time_through(const NodeProto& node, Flow& flow, const Request& request) {
   bool is_steady = true;
@@ -74,13 +85,15 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
     is_steady = is_steady && flow.is_steady(name);
     reads_a_sequence = reads_a_sequence || flow.sequence(name) != nullptr;
   });
+  if (traits_of(node).elements == Elements::random) {
+    fail("cannot stream {}: it would draw anew for each piece; make its result an input", node_text(node));
+  }
   if (is_steady) {
     if (is_any_op(node, {"Shape", "Size"})) flow.lengths.learn_sizes_of(input_of(node, 0));
     return false;
   }
   try {
-    if (node.input().empty() && !is_op(node, "If")) fail("it has no inputs");
-    if (node.output().empty()) fail("it has no outputs");
+    require_valid(node, flow.whole);
     Visit it(node, flow);
     if (const Rule rule = rule_for(node); rule != nullptr && rule(it)) return true;
     if (!reads_a_sequence) return from_values_so_far(it);
@@ -138,7 +151,8 @@ void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed
 }
 
 Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
-  Flow flow(editor, request.time, unit);
+  Flow flow(editor, request.time, unit, request.may_use_where);
+  flow.least_units = std::max<int64_t>(std::min(request.piece_length.value_or(0), kMaxSteps) / unit, 1);
   if (unit > 1 && !request.piece_length) check_length_at_run_time(flow, request.time);
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));

@@ -24,6 +24,7 @@ struct Request {
   TimeAxes time;
   std::optional<int64_t> piece_length;              // If it is fixed.
   std::map<std::string, std::string> loop_reasons;  // By label: why a Loop is no Scan.
+  bool may_use_where = true;                        // Otherwise it is avoided where that is exact.
 };
 
 /// The model must be simplified, at opset 11 or later, with its time axes free. Fails, naming the node, unless the

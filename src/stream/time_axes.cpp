@@ -109,6 +109,11 @@ TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& reque
   for (const std::string& request : requests) {
     if (!add_axes_named(time, graph, request)) add_axis_of_input(time, graph, request);
   }
+  for (const auto& [name, axis] : time.by_input) {
+    if (std::ranges::count(graph.input(), name, &ValueInfoProto::name) > 1) {
+      fail("two inputs are called {}", quote(name));
+    }
+  }
   for (const TensorProto& tensor : graph.initializer()) {
     if (time.by_input.contains(tensor.name())) {
       fail("input {} has a default, so it cannot be cut", quote(tensor.name()));

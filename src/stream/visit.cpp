@@ -94,10 +94,13 @@ void Visit::give(int output, Sequence sequence) {
   check_against_trace(node.output(output));
 }
 
-void Visit::give_so_far(int output, const Value& value, int64_t traced_count) {
+void Visit::give_so_far(int output, const Value& value) {
   if (output_of(node, output).empty()) return;
   f.bind(value, node.output(output));
-  flow.so_far_values[node.output(output)] = {node_text(node), traced_count};
+  SoFar& result = flow.so_far_values[node.output(output)] = {node_text(node)};
+  for (int at = 0; at < node.input_size(); ++at) {
+    if (sequence(at) != nullptr) result.traced_steps = traced_size(at, sequence(at)->axis).if_known().value_or(0);
+  }
 }
 
 }  // namespace scanify::stream

@@ -39,7 +39,7 @@ struct Visit {
 
   // What the node's outputs become.
   void give(int output, Sequence sequence);
-  void give_so_far(int output, const Value& value, int64_t traced_count = 0);
+  void give_so_far(int output, const Value& value);
   void give_steady(int output, const Value& value) { f.bind(value, output_of(node, output)); }
 
   const NodeProto& node;

@@ -144,11 +144,17 @@ void PieceFeeder::run(Session& streamed, Run& run) const {
   }
 }
 
-std::vector<std::string> PieceFeeder::notes(const Run& run) const {
+std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& original) const {
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
   std::vector<std::string> notes{
       fmt::format("a sequence of {} was fed in {}", counted(length, "step"), counted(lengths.size(), "piece"))};
+  const auto is_frozen = [&](const ValueInfoProto& input) {
+    return stream_.inputs.contains(input.name()) && is_known(declared_fact(input).dim(stream_.inputs.at(input.name())));
+  };
+  if (std::ranges::any_of(original.proto.graph().input(), is_frozen)) {
+    notes.emplace_back("the original takes only that length, so no other was compared");
+  }
   if (length <= reach_) {
     notes.push_back(
         fmt::format("that is no longer than the {} that the histories hold together", counted(reach_, "step")));

@@ -24,7 +24,7 @@ class PieceFeeder {
   /// Feeds the pieces in turn, and joins what they give. Takes out of the run what cannot be compared.
   void run(Session& streamed, Run& run) const;
   /// What a reader should know of that run.
-  std::vector<std::string> notes(const Run& run) const;
+  std::vector<std::string> notes(const Run& run, const Model& original) const;
   /// The inputs of one call from the start, and as much of the original's outputs as it should give.
   Run first_call(const Run& run) const;
 

@@ -117,7 +117,7 @@ class Comparer {
     keep_samples(trials);
     if (states_.empty()) trials.actual.reset();  // It may be large.
     if (pieces_ != nullptr) {
-      note(pieces_->notes(trials.runs.front()));
+      note(pieces_->notes(trials.runs.front(), original_));
     } else {
       judge_layers(trials);
     }

@@ -118,8 +118,9 @@ TEST_CASE("the report has its documented fields") {
   nlohmann::json expected = nlohmann::json::parse(R"({
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
                "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": ""}],
-    "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false}],
-    "warnings": [], "verification": null, "unsupported": {}})");
+    "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
+                "shape": [1, "N", 4], "type": "float32"}],
+    "warnings": [], "verification": null, "unsupported": {}, "stream": null})");
   expected["operators"] =
       unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report.operators;
   CHECK(expected["operators"]["Clip"] == 3);

@@ -23,6 +23,16 @@ TEST_CASE("chains of Reshapes and Transposes become one node, or none") {
         "Transpose Abs");
 }
 
+TEST_CASE("a CumSum over one place goes, unless it leaves that place out") {
+  for (const int exclusive : {0, 1}) {
+    const ModelProto model = model_of(
+        fmt::format("g (float[T,1] X) => (float[T,1] Y) {{ s = CumSum <exclusive = {}> (X, one) Y = Abs (s) }}",
+                    exclusive),
+        {{"one", int64(1)}});
+    CHECK(count(simplified(model, {{"X", normal({5, 1})}}), "CumSum") == exclusive);
+  }
+}
+
 TEST_CASE("a size that is computed twice is computed once") {
   const ModelProto model = model_of(R"(g (float[T,3] X) => (float[T,3] Y) {
     s = Shape (X) a = ConstantOfShape (s) x = Abs (X) t = Shape (x) b = Expand (k, t) c = Sub (a, b) Y = Mul (c, x) })",

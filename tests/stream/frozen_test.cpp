@@ -45,6 +45,11 @@ TEST_CASE("a constant that is taken for the length is reported") {
   }
 }
 
+TEST_CASE("a pool that may be adaptive is reported") {
+  CHECK_SAYS(freed("Y = MaxPool <kernel_shape = [5], strides = [5]> (X)"), "its stride of 5 was taken for a constant");
+  CHECK(freed("Y = MaxPool <kernel_shape = [2], strides = [2]> (X)").empty());
+}
+
 TEST_CASE("a factor on each step stays, though it equals the length") {
   const ModelProto free = along_time("Y = Mul (X, number)", "T", {{"number", scalar(Type::float32, 20)}});
   const Converted result =
@@ -53,10 +58,15 @@ TEST_CASE("a factor on each step stays, though it equals the length") {
 }
 
 TEST_CASE("a constant that may or may not be the length is refused") {
-  for (const char* nodes : {"Y = Add (X, learned)", "s = ReduceSum (X, {2}) Y = Div (s, number)",
-                            "Y = AveragePool <kernel_shape = [#]> (X)", "Y = Reshape (X, {2, #, 4})",
-                            "h = Slice (X, {10}, {#}, {2}) Y = GlobalMaxPool (h)", "Y = Gather <axis = 2> (X, {=12})",
-                            "m = GlobalMaxPool (X) Y = Expand (m, {2, 4, #})"}) {
+  for (const char* nodes :
+       {"Y = Add (X, learned)", "s = ReduceSum (X, {2}) Y = Div (s, number)",
+        "Y = AveragePool <kernel_shape = [#]> (X)", "Y = Reshape (X, {2, #, 4})",
+        "h = Slice (X, {10}, {#}, {2}) Y = GlobalMaxPool (h)", "Y = Gather <axis = 2> (X, {=12})",
+        "s = ReduceSum (X, {1, 2}) n = Cast <to = 1> ({80, 80}) Y = Div (s, n)",
+        "s = ReduceSum (X, {2}) n = Sqrt (number) Y = Div (s, n)",
+        "s = CumSum (X, {=2}) e = Gather <axis = 2> (s, {-1}) n = Cast <to = 1> ({@}) Y = Div (e, n)",
+        "Y = Reshape (X, {2, 4, 2, -1})", "Y = Conv <auto_pad = \"SAME_UPPER\", strides = [3]> (X, K)",
+        "m = GlobalMaxPool (X) Y = Expand (m, {2, 4, #})"}) {
     CAPTURE(nodes);
     CHECK_SAYS(refusal_at_20(nodes), "the model's length is frozen, and ");
   }

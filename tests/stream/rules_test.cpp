@@ -108,6 +108,48 @@ TEST_CASE("a Scan across each step has no state") {
   CHECK_SAYS(refusal_of(with("Softmax <axis = 0> (a)")), "time passes through Softmax 'next' in its body");
 }
 
+TEST_CASE("the steps before the real ones make no node fail") {
+  const std::string shortened = "c = Conv (X, K3) sizes = Shape (c) ";
+  carried_by(shortened + R"(n = Gather (sizes, {=2}) end = Add (n, {=1}) r = Range ({=1}, end, {=1}) q = Div ({=60}, r)
+      f = Cast <to = 1> (q) s = Mul (c, f) Y = GlobalMaxPool (s))");
+  carried_by(shortened +
+             "n = Gather (sizes, {2}) rows = Slice (table, {0}, n, {1}) s = Add (c, rows) Y = GlobalMaxPool (s)");
+}
+
+TEST_CASE("time may share its axis with a batch") {
+  CHECK(carried_by(
+            R"(p = Pad (X, {0, 0, 2, 0, 0, 0}) d = Slice (p, {0}, {-2}, {2}) a = Reshape (X, {-1}) b = Reshape (d, {-1})
+      s = Sub (a, b) Y = Reshape (s, {2, 4, -1}))") == "history[2,4,2]");
+  // The rows differ, so once they are folded into the axis its steps do too.
+  carried_by(kLength + R"(twice = Mul (lengths, {2}) shape = Concat <axis = 0> ({2}, twice) e = Expand (rows, shape)
+      r = Reshape (e, {-1, 2}) x = Gather <axis = 1> (X, {0, 1}) t = Transpose <perm = [0, 2, 1]> (x) f = Reshape (t, {-1, 2})
+      s = Add (f, r) Y = Reshape (s, {2, -1, 2}))",
+             {{"rows", normal({2, 1})}});
+}
+
+TEST_CASE("blocks are shuffled between time and the channels") {
+  CHECK(carried_by("u = Unsqueeze (X, {3}) Y = DepthToSpace <blocksize = 2> (u)").empty());
+  CHECK(carried_by("u = Unsqueeze (X, {0}) Y = SpaceToDepth <blocksize = 2> (u)").empty());
+}
+
+TEST_CASE("sequence_lens that are the length are dropped") {
+  for (const char* lengths :
+       {"n = Tile (own, {2})", "batch = Gather (sizes, {0}) ones = Expand (one, batch) n = Mul (ones, own)"}) {
+    CHECK(carried_by(kLength + "own = Cast <to = 6> (lengths) one = Cast <to = 6> ({1}) " + lengths +
+                     " t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4> (t, W, R, B, n)") == "h[1,2,4]");
+  }
+}
+
+TEST_CASE("a fixed piece may hold what a short one would not") {
+  for (const char* nodes : {"p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)",
+                            "Y = Slice (X, {-3}, {2147483647}, {2})"}) {
+    CHECK_SAYS(refusal_of(nodes), "with --dim");
+    const ModelProto model = along_time(nodes, "T", kernels());
+    CHECK_SAYS(refusal(model, streaming("T", {.dims = {{"T", 2}}})), "with --dim");
+    check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
+  }
+}
+
 TEST_CASE("reading ahead is refused, with the node and how far") {
   CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K5) Y = Relu (c)"),
              "cannot stream output 'Y': it reads 2 steps past the end of the piece, because of Conv 'c'");
@@ -118,8 +160,6 @@ TEST_CASE("reading ahead is refused, with the node and how far") {
   CHECK_SAYS(refusal_of("f = Gather <axis = 2> (X, {3}) Y = Sub (X, f)"),
              "it needs Gather 'f', and it reads 3 steps past");
   CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K3) Y = Relu (c)"), "Conv 'c' leaves it 2 steps longer");
-  CHECK_SAYS(refusal_of("p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)"),
-             "Pad 'p': it fills the first 2");
 }
 
 TEST_CASE("what needs the whole sequence is refused by name") {
@@ -127,6 +167,8 @@ TEST_CASE("what needs the whole sequence is refused by name") {
       refusal_of("m = ReduceMax <axes = [2]> (X) e = Exp (m) Y = Div (X, e)"),
       "Div 'Y': it takes 'e' back into earlier steps, and that depends on the whole sequence, through ReduceMax 'm'");
   CHECK_SAYS(refusal_of(kLength + "n = Cast <to = 1> (length) Y = Div (X, n)"), "through Gather 'length'");
+  CHECK_SAYS(refusal_of("m = GlobalMaxPool (X) sizes = Shape (X) Y = Expand (m, sizes)"), "back into earlier steps");
+  CHECK_SAYS(refusal_of("r = RandomNormal <shape = [4, 1]> () Y = Add (X, r)"), "RandomNormal 'r': it would draw anew");
   CHECK_SAYS(refusal_of("Y = Softmax (X)"), "Softmax 'Y': it may read all steps at once");
   CHECK_SAYS(refusal_of("Y, scale, zero = DynamicQuantizeLinear (X)"), "DynamicQuantizeLinear 'Y'");
   CHECK_SAYS(refusal_of("a = Unsqueeze (X, {2}) b = Unsqueeze (X, {3}) Y = Mul (a, b)"),

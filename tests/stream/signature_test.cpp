@@ -56,6 +56,15 @@ TEST_CASE("streaming combines with the other flags") {
   check_close(in_pieces(small, feeds, {1, 5}), run(enhancer(), feeds), 0.05);
 }
 
+TEST_CASE("a constant start needs no Where if the target has none") {
+  const ModelProto model = along_time(R"(p = Pad (X, {0, 0, 2, 0, 0, 0}, value) c = Conv (p, K) s = CumSum (c, {=2})
+      Y = MaxPool <kernel_shape = [3], pads = [2, 0]> (s))",
+                                      "T", {{"value", normal({})}, {"K", normal({4, 4, 3})}});
+  const Converted result =
+      check_pieces(model, {{"X", normal({2, 4, 8})}}, streaming("T", {.dims = {{"T", 1}}, .target = "nnapi"}));
+  CHECK(result.report.unsupported.empty());
+}
+
 TEST_CASE("a state of a size that no input has starts at size 1") {
   const ModelProto model = model_of(R"(g (float[N,1,T,F] X) => (float[N,1,T,?] Y) {
       narrow = Conv <strides = [1, 2]> (X, across) Y = Conv <pads = [1, 0, 0, 0]> (narrow, along) })",
@@ -79,7 +88,10 @@ TEST_CASE("a request that fits no axis is refused") {
   CHECK_SAYS(refusal(enhancer(), streaming("T", {.expose_state = std::vector<std::string>()})),
              "leave out --expose-state");
   const ModelProto apart = model_of("g (float[A] a, float[B] b) => (float[A] Y) { Y = Add (a, b) }");
+  CHECK_SAYS(refusal(model_of("g (float[2,T] a, float a) => (float[2,T] Y) { Y = Abs (a) }"), streaming()),
+             "two inputs are called 'a'");
   CHECK_SAYS(refusal(apart, streaming("A")), "'b' does not follow the sequence's length; if it comes from an input");
+  CHECK_SAYS(refusal(apart, streaming("B", streaming("A", {.dims = {{"B", 1}}}))), "calls all its axes 'A'");
   check_pieces(apart, {{"a", normal({6})}, {"b", normal({6})}}, streaming("A", streaming("B")));
 }
 
@@ -95,6 +107,7 @@ TEST_CASE("--verify feeds pieces for longer than the history") {
   const std::string notes =
       fmt::to_string(fmt::join(verified(strided("15"), streaming("X=2", {.dims = {{"T", 4}}})).notes, "\n"));
   CHECK_SAYS(notes, "a sequence of 15 steps was fed in 4 pieces");
+  CHECK_SAYS(notes, "the original takes only that length");
   CHECK_SAYS(notes, "no longer than the 20 steps that the histories hold");
   CHECK_SAYS(notes, "its last piece was filled with zeros");
 }

@@ -178,7 +178,7 @@ Options in_a_random_form() {
                           {.keep = {"RNN", "GRU", "LSTM", "Scan"}},
                           {.to = Form::unroll, .dims = {{"T", 6}}},
                           {.to = Form::loop},
-                          {.dims = {{"T", 12}}, .target = one_of<std::string>({"opencv", "tract", "onnx2torch"})}});
+                          {.dims = {{"T", 12}}, .target = one_of<std::string>({"opencv", "tract", "nnapi"})}});
 }
 
 TEST_CASE("a random causal stack gives in pieces what it gives whole") {

@@ -26,6 +26,12 @@ bool slices_forward(const NodeProto& node, Scope& scope) {
          std::ranges::all_of(slices, [](const AxisSlice& slice) { return slice.step.if_known() > 0; });
 }
 
+bool sums_up_one_place(const NodeProto& node, Scope& scope) {
+  const Size axis = is_op(node, "CumSum") ? scope.fact(input_of(node, 1)).only_element() : kUnknown;
+  return is_known(axis) && scope.fact(node.input(0)).dim(axis.number()) == 1 &&
+         int_attribute(node, "exclusive", 0) == 0;
+}
+
 /// The operand that the result equals if it has the same shape. Empty if there is none.
 std::string operand_passed_through(const NodeProto& node, Scope& scope) {
   const std::string& first = input_of(node, 0);
@@ -39,6 +45,7 @@ std::string operand_passed_through(const NodeProto& node, Scope& scope) {
     if (is_filled_with(first, 1, scope)) return second;
     return is_filled_with(first, 0, scope) ? input_of(node, 2) : "";
   }
+  if (sums_up_one_place(node, scope)) return first;
   // ONNX Runtime crashes on a float16 default that goes straight into a Cast.
   if (scope.is_overridable(first) && scope.fact(first).type == Type::float16) return "";
   const bool keeps_order = is_any_op(node, {"Expand", "Split", "Tile"}) || changes_only_the_shape(node, scope) ||

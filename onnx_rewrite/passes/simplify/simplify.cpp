@@ -60,8 +60,9 @@ void drop_copies_to_outputs(GraphProto& graph) {
   Renames renames;
   remove_where(*graph.mutable_node(), [&](const NodeProto& node) {
     const std::string& source = input_of(node, 0);
-    const bool goes = is_op(node, "Identity") && outputs.contains(output_of(node, 0)) && produced.contains(source) &&
-                      !outputs.contains(source) && renames.emplace(source, node.output(0)).second;
+    const std::string& copy = output_of(node, 0);
+    const bool goes = is_op(node, "Identity") && !copy.empty() && outputs.contains(copy) && produced.contains(source) &&
+                      !outputs.contains(source) && renames.emplace(source, copy).second;
     produced.insert(node.output().begin(), node.output().end());
     return goes;
   });

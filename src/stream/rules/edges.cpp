@@ -12,10 +12,11 @@ Value padding_in_front(Visit& it, const Sequence& sequence, int64_t count) {
   if (mode == "constant") {
     return input_of(it.node, 2).empty() ? it.f.number(it.fact(0).type, 0) : it.steady(2);
   }
-  if (mode != "edge") fail("it fills the first {} from later ones, in mode {}", counted(count, "step"), quote(mode));
-  const OrDeclined<Value> first = first_steps(it, sequence, 0, 1);
-  if (!first) fail("{}", first.declined().reason);
-  return *first;
+  if (mode != "edge" && mode != "reflect") fail("it fills the first steps from the last, in mode {}", quote(mode));
+  const bool reflects = mode == "reflect";
+  const OrDeclined<Value> first = reflects ? first_steps(it, sequence, 1, count + 1) : first_steps(it, sequence, 0, 1);
+  if (!first) fail("{}; a longer piece, fixed with --dim, would hold that", first.declined().reason);
+  return reflects ? it.f.reverse(*first, sequence.axis) : *first;
 }
 
 }  // namespace

@@ -35,11 +35,17 @@ int64_t pads_for_same(Visit& it, int64_t axis) {
     return kernel.extent - kernel.stride;
   }
   if (kernel.dilation > 1) fail("runtimes disagree on auto_pad with dilations; give it pads");
-  Size size = it.flow.traced ? it.traced_size(0, axis) : it.fact(0).dim(axis);
-  if (!it.flow.traced && axis == it.sequence(0)->axis) size = it.sequence(0)->extra;  // The stride divides the rest.
+  const auto pads_at = [&](int64_t size) {
+    return std::max<int64_t>(kernel.extent - floor_mod(size - 1, kernel.stride) - 1, 0);
+  };
+  // The stride divides all of the length but `extra`.
+  const Size size = axis == it.sequence(0)->axis ? it.sequence(0)->extra : it.fact(0).dim(axis);
   if (!is_known(size) && kernel.stride > 1) fail("its auto_pad depends on a free size; fix that with --dim");
-  const int64_t last_stride = floor_mod(size.if_known().value_or(0) - 1, kernel.stride) + 1;
-  return std::max<int64_t>(kernel.extent - last_stride, 0);
+  const int64_t pads = pads_at(size.if_known().value_or(0));
+  if (const Size traced = it.traced_size(0, axis); is_known(traced) && pads_at(traced.number()) != pads) {
+    fail_as_ambiguous("its auto_pad gives other pads there than at a multiple of its stride");
+  }
+  return pads;
 }
 
 /// The node with explicit pads, from which those along time are taken out.
@@ -106,6 +112,16 @@ Sequence without_padding_counted(Visit& it, const Sequence& averages, const Kern
   return result;
 }
 
+/// An adaptive pool, or one over all steps, is exported with a kernel that follows from the frozen length.
+void check_frozen_kernel(Visit& it, const Kernel& kernel, int64_t axis) {
+  const Size windows = it.flow.traced->fact(it.node.output(0)).dim(axis);
+  if (kernel.extent > 1 && windows == 1) fail_as_ambiguous("its kernel may be meant to span all steps");
+  if (it.node.op_type().ends_with("Pool") && windows.if_known().value_or(kMaxSteps) <= kernel.stride) {
+    it.warn(fmt::format("its stride of {} was taken for a constant, and not for a share of the frozen length",
+                        kernel.stride));
+  }
+}
+
 const Sequence* sequence_under_kernel(const Visit& it) {
   const Sequence* sequence = it.sequence(0);
   return sequence != nullptr && sequence->axis >= 2 && output_of(it.node, 1).empty() ? sequence : nullptr;
@@ -119,9 +135,7 @@ bool convolution_or_pool(Visit& it) {
   const Kernel kernel(it, data->axis);
   require_multiple(data->rate, kernel.stride);
   const Unpadded unpadded(it, *data);
-  if (kernel.extent > 1 && it.flow.traced && it.flow.traced->fact(it.node.output(0)).dim(data->axis) == 1) {
-    fail_as_ambiguous("its kernel may be meant to span all steps");
-  }
+  if (it.flow.traced) check_frozen_kernel(it, kernel, data->axis);
   const Sequence padded = with_end(it, with_front(it, *data, unpadded.before, padding_of(it)), unpadded.after);
   const bool has_partial_window =
       int_attribute(it.node, "ceil_mode", 0) != 0 && (padded.extra - kernel.extent) % kernel.stride != 0;

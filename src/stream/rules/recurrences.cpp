@@ -122,8 +122,16 @@ bool holds_the_length(Visit& it, std::string name, const Sequence& sequence) {
     return size == it.lengths.whole_size(sequence) || (is_known(size) && size == it.traced_size(0, sequence.axis));
   };
   for (const NodeProto* node = nullptr; !it.flow.fact(name).content && !it.flow.whole.constant(name);
-       name = node->input(0)) {
+       name = input_of(*node, 0)) {
     node = it.flow.whole.producer(name);
+    if (node != nullptr && is_op(*node, "Mul")) {
+      const auto is_ones = [&](int side) {
+        const std::optional<Tensor> row = repeated_constant(input_of(*node, side), it.flow.whole);
+        return row && to_reals(*row) == std::vector<double>(row->size(), 1);
+      };
+      return is_ones(0) ? holds_the_length(it, input_of(*node, 1), sequence)
+                        : is_ones(1) && holds_the_length(it, input_of(*node, 0), sequence);
+    }
     if (node == nullptr || !only_moves_elements(*node)) return false;
   }
   const std::optional<Tensor> constant = it.flow.whole.constant(name);

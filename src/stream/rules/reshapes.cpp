@@ -72,7 +72,7 @@ Sizes given_shape(Visit& it) {
 }
 
 /// A shape that is all numbers says nothing of time. It goes to the first axis that the blocks cannot fill.
-Regrouping frozen_regrouping(Visit& it, const Sequence& sequence) {
+Regrouping frozen_regrouping(Visit& it, const Sequence& sequence, const Sizes& given) {
   Regrouping result{it.flow.traced->fact(it.node.output(0)).shape.value_or(Sizes())};
   const Layout layout(it, sequence);
   const int64_t rank = std::ssize(result.shape);
@@ -84,10 +84,14 @@ Regrouping frozen_regrouping(Visit& it, const Sequence& sequence) {
   const int64_t length = it.flow.frozen_length;
   const Size step = product_after(result.shape, result.axis);
   const bool joins_steps = !divides(step, layout.step) && !divides(step * length, layout.step * steps);
-  if (joins_steps &&
-      std::ranges::any_of(result.shape, [&](const Size& size) { return size == steps || size == length; })) {
-    fail_as_ambiguous(fmt::format("a size in its shape {} may or may not be that length", shape_text(result.shape)));
+  if (!joins_steps) return result;
+  const auto may_be_time = [&](const Size& size) { return size == steps || size == length; };
+  const bool leaves_another_open = std::ranges::count(given, -1) > 0 && given[result.axis] != -1;
+  if (leaves_another_open || std::ranges::any_of(result.shape, may_be_time)) {
+    fail_as_ambiguous(
+        fmt::format("which size in its shape {} follows that length cannot be told", shape_text(result.shape)));
   }
+  it.read_as_length();
   return result;
 }
 
@@ -97,7 +101,7 @@ Regrouping regrouping_of(Visit& it, const Sequence& sequence, Sizes shape) {
   const auto open = std::ranges::find(shape, -1);
   if (std::ranges::count_if(shape, varies) > 1) fail("it spreads time over two axes");
   if (in_time == shape.end()) {
-    if (it.flow.traced) return frozen_regrouping(it, sequence);
+    if (it.flow.traced) return frozen_regrouping(it, sequence, shape);
     if (open == shape.end()) fail("its shape {} fixes a length that the inputs leave free", shape_text(shape));
     return {shape, open - shape.begin()};
   }
@@ -130,12 +134,14 @@ bool reshape(Visit& it) {
   const int64_t down = checked_steps(inner->down);
   require_multiple(data.rate, down);
   if (data.extra % down != 0) fail("it groups steps by {}, which does not divide their number", down);
-  Sequence result = delayed(it, data, floor_div(data.lead, down) * down);
+  // Once time shares its axis it cannot be delayed, so what was cut off the end is held back now.
+  const bool folds = !data.is_folded() && (outer->symbols * outer->up != 1 || inner->symbols != 1);
+  Sequence result = delayed(it, data, floor_div(folds ? std::min(data.lead, data.extra) : data.lead, down) * down);
   result.axis = target.axis;
   for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps = *steps / down * up;
   result.outer = outer->symbols * outer->up;
   result.inner = inner->symbols;
-  result.repeats = data.repeats && it.lengths.whole_size(result) == it.lengths.whole_size(data);
+  result.repeats = data.repeats && result.outer == data.outer && result.inner == data.inner && up == down;
   if (it.lengths.varies(given[target.axis]) && given[target.axis] != it.lengths.whole_size(result)) {
     fail("its shape does not fit every length");
   }

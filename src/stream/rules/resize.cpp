@@ -1,4 +1,4 @@
-// A Resize that leaves time alone, or repeats each step a whole number of times.
+// Nodes that make a whole number of steps of each, or one of a whole number.
 #include <algorithm>
 #include <cmath>
 
@@ -79,6 +79,24 @@ bool resize(Visit& it) {
             it.f.scope().remember(resized.name, {it.fact(0).type, resized_shape(it, resized, axes, sizes)});
             return resized;
           }));
+  return true;
+}
+
+/// A DepthToSpace or a SpaceToDepth.
+bool shuffle_blocks(Visit& it) {
+  const Sequence* data = it.sequence(0);
+  const int64_t block = checked_steps(int_attribute(it.node, "blocksize", 0));
+  if (data == nullptr || data->axis < 2 || block < 1) return false;
+  const auto shuffled = [&](const Value& steps, const Size& /*count*/) { return it.run_on(steps); };
+  if (is_op(it.node, "SpaceToDepth")) {
+    it.give(0, windowed(it, *data, {block, block}, shuffled));
+    return true;
+  }
+  require_plain_axis(*data);
+  Sequence result = mapped(it, *data, shuffled);
+  for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= block;
+  result.repeats = false;
+  it.give(0, result);
   return true;
 }
 

@@ -32,6 +32,7 @@ bool transposed_convolution(Visit& it);
 // reshapes.cpp and resize.cpp
 bool reshape(Visit& it);
 bool resize(Visit& it);
+bool shuffle_blocks(Visit& it);
 
 // scatter.cpp
 bool scatter(Visit& it);
@@ -49,8 +50,8 @@ bool shape_or_size(Visit& it);
 bool divided_length(Visit& it);
 bool range(Visit& it);
 bool broadcast(Visit& it);
-/// Whether the node multiplies or divides by a constant that is this count.
-bool scales_by(Visit& it, int64_t count);
+/// The constants, each one number, by which the node multiplies or divides. One below 1 is given as its reciprocal.
+std::vector<double> factors_of(Visit& it);
 /// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(Visit& it);
 

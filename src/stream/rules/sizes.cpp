@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/loop/counters.hpp"
 #include "src/stream/rules/rules.hpp"
@@ -57,26 +58,33 @@ bool expand_sequence(Visit& it, Sequence result, Sizes shape) {
 }
 
 /// With a frozen length, `sum / T` has become `sum / 20`, and a repeat for each step a repeat of 20.
-void refuse_frozen_counts(Visit& it, int64_t traced_count) {
-  if (scales_by(it, traced_count)) {
-    fail_as_ambiguous(fmt::format("the {} by which it scales a sum may or may not be that length", traced_count));
+void refuse_frozen_counts(Visit& it, int64_t traced_steps) {
+  const auto steps = static_cast<double>(traced_steps);
+  const auto is_close = [](double a, double b) { return std::abs(a - b) < 1e-3 * std::min(b, 10.0); };
+  for (const double factor : factors_of(it)) {
+    const bool is_multiple = factor >= steps / 2 && is_close(factor, std::round(factor / steps) * steps);
+    if (is_multiple || is_close(factor, steps - 1) || is_close(factor, steps + 1) ||
+        is_close(factor, std::sqrt(steps))) {
+      fail_as_ambiguous(fmt::format("its factor of {:g} may follow from the {} steps", factor, traced_steps));
+    }
   }
-  if (it.flow.traced && is_any_op(it.node, {"Expand", "Tile"}) &&
-      std::ranges::count(it.fact(1).content.value_or(Sizes()), it.flow.frozen_length) > 0) {
+  if (is_any_op(it.node, {"Expand", "Tile"}) &&
+      std::ranges::count(it.fact(1).content.value_or(Sizes()), traced_steps) > 0) {
     fail_as_ambiguous("it may repeat a value of the whole sequence for each step");
   }
 }
 
 }  // namespace
 
-bool scales_by(Visit& it, int64_t count) {
-  const auto is_the_count = [&](const std::string& name) {
-    const std::optional<Tensor> constant = it.flow.whole.constant(name);
-    if (!constant || constant->size() != 1) return false;
-    const double number = to_reals(*constant)[0];
-    return number == static_cast<double>(count) || std::abs((number * static_cast<double>(count)) - 1) < 1e-3;
-  };
-  return count > 1 && is_any_op(it.node, {"Div", "Mul"}) && std::ranges::any_of(it.node.input(), is_the_count);
+std::vector<double> factors_of(Visit& it) {
+  std::vector<double> factors;
+  for (int at = 0; at < it.node.input_size() && is_any_op(it.node, {"Div", "Mul"}); ++at) {
+    const std::optional<Tensor> constant = it.flow.whole.constant(it.node.input(at));
+    if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) continue;
+    const auto [least, most] = std::ranges::minmax(to_reals(*constant));
+    if (least == most && least > 0 && least != 1) factors.push_back(std::max(least, 1 / least));
+  }
+  return factors;
 }
 
 bool shape_or_size(Visit& it) {
@@ -135,7 +143,8 @@ bool broadcast(Visit& it) {
   const int64_t from_last = place - std::ssize(*shape);
   const Fact data = operand > 0 ? it.fact(0) : Fact{.shape = Sizes()};
   const bool has_one_step = data.shape && (-from_last > data.rank() || data.dim(from_last) == 1);
-  if (!timing || (operand > 0 && !it.flow.is_steady(it.node.input(0)))) return false;
+  if (!timing) return false;
+  if (operand > 0) it.require_steady(it.node.input(0));
   if (!has_one_step) {
     if (!is_op(it.node, "Expand") || !it.flow.traced || !is_known(data.dim(from_last))) return false;
     timing->axis = data.rank() + from_last;
@@ -154,9 +163,9 @@ bool from_values_so_far(Visit& it) {
     if (operand == nullptr) return;
     if (!operand->obstacle.empty()) it.require_steady(name);
     if (result.source.empty()) result.source = operand->source;
-    result.traced_count = std::max(result.traced_count, operand->traced_count);
+    result.traced_steps = std::max(result.traced_steps, operand->traced_steps);
   });
-  refuse_frozen_counts(it, result.traced_count);
+  if (result.traced_steps > 1) refuse_frozen_counts(it, result.traced_steps);
   for (const std::string& output : it.node.output()) {
     if (!output.empty()) it.flow.so_far_values[output] = result;
   }

@@ -66,10 +66,12 @@ Stretch stretch_of(Visit& it, const Sequence& sequence, const Size& start, const
 /// `start` and `end` are from the end.
 Value last_steps(Visit& it, const Sequence& given, int64_t start, int64_t end) {
   const Sequence sequence = up_to_date(it, given);
-  if (end - start > 1 && -start > sequence.rate + sequence.extra) {
-    fail("it takes the last {}, which the first piece may not have", counted(-start, "step"));
+  const int64_t at_least = sequence.rate * it.flow.least_units;
+  if (end - start > 1 && -start > at_least + sequence.extra) {
+    fail("it takes the last {}, which the first piece may not have; fix a piece that is long enough, with --dim",
+         counted(-start, "step"));
   }
-  const int64_t history = std::max<int64_t>(-start - sequence.rate, 0);
+  const int64_t history = std::max<int64_t>(-start - at_least, 0);
   const Value steps = it.flow.states.with_history(label_of(it.node), sequence, history);
   return it.f.slice(steps, sequence.axis, start, end < 0 ? end : kToTheEnd);
 }
@@ -124,7 +126,6 @@ bool rows_of_a_table(Visit& it, std::vector<AxisSlice> slices) {
   const int64_t axis = checked_axis(checked_steps(rows.axis), it.fact(0).rank());
   const Value table = sliced(it, it.steady(0), slices);
   const int64_t extra = checked_steps(count->offset);
-  if (extra < 0) fail("it takes fewer rows than there are steps");
   Sequence result =
       mapped(it, step_numbers(it, {.rate = checked_steps(count->slope), .lead = extra, .extra = extra}, 1),
              [&](const Value& numbers, const Size& /*steps*/) {
@@ -139,7 +140,7 @@ bool rows_of_a_table(Visit& it, std::vector<AxisSlice> slices) {
 
 OrDeclined<Value> first_steps(Visit& it, const Sequence& sequence, int64_t start, int64_t end) {
   require_plain_axis(sequence);
-  const int64_t missing = end - sequence.rate - std::min(sequence.lead, sequence.extra);
+  const int64_t missing = end - (sequence.rate * it.flow.least_units) - std::min(sequence.lead, sequence.extra);
   if (missing > 0) return Declined{it.flow.look_ahead(sequence, missing)};
   NodeFactory& f = it.f;
   const Value piece = f.value(sequence.piece);

@@ -1,5 +1,6 @@
 // Nodes for which time is one more batch axis.
 #include <algorithm>
+#include <cmath>
 
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/analysis/infer.hpp"
@@ -131,14 +132,24 @@ std::optional<AxisLink> link_along_time(Visit& it) {
 void stepwise(Visit& it) {
   const std::optional<AxisLink> link = link_along_time(it);
   if (!link) fail("it may read all steps at once, and there is no rule to compute it piece by piece");
-  if (scales_by(it, it.flow.frozen_length)) {
+  const auto is_the_length = [&](double factor) {
+    return std::abs(factor - static_cast<double>(it.flow.frozen_length)) < 1e-3;
+  };
+  if (it.flow.traced && std::ranges::any_of(factors_of(it), is_the_length)) {
     // As in 20 * log10(x). If it were the length, each step would depend on the whole sequence.
     it.warn(fmt::format("it scales by the frozen length of {}, which was taken for a constant", it.flow.frozen_length));
   }
   const Sequences operands = in_step(it, link->inputs);
   Sequence result = operands.begin()->second;
   result.repeats = std::ranges::all_of(operands, [](const auto& operand) { return operand.second.repeats; });
-  const Values pieces = it.run(it.node, pieces_of(it, operands));
+  std::map<int, Value> steps = pieces_of(it, operands);
+  // The steps before the real ones hold anything, which must not make the node fail.
+  const bool divides = is_any_op(it.node, {"Div", "Mod"});
+  const bool may_fail = divides || is_any_op(it.node, {"Gather", "GatherElements", "ScatterElements"});
+  if (may_fail && operands.contains(1) && !is_floating(it.fact(1).type)) {
+    steps[1] = real_steps_or(it, operands.at(1), it.f.number(it.fact(1).type, divides ? 1 : 0));
+  }
+  const Values pieces = it.run(it.node, steps);
   const Values pasts = result.lead > 0 ? it.run(it.node, pasts_of(it, operands)) : Values(pieces.size());
   for (int at = 0; at < it.node.output_size(); ++at) {
     result.piece = pieces[at].name;

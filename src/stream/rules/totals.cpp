@@ -97,8 +97,7 @@ bool total(Visit& it) {
     result = result / f.cast(f.squeeze(it.lengths.measured(count), 0), wide);
   }
   if (kind.is_root) result = f.op("Sqrt", {result});
-  const bool grows = kind.joined_by == "Add" && !kind.is_mean;
-  it.give_so_far(0, as_type(result, type, f), grows ? it.traced_size(0, data.axis).if_known().value_or(0) : 0);
+  it.give_so_far(0, as_type(result, type, f));
   return true;
 }
 
