@@ -23,5 +23,13 @@ TEST_CASE("an operand is missing where the checker does not look") {
                  weights("RNN", 3, 4));
 }
 
+TEST_CASE("an output has no name, and an Identity no output") {
+  ModelProto model =
+      model_of("g (float[T,3] X) => (float[T,3] Y, float[T,3] Z) { a = Abs (X) Z = Identity (a) Y = Neg (a) }");
+  model.mutable_graph()->mutable_output(1)->clear_name();
+  model.mutable_graph()->mutable_node(1)->clear_output();
+  CHECK_NOTHROW(exercise(model.SerializeAsString()));
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE
