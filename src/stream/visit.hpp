@@ -22,7 +22,7 @@ struct Visit {
   void require_steady(const std::string& name) const;
   /// The size that an axis of the operand had when the model was exported. Unknown unless the length is frozen.
   Size traced_size(int operand, int64_t axis) const;
-  void warn(const std::string& text) const { flow.warnings.push_back({label_of(node), text}); }
+  void warn(const std::string& text) const { flow.warnings.emplace_back(label_of(node), text); }
   /// Warns that a constant of the node was taken to follow from the frozen length.
   void read_as_length() const;
 

@@ -50,8 +50,9 @@ CompareOptions PieceFeeder::for_the_original(CompareOptions options, const Model
 
 ModelProfile PieceFeeder::for_any_length(ModelProfile streamed) const {
   for (Input& input : streamed.inputs) {
-    const auto time = stream_.inputs.find(input.name);
-    if (time != stream_.inputs.end() && input.fact.shape) input.fact.shape->at(time->second) = kUnknown;
+    if (!stream_.inputs.contains(input.name)) continue;
+    const int64_t axis = stream_.inputs.at(input.name);
+    if (std::optional<Sizes>& shape = input.fact.shape) shape->at(axis) = kUnknown;
   }
   return streamed;
 }
