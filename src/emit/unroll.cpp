@@ -119,7 +119,7 @@ std::string flags_to_fix(const Size& size, Scope& scope, std::string_view separa
 Declined too_many_steps(int64_t steps) {
   return decline(
       "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter pieces with "
-      "--expose-state",
+      "--stream",
       steps, kMaxAddedNodes);
 }
 

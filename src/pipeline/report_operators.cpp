@@ -12,7 +12,7 @@ std::string way_to_fewer_nodes(Job& job) {
   if (std::ranges::count(job.report.draft().nodes, Outcome::unrolled, &NodeReport::outcome) == 0) {
     return job.simplifies() ? "" : "; --simplify and fixed shapes may remove many";
   }
-  return fmt::format("; unroll fewer steps and carry the state between calls with --expose-state{}",
+  return fmt::format("; unroll fewer steps and carry the state between calls with --stream{}",
                      job.target ? "" : ", or use --to scan or --to loop");
 }
 
