@@ -105,6 +105,13 @@ class Stack {
     }
   }
 
+  /// Scaled down, since sums of sums would multiply the rounding of the first by the length each time.
+  std::string running_sum(const std::string& x) {
+    constants.emplace("tenth", scalar(Type::float32, 0.1));
+    const std::string sums = node(fmt::format("CumSum <exclusive = {}>", between(0, 1)), x + ", {=2}");
+    return node("Sin", node("Mul", sums + ", tenth"));
+  }
+
   std::string recurrent(const std::string& x) {
     const std::string steps = node("Transpose <perm = [2, 0, 1]>", x);
     const std::string start = random({1, 2, 4});
@@ -142,7 +149,7 @@ class Stack {
       case 1: return convolution(x);
       case 2: return node(fmt::format("{} <kernel_shape = [{}], pads = [{}, 0]>", pool(), steps + 1, steps), x);
       case 3: return recurrent(x);
-      case 4: return node("Sin", node(fmt::format("CumSum <exclusive = {}>", between(0, 1)), x + ", {=2}"));
+      case 4: return running_sum(x);
       case 5:
         return node("Sub",
                     x + ", " + (chance(0.5) ? cut(pad(x, steps, 0), 0, steps) : pad(cut(x, 0, steps), steps, 0)));
