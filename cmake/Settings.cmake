@@ -29,7 +29,11 @@ if(SCANIFY_SANITIZE)
 endif()
 
 # Nearly every file reads ONNX's generated header and instantiates the same containers, which takes longer than the file
-# itself. So the files of a target are compiled in batches, and their private names must differ.
+# itself. So the files of a target are compiled in batches, and their private names must differ. Where each file
+# is on its own, as for clang-tidy, those headers are precompiled.
 function(scanify_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SCANIFY_UNITY} UNITY_BUILD_BATCH_SIZE 36)
+  if(NOT SCANIFY_UNITY)
+    target_precompile_headers(${target} PRIVATE <onnx/onnx_pb.h> <fmt/format.h> <fmt/ranges.h> <filesystem> <unordered_map>)
+  endif()
 endfunction()
