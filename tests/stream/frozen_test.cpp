@@ -66,6 +66,7 @@ TEST_CASE("a constant that may or may not be the length is refused") {
         "s = ReduceSum (X, {2}) n = Sqrt (number) Y = Div (s, n)",
         "s = CumSum (X, {=2}) e = Gather <axis = 2> (s, {-1}) n = Cast <to = 1> ({@}) Y = Div (e, n)",
         "Y = Reshape (X, {2, 4, 2, -1})", "Y = Conv <auto_pad = \"SAME_UPPER\", strides = [3]> (X, K)",
+        "p = MaxPool <kernel_shape = [2], strides = [2]> (X) m = GlobalMaxPool (p) Y = Expand (m, {2, 4, #})",
         "m = GlobalMaxPool (X) Y = Expand (m, {2, 4, #})"}) {
     CAPTURE(nodes);
     CHECK_SAYS(refusal_at_20(nodes), "the model's length is frozen, and ");

@@ -68,8 +68,9 @@ void refuse_frozen_counts(Visit& it, int64_t traced_steps) {
       fail_as_ambiguous(fmt::format("its factor of {:g} may follow from the {} steps", factor, traced_steps));
     }
   }
+  const auto may_be_time = [&](const Size& size) { return size == traced_steps || size == it.flow.frozen_length; };
   if (is_any_op(it.node, {"Expand", "Tile"}) &&
-      std::ranges::count(it.fact(1).content.value_or(Sizes()), traced_steps) > 0) {
+      std::ranges::any_of(it.fact(1).content.value_or(Sizes()), may_be_time)) {
     fail_as_ambiguous("it may repeat a value of the whole sequence for each step");
   }
 }
