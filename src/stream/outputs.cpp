@@ -20,6 +20,7 @@ void declare_output(ValueInfoProto& output, Flow& flow, const std::string& dim_n
   const Fact fact = flow.fact(output.name());
   if (!output.type().has_tensor_type() || !fact.shape) return;
   if (declared_fact(output).rank() != fact.rank()) {
+    // Only the shape is taken, so any type will do, and the real one may be unknown.
     mutable_shape(output) = declare("", {Type::float32, fact.shape}).type().tensor_type().shape();
   }
   for (int axis = 0; axis < fact.rank(); ++axis) {

@@ -109,9 +109,10 @@ TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& reque
   for (const std::string& request : requests) {
     if (!add_axes_named(time, graph, request)) add_axis_of_input(time, graph, request);
   }
-  for (const auto& [name, axis] : time.by_input) {
-    if (std::ranges::count(graph.input(), name, &ValueInfoProto::name) > 1) {
-      fail("two inputs are called {}", quote(name));
+  NameSet seen;
+  for (const ValueInfoProto& input : graph.input()) {
+    if (time.by_input.contains(input.name()) && !seen.insert(input.name()).second) {
+      fail("two inputs are called {}", quote(input.name()));
     }
   }
   for (const TensorProto& tensor : graph.initializer()) {

@@ -185,7 +185,9 @@ bool scan(Visit& it) {
   if (!walks_time) return false;
   for (const char* name : {"scan_input_directions", "scan_output_directions"}) {
     const Ints directions = ints_attribute(it.node, name).value_or(Ints());
-    if (directions != Ints(directions.size(), 0)) fail("it runs backward, so it reads to the end of the sequence");
+    if (std::ranges::any_of(directions, [](int64_t direction) { return direction != 0; })) {
+      fail("it runs backward, so it reads to the end of the sequence");
+    }
   }
   for (int at = 0; at < states; ++at) {
     const Fact fact = it.fact(at);
