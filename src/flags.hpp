@@ -28,8 +28,8 @@ Flag(const char*, Field Options::*, Rest...) -> Flag<Field>;
 
 inline constexpr std::tuple kFlags{
     Flag{"target", &Options::target, " NAME|FILE.json", "use only what this runtime runs right"},
-    Flag{"to", &Options::to, " scan|loop|unroll", "the form of the result (scan, or what the target needs)", false,
-         &Options::is_form_given},
+    Flag{"to", &Options::to, " scan|loop|unroll|native", "the form of the result (scan, or what the target needs)",
+         false, &Options::is_form_given},
     Flag{"simplify", &Options::simplify, "", "compute now what needs no input"},
     Flag{"keep", &Options::keep, " NAME[,NAME]", "leave these operators, or the nodes so named, as they are"},
     Flag{"opset", &Options::opset, " N", "raise or lower the model to this opset"},
@@ -56,7 +56,8 @@ void for_each_flag(Visit visit) {
 
 /// The words for the values of each enumeration. The argument only picks the overload.
 constexpr auto choices_of(Form /*any*/) {
-  return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}, std::pair{"loop", Form::loop}};
+  return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}, std::pair{"loop", Form::loop},
+                    std::pair{"native", Form::native}};
 }
 constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8", Quantize::int8}}; }
 

@@ -11,7 +11,7 @@
 
 namespace scanify {
 
-enum class Form : std::uint8_t { scan, unroll, loop };
+enum class Form : std::uint8_t { scan, unroll, loop, native };
 enum class Quantize : std::uint8_t { none, int8 };
 
 /// Each field does what the command line's flag of that name does.

@@ -24,7 +24,9 @@ struct NodeReport {
   std::optional<bool> constant_weights;
   bool quantized = false;  ///< Whether its weights are 8-bit once converted.
   Outcome outcome = Outcome::kept;
-  std::string reason;  ///< Why it was kept, refused or removed, or left native.
+  std::string reason;     ///< Why it was kept, refused or removed, and why it was left native or could not be made so.
+  std::string native_op;  ///< "RNN", "GRU" or "LSTM", if it was made into that.
+  bool merged = false;    ///< Whether it shares a node with its other direction, or with another layer.
 };
 
 /// An input and an output that were added to carry a state between calls.
@@ -83,6 +85,7 @@ struct Report {
   std::map<std::string, std::int64_t> operators;    ///< How many nodes of each the result has, at any depth.
   std::map<std::string, std::int64_t> unsupported;  ///< The same for the nodes that the target does not run.
   std::optional<StreamReport> stream;
+  std::vector<std::string> hints;  ///< Where other flags may serve better. Nothing is wrong with the result.
 };
 
 }  // namespace scanify

@@ -24,7 +24,7 @@ class CompareOptions(TypedDict, total=False):
 
 
 class Options(CompareOptions, total=False):
-    to: Literal["scan", "unroll", "loop"]
+    to: Literal["scan", "unroll", "loop", "native"]
     keep: str | Sequence[str] | None
     opset: int | None
     loops: bool

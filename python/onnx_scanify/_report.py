@@ -15,6 +15,8 @@ class NodeReport(TypedDict):
     quantized: bool
     outcome: Literal["scan", "unrolled", "kept", "refused", "removed", "loop", "native"]
     reason: str
+    native_op: str
+    merged: bool
 
 
 class StateReport(TypedDict):
@@ -66,3 +68,4 @@ class Report(TypedDict):
     operators: dict[str, int]
     unsupported: dict[str, int]
     stream: StreamReport | None
+    hints: list[str]

@@ -27,7 +27,7 @@ void leave_as_it_is(Recurrence& it, const std::string& reason, StateExposure& st
 void note_new_nodes(const Patch& patch, const Recurrence& it) {
   std::set<std::string> labels;  // The copies of a body's node share one.
   for (const NodeProto& node : patch.nodes) {
-    if (it.entry.outcome == Outcome::unrolled || is_any_op(node, {"Loop", "Scan"})) {
+    if (it.entry.outcome == Outcome::unrolled || is_recurrence(node)) {
       labels.insert(it.job.editor.names().original(label_of(node)));
     }
   }
@@ -53,12 +53,13 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
   bool has_changed = !is_op(it.site.node, "Scan") || it.form() != Form::scan || (it.job.streams() && !it.is_kept) ||
                      (!it.is_kept && it.job.target && !it.job.may_be_in_result(it.site.node, it.site.graph));
   for (Scan& scan : *scans) has_changed |= transform_stage(scan, it, states);
+  if (is_op(it.site.node, "Loop")) remember_output_facts(scans->front(), it.site.graph);
+  has_changed |= emit_as_layers(*scans, it);
   if (!has_changed) {
-    it.entry.reason = "no flag changes it";
+    if (it.entry.reason.empty()) it.entry.reason = "no flag changes it";
     return std::nullopt;
   }
-  if (!it.is_kept) it.entry.outcome = outcome_of(it.form());
-  if (is_op(it.site.node, "Loop")) remember_output_facts(scans->front(), it.site.graph);
+  if (!it.is_kept) it.entry.outcome = it.entry.native_op.empty() ? outcome_of(it.form()) : Outcome::native;
   for (Scan& scan : *scans) emit_stage(std::move(scan), it);
   Patch patch = it.factory->take_patch();
   note_new_nodes(patch, it);
@@ -77,11 +78,9 @@ std::optional<Patch> as_native_layer(Recurrence& it, StateExposure& states) {
 /// Leaves the layer the operator it is, if the target runs that right and no flag needs it taken apart.
 std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& states) {
   const Job& job = it.job;
-  if (!job.target || job.is_form_given() || job.quantizes() || !it.site.graph.is_read(it.site.node)) {
-    return std::nullopt;
-  }
+  if (!job.prefers_native() || !it.site.graph.is_read(it.site.node)) return std::nullopt;
   const auto is_restricted = [&](const char* subject) {
-    return job.target->restricts(it.site.node.op_type(), subject);
+    return job.target && job.target->restricts(it.site.node.op_type(), subject);
   };
   if (it.exposes_state && std::ranges::any_of(std::array{"initial_h", "initial_c", "Y_h", "Y_c"}, is_restricted)) {
     return std::nullopt;
@@ -89,10 +88,13 @@ std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& state
   const Layer layer = read_layer(it.site.node, it.site.graph, !it.site.is_conditional);
   NativeLayer native(it.site, layer);
   native.spell_plainly();
-  if (!job.may_be_in_result(native.node(), it.site.graph)) return std::nullopt;
+  if (const Obstacle obstacle = job.why_not_native(native.node(), it.site.graph)) {
+    it.entry.reason = obstacle->reason;
+    return std::nullopt;
+  }
   describe(layer, it.site.graph, it.entry);
   it.entry.outcome = Outcome::native;
-  it.entry.reason = "the target runs it";
+  it.entry.reason = job.target ? "the target runs it" : "it is native already";
   states.expose(native, it.site, it.start_patch());
   it.factory->add(native.node());
   return it.factory->take_patch();

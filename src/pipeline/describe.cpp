@@ -53,9 +53,6 @@ StateReport describe(const ExposedState& state, const std::string& label) {
 
 void warn_about(const Layer& layer, const Site& site, Job& job) {
   const auto warn = [&](const std::string& text) { job.report.warn(label_of(site.node), text); };
-  if (layer.direction != "forward" && job.final_opset < 10 && job.form == Form::scan && !job.target) {
-    warn("at opset 9 a backward Scan needs direction attributes, which some runtimes ignore; --opset 10 avoids them");
-  }
   if (layer.runtime_misreads_defaults) {
     warn(
         "an absent activation_alpha or activation_beta takes the specification's default; ONNX Runtime ran the "

@@ -16,5 +16,7 @@ StateReport describe(const ExposedState& state, const std::string& label);
 
 /// Of what the user may not expect from converting the layer.
 void warn_about(const Layer& layer, const Site& site, Job& job);
+/// For `report_on_scans`. The layer's entry must be the last one.
+void note_if_kernel_is_faster(const Layer& layer, const Site& site, Job& job);
 
 }  // namespace scanify

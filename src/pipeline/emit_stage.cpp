@@ -1,5 +1,6 @@
 #include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
+#include "src/emit/native/emit_native.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/scan/forward.hpp"
 
@@ -33,6 +34,27 @@ Form form_of_this_scan(Scan& scan, const Recurrence& it) {
 }
 
 }  // namespace
+
+bool emit_as_layers(Scans& scans, Recurrence& recurrence) {
+  Job& job = recurrence.job;
+  // A target takes a layer apart only because it does not run it well.
+  const bool may_be_layer = job.asks_for_native() || !is_layer(recurrence.site.node);
+  if (!job.prefers_native() || recurrence.is_kept || !may_be_layer) return false;
+  NodeReport& entry = recurrence.entry;
+  entry.reason.clear();
+  std::string op_type;
+  Scans others;
+  for (Scan& scan : scans) {
+    const OrDeclined<std::string> written =
+        native::emit_native(scan, std::bind_front(&Job::why_not_native, &job), *recurrence.factory);
+    (written ? op_type : entry.reason) = written ? *written : written.declined().reason;
+    if (!written) others.push_back(std::move(scan));
+  }
+  scans = std::move(others);
+  if (scans.empty()) entry.native_op = op_type;
+  job.has_new_layers |= !op_type.empty();
+  return !op_type.empty();
+}
 
 void emit_stage(Scan scan, Recurrence& recurrence) {
   if (scan.states.empty() && scan.outputs.empty()) return;

@@ -6,6 +6,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "onnx_rewrite/passes/undone_moves.hpp"
 #include "onnx_rewrite/spellings/respell.hpp"
 #include "src/pipeline/job.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
@@ -76,11 +77,12 @@ void lower_to_final_opset(Job& job) {
 void fit_to_the_runtime(Job& job) {
   const bool has_old_reader = job.lowers_opset() || job.target;
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
+  if (job.has_moves_to_undo) skip_undone_moves(job.editor);
   if (job.simplifies()) simplify(job.editor);
   respell_for_the_result(job);
   const bool has_new_readers = dequantize_readers.keep_new_ones_exact();
   if (has_new_readers) respell_for_the_result(job);
-  if (has_old_reader || has_new_readers) job.editor.prune();  // Simplifying leaves nothing unread.
+  if (has_old_reader || has_new_readers || !job.simplifies()) job.editor.prune();  // Simplifying leaves nothing unread.
   if (job.target) report_unsupported(job, *job.target);  // While the nodes are as the target's restrictions saw them.
   if (job.lowers_opset()) lower_to_final_opset(job);
   job.editor.constants().place(job.editor.model());

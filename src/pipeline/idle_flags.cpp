@@ -23,6 +23,10 @@ void report_idle_flags(Job& job) {
   if (job.options.to == Form::loop && !any([](const NodeReport& entry) { return entry.outcome == Outcome::loop; })) {
     job.report.warn("--to loop found nothing that it could make a Loop" + advice);
   }
+  if (job.asks_for_native() && !any([](const NodeReport& entry) { return entry.outcome == Outcome::native; })) {
+    job.report.warn("--to native found nothing that it could make an RNN, a GRU or an LSTM" +
+                    (job.quantizes() ? "; those have no int8 form, so leave out --quantize" : advice));
+  }
   if (job.options.loops && !any([](const NodeReport& entry) { return entry.op == "Loop"; })) {
     job.report.warn("--loops found no Loop");
   }

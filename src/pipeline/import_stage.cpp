@@ -17,6 +17,7 @@ Scans from_layer(Recurrence& it) {
   NodeFactory& factory = it.start_patch();
   if (!is_needed(it)) return {};
   warn_about(layer, it.site, it.job);
+  note_if_kernel_is_faster(layer, it.site, it.job);
   const std::optional<Target>& target = it.job.target;
   const bool can_reverse = it.job.final_opset >= 10 && (!target || target->has("Slice") || target->has("Gather"));
   const Backward backward =

@@ -43,4 +43,16 @@ bool Job::may_be_in_result(const NodeProto& node, Graph& graph) const {
   return !(target && target->obstacle(node, graph)) && exists_at(final_opset, node, graph);
 }
 
+Obstacle Job::why_not_native(const NodeProto& layer, Graph& graph) const {
+  const Target& runtime = target ? *target : onnxruntime_target();
+  if (const Obstacle obstacle = runtime.obstacle(layer, graph)) {
+    return decline("{} runs no {}{}", quote(runtime.name), layer.op_type(),
+                   obstacle->reason.empty() ? "" : " with " + printable(obstacle->reason));
+  }
+  if (!exists_at(final_opset, layer, graph)) return decline("opset {} has no such {}", final_opset, layer.op_type());
+  if (!asks_for_native() && runtime.is_slow(layer, graph))
+    return decline("the {} of {} is slower", layer.op_type(), quote(runtime.name));
+  return std::nullopt;
+}
+
 }  // namespace scanify

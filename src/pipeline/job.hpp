@@ -34,20 +34,28 @@ struct Job {
   bool unrolls() const { return form == Form::unroll; }
   bool quantizes() const { return options.quantize != Quantize::none; }
   bool streams() const { return !options.stream.empty(); }
-  bool converts_loops() const { return options.loops || target || streams(); }
+  bool converts_loops() const { return options.loops || target || streams() || asks_for_native(); }
+  bool asks_for_native() const { return options.to == Form::native; }
+  /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
+  bool prefers_native() const { return (asks_for_native() || !is_form_given()) && !quantizes(); }
   bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
   bool lowers_opset() const { return final_opset < editor.opset(); }
-  /// Whether the user chose the form, and not the target.
-  bool is_form_given() const { return !target || options.is_form_given || options.to != Form::scan; }
+  /// Whether `form` is the user's choice, and not the target's.
+  bool is_form_given() const {
+    return !target || (!asks_for_native() && (options.is_form_given || options.to != Form::scan));
+  }
   /// Before opset 9 a Scan had a batch axis, and is left alone. Only the other forms, which must remove every Scan,
   /// fail on it.
   bool may_change_existing_scans() const {
-    return form != Form::scan || ((quantizes() || options.expose_state || target || streams()) && input_opset >= 9);
+    const bool has_flag = quantizes() || options.expose_state || target || streams() || asks_for_native();
+    return form != Form::scan || (has_flag && input_opset >= kScanOpset);
   }
   /// Whether 8-bit weights can be multiplied as they are.
   bool has_integer_products() const;
   /// Whether the target runs the node right, and the final opset has it.
   bool may_be_in_result(const NodeProto& node, Graph& graph) const;
+  /// Why an RNN, GRU or LSTM node should not be in the result. With no target, ONNX Runtime decides.
+  Obstacle why_not_native(const NodeProto& layer, Graph& graph) const;
 
   Editor editor;
   int input_opset = editor.opset();
@@ -55,7 +63,7 @@ struct Job {
   const Options& options;
   ReportBuilder& report;
   std::optional<Target> target;
-  Form form = options.to;
+  Form form = asks_for_native() ? Form::scan : options.to;  // Of what is not native.
   int final_opset = input_opset;  // `prepare` settles it, and raises the model at least that far.
   Inlined inlined;
   Selection kept;
@@ -68,11 +76,15 @@ struct Job {
   std::set<size_t> replaced_entries;
   /// From the original label of an emitted node to that index.
   std::multimap<std::string, size_t> entries_by_new_node;
+  /// The indices in the report of the layers for which ONNX Runtime has a kernel that is faster than a Scan.
+  std::set<size_t> entries_with_fast_kernel;
   /// The values that --quantize has put behind a DequantizeLinear.
   NameSet dequantized_weights;
   /// The labels of the Scans that were Loops before the model was streamed.
   NameSet former_loops;
   bool has_replaced_nodes = false;
+  bool has_new_layers = false;
+  bool has_moves_to_undo = false;  // Around new layers and merged Scans.
   bool has_invalid_node = false;
 };
 
@@ -94,6 +106,10 @@ void convert_recurrences(Job& job);
 /// Reports the nodes of which pruning has left nothing.
 void report_removed(Job& job);
 
+/// Merges the new Scans where that is faster, and makes one layer of two new ones that run in opposite directions.
+/// Returns whether it changed anything.
+bool merge_side_by_side(Job& job);
+
 /// A runtime checks every branch as it loads a model, also one that no run takes. So this fails if the sizes that were
 /// fixed do not fit one.
 void require_valid_branches(Job& job);
@@ -103,6 +119,9 @@ void fit_to_the_runtime(Job& job);
 
 /// Counts the result's nodes, and warns if they are many.
 void report_operators(Job& job);
+
+/// Says what the Scans of layers may meet in a runtime.
+void report_on_scans(Job& job);
 
 /// Warns of each flag that found nothing to act on.
 void report_idle_flags(Job& job);

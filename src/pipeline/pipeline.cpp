@@ -105,8 +105,8 @@ std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& option
 
 void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder& report) {
   Model& model = result.model;
-  const bool leaves_loops =
-      !options.loops && !options.target && options.stream.empty() && has_op(model.proto.graph().node(), "Loop");
+  const bool leaves_loops = !options.loops && !options.target && options.stream.empty() && options.to != Form::native &&
+                            has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
   if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
     report.warn("--freeze-initializers found no initializer that is also an input");
@@ -125,15 +125,18 @@ void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
   fold_before_the_runtime(job);
-  dequantize_readers.keep_new_ones_exact();
   job.editor.prune();
   report_removed(job);
   report.require_none_refused();
+  const bool has_merged = merge_side_by_side(job);
+  if (dequantize_readers.keep_new_ones_exact() || has_merged) job.editor.prune();
   require_valid_branches(job);
   report_idle_flags(job);
+  report_on_scans(job);
   job.editor.constants().place(model);
 
-  if (job.simplifies() || job.lowers_opset()) {
+  job.has_moves_to_undo = has_merged || job.has_new_layers;
+  if (job.simplifies() || job.lowers_opset() || job.has_moves_to_undo) {
     if (verifies(options) && !job.streams()) result.with_layers = model;
     fit_to_the_runtime(job);
   }

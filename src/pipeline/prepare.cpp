@@ -21,6 +21,9 @@ bool may_be_rewritten(const NodeProto& node, const Job& job) {
 
 /// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
 bool will_emit_nodes(const Site& site, const Job& job) {
+  if (is_layer(site.node) && job.asks_for_native() && job.prefers_native() && !job.target) {
+    return job.why_not_native(site.node, site.graph).has_value();
+  }
   if (!is_op(site.node, "Loop")) return job.options.expose_state || site.graph.is_read(site.node);
   NodeFactory discarded(site.graph, "trial");
   NodeFactory also_discarded(site.graph, "trial");

@@ -8,11 +8,12 @@ void report_removed(Job& job) {
   std::vector<NodeReport>& entries = job.report.draft().nodes;
   const Nodes& nodes = job.editor.graph().node();
   std::vector<bool> has_new_nodes(entries.size());
+  auto unseen = job.entries_by_new_node;
   for_each_node(nodes, [&](const NodeProto& node) {
-    if (!job.unrolls() && !job.target && !is_any_op(node, {"Loop", "Scan"})) return;
-    const auto [first, end] = job.entries_by_new_node.equal_range(job.editor.names().original(label_of(node)));
+    if (!job.unrolls() && !job.target && !is_recurrence(node)) return;
+    const auto [first, end] = unseen.equal_range(job.editor.names().original(label_of(node)));
     for (auto entry = first; entry != end; ++entry) has_new_nodes[entry->second] = true;
-    job.entries_by_new_node.erase(first, end);
+    unseen.erase(first, end);
   });
   NameSet in_main_graph;
   for (const NodeProto& node : nodes) {
@@ -27,6 +28,7 @@ void report_removed(Job& job) {
     entry.outcome = Outcome::removed;
     entry.reason = "no output depends on it";
     entry.quantized = false;
+    entry.native_op.clear();
   }
 }
 

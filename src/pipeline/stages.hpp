@@ -38,6 +38,9 @@ using Scans = std::vector<Scan>;
 OrDeclined<Scans> import_stage(Recurrence& recurrence);
 /// Returns whether any transform changed the Scan.
 bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states);
+/// Writes those of the Scans that can and should be RNN, GRU or LSTM nodes, and takes them off the list. Returns
+/// whether there was one.
+bool emit_as_layers(Scans& scans, Recurrence& recurrence);
 void emit_stage(Scan scan, Recurrence& recurrence);
 
 }  // namespace scanify

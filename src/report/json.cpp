@@ -34,7 +34,9 @@ Json node_json(const NodeReport& node) {
           {"constant_weights", or_null(node.constant_weights)},
           {"quantized", node.quantized},
           {"outcome", kOutcomes.at(static_cast<size_t>(node.outcome))},
-          {"reason", node.reason}};
+          {"reason", node.reason},
+          {"native_op", node.native_op},
+          {"merged", node.merged}};
 }
 
 Json state_json(const StateReport& state) {
@@ -86,7 +88,8 @@ std::string to_json(const Report& report) {
                      {"files", list_of(report.files, file_json)},
                      {"operators", report.operators},
                      {"unsupported", report.unsupported},
-                     {"stream", report.stream ? stream_json(*report.stream) : Json()}};
+                     {"stream", report.stream ? stream_json(*report.stream) : Json()},
+                     {"hints", report.hints}};
   return text_of(json, 2) + "\n";
 }
 

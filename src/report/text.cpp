@@ -41,13 +41,16 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
 }
 
 std::string outcome_text(const NodeReport& node) {
+  if (!node.native_op.empty()) return fmt::format("-> {}{}", node.native_op, node.merged ? ", bidirectional" : "");
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native) {
     return "stays: " + node.reason;
   }
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
-  const std::string nodes = node.direction == "bidirectional" ? counted(2, op) : op;
-  return fmt::format("-> {}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes, node.quantized ? ", int8" : "");
+  const std::string nodes = node.direction == "bidirectional" && !node.merged ? counted(2, op) : op;
+  return fmt::format("-> {}{}{}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes,
+                     node.merged ? ", merged" : "", node.quantized ? ", int8" : "",
+                     node.reason.empty() ? "" : ": " + node.reason);
 }
 
 std::string convertibility_text(const NodeReport& node) {
@@ -117,6 +120,7 @@ void print_summary(const Report& report, std::ostream& out) {
   print_table(states, out);
   if (report.stream) print_stream(*report.stream, out);
   print_operators(report.operators, out);
+  for (const std::string& hint : report.hints) out << hint << '\n';
 }
 
 void print_inspection(const Report& report, std::ostream& out) {

@@ -145,8 +145,30 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
   }
 }
 
+/// Null unless the text is such as "hidden_size>63".
+Restriction::Test Restriction::read_comparison(const std::string& text) {
+  const size_t sign = text.find('>');
+  int64_t limit = 0;
+  const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), limit);
+  if (sign == std::string::npos || error != std::errc() || end != text.data() + text.size()) return nullptr;
+  const std::string name = text.substr(0, sign);
+  if (name == "length" || name == "batch") {
+    return [limit, is_length = name == "length"](const NodeProto& node, Graph& graph) {
+      const bool is_first_axis = is_length == (int_attribute(node, "layout", 0) == 0);
+      const Size size = graph.fact(input_of(node, 0)).dim(is_first_axis ? 0 : 1);
+      return is_known(size) ? size.number() > limit : is_length;
+    };
+  }
+  subjects_.push_back(name);
+  return [name, limit](const NodeProto& node, Graph& graph) {
+    return std::ranges::any_of(Subject(node, name, graph).numbers(),
+                               [&](double number) { return number > static_cast<double>(limit); });
+  };
+}
+
 Restriction::Test Restriction::read_condition(const std::string& text) {
   if (Test test = node_test(text)) return test;
+  if (Test test = read_comparison(text)) return test;
   const size_t start = text.rfind(' ') + 1;
   const size_t sign = text.find_first_of("!=");
   const std::string name = text.substr(start, sign - start);

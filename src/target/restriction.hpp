@@ -21,6 +21,7 @@ class Restriction {
 
  private:
   Test read_condition(const std::string& text);
+  Test read_comparison(const std::string& text);
 
   std::string text_;
   std::vector<std::string> subjects_;

@@ -3,6 +3,20 @@
 #include <algorithm>
 
 namespace scanify {
+namespace {
+
+Obstacle first_that_applies(const Target::Restrictions& restrictions, const NodeProto& node, Graph& graph) {
+  for (const std::string& key : {node.op_type(), std::string(Target::kEveryOperator)}) {
+    const auto found = restrictions.find(key);
+    if (found == restrictions.end()) continue;
+    for (const Restriction& restriction : found->second) {
+      if (restriction.applies_to(node, graph)) return Declined{restriction.text()};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 bool Target::restricts(const std::string& op_type, const std::string& subject) const {
   const auto found = restrictions.find(op_type);
@@ -12,14 +26,11 @@ bool Target::restricts(const std::string& op_type, const std::string& subject) c
 
 Obstacle Target::obstacle(const NodeProto& node, Graph& graph) const {
   if (!has(node.op_type()) && !has(node.domain() + ":" + node.op_type())) return Declined();
-  for (const std::string& key : {node.op_type(), std::string(kEveryOperator)}) {
-    const auto found = restrictions.find(key);
-    if (found == restrictions.end()) continue;
-    for (const Restriction& restriction : found->second) {
-      if (restriction.applies_to(node, graph)) return Declined{restriction.text()};
-    }
-  }
-  return std::nullopt;
+  return first_that_applies(restrictions, node, graph);
+}
+
+bool Target::is_slow(const NodeProto& node, Graph& graph) const {
+  return first_that_applies(slow_uses, node, graph).has_value();
 }
 
 }  // namespace scanify

@@ -10,21 +10,27 @@ namespace scanify {
 
 /// What a runtime has, and what it gets wrong.
 struct Target {
-  /// In `restrictions`, for those of every operator.
+  using Restrictions = std::map<std::string, std::vector<Restriction>>;  // By operator.
+
+  /// In the place of an operator's name.
   static constexpr const char* kEveryOperator = "*";
 
   std::string name;                 // As the user gave it.
   std::set<std::string> operators;  // One of another domain may have that before its name, as "com.microsoft:Gelu".
-  std::map<std::string, std::vector<Restriction>> restrictions;
+  Restrictions restrictions;
+  Restrictions slow_uses;  // Of layers that it runs right, but faster as Scans.
   std::optional<int> newest_opset;
   std::optional<int> oldest_opset;
   bool needs_fixed_shapes = false;
 
-  bool has(const std::string& op_type) const { return operators.contains(op_type); }
+  bool has(const std::string& op_type) const {
+    return operators.contains(op_type) || operators.contains(kEveryOperator);
+  }
   /// Whether it has a restriction on this attribute, input or output.
   bool restricts(const std::string& op_type, const std::string& subject) const;
   /// Why it does not run the node right: the text of a restriction, or no text if it lacks the operator.
   Obstacle obstacle(const NodeProto& node, Graph& graph) const;
+  bool is_slow(const NodeProto& node, Graph& graph) const;
 };
 
 }  // namespace scanify

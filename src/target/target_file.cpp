@@ -59,13 +59,15 @@ int opset_in(const nlohmann::json& number, const std::string& key) {
   return number;
 }
 
-void read_restrictions(const nlohmann::json& by_operator, Target& target) {
+Target::Restrictions restrictions_in(const nlohmann::json& by_operator, const std::string& key) {
   if (!by_operator.is_object()) {
-    fail(R"('avoid' must give a list for each operator, such as {{"Gemm": ["variable C"]}})");
+    fail(R"({} must give a list for each operator, such as {{"GRU": ["clip"]}})", quote(key));
   }
+  Target::Restrictions restrictions;
   for (const auto& [op_type, list] : by_operator.items()) {
-    for (std::string& text : texts_in(list, op_type)) target.restrictions[op_type].emplace_back(std::move(text));
+    for (std::string& text : texts_in(list, op_type)) restrictions[op_type].emplace_back(std::move(text));
   }
+  return restrictions;
 }
 
 Target read_target(const nlohmann::json& json, const std::string& name) {
@@ -76,14 +78,15 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       for (const std::string& op_type : texts_in(value, key)) target.operators.insert(without_standard_domain(op_type));
     } else if (key == "opset" || key == "oldest_opset") {
       (key == "opset" ? target.newest_opset : target.oldest_opset) = opset_in(value, key);
-    } else if (key == "avoid") {
-      read_restrictions(value, target);
+    } else if (key == "avoid" || key == "slow") {
+      (key == "avoid" ? target.restrictions : target.slow_uses) = restrictions_in(value, key);
     } else if (key == "fixed_shapes") {
       if (!value.is_boolean()) fail("'fixed_shapes' must be true or false");
       target.needs_fixed_shapes = value;
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
-          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, fixed_shapes, runtime, evidence and "
+          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, runtime, "
+          "evidence and "
           "notes",
           quote(key));
     }
@@ -103,10 +106,10 @@ bool onnx_knows(const std::string& op_type, const std::string& subject = "") {
 }
 
 /// A restriction that is misspelled would let through what the runtime gets wrong.
-void check_restrictions(const Target& target) {
-  for (const auto& [op_type, restrictions] : target.restrictions) {
+void check_restrictions(const Target::Restrictions& by_operator, const std::string& key, const Target& target) {
+  for (const auto& [op_type, restrictions] : by_operator) {
     if (op_type != Target::kEveryOperator && !target.has(op_type)) {
-      fail("'avoid' names {}, which 'operators' does not list", quote(op_type));
+      fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
     }
     if (!onnx_knows(op_type)) continue;
     for (const Restriction& restriction : restrictions) {
@@ -149,18 +152,24 @@ Target load_target(const std::string& name) {
     if (file->size() > kMaxTargetBytes) fail("it is larger than 1 MiB, and so no list of operators");
     std::string buffer;
     Target target = read_target(parse_target(std::string(file->read(0, file->size(), buffer))), name);
-    check_restrictions(target);
+    check_restrictions(target.restrictions, "avoid", target);
+    check_restrictions(target.slow_uses, "slow", target);
     return target;
   } catch (const InputError& error) {
     fail("cannot use {} as a target: {}", quote(name), error.what());
   }
 }
 
+const Target& onnxruntime_target() {
+  static const Target target = load_target("onnxruntime");
+  return target;
+}
+
 std::vector<std::string> unknown_operators(const Target& target) {
   std::vector<std::string> unknown;
   if (built_in_targets().contains(target.name)) return unknown;
   std::ranges::copy_if(target.operators, std::back_inserter(unknown), [](const std::string& op_type) {
-    return op_type.find(':') == std::string::npos && !onnx_knows(op_type);
+    return op_type != Target::kEveryOperator && op_type.find(':') == std::string::npos && !onnx_knows(op_type);
   });
   return unknown;
 }

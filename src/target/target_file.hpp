@@ -17,6 +17,9 @@ std::string summary_of_target(const std::string& text);
 /// says.
 Target load_target(const std::string& name);
 
+/// The built-in one, which decides what may be native where no target is given.
+const Target& onnxruntime_target();
+
 /// The names in a user's list that are no operator of ONNX, and so most likely misspelled.
 std::vector<std::string> unknown_operators(const Target& target);
 

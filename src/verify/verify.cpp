@@ -172,7 +172,8 @@ class Comparer {
       return labels;
     }
     for (const NodeReport& node : conversion_->report.nodes) {
-      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop) {
+      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop ||
+          !node.native_op.empty()) {
         labels.insert(node.name);
       }
     }

@@ -148,4 +148,12 @@ Attributes write_attributes(const Layer& layer) {
   return attributes;
 }
 
+void set_plain_attributes(NodeProto& node, const Layer& layer) {
+  const Attributes attributes = write_attributes(layer);
+  *node.mutable_attribute() = {attributes.begin(), attributes.end()};
+  if (layer.batch_first) set_attribute(node, int_attr("layout", 1));
+  if (layer.direction == "forward") remove_attribute(node, "direction");
+  if (activation_names(layer) == default_activations(layer)) remove_attribute(node, "activations");
+}
+
 }  // namespace scanify

@@ -10,6 +10,9 @@ void read_attributes(const NodeProto& node, Layer& layer);
 /// The same layer in the one spelling that every runtime reads alike, with time first.
 Attributes write_attributes(const Layer& layer);
 
+/// Gives the node those, without the direction and the activations if they are the defaults.
+void set_plain_attributes(NodeProto& node, const Layer& layer);
+
 std::vector<std::string> default_activations(const Layer& layer);
 std::vector<std::string> activation_names(const Layer& layer);
 

@@ -10,11 +10,7 @@ NativeLayer::NativeLayer(const Site& site, Layer layer)
     : graph_(site.graph), layer_(std::move(layer)), node_(site.node) {}
 
 void NativeLayer::spell_plainly() {
-  const Attributes attributes = write_attributes(layer_);
-  *node_.mutable_attribute() = {attributes.begin(), attributes.end()};
-  if (layer_.batch_first) set_attribute(node_, int_attr("layout", 1));
-  if (layer_.direction == "forward") remove_attribute(node_, "direction");
-  if (activation_names(layer_) == default_activations(layer_)) remove_attribute(node_, "activations");
+  set_plain_attributes(node_, layer_);
   node_.set_name(label_of(node_));
   for (int at = 0; at <= std::ssize(layer_.last_states); ++at) {
     if (output_of(node_, at).empty()) set_output(node_, at, graph_.editor().names().fresh(node_.name() + "/unused"));

@@ -1,0 +1,124 @@
+#include "src/emit/native/emit_native.hpp"
+
+#include "onnx_rewrite/analysis/repeats.hpp"
+#include "onnx_rewrite/factory/take.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/emit/native/operands.hpp"
+#include "src/target/onnxruntime/operators.hpp"
+
+namespace scanify::native {
+namespace {
+
+constexpr int kLengthsInput = 4;
+
+/// Makes the Scan's results from those of its cells' nodes.
+class ResultWriter {
+ public:
+  ResultWriter(const FoundCells& found, const std::vector<NodeProto>& nodes, NodeFactory& f)
+      : found_(found), nodes_(nodes), f_(f) {}
+
+  Value last_state(const Layout& layout) {
+    Values shares;
+    for (const Share& share : layout.shares) {
+      shares.push_back(laid_out(last(share), {{}, {kBatch}, {kColumns}}, directions_of(layout)));
+    }
+    return f_.concat(shares, layout.shares_axis.value_or(0));
+  }
+
+  Value all_steps(const Layout& layout, const Scan::ScannedTensor& output) {
+    std::vector<int> directions = directions_of(layout);
+    const int64_t time_axis = checked_axis(output.axis, std::ssize(directions) + 1);
+    directions.insert(directions.begin() + time_axis, kTime);
+    Values shares;
+    for (const Share& share : layout.shares) {
+      const Part::Axis time{.direction = kTime, .is_reversed = found_.cells[share.cell].is_backward != output.backward};
+      shares.push_back(laid_out(steps(share), {time, {}, {kBatch}, {kColumns}}, directions));
+    }
+    const int64_t axis = layout.shares_axis.value_or(0);
+    return f_.concat(shares, axis + (axis >= time_axis ? 1 : 0));
+  }
+
+ private:
+  /// No part runs in `kInner`, so it stands for the axes of size 1.
+  static std::vector<int> directions_of(const Layout& layout) {
+    std::vector<int> directions;
+    for (const Part::Axis& axis : layout.first.axes) {
+      directions.push_back(axis.direction == Part::kOnePlace ? kInner : axis.direction);
+    }
+    return directions;
+  }
+
+  Value laid_out(const Value& value, const std::vector<Part::Axis>& axes, const std::vector<int>& directions) {
+    const std::optional<Part> part = part_of(value.name, axes, f_.scope());
+    if (!part) throw InternalError(fmt::format("the rank of {} is unknown", quote(value.name)));
+    return take(*part, directions, f_);
+  }
+
+  /// [1, N, H]. For a row of no steps the operator gives zeros, and the Scan what it started with.
+  Value last(const Share& share) {
+    const NodeProto& node = nodes_[share.cell];
+    const Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(share.state)));
+    const Value lengths = f_.value(input_of(node, kLengthsInput));
+    if (!lengths || !share.start || is_zeros(share.start->name, f_.scope())) return state;
+    const Value has_steps = f_.op("Less", {f_.number(Type::int32, 0), f_.unsqueeze(lengths, {1})});
+    return for_onnxruntime::where(has_steps, state, take(*share.start, {kBatch, kColumns}, f_), f_);
+  }
+
+  /// [T, 1, N, H]. For padding the operator gives zeros. Backward, the padding comes before the first step.
+  Value steps(const Share& share) {
+    const FoundCell& cell = found_.cells[share.cell];
+    const Value y = f_.value(nodes_[share.cell].output(0));
+    if (!cell.mask || !share.start) return y;
+    const Value repeated = cell.is_backward ? take(*share.start, {kBatch, kColumns}, f_) : last(share);
+    return for_onnxruntime::where(in_time_order(*cell.mask, cell, {kTime, kInner, kBatch, kColumns}, f_), y, repeated,
+                                  f_);
+  }
+
+  const FoundCells& found_;
+  const std::vector<NodeProto>& nodes_;
+  NodeFactory& f_;
+};
+
+std::vector<std::set<int>> outputs_read_of_each_cell(const Scan& scan, const FoundCells& found) {
+  std::vector<std::set<int>> read(found.cells.size());
+  for (size_t at = 0; at < scan.states.size(); ++at) {
+    for (const Share& share : found.states[at].shares) {
+      if (!scan.states[at].last.empty()) read[share.cell].insert(kFirstStateOutput + static_cast<int>(share.state));
+    }
+  }
+  for (const Layout& output : found.outputs) {
+    for (const Share& share : output.shares) {
+      read[share.cell].insert(0);
+      if (share.start && found.cells[share.cell].mask) read[share.cell].insert(kFirstStateOutput);
+    }
+  }
+  return read;
+}
+
+}  // namespace
+
+OrDeclined<std::string> emit_native(Scan& scan, const WhyNot& why_not, NodeFactory& factory) {
+  Formulas formulas(scan, factory);
+  OrDeclined<FoundCells> found = find_cells(scan, formulas);
+  if (!found) return found.declined();
+  const std::vector<std::set<int>> read = outputs_read_of_each_cell(scan, *found);
+  std::vector<NodeProto> nodes;
+  for (FoundCell& cell : found->cells) {
+    cell.layer.direction = cell.is_backward ? "reverse" : "forward";
+    NodeProto node = layer_node(cell.layer, operands_of(cell, formulas, factory), factory);
+    if (const Obstacle obstacle = obstacle_to(node, read[nodes.size()], why_not, factory)) return *obstacle;
+    nodes.push_back(std::move(node));
+  }
+  for (const NodeProto& node : nodes) factory.add(node);
+
+  ResultWriter results(*found, nodes, factory);
+  for (size_t at = 0; at < scan.states.size(); ++at) {
+    if (!scan.states[at].last.empty()) factory.bind(results.last_state(found->states[at]), scan.states[at].last);
+  }
+  for (size_t at = 0; at < scan.outputs.size(); ++at) {
+    factory.bind(results.all_steps(found->outputs[at], scan.outputs[at]), scan.outputs[at].whole);
+  }
+  return std::string(nodes[0].op_type());
+}
+
+}  // namespace scanify::native

@@ -1,0 +1,62 @@
+#include "src/emit/native/prefix.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/emit/native/formulas.hpp"
+
+namespace scanify::native {
+namespace {
+
+Order order_of(const Part& part) { return part.is_reversed_in(kTime) ? Order::backward : Order::forward; }
+
+/// In which the value is the number of the step.
+std::optional<Order> order_of_step_numbers(const Part& part, Scope& scope) {
+  const std::vector<Part> history = history_of(part, scope);
+  for (const Part& each : history) {
+    if (each.runs_in(kTime) && counts_up_from_zero(each.name, scope)) return order_of(each);
+  }
+  const Part& origin = history.back();
+  const NodeProto* cast = scope.producer(origin.name);
+  const bool keeps_order = cast != nullptr && is_op(*cast, "Cast") && bits_of(scope.fact(origin.name).type) >= 32;
+  return keeps_order ? order_of_step_numbers({input_of(*cast, 0), origin.axes}, scope) : std::nullopt;
+}
+
+/// Whether no element is above the one before it in time.
+bool never_rises(const Tensor& constant, const Part& part) {
+  const int64_t axis = std::ranges::find(part.axes, kTime, &Part::Axis::direction) - part.axes.begin();
+  const int64_t pairs = std::max<int64_t>(constant.shape()[axis] - 1, 0);
+  return std::ranges::equal(to_reals(constant.slice(axis, 0, pairs)), to_reals(constant.slice(axis, 1, pairs)),
+                            std::greater_equal());
+}
+
+/// In which the value never falls.
+std::optional<Order> rising_order(const Part& part, Scope& scope) {
+  const Part origin = origin_of(part, scope);
+  const std::optional<Tensor> constant = origin.runs_in(kTime) ? scope.constant(origin.name) : std::nullopt;
+  if (!constant || constant->size() == 0) return order_of_step_numbers(part, scope);
+  const int64_t axis = std::ranges::find(origin.axes, kTime, &Part::Axis::direction) - origin.axes.begin();
+  const int64_t steps = constant->shape()[axis];
+  return never_rises(constant->slice(axis, steps - 1, steps, -1), origin) ? std::optional(order_of(origin))
+                                                                          : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Order> order_with_padding_last(const Part& mask, Scope& scope) {
+  const Part origin = origin_of(mask, scope);
+  if (!origin.runs_in(kTime) || origin.runs_in(kColumns)) return std::nullopt;
+  if (const std::optional<Tensor> constant = scope.constant(origin.name)) {
+    return never_rises(*constant, origin) ? std::optional(order_of(origin)) : std::nullopt;
+  }
+  const NodeProto* node = scope.producer(origin.name);
+  if (node == nullptr || !is_any_op(*node, {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"})) return std::nullopt;
+  const int smaller = node->op_type().starts_with("Less") ? 0 : 1;
+  const std::optional<Part> step = broadcast_part(input_of(*node, smaller), origin.axes, scope);
+  const std::optional<Part> length = broadcast_part(input_of(*node, 1 - smaller), origin.axes, scope);
+  if (!step || !length || origin_of(*length, scope).runs_in(kTime)) return std::nullopt;
+  return rising_order(*step, scope);
+}
+
+}  // namespace scanify::native

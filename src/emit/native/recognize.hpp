@@ -1,0 +1,42 @@
+// Proves that a Scan is nothing but RNN, GRU and LSTM cells.
+#pragma once
+
+#include "src/emit/native/equations.hpp"
+
+namespace scanify::native {
+
+/// One direction of a layer. A Scan may run several side by side.
+struct FoundCell : Equations {
+  std::vector<Part> initial_states;  // h, then c for an LSTM.
+  Size batch;
+  std::map<Part, int64_t> inputs;  // Each with its width. X is these side by side.
+  std::optional<Part> mask;        // False for the padding of a row, which leaves its states as they are.
+  bool is_backward = false;
+};
+
+/// What a cell gives to a state or an output of the Scan.
+struct Share {
+  size_t cell = 0;
+  size_t state = 0;  // Of the cell.
+  /// With a mask: padding repeats the step before, and this is what comes before the first. Otherwise it is zeros.
+  std::optional<Part> start;
+};
+
+/// A state, or a step of an output. Its last axis is the hidden one, and at most one other is longer than 1 without
+/// being the batch. That one has a share at each place.
+struct Layout {
+  Part first;  // The first share's place in it.
+  std::optional<int64_t> shares_axis;
+  std::vector<Share> shares;
+};
+
+struct FoundCells {
+  std::vector<FoundCell> cells;
+  std::vector<Layout> states;  // In the Scan's order.
+  std::vector<Layout> outputs;
+};
+
+/// The polynomials of the result are in the variables of `formulas`.
+OrDeclined<FoundCells> find_cells(const Scan& scan, Formulas& formulas);
+
+}  // namespace scanify::native
