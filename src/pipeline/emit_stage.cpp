@@ -45,8 +45,8 @@ bool emit_as_layers(Scans& scans, Recurrence& recurrence) {
   std::string op_type;
   Scans others;
   for (Scan& scan : scans) {
-    const OrDeclined<std::string> written =
-        native::emit_native(scan, std::bind_front(&Job::why_not_native, &job), *recurrence.factory);
+    const OrDeclined<std::string> written = native::emit_native(
+        scan, recurrence.site.graph, std::bind_front(&Job::why_not_native, &job), *recurrence.factory);
     (written ? op_type : entry.reason) = written ? *written : written.declined().reason;
     if (!written) others.push_back(std::move(scan));
   }

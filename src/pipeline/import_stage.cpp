@@ -22,7 +22,8 @@ Scans from_layer(Recurrence& it) {
   const bool can_reverse = it.job.final_opset >= 10 && (!target || target->has("Slice") || target->has("Gather"));
   const Backward backward =
       can_reverse && !it.is_unrolled() ? Backward::reversed_tensors : Backward::direction_attributes;
-  return import_layer(it.site, layer, {backward, it.form() == Form::loop}, factory);
+  const bool is_plain_scan = it.form() == Form::scan && !it.job.quantizes() && !target;
+  return import_layer(it.site, layer, {backward, it.form() == Form::loop, is_plain_scan}, factory);
 }
 
 OrDeclined<Scans> from_scan(Recurrence& it) {

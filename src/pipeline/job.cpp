@@ -1,5 +1,6 @@
 #include "src/pipeline/job.hpp"
 
+#include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "src/target/target_file.hpp"
 
@@ -53,6 +54,13 @@ Obstacle Job::why_not_native(const NodeProto& layer, Graph& graph) const {
   if (!asks_for_native() && runtime.is_slow(layer, graph))
     return decline("the {} of {} is slower", layer.op_type(), quote(runtime.name));
   return std::nullopt;
+}
+
+std::vector<size_t> Job::entries_of(const NodeProto& node) {
+  std::vector<size_t> places;
+  auto [entry, end] = entries_by_new_node.equal_range(editor.names().original(label_of(node)));
+  for (; entry != end; ++entry) places.push_back(entry->second);
+  return places;
 }
 
 }  // namespace scanify

@@ -56,6 +56,8 @@ struct Job {
   bool may_be_in_result(const NodeProto& node, Graph& graph) const;
   /// Why an RNN, GRU or LSTM node should not be in the result. With no target, ONNX Runtime decides.
   Obstacle why_not_native(const NodeProto& layer, Graph& graph) const;
+  /// The indices in the report of the recurrences that an emitted node was made of.
+  std::vector<size_t> entries_of(const NodeProto& node);
 
   Editor editor;
   int input_opset = editor.opset();
@@ -84,7 +86,7 @@ struct Job {
   NameSet former_loops;
   bool has_replaced_nodes = false;
   bool has_new_layers = false;
-  bool has_moves_to_undo = false;  // Around new layers and merged Scans.
+  bool has_merged_nodes = false;
   bool has_invalid_node = false;
 };
 
@@ -107,8 +109,7 @@ void convert_recurrences(Job& job);
 void report_removed(Job& job);
 
 /// Merges the new Scans where that is faster, and makes one layer of two new ones that run in opposite directions.
-/// Returns whether it changed anything.
-bool merge_side_by_side(Job& job);
+void merge_side_by_side(Job& job);
 
 /// A runtime checks every branch as it loads a model, also one that no run takes. So this fails if the sizes that were
 /// fixed do not fit one.

@@ -128,15 +128,14 @@ void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder
   job.editor.prune();
   report_removed(job);
   report.require_none_refused();
-  const bool has_merged = merge_side_by_side(job);
-  if (dequantize_readers.keep_new_ones_exact() || has_merged) job.editor.prune();
+  merge_side_by_side(job);
+  if (dequantize_readers.keep_new_ones_exact() || job.has_merged_nodes) job.editor.prune();
   require_valid_branches(job);
   report_idle_flags(job);
   report_on_scans(job);
   job.editor.constants().place(model);
 
-  job.has_moves_to_undo = has_merged || job.has_new_layers;
-  if (job.simplifies() || job.lowers_opset() || job.has_moves_to_undo) {
+  if (job.simplifies() || job.lowers_opset() || job.has_new_layers) {
     if (verifies(options) && !job.streams()) result.with_layers = model;
     fit_to_the_runtime(job);
   }

@@ -7,6 +7,7 @@
 #include "src/emit/emit_scan.hpp"
 #include "src/emit/native/bidirectional.hpp"
 #include "src/import/import_scan.hpp"
+#include "src/import/recurrence.hpp"
 #include "src/pipeline/job.hpp"
 #include "src/scan/merge/merge.hpp"
 
@@ -34,13 +35,13 @@ std::vector<Siblings> groups_to_merge(const Siblings& nodes, Graph& graph) {
   return groups;
 }
 
-bool may_all_be_in_result(Nodes nodes, Graph& around, const Job& job) {
-  bool may = true;
+bool runs_them_all(const Target& target, Nodes nodes, Graph& around) {
+  bool runs = true;
   Graph(around, nodes, {}).rewrite_nested([&](const Site& site) {
-    may = may && !(job.target && job.target->obstacle(site.node, site.graph));
+    runs = runs && !target.obstacle(site.node, site.graph);
     return std::nullopt;
   });
-  return may;
+  return runs;
 }
 
 std::vector<Joined> merge_scans(const Siblings& nodes, Graph& graph, const Job& job) {
@@ -54,46 +55,47 @@ std::vector<Joined> merge_scans(const Siblings& nodes, Graph& graph, const Job& 
     }
     emit_scan(merged(std::move(scans), f), f);
     Patch patch = f.take_patch();
-    if (!job.target || may_all_be_in_result(patch.nodes, graph, job)) joined.push_back({group, std::move(patch)});
+    if (!job.target || runs_them_all(*job.target, patch.nodes, graph)) joined.push_back({group, std::move(patch)});
   }
   return joined;
 }
 
+void report_joined(const Joined& joined, Job& job) {
+  const std::string label = label_of(*std::ranges::find_if(joined.patch.nodes, is_recurrence));
+  for (const NodeProto* node : joined.nodes) {
+    for (const size_t place : job.entries_of(*node)) {
+      job.report.draft().nodes[place].merged = true;
+      job.entries_by_new_node.emplace(label, place);
+    }
+  }
+  job.has_merged_nodes = true;
+}
+
+void join_new_nodes(bool (*is_of_its_kind)(const NodeProto&), const JoinSiblings& join, Job& job) {
+  const auto may_change = [&](size_t place) {
+    const NodeReport& entry = job.report.draft().nodes[place];
+    return !job.kept.contains(entry) && !entry.quantized;
+  };
+  const auto is_candidate = [&](const NodeProto& node) {
+    return is_of_its_kind(node) && std::ranges::any_of(job.entries_of(node), may_change);
+  };
+  rewrite_siblings(job.editor, is_candidate, [&](const Siblings& nodes, Graph& graph) {
+    std::vector<Joined> joined = join(nodes, graph);
+    for (const Joined& each : joined) report_joined(each, job);
+    return joined;
+  });
+}
+
 }  // namespace
 
-bool merge_side_by_side(Job& job) {
-  const auto entries_of = [&](const NodeProto& node) {
-    return job.entries_by_new_node.equal_range(job.editor.names().original(label_of(node)));
+void merge_side_by_side(Job& job) {
+  if (job.entries_by_new_node.size() < 2) return;
+  const auto directions = [&](const Siblings& nodes, Graph& graph) {
+    return native::join_directions(nodes, graph, std::bind_front(&Job::why_not_native, &job));
   };
-  bool has_merged = false;
-  const auto merge = [&](bool (*is_of_its_kind)(const NodeProto&), const JoinSiblings& join) {
-    const auto is_candidate = [&](const NodeProto& node) {
-      if (!is_of_its_kind(node)) return false;
-      const auto [first, end] = entries_of(node);
-      return first != end && !job.kept.contains(job.report.draft().nodes[first->second]) &&
-             !job.report.draft().nodes[first->second].quantized;
-    };
-    rewrite_siblings(job.editor, is_candidate, [&](const Siblings& nodes, Graph& graph) {
-      std::vector<Joined> joined = join(nodes, graph);
-      for (const Joined& each : joined) {
-        for (const NodeProto* node : each.nodes)
-          job.report.draft().nodes[entries_of(*node).first->second].merged = true;
-      }
-      has_merged = has_merged || !joined.empty();
-      return joined;
-    });
-  };
-  if (job.entries_by_new_node.size() < 2) return false;
-  if (job.has_new_layers) {
-    merge(is_layer, [&](const Siblings& nodes, Graph& graph) {
-      return native::join_directions(nodes, graph, std::bind_front(&Job::why_not_native, &job));
-    });
-  }
-  if (job.form == Form::scan) {
-    merge([](const NodeProto& node) { return is_op(node, "Scan"); },
-          [&](const Siblings& nodes, Graph& graph) { return merge_scans(nodes, graph, job); });
-  }
-  return has_merged;
+  const auto scans = [&](const Siblings& nodes, Graph& graph) { return merge_scans(nodes, graph, job); };
+  if (job.has_new_layers) join_new_nodes(is_layer, directions, job);
+  if (job.form == Form::scan) join_new_nodes([](const NodeProto& node) { return is_op(node, "Scan"); }, scans, job);
 }
 
 }  // namespace scanify

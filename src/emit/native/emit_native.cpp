@@ -1,9 +1,12 @@
 #include "src/emit/native/emit_native.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/factory/take.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/emit/native/operands.hpp"
+#include "src/emit/native/readers.hpp"
 #include "src/target/onnxruntime/operators.hpp"
 
 namespace scanify::native {
@@ -97,10 +100,18 @@ std::vector<std::set<int>> outputs_read_of_each_cell(const Scan& scan, const Fou
 
 }  // namespace
 
-OrDeclined<std::string> emit_native(Scan& scan, const WhyNot& why_not, NodeFactory& factory) {
+OrDeclined<std::string> emit_native(Scan& scan, Graph& graph, const WhyNot& why_not, NodeFactory& factory) {
   Formulas formulas(scan, factory);
   OrDeclined<FoundCells> found = find_cells(scan, formulas);
   if (!found) return found.declined();
+  // The importer of a layer has masked its output.
+  for (size_t at = 0; at < scan.outputs.size() && scan.is_not_padding.empty(); ++at) {
+    const Layout& layout = found->outputs[at];
+    if (std::ranges::any_of(layout.shares, &Share::computes_padding) &&
+        !is_read_only_through_mask(scan.outputs[at], layout, found->cells, graph)) {
+      return decline("its output {} has values for the steps that it masks", quote(scan.outputs[at].whole));
+    }
+  }
   const std::vector<std::set<int>> read = outputs_read_of_each_cell(scan, *found);
   std::vector<NodeProto> nodes;
   for (FoundCell& cell : found->cells) {

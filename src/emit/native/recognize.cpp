@@ -192,6 +192,7 @@ class Recognizer {
       if (!fits(rows) || !rows.share || rows.share->state != 0) continue;
       if (step == rows.next) return rows.share;
       if (rows.mask && step == rows.next * *rows.mask) return Share{rows.share->cell};
+      if (step == rows.update().next) return Share{.cell = rows.share->cell, .computes_padding = true};
     }
     return std::nullopt;
   }

@@ -20,6 +20,7 @@ struct Share {
   size_t state = 0;  // Of the cell.
   /// With a mask: padding repeats the step before, and this is what comes before the first. Otherwise it is zeros.
   std::optional<Part> start;
+  bool computes_padding = false;  // For padding it is what the cell computes, which no operator gives.
 };
 
 /// A state, or a step of an output. Its last axis is the hidden one, and at most one other is longer than 1 without

@@ -51,6 +51,10 @@ class LayerImporter {
 
   bool may_have_no_steps() { return needs_.may_have_no_steps && steps().if_known().value_or(0) == 0; }
 
+  bool projects_in_body() {
+    return needs_.may_project_in_body && !layer_.is_8_bit && steps() == 1 && all_known({batch(), layer_.hidden_size});
+  }
+
   bool has_padding() {
     if (layer_.lengths.empty()) return false;
     const std::optional<Tensor> lengths = f_.scope().constant(layer_.lengths);
@@ -78,10 +82,12 @@ class LayerImporter {
     const std::vector<Gate> gates = gates_of(layer_, direction, f);
     Step step{.layer = layer_, .activations = layer_.activations[direction], .gates = gates, .body = body};
     const Value x = for_onnxruntime::rows_for_matmul(in_order(x_), f);
-    Multiplier multiply(Multiplier::Rows::sequence);
+    const Value x_step = projects_in_body() ? step_of(x, "x", f.fact(x).step(0)) : Value();
+    Multiplier multiply(x_step ? Multiplier::Rows::step : Multiplier::Rows::sequence);
     for (const Gate& gate : gates) {
-      const Value projection = f.named("all_x_" + gate.name, multiply(x, gate.w, gate.bias, f));
-      step.inputs.push_back(step_of(projection, "x_" + gate.name, row));
+      const std::string name = "x_" + gate.name;
+      step.inputs.push_back(x_step ? body.named(name, multiply(x_step, gate.w, gate.bias, body))
+                                   : step_of(f.named("all_" + name, multiply(x, gate.w, gate.bias, f)), name, row));
     }
     if (is_not_padding_) scan.is_not_padding = f.name_of(in_order(is_not_padding_));
     const Value is_real_step =

@@ -15,7 +15,8 @@ enum class Backward : uint8_t {
 /// What the form of the result asks of a layer's Scans.
 struct LayerNeeds {
   Backward backward = Backward::reversed_tensors;
-  bool may_have_no_steps = false;  // A Loop takes that, and a Scan does not.
+  bool may_have_no_steps = false;    // A Loop takes that, and a Scan does not.
+  bool may_project_in_body = false;  // For a single step of a fixed batch, that takes fewer nodes.
 };
 
 /// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.

@@ -12,6 +12,13 @@ namespace {
 
 using Products = std::vector<Product>;
 
+/// A sequence that is rows times a constant matrix, plus a constant bias.
+struct Projection {
+  std::string rows;
+  Value matrix;
+  Value bias;
+};
+
 class ProductJoiner {
  public:
   ProductJoiner(Scan& scan, NodeFactory& outer) : scan_(scan), outer_(outer) {
@@ -26,14 +33,18 @@ class ProductJoiner {
         by_rows_[product.rows].push_back(product);
       }
     }
+    for (auto& [rows, group] : by_rows_) {
+      std::ranges::stable_partition(group,
+                                    [&](const Product& product) { return input_for(product.addend) != nullptr; });
+    }
   }
 
-  /// The first product of a group gives way to the wide one, and the others read its parts.
+  /// The first product of a group to be met gives way to the wide one, and the others read its parts.
   std::optional<Values> operator()(const Site& site, NodeFactory& body) {
     const Products& group = by_rows_[input_of(site.node, 0)];
     const std::string& output = output_of(site.node, 0);
     if (!can_join(group) || std::ranges::count(group, output, &Product::output) == 0) return std::nullopt;
-    if (output == group[0].output) join(group, site.graph, body);
+    if (!parts_.contains(output)) join(group, site.graph, body);
     return Values{body.value(parts_[output])};
   }
 
@@ -53,20 +64,56 @@ class ProductJoiner {
     return product.is_matrix_transposed ? outer_.transpose(matrix, {1, 0}) : matrix;
   }
 
-  /// The addends of all steps, side by side. A bias is repeated for each.
+  std::optional<Projection> projection_of(const std::string& whole) {
+    Scope& scope = outer_.scope();
+    const NodeProto* node = scope.producer(whole);
+    std::string bias;
+    if (node != nullptr && is_op(*node, "Add")) {
+      bias = input_of(*node, 1);
+      node = scope.producer(input_of(*node, 0));
+    }
+    if (node == nullptr || !is_op(*node, "MatMul")) return std::nullopt;
+    const Value matrix = folded_as_stored(input_of(*node, 1), outer_);
+    if (!matrix.constant || matrix.constant->rank() != 2 || scope.fact(node->input(0)).rank() != 3) return std::nullopt;
+    const int64_t width = matrix.constant->shape()[1];
+    const std::optional<Tensor> numbers =
+        bias.empty() ? scalar(Type::float32, 0).broadcast({width}) : scope.constant(bias);
+    if (!numbers || numbers->size() != width || numbers->rank() < 1 || numbers->shape().back() != width) {
+      return std::nullopt;
+    }
+    return Projection{node->input(0), matrix, outer_.constant(numbers->reshaped({width}), "B")};
+  }
+
+  /// The sequences side by side. Projections of one input become one, which saves copying them.
+  Value side_by_side(const std::vector<std::string>& wholes) {
+    Values parts;
+    Values matrices;
+    Values biases;
+    NameSet inputs;
+    for (const std::string& whole : wholes) {
+      parts.push_back(outer_.value(whole));
+      const Projection projection = projection_of(whole).value_or(Projection());
+      inputs.insert(projection.rows);
+      matrices.push_back(projection.matrix);
+      biases.push_back(projection.bias);
+    }
+    if (wholes.size() == 1 || inputs.size() > 1 || inputs.contains("")) return outer_.concat(parts, 2);
+    const Value product =
+        outer_.op("MatMul", {outer_.value(*inputs.begin()), outer_.named("W", outer_.concat(matrices, 1))});
+    return for_onnxruntime::add_bias(product, outer_.concat(biases, 0), outer_);
+  }
+
+  /// The addends of all steps. Those that are inputs come first, and a bias is repeated for each step.
   Value all_addends(const Products& group, const Ints& widths) {
-    const Value first = outer_.value(input_for(group[0].addend)->whole);
-    Values addends;
+    std::vector<std::string> wholes;
     for (const Product& product : group) {
-      if (const Scan::ScannedTensor* input = input_for(product.addend)) {
-        addends.push_back(outer_.value(input->whole));
-        continue;
-      }
-      const int64_t width = widths[addends.size()];
-      const Value bias = product.addend.empty() ? outer_.number(Type::float32, 0) : outer_.folded(product.addend);
-      addends.push_back(for_onnxruntime::broadcast_like(outer_.op("Expand", {bias, outer_.ints({width})}),
-                                                        width == widths[0] ? first : outer_.slice(first, 2, 0, 1),
-                                                        outer_));
+      if (const Scan::ScannedTensor* input = input_for(product.addend)) wholes.push_back(input->whole);
+    }
+    Values addends{side_by_side(wholes)};
+    for (size_t at = wholes.size(); at < group.size(); ++at) {
+      const Value bias = group[at].addend.empty() ? outer_.number(Type::float32, 0) : outer_.folded(group[at].addend);
+      addends.push_back(for_onnxruntime::broadcast_like(outer_.op("Expand", {bias, outer_.ints({widths[at]})}),
+                                                        outer_.slice(addends[0], 2, 0, 1), outer_));
     }
     return outer_.named("all_x", outer_.concat(addends, 2));
   }

@@ -17,8 +17,8 @@ constexpr int64_t kMostWeightsInAll = int64_t{2} * 4 * 128 * 128;
 constexpr int64_t kMostScans = 8;
 /// A batched MatMul packs its matrices anew at each step, unless it has one row.
 constexpr int64_t kMostWeightsForSeveralRows = int64_t{4} * 64 * 64;
-/// With a larger state, the copy that a Split makes costs more than the nodes that are saved.
-constexpr int64_t kLargestStackedState = 1024;
+/// With a larger state, the copies that Concat and Split make cost more than the nodes that are saved.
+constexpr int64_t kLargestStackedState = 256;
 /// Stacking takes a fused Gemm apart into three nodes, and an RNN has little else.
 constexpr int kFewestStackedNodes = 6;
 
@@ -59,12 +59,12 @@ size_t most_to_merge(const Scan& scan, Scope& outer) {
 }
 
 Scan merged(std::vector<Scan> scans, NodeFactory& outer) {
-  const bool stacks = gains_from_stacking(scans[0], outer.scope());
+  if (!gains_from_stacking(scans[0], outer.scope())) return with_all_the_bodies(std::move(scans));
   for (Scan& scan : scans) {
-    if (stacks) join_products(scan, outer);
+    join_products(scan, outer);
     run_forward_along_first_axis(scan, outer);
   }
-  return stacks ? stacked_on_a_new_axis(scans, outer) : with_all_the_bodies(std::move(scans));
+  return stacked_on_a_new_axis(scans, outer);
 }
 
 }  // namespace scanify
