@@ -13,7 +13,7 @@ class Timing:
     hidden: int
     batch: int
     threads: int
-    native: float
+    native: float  # In milliseconds. The other two are over that.
     scan: float
     int8: float
 
@@ -28,8 +28,8 @@ def draw(timings: list[Timing], path: Path) -> None:
             for threads, style, label in ((1, "o-", "1 thread"), (2, ".:", "2 threads")):
                 points = [t for t in timings if (t.op, t.batch, t.threads) == (op, batch, threads)]
                 sizes = [t.hidden for t in points]
-                axes.plot(sizes, [t.scan / t.native for t in points], "C0" + style, label=f"Scan, {label}")
-                axes.plot(sizes, [t.int8 / t.native for t in points], "C1" + style, label=f"int8, {label}")
+                axes.plot(sizes, [t.scan for t in points], "C0" + style, label=f"Scan, {label}")
+                axes.plot(sizes, [t.int8 for t in points], "C1" + style, label=f"int8, {label}")
             axes.set(title=f"{op}, batch {batch}", xscale="log", yscale="log")
             axes.set_xticks(sizes, map(str, sizes))
             axes.set_yticks([1 / 8, 1 / 4, 1 / 2, 1, 2, 4], ["1/8", "1/4", "1/2", "1", "2", "4"])

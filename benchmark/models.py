@@ -1,6 +1,9 @@
-"""The models that the benchmark times, with random weights."""
+"""Builds the models that the benchmark times, with random weights."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -10,45 +13,95 @@ from numpy.typing import NDArray
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 RANDOM = np.random.default_rng(0)
 
+Example = tuple[Path, dict[str, NDArray[Any]]]  # A model, and inputs for it.
+
 
 def normal(*shape: int, scale: float = 1) -> NDArray[np.float32]:
     return RANDOM.standard_normal(shape, np.float32) * np.float32(scale)
 
 
-def _save(graph: str, weights: dict[str, NDArray[np.float32]], path: Path) -> Path:
-    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + graph)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(values, name) for name, values in weights.items())
-    onnx.save(model, path)
-    return path
+class Graph:
+    """Each method adds to the graph, and returns the name of the new value."""
+
+    def __init__(self) -> None:
+        self._nodes: list[str] = []
+        self._inputs: list[str] = []
+        self._feeds: dict[str, NDArray[Any]] = {}
+        self._constants: dict[str, NDArray[Any]] = {}
+
+    def input(self, value: NDArray[Any], sizes: str | None = None) -> str:
+        name, kind = f"x{len(self._feeds)}", "float" if value.dtype == np.float32 else "int64"
+        self._inputs.append(f"{kind}[{sizes or ','.join(map(str, value.shape))}] {name}")
+        self._feeds[name] = value
+        return name
+
+    def constant(self, value: NDArray[Any]) -> str:
+        self._constants[name := f"c{len(self._constants)}"] = value
+        return name
+
+    def ints(self, *values: int) -> str:
+        return self.constant(np.array(values))
+
+    def weights(self, *shape: int, inputs: int | None = None) -> str:
+        return self.constant(normal(*shape, scale=0.5 / (inputs or math.prod(shape[1:])) ** 0.5))
+
+    def op(self, op: str, *operands: str) -> str:
+        name = f"v{len(self._nodes)}"
+        self._nodes.append(f"{name} = {op} ({', '.join(operands)})")
+        return name
+
+    def dense(self, x: str, width: int, size: int) -> str:
+        return self.op("Add", self.op("MatMul", x, self.weights(width, size, inputs=width)), self.weights(size))
+
+    def layer(
+        self, op: str, x: str, width: int, hidden: int, direction: str = "forward", states: Sequence[str] = ()
+    ) -> str:
+        """As PyTorch exports it."""
+        ways, rows = 2 if direction == "bidirectional" else 1, GATES[op] * hidden
+        attributes = f'hidden_size = {hidden}, direction = "{direction}"' + ", linear_before_reset = 1" * (op == "GRU")
+        w, r, b = (self.weights(ways, *sizes, inputs=hidden) for sizes in ((rows, width), (rows, hidden), (2 * rows,)))
+        return self.op(f"{op} <{attributes}>", x, w, r, b, *(['""', *states] if states else []))
+
+    def lstm_loop(self, x: str, width: int, hidden: int) -> str:
+        """At batch 1, as a for loop exports: one product over the input and the state, cut up by Slices."""
+        length = self.op("Gather", self.op("Shape", x), self.constant(np.array(0)))
+        go, start, axis = self.constant(np.array(True)), self.weights(1, hidden), self.ints(1)
+        cuts = [self.ints(at * hidden) for at in range(5)]
+        gates = "".join(f"{gate} = Slice (sums, {cuts[at]}, {cuts[at + 1]}, {axis}) " for at, gate in enumerate("ifgo"))
+        row, name = f"float[1,{hidden}]", f"v{len(self._nodes)}"
+        self._nodes.append(f"""{name}_h, {name}_c, {name} = Loop ({length}, {go}, {start}, {start})
+          <body = b (int64 t, bool more, {row} h, {row} c) => (bool again, {row} h2, {row} cell, {row} y) {{
+            again = Identity (more) x = Gather ({x}, t) both = Concat <axis = 1> (x, h)
+            product = MatMul (both, {self.weights(width + hidden, 4 * hidden, inputs=hidden)})
+            sums = Add (product, {self.weights(4 * hidden)}) {gates}
+            si = Sigmoid (i) sf = Sigmoid (f) tg = Tanh (g) so = Sigmoid (o) kept = Mul (sf, c) new = Mul (si, tg)
+            cell = Add (kept, new) tc = Tanh (cell) h2 = Mul (so, tc) y = Identity (h2) }}>""")
+        return name
+
+    def save(self, output: str, rank: int, path: Path) -> Example:
+        signature = f"({', '.join(self._inputs)}) => (float[{','.join('?' * rank)}] {output})"
+        model = onnx.parser.parse_model(
+            f'<ir_version: 8, opset_import: ["" : 17]> g {signature} {{ {" ".join(self._nodes)} }}'
+        )
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in self._constants.items())
+        onnx.save(model, path)
+        return path, self._feeds
 
 
-def stack(op: str, width: int, hidden: int, layers: int, path: Path) -> Path:
-    """Forward layers as PyTorch exports them, of any length and batch."""
-    rows = GATES[op] * hidden
-    attributes = f"hidden_size = {hidden}" + ", linear_before_reset = 1" * (op == "GRU")
-    nodes, weights = "one = Constant <value_ints = [1]> ()", {}
+def stack(op: str, x: NDArray[np.float32], hidden: int, layers: int, path: Path) -> Example:
+    """Forward layers, of any length and batch."""
+    g = Graph()
+    value, axis = g.input(x, f"T,N,{x.shape[2]}"), g.ints(1)
     for at in range(layers):
-        nodes += f" y{at} = {op} <{attributes}> (x{at}, W{at}, R{at}, B{at}) x{at + 1} = Squeeze (y{at}, one)"
-        weights[f"W{at}"] = normal(1, rows, hidden if at else width, scale=0.5 / hidden**0.5)
-        weights[f"R{at}"] = normal(1, rows, hidden, scale=0.5 / hidden**0.5)
-        weights[f"B{at}"] = normal(1, 2 * rows, scale=0.1)
-    return _save(f"g (float[T,N,{width}] x0) => (float[T,N,{hidden}] x{layers}) {{ {nodes} }}", weights, path)
+        value = g.op("Squeeze", g.layer(op, value, hidden if at else x.shape[2], hidden), axis)
+    return g.save(value, 3, path)
 
 
-def lstm_loop(size: int, path: Path) -> Path:
-    """An LSTM as a for loop exports: one product over the input and the state, cut up by Slices."""
-    row = f"float[1,{size}]"
-    cuts = "".join(f"cut{at} = Constant <value_ints = [{at * size}]> () " for at in range(5))
-    gates = "".join(f"{gate} = Slice (sums, cut{at}, cut{at + 1}, one) " for at, gate in enumerate("ifgo"))
-    graph = f"""g (float[T,1,{size}] x0) => (float[T,1,{size}] Y) {{
-      {cuts} one = Constant <value_ints = [1]> () zero = Constant <value_int = 0> ()
-      go = Constant <value = bool {{1}}> () shape = Shape (x0) length = Gather (shape, zero)
-      last_h, last_c, Y = Loop (length, go, start, start) <body = b (int64 t, bool more, {row} h, {row} c)
-          => (bool again, {row} h2, {row} c2, {row} y) {{
-        again = Identity (more) x = Gather (x0, t) both = Concat <axis = 1> (x, h)
-        product = MatMul (both, W) sums = Add (product, B) {gates}
-        si = Sigmoid (i) sf = Sigmoid (f) tg = Tanh (g) so = Sigmoid (o)
-        kept = Mul (sf, c) new = Mul (si, tg) c2 = Add (kept, new) tc = Tanh (c2) h2 = Mul (so, tc) y = Identity (h2)
-      }}> }}"""
-    weights = {"W": normal(2 * size, 4 * size, scale=0.5 / size**0.5), "B": normal(4 * size), "start": normal(1, size)}
-    return _save(graph, weights, path)
+def fixed_layer(op: str, x: NDArray[np.float32], hidden: int, direction: str, path: Path) -> Example:
+    g = Graph()
+    return g.save(g.layer(op, g.input(x), x.shape[2], hidden, direction), 4, path)
+
+
+def lstm_loop(x: NDArray[np.float32], path: Path) -> Example:
+    g, size = Graph(), x.shape[2]
+    return g.save(g.lstm_loop(g.input(x, f"T,1,{size}"), size, size), 3, path)

@@ -5,16 +5,19 @@ import itertools
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import models
 import numpy as np
 import onnxruntime
+import whole_models
 from chart import Timing, draw
-from numpy.typing import NDArray
 
 PROGRAM = Path(__file__).parents[1] / "build" / "onnx-scanify"
 STEPS = 100
+FASTEST = "--target onnxruntime"
+WAYS = ("bidirectional", "forward")
 
 
 def print_row(*cells: object) -> None:
@@ -33,45 +36,69 @@ def converted(model: Path, *flags: str) -> Path:
     return result
 
 
-def race(paths: list[Path], x: NDArray[np.float32], threads: int) -> list[float]:
-    """The best time of each model in milliseconds. They take turns, so that a busy moment slows them alike."""
+def race(example: models.Example, *flag_lists: str, threads: int = 1) -> list[float]:
+    """The original's milliseconds, and then each conversion's time over the original's. They take turns, so that a busy
+    moment slows them alike, and the median of the rounds counts."""
+    original, feeds = example
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # An idle session must not hold a core.
+    paths = [original, *(converted(original, *flags.split()) for flags in flag_lists)]
     sessions = [onnxruntime.InferenceSession(path, options) for path in paths]
     for session in sessions:
-        np.testing.assert_allclose(session.run(None, {"x0": x}), sessions[0].run(None, {"x0": x}), atol=0.1)
+        np.testing.assert_allclose(session.run(None, feeds), sessions[0].run(None, feeds), atol=0.1)
     rounds: list[list[float]] = []
     end = time.perf_counter() + 1
     while len(rounds) < 7 or time.perf_counter() < end:
         rounds.append([])
         for session in sessions:
             start = time.perf_counter()
-            session.run(None, {"x0": x})
+            session.run(None, feeds)
             rounds[-1].append(1000 * (time.perf_counter() - start))
-    return [min(times) for times in zip(*rounds, strict=True)]
+    times = np.array(rounds)
+    return [float(np.median(times[:, 0])), *np.median(times[:, 1:] / times[:, :1], axis=0).tolist()]
+
+
+def time_whole_models(folder: Path) -> None:
+    print_head("Model", "Has", "Original ms", "Scans", "`--target onnxruntime`")
+    for make in whole_models.ALL:
+        name = make.__name__.replace("_", " ").capitalize()
+        print_row(name, make.__doc__, *race(make(folder / "whole.onnx"), "--loops", FASTEST))
 
 
 def time_layers(folder: Path) -> list[Timing]:
     print_head("Layer", "Hidden", "Batch", "Native ms", "Scan", "int8", "2 threads: native ms", "Scan", "int8")
     timings = []
     for op, batch, hidden in itertools.product(models.GATES, (1, 16), (64, 128, 256, 512, 1024)):
-        width = min(hidden, 256)
-        model = models.stack(op, width, hidden, 1, folder / "layer.onnx")
-        forms = [model, converted(model), converted(model, "--quantize", "int8")]
-        x = models.normal(STEPS, batch, width)
-        pair = [Timing(op, hidden, batch, threads, *race(forms, x, threads)) for threads in (1, 2)]
-        print_row(op, hidden, batch, *(f for t in pair for f in (t.native, t.scan / t.native, t.int8 / t.native)))
+        example = models.stack(op, models.normal(STEPS, batch, min(hidden, 256)), hidden, 1, folder / "layer.onnx")
+        pair = [Timing(op, hidden, batch, n, *race(example, "", "--quantize int8", threads=n)) for n in (1, 2)]
+        print_row(op, hidden, batch, *(figure for t in pair for figure in (t.native, t.scan, t.int8)))
         timings += pair
     return timings
 
 
+def time_both_directions(folder: Path) -> None:
+    print_head("Layer", "Hidden", "Batch", "Native ms", "Merged Scan", "Scan of one direction")
+    for op, (hidden, batch) in itertools.product(models.GATES, ((16, 1), (64, 1), (128, 1), (16, 16))):
+        x = models.normal(STEPS, batch, hidden)
+        both, one = (race(models.fixed_layer(op, x, hidden, way, folder / "layer.onnx"), "") for way in WAYS)
+        print_row(op, hidden, batch, *both, one[1])
+
+
+def time_short_rnns(folder: Path) -> None:
+    lengths = (1, 4, 8, 100)
+    print_head("Hidden", "Batch", *(f"{length} steps" for length in lengths))
+    for hidden, batch in ((64, 1), (128, 1), (32, 4), (8, 16)):
+        inputs = (models.normal(length, batch, hidden) for length in lengths)
+        examples = (models.fixed_layer("RNN", x, hidden, "forward", folder / "layer.onnx") for x in inputs)
+        print_row(hidden, batch, *(race(example, "")[1] for example in examples))
+
+
 def time_loops(folder: Path) -> None:
-    print_head("Hidden", "Loop ms", "Scan / Loop")
-    for hidden in (64, 128, 256):
-        model = models.lstm_loop(hidden, folder / "loop.onnx")
-        loop, scan = race([model, converted(model, "--loops")], models.normal(STEPS, 1, hidden), 1)
-        print_row(hidden, loop, scan / loop)
+    print_head("Hidden", "Loop ms", "Scan", "`--to native`")
+    for hidden in (16, 64, 128, 256):
+        example = models.lstm_loop(models.normal(STEPS, 1, hidden), folder / "loop.onnx")
+        print_row(hidden, *race(example, "--loops", "--to native"))
 
 
 def cost(output: Path, *command: str | Path) -> tuple[float, int]:
@@ -89,26 +116,30 @@ def time_conversions(folder: Path) -> None:
     print_head("LSTM layers", "Hidden", "File MB", "Copy s", "Conversion s", "Peak MB")
     output = folder / "output.onnx"
     for layers, hidden in ((4, 2048), (500, 8), (5000, 8)):
-        model = models.stack("LSTM", hidden, hidden, layers, folder / "stack.onnx")
+        model, _ = models.stack("LSTM", models.normal(1, 1, hidden), hidden, layers, folder / "stack.onnx")
         size = model.stat().st_size
         copy, _ = cost(output, "dd", f"if={model}", f"of={output}", f"bs={size}")
         print_row(layers, hidden, round(size / 1e6), copy, *cost(output, PROGRAM, model, output))
 
 
 def main() -> None:
+    tables: dict[str, Callable[[Path], list[Timing] | None]] = {
+        "models": time_whole_models,
+        "layers": time_layers,
+        "bidirectional": time_both_directions,
+        "rnn": time_short_rnns,
+        "loops": time_loops,
+        "conversion": time_conversions,
+    }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--only", choices=["layers", "loops", "conversion"])
+    parser.add_argument("--only", choices=list(tables))
     parser.add_argument("--chart", type=Path, help="draw the layers' table to this .svg file")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.only in (None, "layers"):
-            timings = time_layers(Path(folder))
-            if arguments.chart:
+        for name in [arguments.only] if arguments.only else tables:
+            timings = tables[name](Path(folder))
+            if timings and arguments.chart:
                 draw(timings, arguments.chart)
-        if arguments.only in (None, "loops"):
-            time_loops(Path(folder))
-        if arguments.only in (None, "conversion"):
-            time_conversions(Path(folder))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import re
+import subprocess
 import sys
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
 from cases import case_of, operator_cases, random_layer
-from installed import PYTHONS, ROOT, Case, Verdict, install, is_installed, judge
+from installed import PROGRAM, PYTHONS, ROOT, Case, Verdict, install, is_installed, judge
 from random_operators import DRAWS, random_operator
 
 OUTCOMES = ("agrees", "listed", "fails", "differs")
@@ -21,6 +24,14 @@ FORMS = {"native": "native", "scan": "Scan", "loop": "Loop", "unrolled": "unroll
 def with_fixed_shapes(case: Case) -> Case:
     flags = [f"--shape={name}={','.join(map(str, array.shape))}" for name, array in case.feeds.items()]
     return dataclasses.replace(case, flags=flags)
+
+
+def as_loop(case: Case) -> Case:
+    """A target that has the layer's operator gets that back."""
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(case.model, path := Path(folder) / "loop.onnx")
+        subprocess.run([PROGRAM, path, path, "--to=loop"], check=True, capture_output=True)
+        return dataclasses.replace(case, model=onnx.load(path))
 
 
 def judge_as_a_user_would(cases: list[Case], runtime: str, target: str) -> list[tuple[Verdict, bool]]:
@@ -39,6 +50,7 @@ def sweep(runtimes: list[str], target: str | None, layers: range, operators: ran
     """Returns whether no runtime gave another result in silence."""
     groups = {
         "layers": [random_layer(seed) for seed in layers],
+        "Loops": [as_loop(random_layer(seed)) for seed in layers[::2]],
         "operators": [random_operator(op, seed) for op in DRAWS for seed in operators],
         "ONNX's": list(operator_cases()) if onnx_cases else [],
     }

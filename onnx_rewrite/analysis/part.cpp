@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
@@ -16,14 +17,15 @@ bool is_same_size(const Size& a, const Size& b) { return a == b && a != kUnknown
 
 /// Whether the indices are `length` - 1 down to 0.
 bool count_down_from(const Size& length, const std::string& indices, Scope& scope) {
-  const Fact fact = scope.fact(indices);
-  if (fact.rank() != 1 || !is_same_size(fact.dim(0), length)) return false;
   if (const std::optional<Tensor> list = scope.constant(indices)) {
-    return to_ints(list->slice(0, list->size() - 1, list->size(), -1)) == first_numbers(list->size());
+    return list->rank() == 1 && list->size() == length &&
+           to_ints(list->slice(0, list->size() - 1, list->size(), -1)) == first_numbers(list->size());
   }
   const NodeProto* node = scope.producer(indices);
-  return node != nullptr && is_op(*node, "Sub") && counts_up_from_zero(input_of(*node, 1), scope) &&
-         is_same_size(scope.fact(input_of(*node, 0)).only_element(), length - 1);
+  if (node == nullptr || !is_op(*node, "Sub") || scope.fact(indices).rank() != 1) return false;
+  return is_same_size(length_of_count(input_of(*node, 1), scope).value_or(kUnknown), length) &&
+         is_same_size(scope.fact(input_of(*node, 0)).only_element(), length - 1) &&
+         !scope.rests_on_a_shared_name(length);
 }
 
 /// Takes a part of a node's output one step back. Each rule rewrites the axes, and returns whether it applies.
@@ -45,7 +47,7 @@ class StepBack {
 
  private:
   bool apply_rule() {
-    if (only_reshapes(node_)) return reshape();
+    if (only_reshapes(node_)) return !hides_sizes(node_, scope_) && reshape();
     if (is_op(node_, "Transpose")) return transpose();
     if (is_any_op(node_, {"Expand", "Tile"})) return repeat();
     if (is_op(node_, "Slice")) return slice();
@@ -98,7 +100,7 @@ class StepBack {
       const int64_t given = slice.axis.if_known().value_or(rank);
       if (given < -rank || given >= rank || slice.runtimes_disagree()) return false;
       const int64_t axis = checked_axis(given, rank);
-      if (slice.takes_all(before_[axis])) return true;
+      if (slice.takes_all(before_[axis])) return !scope_.rests_on_a_shared_name(slice.end);
       if (slice.reverses_all()) return reverse(axis);
       const std::optional<AxisSlice::Range> range = slice.range(before_[axis]);
       if (range && range->step == -1 && range->count == before_[axis]) return reverse(axis);
@@ -221,22 +223,29 @@ std::vector<Part> history_of(const Part& part, Scope& scope) {
   return history;
 }
 
-bool counts_up_from_zero(const std::string& name, Scope& scope) {
+std::optional<Size> length_of_count(const std::string& name, Scope& scope) {
   const Fact fact = scope.fact(name);
-  if (fact.rank() != 1 || is_floating(fact.type)) return false;
-  if (const std::optional<Tensor> list = scope.constant(name)) return to_ints(*list) == first_numbers(list->size());
+  const auto length_if = [](bool counts, const Fact& list) {
+    return counts ? std::optional(list.dim(0)) : std::nullopt;
+  };
+  if (fact.rank() != 1 || is_floating(fact.type)) return std::nullopt;
+  if (const std::optional<Tensor> list = scope.constant(name)) {
+    return length_if(to_ints(*list) == first_numbers(list->size()), fact);
+  }
   const NodeProto* node = scope.producer(name);
   if (node != nullptr && is_op(*node, "Range")) {
-    return scope.fact(input_of(*node, 0)).only_element() == 0 && scope.fact(input_of(*node, 2)).only_element() == 1;
+    const auto operand = [&](int index) { return scope.fact(input_of(*node, index)).only_element(); };
+    return length_if(operand(0) == 0 && operand(2) == 1, fact);
   }
   // Before Range: the places of a list of ones.
   for (const char* op_type : {"Squeeze", "NonZero"}) {
-    if (node == nullptr || !is_op(*node, op_type)) return false;
+    if (node == nullptr || !is_op(*node, op_type)) return std::nullopt;
     node = scope.producer(input_of(*node, 0));
   }
-  if (node == nullptr || !is_op(*node, "Expand") || scope.fact(output_of(*node, 0)).rank() != 1) return false;
+  if (node == nullptr || !is_op(*node, "Expand")) return std::nullopt;
+  const Fact ones = scope.fact(output_of(*node, 0));
   const std::optional<Tensor> fill = scope.constant(input_of(*node, 0));
-  return fill && fill->size() == 1 && !all_zero(*fill);
+  return length_if(ones.rank() == 1 && fill && fill->size() == 1 && !all_zero(*fill), ones);
 }
 
 }  // namespace onnx_rewrite

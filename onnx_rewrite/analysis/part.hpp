@@ -49,7 +49,7 @@ std::optional<Part> moved_from(const Part& part, Scope& scope);
 std::vector<Part> history_of(const Part& part, Scope& scope);
 inline Part origin_of(const Part& part, Scope& scope) { return history_of(part, scope).back(); }
 
-/// Whether the value is the list 0, 1, 2 and so on, of any length.
-bool counts_up_from_zero(const std::string& name, Scope& scope);
+/// Nothing unless the value is the list 0, 1, 2 and so on. The length may be unknown.
+std::optional<Size> length_of_count(const std::string& name, Scope& scope);
 
 }  // namespace onnx_rewrite

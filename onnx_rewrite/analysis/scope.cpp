@@ -1,5 +1,7 @@
 #include "onnx_rewrite/analysis/scope.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
@@ -161,6 +163,16 @@ Fact Scope::fact(const std::string& name) {
 bool Scope::runtimes_disagree(const std::string& name) {
   const Entry* entry = find(name);
   return entry != nullptr && entry->fact && entry->fact->runtimes_disagree;
+}
+
+bool Scope::rests_on_a_shared_name(const Size& size) {
+  return trust_.dimension_names && std::ranges::any_of(size.symbols(), [&](const Size& symbol) {
+           int64_t uses = 0;
+           for (const ValueInfoProto& input : editor_.graph().input()) {
+             uses += std::ranges::count(fact(input.name()).shape.value_or(Sizes()), symbol);
+           }
+           return uses > 1;
+         });
 }
 
 const NodeProto* Scope::producer(const std::string& name) {

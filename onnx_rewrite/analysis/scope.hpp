@@ -49,6 +49,9 @@ class Scope {
   Fact fact(const std::string& name);
   /// Of a fact that has been worked out.
   bool runtimes_disagree(const std::string& name);
+  /// Whether several dimensions of the inputs have the name of one of its symbols. Runtimes do not hold them to one
+  /// size.
+  bool rests_on_a_shared_name(const Size& size);
   /// Null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
   /// In this graph, and not in one around it.

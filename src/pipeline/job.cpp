@@ -1,5 +1,7 @@
 #include "src/pipeline/job.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "src/target/target_file.hpp"
@@ -33,6 +35,15 @@ Job::Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
         "out --quantize",
         quote(target->name));
   }
+}
+
+bool Job::prefers_native() const {
+  const auto is_in_target = [&](const char* op_type) { return target->has(op_type); };
+  if (quantizes()) return false;
+  return asks_for_native() ||
+         (!is_form_given() && std::ranges::any_of(std::array{"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM",
+                                                             "com.microsoft:DynamicQuantizeLSTM"},
+                                                  is_in_target));
 }
 
 bool Job::has_integer_products() const {

@@ -37,7 +37,7 @@ struct Job {
   bool converts_loops() const { return options.loops || target || streams() || asks_for_native(); }
   bool asks_for_native() const { return options.to == Form::native; }
   /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
-  bool prefers_native() const { return (asks_for_native() || !is_form_given()) && !quantizes(); }
+  bool prefers_native() const;
   bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
   bool lowers_opset() const { return final_opset < editor.opset(); }
   /// Whether `form` is the user's choice, and not the target's.

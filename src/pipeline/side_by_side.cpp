@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/declarations.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/emit/native/bidirectional.hpp"
 #include "src/import/import_scan.hpp"
@@ -96,6 +97,8 @@ void merge_side_by_side(Job& job) {
   const auto scans = [&](const Siblings& nodes, Graph& graph) { return merge_scans(nodes, graph, job); };
   if (job.has_new_layers) join_new_nodes(is_layer, directions, job);
   if (job.form == Form::scan) join_new_nodes([](const NodeProto& node) { return is_op(node, "Scan"); }, scans, job);
+  // A reversal is then a Gather that goes by a Shape, into which ONNX Runtime folds what value_info declares.
+  if (job.has_merged_nodes && job.editor.opset() < 10) clear_unconfirmed_sizes(job.editor);
 }
 
 }  // namespace scanify

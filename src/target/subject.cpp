@@ -34,6 +34,7 @@ bool Subject::is_used() const {
 bool Subject::equals(const std::string& text) const {
   const AttributeProto* value = given_ != nullptr || !attribute_.value ? given_ : &*attribute_.value;
   if (value == nullptr) return false;
+  if (value->type() == AttributeProto::STRINGS) return std::ranges::count(value->strings(), text) > 0;
   return value->type() == AttributeProto::INT ? std::to_string(value->i()) == text : value->s() == text;
 }
 

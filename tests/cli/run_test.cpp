@@ -34,9 +34,10 @@ struct Shell {
 TEST_CASE("the summary lists each node and then the file") {
   Shell shell;
   CHECK(shell({shell.stacked, shell.result, "--keep", "/rnn/LSTM_1"}) == 0);
-  CHECK_SAYS(shell.out, "/rnn/LSTM    LSTM  bidirectional  hidden 16  -> 2 Scans\n");
-  CHECK_SAYS(shell.out, "stays: --keep names it\n93 nodes: 11 Add, 2 Concat, ");
-  CHECK_SAYS(shell.out, " Unsqueeze\nwrote " + shell.result);
+  CHECK_SAYS(shell.out, "/rnn/LSTM    LSTM  bidirectional  hidden 16  -> Scan, merged\n");
+  CHECK_SAYS(shell.out, "stays: --keep names it\n77 nodes: 5 Add, 5 Concat, ");
+  CHECK_SAYS(shell.out, " Unsqueeze\nin ONNX Runtime these Scans are slower");
+  CHECK_SAYS(shell.out, "the fastest form\nwrote " + shell.result);
   CHECK(shell({shell.stacked, shell.result, "--quiet"}) == 0);
   CHECK((shell.out + shell.err).empty());
 }
@@ -117,12 +118,15 @@ TEST_CASE("the report has its documented fields") {
                shell.report}) == 0);
   nlohmann::json expected = nlohmann::json::parse(R"({
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
-               "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": ""}],
+               "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": "",
+               "native_op": "", "merged": false}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
     "warnings": [], "verification": null, "unsupported": {}, "stream": null})");
-  expected["operators"] =
-      unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report.operators;
+  const Report report =
+      unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report;
+  expected["operators"] = report.operators;
+  expected["hints"] = {report.hints.at(0)};
   CHECK(expected["operators"]["Clip"] == 3);
   expected["files"] = {{{"path", shell.result}, {"bytes", std::filesystem::file_size(shell.result)}}};
   CHECK(shell.read_report().dump() == expected.dump());
@@ -154,7 +158,7 @@ TEST_CASE("an explicit form overrides the target's choice, even the default one"
   CHECK(shell({shell.stacked, shell.result, "--target=openvino"}) == 0);
   CHECK_SAYS(shell.out, "stays: the target runs it");
   CHECK(shell({shell.stacked, shell.result, "--target=openvino", "--to=scan"}) == 0);
-  CHECK_SAYS(shell.out, "-> 2 Scans");
+  CHECK_SAYS(shell.out, "-> Scan, merged");
   CHECK(shell({shell.stacked, shell.result, "--target=openvino", "--to=loop"}) == 0);
   CHECK_SAYS(shell.out, "-> 2 Loops");
 }

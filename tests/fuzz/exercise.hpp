@@ -20,6 +20,7 @@ inline void exercise(const std::string& bytes) {
       {.to = Form::loop, .opset = 9, .loops = true, .simplify = true},
       {.target = "opencv4"},
       {.target = "tract"},
+      {.to = Form::native},
       {.stream = {"T"}},
       {.stream = {"X=0"}}};
   for (const Options& options : forms) {

@@ -10,6 +10,9 @@ cd "$work"
 cp "$root/test_models/lstm_stacked.onnx" in.onnx
 cp -r "$root/examples/cmake" example
 
+# Two of the ways compile everything again. Optimizing would take most of their time, and show nothing more.
+quick="-O0 -DNDEBUG"
+
 # converts WAY COMMAND...: the command must write out.onnx.
 converts() {
   rm -f out.onnx
@@ -28,7 +31,7 @@ needs_no_conda() {
 }
 
 build_example() {
-  cmake -S example -B "$1" -DCMAKE_BUILD_TYPE=Release "${@:2}" >/dev/null
+  cmake -S example -B "$1" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="$quick" "${@:2}" >/dev/null
   cmake --build "$1" --target convert-example >/dev/null
 }
 
@@ -65,5 +68,6 @@ converts "the wheel, beside onnx and onnxruntime" wheel/bin/python -c "$with_onn
 converts "the wheel, imported before them" wheel/bin/python -c "import onnx_scanify; $with_onnx"
 
 python -m venv --system-site-packages source
-source/bin/pip install --quiet --no-index --no-build-isolation "git+file://$root@$commit"
+source/bin/pip install --quiet --no-index --no-build-isolation \
+  --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE="$quick" "git+file://$root@$commit"
 converts "pip install from git" source/bin/python -c "$with_onnx"

@@ -37,7 +37,8 @@ TEST_CASE("only the functions that hold a recurrent node are inlined") {
     plus (p, q) => (s) { s = Add (p, q) })",
                                     weights("GRU", 3, 4));
   const Converted result = agreeing(model, {{"X", normal({5, 2, 3})}});
-  CHECK(count(result.model, "Scan") == 2);
+  CHECK(count(result.model, "GRU") == 0);
+  CHECK(result.report.nodes.size() == 2);
   REQUIRE(result.model.functions_size() == 1);
   CHECK(result.model.functions(0).SerializeAsString() == model.functions(2).SerializeAsString());
   CHECK(unchecked(model, {.keep = {"GRU"}}).model.functions_size() == 3);

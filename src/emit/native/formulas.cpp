@@ -45,6 +45,15 @@ const NodeProto* Formulas::first_foreign_node() {
   return nullptr;
 }
 
+bool Formulas::activates_a_bare_input() const {
+  return std::ranges::any_of(meanings_, [&](const Meaning& meaning) {
+    const auto* activated = std::get_if<Activated>(&meaning);
+    return activated != nullptr && std::ranges::any_of(activated->sum.variables(), [&](Variable term) {
+             return as<Outer>(term) != nullptr && as<Outer>(term)->part.runs_in(kTime);
+           });
+  });
+}
+
 Polynomial Formulas::of(const Part& part) {
   if (const auto found = known_.find(part); found != known_.end()) return found->second;
   if (depth_ > kDeepest || known_.size() > kMostParts) return variable(Foreign{part});
@@ -130,7 +139,8 @@ Formulas::Result Formulas::choice(const NodeProto& node, const Part& part) {
 Formulas::Result Formulas::converted(const NodeProto& node, const Part& part) {
   const Result source = operand(node, 0, part);
   if (!source) return std::nullopt;
-  const bool keeps_type = body_.fact(input_of(node, 0)).type == body_.fact(part.name).type;
+  const Type type = body_.fact(part.name).type;
+  const bool keeps_type = type != Type::unknown && body_.fact(input_of(node, 0)).type == type;
   return keeps_type || *source * *source == *source ? source : std::nullopt;
 }
 

@@ -77,6 +77,8 @@ class Formulas {
   }
   /// The first node of the body that could not be put as algebra, if any.
   const NodeProto* first_foreign_node();
+  /// Whether an input is added to what an activation gets, with no product by weights.
+  bool activates_a_bare_input() const;
 
  private:
   using Result = std::optional<Polynomial>;

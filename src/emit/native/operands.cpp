@@ -102,7 +102,8 @@ class OperandWriter {
   /// Zeros stay where the batch is in doubt, since the operator then compares it with the input's.
   Value initial_state(size_t state, const Value& x) {
     const Part& part = cell_.initial_states[state];
-    if (cell_.batch == f_.fact(x).dim(1) && is_zeros(part.name, f_.scope())) return {};
+    const bool has_batch_of_x = cell_.batch == f_.fact(x).dim(1) && !f_.scope().rests_on_a_shared_name(cell_.batch);
+    if (has_batch_of_x && is_zeros(part.name, f_.scope())) return {};
     return f_.named("initial_" + state_name(state), take(part, {kTime, kBatch, kColumns}, f_));
   }
 

@@ -15,7 +15,7 @@ Order order_of(const Part& part) { return part.is_reversed_in(kTime) ? Order::ba
 std::optional<Order> order_of_step_numbers(const Part& part, Scope& scope) {
   const std::vector<Part> history = history_of(part, scope);
   for (const Part& each : history) {
-    if (each.runs_in(kTime) && counts_up_from_zero(each.name, scope)) return order_of(each);
+    if (each.runs_in(kTime) && length_of_count(each.name, scope).has_value()) return order_of(each);
   }
   const Part& origin = history.back();
   const NodeProto* cast = scope.producer(origin.name);
@@ -44,9 +44,10 @@ std::optional<Order> rising_order(const Part& part, Scope& scope) {
 
 }  // namespace
 
-std::optional<Order> order_with_padding_last(const Part& mask, Scope& scope) {
+std::optional<Order> order_with_padding_last(const Part& mask, const Size& steps, Scope& scope) {
   const Part origin = origin_of(mask, scope);
-  if (!origin.runs_in(kTime) || origin.runs_in(kColumns)) return std::nullopt;
+  if (origin.runs_in(kColumns)) return std::nullopt;
+  if (!origin.runs_in(kTime)) return steps == 1 ? std::optional(Order::forward) : std::nullopt;
   if (const std::optional<Tensor> constant = scope.constant(origin.name)) {
     return never_rises(*constant, origin) ? std::optional(order_of(origin)) : std::nullopt;
   }

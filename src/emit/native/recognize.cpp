@@ -58,6 +58,10 @@ struct StateRows {
   }
 };
 
+Declined mask_is_no_prefix() {
+  return decline("its mask may leave out other steps than the last ones, which sequence_lens cannot");
+}
+
 class Recognizer {
  public:
   Recognizer(const Scan& scan, Formulas& formulas, int64_t batch_from_end)
@@ -94,6 +98,12 @@ class Recognizer {
     if (const NodeProto* node = formulas_.first_foreign_node()) {
       return decline("no RNN, GRU or LSTM has the {} of its step", printable(node->op_type()));
     }
+    if (formulas_.activates_a_bare_input())
+      return decline("no product with weights was found between an input and a gate");
+    const auto has_mask = [](const StateRows& rows) {
+      return !rows.mask && std::ranges::any_of(rows.next.variables(), &Variable::is_zero_or_one);
+    };
+    if (std::ranges::any_of(rows_, has_mask)) return mask_is_no_prefix();
     return decline("its state {} does not follow the equations of an RNN, a GRU or an LSTM", quote(state.outer.name));
   }
 
@@ -180,8 +190,8 @@ class Recognizer {
     cell.is_backward = origin_of(cell.inputs.begin()->first, scope_).is_reversed_in(kTime);
     if (!mask) return std::nullopt;
     cell.mask = formulas_.as<Outer>(*mask)->part;
-    const std::optional<Order> order = order_with_padding_last(*cell.mask, scope_);
-    if (!order) return decline("its mask may leave out other steps than the last ones, which sequence_lens cannot");
+    const std::optional<Order> order = order_with_padding_last(*cell.mask, scan_.steps, scope_);
+    if (!order) return mask_is_no_prefix();
     cell.is_backward = order == Order::backward;
     return std::nullopt;
   }

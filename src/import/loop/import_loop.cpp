@@ -110,7 +110,7 @@ class LoopImporter {
     }
     if (const Obstacle obstacle = prove_step_count(control_, scan_.steps, counters, body)) return *obstacle;
     if (const Obstacle obstacle = prove_shapes(body)) return *obstacle;
-    if (rests_on_a_shared_name(scan_.steps)) bounds_to_check_ = symbolic_bounds(control_, body);
+    if (body.rests_on_a_shared_name(scan_.steps)) bounds_to_check_ = symbolic_bounds(control_, body);
     return walks;
   }
 
@@ -134,18 +134,6 @@ class LoopImporter {
     return prove_lists_stack(lists_, scan_, body);
   }
 
-  /// Whether several dimensions of the inputs have the name of one of its symbols. Runtimes do not hold them to one
-  /// size.
-  bool rests_on_a_shared_name(const Size& size) {
-    return std::ranges::any_of(size.symbols(), [&](const Size& symbol) {
-      int64_t uses = 0;
-      for (const ValueInfoProto& input : f_.editor().graph().input()) {
-        uses += std::ranges::count(f_.scope().fact(input.name()).shape.value_or(Sizes()), symbol);
-      }
-      return uses > 1;
-    });
-  }
-
   /// `length` is the number of steps, as a list of one.
   OrDeclined<Scan> finished(const Value& length) {
     for (Scan::ScannedTensor& input : scan_.inputs) {
@@ -154,17 +142,20 @@ class LoopImporter {
       const Value numbers = f_.count_to(length);
       input.whole = f_.name_of(input.fact.shape == Sizes() ? numbers : f_.unsqueeze(numbers, {1}));
     }
+    if (const Obstacle obstacle = check_bounds_at_run_time()) return *obstacle;
     merge_slices(scan_, f_);
     hoist_projections(scan_, f_);
     give_body_its_constants(scan_, f_);
-    if (const Obstacle obstacle = check_bounds_at_run_time()) return *obstacle;
     for (NodeProto& list : lists_) f_.add(std::move(list));
     return std::move(scan_);
   }
 
   /// Makes it an error to feed a length that the Loop would not have run to its end. A Scan compares its own inputs.
   Obstacle check_bounds_at_run_time() {
-    Scan::ScannedTensor& input = scan_.inputs[0];
+    // Any input would do, but behind the check a mask could no longer be seen to be one of lengths.
+    const auto features =
+        std::ranges::find_if(scan_.inputs, [](const auto& each) { return is_floating(each.fact.type); });
+    Scan::ScannedTensor& input = features != scan_.inputs.end() ? *features : scan_.inputs[0];
     for (const std::string& bound : bounds_to_check_) {
       if (f_.scope().fact(bound).type == Type::unknown) return decline("it works out its bound anew at each step");
       const Value whole = f_.value(input.whole);

@@ -15,8 +15,9 @@ namespace {
 /// Each step reads the weights of all the Scans, and they should stay in the second-level cache.
 constexpr int64_t kMostWeightsInAll = int64_t{2} * 4 * 128 * 128;
 constexpr int64_t kMostScans = 8;
-/// A batched MatMul packs its matrices anew at each step, unless it has one row.
-constexpr int64_t kMostWeightsForSeveralRows = int64_t{4} * 64 * 64;
+/// A batched MatMul packs its matrices anew at each step, unless it has one row. A free batch is taken to be small.
+constexpr int64_t kMostWeightsForFreeBatch = int64_t{4} * 64 * 64;
+constexpr int64_t kMostWeightsForSeveralRows = int64_t{4} * 32 * 32;
 /// With a larger state, the copies that Concat and Split make cost more than the nodes that are saved.
 constexpr int64_t kLargestStackedState = 256;
 /// Stacking takes a fused Gemm apart into three nodes, and an RNN has little else.
@@ -31,11 +32,13 @@ Size weights_in_body(const Scan& scan, Scope& outer) {
   return count;
 }
 
-bool gains_from_stacking(const Scan& scan, Scope& outer) {
-  const Sizes state = scan.states[0].fact.shape.value_or(Sizes());
-  if (scan.body.size() < kFewestStackedNodes || product_of(state).if_known() > kLargestStackedState) return false;
-  const bool has_one_row = product_of(state) == state.back();
-  return has_one_row || weights_in_body(scan, outer).number() <= kMostWeightsForSeveralRows;
+bool has_few_nodes(const Scan& scan) { return scan.body.size() < kFewestStackedNodes; }
+
+bool gains_from_stacking(const Fact& state, int64_t weights) {
+  const Size elements = product_of(state.shape.value_or(Sizes()));
+  if (elements.if_known() > kLargestStackedState) return false;
+  const bool has_one_row = elements == state.dim(-1);
+  return has_one_row || weights <= (is_known(elements) ? kMostWeightsForSeveralRows : kMostWeightsForFreeBatch);
 }
 
 /// It saves only what the runtime spends on a step itself.
@@ -55,11 +58,13 @@ Scan with_all_the_bodies(std::vector<Scan> scans) {
 size_t most_to_merge(const Scan& scan, Scope& outer) {
   const int64_t weights = weights_in_body(scan, outer).if_known().value_or(kMostWeightsInAll);
   // For one step, joining the inputs costs more than it saves.
-  return scan.steps == 1 ? 1 : std::clamp<int64_t>(kMostWeightsInAll / std::max<int64_t>(weights, 1), 1, kMostScans);
+  if (scan.steps == 1 || scan.states.empty()) return 1;
+  if (!has_few_nodes(scan) && !gains_from_stacking(scan.states[0].fact, weights)) return 1;
+  return std::clamp<int64_t>(kMostWeightsInAll / std::max<int64_t>(weights, 1), 1, kMostScans);
 }
 
 Scan merged(std::vector<Scan> scans, NodeFactory& outer) {
-  if (!gains_from_stacking(scans[0], outer.scope())) return with_all_the_bodies(std::move(scans));
+  if (has_few_nodes(scans[0])) return with_all_the_bodies(std::move(scans));
   for (Scan& scan : scans) {
     join_products(scan, outer);
     run_forward_along_first_axis(scan, outer);
