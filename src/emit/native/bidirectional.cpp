@@ -81,9 +81,12 @@ std::optional<Patch> as_one_node(const NodeProto& forward, const NodeProto& back
   if (obstacle_to(node, read, why_not, f)) return std::nullopt;
   f.add(node);
   for (const int at : read) {
-    const Values halves = f.split(f.value(node.output(at)), at == 0 ? 1 : 0, 2);
-    f.bind(halves[0], output_of(forward, at));
-    f.bind(halves[1], output_of(backward, at));
+    // No Split: on Y, OpenVINO 2026.2 does that in place, and corrupts its memory.
+    const auto half = [&](int64_t which) {
+      return f.gather(f.value(node.output(at)), f.ints({which}), at == 0 ? 1 : 0);
+    };
+    f.bind(half(0), output_of(forward, at));
+    f.bind(half(1), output_of(backward, at));
   }
   return f.take_patch();
 }
