@@ -39,6 +39,7 @@ struct Job {
   /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
   bool prefers_native() const;
   bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
+  bool is_for_onnxruntime() const { return !target || target->name == "onnxruntime"; }
   bool lowers_opset() const { return final_opset < editor.opset(); }
   /// Whether `form` is the user's choice, and not the target's.
   bool is_form_given() const {

@@ -46,9 +46,9 @@ Recurrent lstm(const std::string& step) {
 Converted check_becomes(const std::string& op, const Recurrent& cell) {
   INFO(cell.step);
   Converted result = agreeing(cell.model(), cell.feeds(), kNative);
-  INFO(result.report.nodes[0].reason);
-  CHECK(result.report.nodes[0].outcome == Outcome::native);
-  CHECK(result.report.nodes[0].native_op == op);
+  INFO(result.report.nodes.back().reason);
+  CHECK(result.report.nodes.back().outcome == Outcome::native);
+  CHECK(result.report.nodes.back().native_op == op);
   CHECK(count(result.model, op) == 1);
   CHECK(count(result.model, "Scan") + count(result.model, "Loop") == 0);
   return result;
@@ -108,6 +108,63 @@ TEST_CASE("a hard sigmoid that is spelled as a Clip is one") {
   check_becomes("LSTM", lstm(kLstmSums + gates));
 }
 
+TEST_CASE("so is one that is spelled with Min and Max, or with a product by a sixth") {
+  const std::string numbers = R"(low = Constant <value_float = 0.0> () six = Constant <value_float = 6.0> ()
+    sixth = Constant <value_float = 0.16666667> () p = MatMul (x, W) s = Gemm (h, R, p) )";
+  for (const char* clip : {"under = Min (s, one) h2 = Max (under, low)", "over = Max (s, low) h2 = Min (over, one)",
+                           "cut = Clip (s, low, six) h2 = Mul (cut, sixth)"}) {
+    check_becomes("RNN", {.step = numbers + clip});
+  }
+  check_stays({.step = numbers + "under = Min (s, low) h2 = Max (under, one)"}, "Max");
+}
+
+TEST_CASE("what a step does to its input alone goes before the layer") {
+  for (const char* input :
+       {"x2 = Relu (x)", "x2 = Add (x, x)", "positive = Less (x, one) x2 = Cast <to = 1> (positive)"}) {
+    check_becomes("RNN", {.step = std::string(input) + " p = MatMul (x2, W) s = Gemm (h, R, p) h2 = Tanh (s)",
+                          .is_loop = chance(0.5)});
+  }
+}
+
+TEST_CASE("a Loop around one step of an LSTM node is that LSTM") {
+  check_becomes("LSTM", lstm(R"(x3 = Unsqueeze (x, at0) h3 = Unsqueeze (h, at0) c3 = Unsqueeze (c, at0)
+    W3 = Unsqueeze (Wt, at0) R3 = Unsqueeze (Rt, at0) _, h4, c4 = LSTM <hidden_size = 4> (x3, W3, R3, _, _, h3, c3)
+    h2 = Squeeze (h4, at0) c2 = Squeeze (c4, at0))"));
+}
+
+TEST_CASE("a Loop of no steps keeps its states as a layer, and a GRU warns that it cannot run so") {
+  for (Recurrent cell : {lstm(kLstmSums + kLstmGates), Recurrent{.step = kRnn + "h2 = Identity (fresh)"}}) {
+    cell.is_loop = true;
+    NamedTensors feeds = cell.feeds();
+    feeds.insert_or_assign("X", normal({0, 3, 3}));
+    const Converted result = checked(cell.model(), kNative);
+    CHECK(result.warnings().empty());
+    if (has_runtime()) check_close(run(result.model, feeds), {{"last_h", feeds.at("h0")}});
+  }
+  const ModelProto loop = checked(plain_layer("GRU"), {.to = Form::loop}).model;
+  CHECK_SAYS(checked(loop, kNative).warnings(), "no empty sequence");
+}
+
+TEST_CASE("opposite Scans become one node only if their inputs are the same") {
+  const auto layers = [](const std::string& backward_shape) {
+    const std::string body = R"(body = b (float[N,4] h, float[N,3] x) => (float[N,4] h2) {
+      p = MatMul (x, W) s = Gemm (h, R, p) h2 = Tanh (s) }>)";
+    const ModelProto model = model_of(fmt::format(R"(g (float[5,1,3] X) => (float[A,4] ahead, float[C,4] back) {{
+          xf = Expand (X, two) xb = Expand (X, {0}) ahead = Scan (start_two, xf) <num_scan_inputs = 1, {1}
+          back = Scan (start_{0}, xb) <num_scan_inputs = 1, scan_input_directions = [1], {1} }})",
+                                                  backward_shape, body),
+                                      {{"W", normal({3, 4})},
+                                       {"R", normal({4, 4})},
+                                       {"two", int_list({5, 2, 3})},
+                                       {"three", int_list({5, 3, 3})},
+                                       {"start_two", normal({2, 4}, 0.1)},
+                                       {"start_three", normal({3, 4}, 0.1)}});
+    return count(agreeing(model, {{"X", normal({5, 1, 3})}}, kNative).model, "RNN");
+  };
+  CHECK(layers("two") == 1);
+  CHECK(layers("three") == 2);
+}
+
 TEST_CASE("what only resembles an LSTM stays a Scan, with the reason") {
   const auto with = [](const std::string& from, const std::string& to) {
     return lstm(replaced(kLstmSums + kLstmGates, from, to));
@@ -141,7 +198,7 @@ TEST_CASE("what only resembles an LSTM stays a Scan, with the reason") {
 }
 
 TEST_CASE("no weights are made up for a gate that lacks them") {
-  check_stays({.step = "p = MatMul (x, W) h2 = Tanh (p)"}, "both the input and the state");
+  check_stays({.step = "s = Gemm (h, R, B) h2 = Tanh (s)"}, "both the input and the state");
   check_stays({.step = "first = Slice (x, at0, columns, columns) sums = Gemm (h, R, first) h2 = Tanh (sums)"},
               "no product with weights");
 }
@@ -170,6 +227,26 @@ TEST_CASE("a mask that is proved a prefix becomes sequence_lens") {
     cell.mask = kPrefix + one_of<std::string>({"M = Less (times, ends)", "M = GreaterOrEqual (ends, times)"});
     CHECK(!input_of(first(check_becomes("RNN", cell).model, "RNN"), 4).empty());
   }
+}
+
+TEST_CASE("so does a mask of the padding, a constant one, and one that the step works out") {
+  check_becomes("RNN",
+                {.step = kRnn + "h2 = Where (m, h, fresh)", .mask = kPrefix + "M = GreaterOrEqual (times, ends)"});
+  check_becomes("RNN", {.step = kRnn + "h2 = Where (m, fresh, h)",
+                        .mask = kPrefix + "padding = Less (ends, times) M = Not (padding)"});
+  check_becomes("RNN",
+                {.step = kRnn + "goes = Greater (lengths, t) m2 = Unsqueeze (goes, columns) h2 = Where (m2, fresh, h)",
+                 .is_loop = true,
+                 .mask = kPrefix + "M = Less (times, ends)"});
+  const ModelProto model = model_of(
+      R"(g (float[3,2,3] X, float[2,4] h0) => (float[2,4] last) { wide = Expand (stored, sizes)
+        last = Scan (h0, X, wide) <num_scan_inputs = 2, body = b (float[2,4] h, float[2,3] x, bool[2,4] m) => (float[2,4] h2) {
+          p = MatMul (x, W) s = Gemm (h, R, p) fresh = Tanh (s) h2 = Where (m, fresh, h) }> })",
+      {{"W", normal({3, 4})},
+       {"R", normal({4, 4})},
+       {"sizes", int_list({3, 2, 4})},
+       {"stored", cast(int_tensor({1, 1, 1, 0, 0, 0}, {3, 2, 1}), Type::boolean)}});
+  CHECK(count(agreeing(model, {{"X", normal({3, 2, 3})}, {"h0", normal({2, 4})}}, kNative).model, "RNN") == 1);
 }
 
 TEST_CASE("any other mask keeps the Scan") {

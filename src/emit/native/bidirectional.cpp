@@ -8,6 +8,14 @@
 namespace scanify::native {
 namespace {
 
+/// Equal for two values that hold the same.
+struct Source {
+  Part origin;
+  Ints repeats;  // The sizes of the axes that the origin lacks.
+
+  auto operator<=>(const Source&) const = default;
+};
+
 /// What must be equal in two directions.
 struct Common {
   std::string op_type;
@@ -15,26 +23,36 @@ struct Common {
   std::optional<float> clip;
   bool input_forget = false;
   bool linear_before_reset = false;
-  std::vector<Part> x;
-  std::vector<Part> mask;
+  std::vector<Source> x;
+  Source mask;
 
   auto operator<=>(const Common&) const = default;
 };
 
-/// Equal for two values that hold the same.
-std::vector<Part> sources_of(const std::string& name, Scope& scope) {
+Source source_of(const std::string& name, Scope& scope) {
   const std::optional<Part> whole = whole_of(name, scope);
   if (!whole) return {{name}};
-  const Part origin = origin_of(*whole, scope);
-  const NodeProto* node = scope.producer(origin.name);
-  // X is a Concat if the Scan had several inputs.
-  if (origin != *whole || node == nullptr || !is_op(*node, "Concat") || int_attribute(*node, "axis", 0) != 2) {
-    return {origin};
+  Source source{origin_of(*whole, scope)};
+  for (int axis = 0; axis < std::ssize(whole->axes); ++axis) {
+    if (source.origin.runs_in(axis)) continue;
+    const Size size = scope.fact(name).dim(axis);
+    if (!is_known(size)) return {*whole};
+    source.repeats.push_back(size.number());
   }
-  std::vector<Part> sources;
-  for (const std::string& operand : node->input()) {
-    sources.push_back(origin_of(whole_of(operand, scope).value_or(Part{operand}), scope));
+  return source;
+}
+
+/// X is a Concat if the Scan had several inputs.
+std::vector<Source> sources_of(const std::string& x, Scope& scope) {
+  const Source whole = source_of(x, scope);
+  const NodeProto* node = scope.producer(whole.origin.name);
+  const bool is_concat = node != nullptr && is_op(*node, "Concat") && int_attribute(*node, "axis", 0) == 2;
+  if (!is_concat || whole.origin != whole_of(whole.origin.name, scope) ||
+      scope.fact(whole.origin.name).shape != scope.fact(x).shape) {
+    return {whole};
   }
+  std::vector<Source> sources;
+  for (const std::string& operand : node->input()) sources.push_back(source_of(operand, scope));
   return sources;
 }
 
@@ -103,7 +121,7 @@ std::vector<Joined> join_directions(const Siblings& layers, Graph& graph, const 
                         layer.input_forget,
                         layer.linear_before_reset,
                         sources_of(layer.x, graph),
-                        sources_of(mask_behind(layer.lengths, graph), graph)};
+                        source_of(mask_behind(layer.lengths, graph), graph)};
     forward_and_backward[common][layer.is_backward(0) ? 1 : 0].push_back(node);
   }
   std::vector<Joined> joined;

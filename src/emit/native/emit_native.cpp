@@ -6,6 +6,7 @@
 #include "onnx_rewrite/factory/take.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/emit/native/operands.hpp"
+#include "src/emit/native/prepare.hpp"
 #include "src/emit/native/readers.hpp"
 #include "src/target/onnxruntime/operators.hpp"
 
@@ -17,8 +18,8 @@ constexpr int kLengthsInput = 4;
 /// Makes the Scan's results from those of its cells' nodes.
 class ResultWriter {
  public:
-  ResultWriter(const FoundCells& found, const std::vector<NodeProto>& nodes, NodeFactory& f)
-      : found_(found), nodes_(nodes), f_(f) {}
+  ResultWriter(const FoundCells& found, const std::vector<NodeProto>& nodes, Size steps, NodeFactory& f)
+      : found_(found), nodes_(nodes), steps_(std::move(steps)), f_(f) {}
 
   Value last_state(const Layout& layout) {
     Values shares;
@@ -57,13 +58,15 @@ class ResultWriter {
     return take(*part, directions, f_);
   }
 
-  /// [1, N, H]. For a row of no steps the operator gives zeros, and the Scan what it started with.
+  /// [1, N, H]. For a row of no steps the operator gives zeros, and a Loop what it started with.
   Value last(const Share& share) {
     const NodeProto& node = nodes_[share.cell];
     const Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(share.state)));
     const Value lengths = f_.value(input_of(node, kLengthsInput));
-    if (!lengths || !share.start || is_zeros(share.start->name, f_.scope())) return state;
-    const Value has_steps = f_.op("Less", {f_.number(Type::int32, 0), f_.unsqueeze(lengths, {1})});
+    const bool may_have_none = lengths || steps_.if_known().value_or(0) == 0;
+    if (!may_have_none || !share.start || is_zeros(share.start->name, f_.scope())) return state;
+    const Value counts = lengths ? f_.unsqueeze(lengths, {1}) : f_.size(f_.value(node.input(0)), 0);
+    const Value has_steps = f_.cast(counts, Type::boolean);
     return for_onnxruntime::where(has_steps, state, take(*share.start, {kBatch, kColumns}, f_), f_);
   }
 
@@ -73,12 +76,12 @@ class ResultWriter {
     const Value y = f_.value(nodes_[share.cell].output(0));
     if (!cell.mask || !share.start) return y;
     const Value repeated = cell.is_backward ? take(*share.start, {kBatch, kColumns}, f_) : last(share);
-    return for_onnxruntime::where(in_time_order(*cell.mask, cell, {kTime, kInner, kBatch, kColumns}, f_), y, repeated,
-                                  f_);
+    return for_onnxruntime::where(is_real_step(cell, {kTime, kInner, kBatch, kColumns}, f_), y, repeated, f_);
   }
 
   const FoundCells& found_;
   const std::vector<NodeProto>& nodes_;
+  Size steps_;
   NodeFactory& f_;
 };
 
@@ -100,7 +103,9 @@ std::vector<std::set<int>> outputs_read_of_each_cell(const Scan& scan, const Fou
 
 }  // namespace
 
-OrDeclined<std::string> emit_native(Scan& scan, Graph& graph, const WhyNot& why_not, NodeFactory& factory) {
+OrDeclined<std::string> emit_native(Scan scan, Graph& graph, const WhyNot& why_not, NodeFactory& factory) {
+  spell_out_inner_layers(scan, factory);
+  hoist_pointwise_nodes(scan, factory);
   Formulas formulas(scan, factory);
   OrDeclined<FoundCells> found = find_cells(scan, formulas);
   if (!found) return found.declined();
@@ -122,7 +127,7 @@ OrDeclined<std::string> emit_native(Scan& scan, Graph& graph, const WhyNot& why_
   }
   for (const NodeProto& node : nodes) factory.add(node);
 
-  ResultWriter results(*found, nodes, factory);
+  ResultWriter results(*found, nodes, scan.steps, factory);
   for (size_t at = 0; at < scan.states.size(); ++at) {
     if (!scan.states[at].last.empty()) factory.bind(results.last_state(found->states[at]), scan.states[at].last);
   }

@@ -83,10 +83,12 @@ Polynomial Formulas::work_out(const Part& part) {
     if (const std::optional<Part> earlier = moved_from(part, body_)) return of(*earlier);
     Result result;
     if (is_any_op(*node, {"Add", "Div", "Mul", "Neg", "Not", "Sub", "Sum"})) result = arithmetic(*node, part);
-    if (is_any_op(*node, {"Gemm", "MatMul"})) result = product(*node, part);
+    if (is_any_op(*node, {"Gemm", "MatMul"})) result = product(*node, input_of(*node, 0), part);
+    if (is_op(*node, "Reshape")) result = product_of_flattened_rows(*node, part);
     if (is_any_op(*node, {"Cast", "CastLike"})) result = converted(*node, part);
     if (is_op(*node, "Where")) result = choice(*node, part);
-    if (is_inside && !result) result = is_op(*node, "Clip") ? clipped(*node, part) : activated(*node, part);
+    if (is_inside && !result)
+      result = is_any_op(*node, {"Clip", "Max", "Min"}) ? clipped(*node, part) : activated(*node, part);
     if (result && is_small(*result)) return *result;
   }
   return is_inside ? variable(Foreign{part}) : variable(Outer{part}, body_.fact(part.name).type == Type::boolean);
@@ -98,7 +100,10 @@ Formulas::Result Formulas::number_in(const std::string& name) {
   if (!constant || constant->size() == 0) return std::nullopt;
   const std::vector<double> numbers = to_reals(*constant);
   const bool is_uniform = std::ranges::count(numbers, numbers[0]) == std::ssize(numbers);
-  return is_uniform && std::isfinite(numbers[0]) ? Result(numbers[0]) : std::nullopt;
+  if (!is_uniform || !std::isfinite(numbers[0])) return std::nullopt;
+  // Exporters write a division by 6 as a product with the nearest float to a sixth.
+  const bool is_sixth = constant->type() == Type::float32 && numbers[0] == 1.0F / 6;
+  return is_sixth ? 1.0 / 6 : numbers[0];
 }
 
 Formulas::Result Formulas::operand(const NodeProto& node, int index, const Part& result) {
@@ -161,89 +166,29 @@ Formulas::Result Formulas::activated(const NodeProto& node, const Part& part) {
 }
 
 Formulas::Result Formulas::clipped(const NodeProto& node, const Part& part) {
-  const auto bound = [&](int index, const char* name) -> double {
-    const Result number = number_in(input_of(node, index));
-    return number ? number->coefficient({}) : float_attribute(node, name, NAN);
+  const auto bound = [&](const NodeProto& owner, int index, const char* name) -> double {
+    const Result number = number_in(input_of(owner, index));
+    return number ? number->coefficient({}) : float_attribute(owner, name, NAN);
   };
-  const double low = bound(1, "min");
-  const double high = bound(2, "max");
-  const Result sum = operand(node, 0, part);
+  double low = bound(node, 1, "min");
+  double high = bound(node, 2, "max");
+  Result sum = is_op(node, "Clip") ? operand(node, 0, part) : std::nullopt;
+  // TensorFlow clips with a Min and a Max.
+  const NodeProto* inner = body_.producer(input_of(node, 0));
+  const bool is_max = is_op(node, "Max");
+  const std::optional<Part> between = broadcast_part(input_of(node, 0), part.axes, body_);
+  if (!is_op(node, "Clip") && between && inner != nullptr && is_op(*inner, is_max ? "Min" : "Max") &&
+      node.input_size() == 2 && inner->input_size() == 2) {
+    low = bound(is_max ? node : *inner, 1, "min");
+    high = bound(is_max ? *inner : node, 1, "max");
+    sum = operand(*inner, 0, *between);
+  }
   const bool has_limit = high > 0 && high <= std::numeric_limits<float>::max() && static_cast<float>(high) == high;
   if (!sum || !has_limit) return std::nullopt;
   if (low == -high) return variable(Clipped{*sum, static_cast<float>(high)});
   if (low != 0 || high > 6) return std::nullopt;
   // That is how Keras spells its hard sigmoid.
   return Polynomial(variable(Activated{(*sum / high) - 0.5, {"HardSigmoid", 1.0F, 0.5F}})) * high;
-}
-
-Formulas::Result Formulas::product(const NodeProto& node, const Part& part) {
-  std::vector<Part::Axis> result = part.axes;
-  const std::array ranks{body_.fact(input_of(node, 0)).rank(), body_.fact(input_of(node, 1)).rank()};
-  if (ranks[1] == 1) result.emplace_back();
-  if (ranks[0] == 1 && !result.empty()) result.emplace(result.end() - 1);
-  if (result.size() < 2 || !is_floating(body_.fact(part.name).type)) return std::nullopt;
-
-  Size width;
-  const auto factor = [&](int side) {
-    std::vector<Part::Axis> axes = result;
-    axes.end()[-1 - side] = {kInner};
-    const bool is_transposed = int_attribute(node, side == 0 ? "transA" : "transB", 0) != 0;
-    if (is_transposed || (side == 1 && ranks[1] == 1)) std::swap(axes.end()[-1], axes.end()[-2]);
-    const Size inner = body_.fact(input_of(node, side)).dim(axes.back().direction == kInner ? -1 : -2);
-    if (is_known(inner)) width = inner;
-    return broadcast_part(input_of(node, side), axes, body_);
-  };
-  const std::optional<Part> left = factor(0);
-  const std::optional<Part> right = factor(1);
-  if (!left || !right || width.if_known().value_or(0) < 1) return std::nullopt;
-  Result sum = weighted(*left, *right, width.number());
-  if (!sum) sum = weighted(*right, *left, width.number());
-  const Result addend = input_of(node, 2).empty() ? Result(0) : operand(node, 2, part);
-  if (!sum || !addend) return std::nullopt;
-  return (*sum * float_attribute(node, "alpha", 1)) + (*addend * float_attribute(node, "beta", 1));
-}
-
-/// Nothing unless the two have these roles.
-Formulas::Result Formulas::weighted(Part rows, const Part& matrix, int64_t width) {
-  if (varying_.contains(matrix.name) || matrix.runs_in(kTime) || matrix.runs_in(kBatch) || rows.runs_in(kColumns)) {
-    return std::nullopt;
-  }
-  while (varying_.contains(rows.name)) {
-    std::optional<Part> earlier = out_of_the_body(rows);
-    if (!earlier) earlier = moved_from(rows, body_);
-    if (!earlier) break;
-    rows = *earlier;
-  }
-  const bool is_inside = varying_.contains(rows.name);
-  const NodeProto* node = body_.producer(rows.name);
-  if (is_inside && node != nullptr && is_op(*node, "Concat")) return weighted_pieces(*node, rows, matrix, width);
-  for (Part::Axis& axis : rows.axes) axis.direction = axis.direction == kInner ? kColumns : axis.direction;
-  return variable(Weighted{is_inside ? of(rows) : variable(Outer{rows}), matrix, width});
-}
-
-/// Rows that lie side by side each meet their own stretch of the matrix.
-Formulas::Result Formulas::weighted_pieces(const NodeProto& concat, const Part& rows, const Part& matrix,
-                                           int64_t width) {
-  const int64_t axis = checked_axis(int_attribute(concat, "axis", 0), std::ssize(rows.axes));
-  const auto stretch = [&](const Part& part, int64_t start, int64_t count) {
-    std::vector<Part::Axis> axes = part.axes;
-    std::ranges::replace(axes, Part::Axis{kInner}, Part::Axis{kInner, start, count});
-    return part_of(part.name, axes, body_).value_or(part);
-  };
-  if (rows.axes[axis] != Part::Axis{kInner} || std::ranges::count(matrix.axes, Part::Axis{kInner}) == 0) {
-    return std::nullopt;
-  }
-  Polynomial sum;
-  int64_t start = 0;
-  for (const std::string& piece : concat.input()) {
-    const int64_t count = body_.fact(piece).dim(axis).if_known().value_or(0);
-    if (count < 1 || count >= width) return std::nullopt;
-    const Result term = weighted(stretch(rows, start, count), stretch(matrix, start, count), count);
-    if (!term) return std::nullopt;
-    sum = sum + *term;
-    start += count;
-  }
-  return sum;
 }
 
 }  // namespace scanify::native

@@ -93,7 +93,8 @@ class Formulas {
   Result converted(const NodeProto& node, const Part& part);
   Result activated(const NodeProto& node, const Part& part);
   Result clipped(const NodeProto& node, const Part& part);
-  Result product(const NodeProto& node, const Part& part);
+  Result product(const NodeProto& node, const std::string& left_name, const Part& part);
+  Result product_of_flattened_rows(const NodeProto& reshape, const Part& part);
   Result weighted(Part rows, const Part& matrix, int64_t width);
   Result weighted_pieces(const NodeProto& concat, const Part& rows, const Part& matrix, int64_t width);
 

@@ -9,6 +9,10 @@
 namespace scanify::native {
 namespace {
 
+Value in_time_order(const Part& part, const FoundCell& cell, const std::vector<int>& directions, NodeFactory& f) {
+  return take(cell.is_backward ? part.reversed_in(kTime) : part, directions, f);
+}
+
 class OperandWriter {
  public:
   OperandWriter(const FoundCell& cell, const Formulas& formulas, NodeFactory& f)
@@ -17,9 +21,8 @@ class OperandWriter {
   Values run() {
     Values inputs;
     for (const auto& [part, width] : cell_.inputs) {
-      Value input = in_time_order(part, cell_, {kTime, kBatch, kColumns}, f_);
-      if (!part.runs_in(kColumns) && width > 1) input = f_.op("Expand", {input, f_.ints({1, 1, width})});
-      inputs.push_back(input);
+      const Value input = in_time_order(part, cell_, {kTime, kBatch, kColumns}, f_);
+      inputs.push_back(f_.fact(input).type == Type::boolean ? f_.cast(input, type_) : input);
     }
     const Value x = f_.concat(inputs, 2);
     const bool is_lstm = cell_.layer.cell == Cell::lstm;
@@ -94,7 +97,7 @@ class OperandWriter {
 
   Value lengths(const Value& x) {
     if (!cell_.mask) return {};
-    const Value ones = f_.cast(in_time_order(*cell_.mask, cell_, {kTime, kBatch}, f_), Type::int32);
+    const Value ones = f_.cast(is_real_step(cell_, {kTime, kBatch}, f_), Type::int32);
     const Value counts = f_.reduce("ReduceSum", ones, {0}, false);
     return f_.fact(counts).dim(0) == f_.fact(x).dim(1) ? counts : f_.op("Expand", {counts, f_.size(x, 1)});
   }
@@ -116,8 +119,10 @@ class OperandWriter {
 
 }  // namespace
 
-Value in_time_order(const Part& part, const FoundCell& cell, const std::vector<int>& directions, NodeFactory& f) {
-  return take(cell.is_backward ? part.reversed_in(kTime) : part, directions, f);
+Value is_real_step(const FoundCell& cell, const std::vector<int>& directions, NodeFactory& f) {
+  if (!cell.mask) return {};
+  const Value mask = in_time_order(cell.mask->part, cell, directions, f);
+  return cell.mask->marks_padding ? f.op("Not", {mask}) : mask;
 }
 
 Values operands_of(const FoundCell& cell, const Formulas& formulas, NodeFactory& f) {

@@ -51,8 +51,8 @@ bool is_read_only_through_mask(const Scan::ScannedTensor& output, const Layout& 
       if (layout.shares_axis) share[*layout.shares_axis].start = static_cast<int64_t>(place);
       share.insert(share.begin() + checked_axis(output.axis, std::ssize(share) + 1),
                    {.direction = kTime, .is_reversed = source->is_reversed_in(kTime)});
-      const std::optional<Part>& mask = cells[layout.shares[place].cell].mask;
-      if (part_of(output.whole, share, graph) == *source) return mask && origin_of(*mask, graph) == used_mask;
+      const std::optional<Mask>& mask = cells[layout.shares[place].cell].mask;
+      if (part_of(output.whole, share, graph) == *source) return mask == Mask{used_mask};
     }
     return false;
   };

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/emit/native/prefix.hpp"
 
 namespace scanify::native {
 namespace {
@@ -48,13 +47,22 @@ struct StateRows {
   Polynomial old;
   Polynomial next;
   std::optional<Variable> mask;
+  Polynomial is_real_step = 1;  // The mask, or 1 minus it.
   std::optional<Share> share;
 
   /// For a step that is no padding.
-  Update update() const { return {old, mask ? next.with(*mask, 1) : next}; }
+  Update update() const { return {old, mask ? next.with(*mask, is_real_step == *mask ? 1 : 0) : next}; }
   /// What it is after a step that computes `value` for the rows which are no padding.
-  Polynomial after(const Polynomial& value) const {
-    return mask ? (value * *mask) + ((1 - Polynomial(*mask)) * old) : value;
+  Polynomial after(const Polynomial& value) const { return (is_real_step * value) + ((1 - is_real_step) * old); }
+
+  void find_mask() {
+    for (const Variable variable : next.variables()) {
+      for (const int padding : {0, 1}) {
+        if (!variable.is_zero_or_one || next.with(variable, padding) != old) continue;
+        mask = variable;
+        is_real_step = padding == 0 ? Polynomial(variable) : 1 - Polynomial(variable);
+      }
+    }
   }
 };
 
@@ -85,7 +93,7 @@ class Recognizer {
     }
     for (size_t at = 0; at < found_.cells.size(); ++at) {
       if (Obstacle obstacle = find_inputs(found_.cells[at])) return *obstacle;
-      if (Obstacle obstacle = find_direction(found_.cells[at], h_of_cell_[at]->mask)) return *obstacle;
+      if (Obstacle obstacle = find_direction(found_.cells[at], *h_of_cell_[at])) return *obstacle;
     }
     for (const Scan::ScannedTensor& output : scan_.outputs) {
       if (!read_output(output)) return decline("its output {} is not the h of each step", quote(output.whole));
@@ -117,9 +125,7 @@ class Recognizer {
       if (!initial || !current || !next) return false;
       StateRows rows{*initial, matrices->batch, state.fact.dim(-1).number(), formulas_.of(*current),
                      formulas_.of(*next)};
-      for (const Variable variable : rows.next.variables()) {
-        if (variable.is_zero_or_one && rows.next.with(variable, 0) == rows.old) rows.mask = variable;
-      }
+      rows.find_mask();
       rows_.push_back(std::move(rows));
     }
     found_.states.push_back(
@@ -128,7 +134,7 @@ class Recognizer {
   }
 
   static bool go_together(const StateRows& a, const StateRows& b) {
-    return a.hidden == b.hidden && (a.batch == 1) == (b.batch == 1) && a.mask == b.mask;
+    return a.hidden == b.hidden && (a.batch == 1) == (b.batch == 1) && a.is_real_step == b.is_real_step;
   }
 
   void find_cell_of(StateRows& h) {
@@ -172,6 +178,7 @@ class Recognizer {
         const Part& rows = formulas_.as<Outer>(weighted.rows)->part;
         if (!rows.runs_in(kTime) && scan_.steps != 1) return decline("one of its inputs is the same at each step");
         if (rows.runs_in(kBatch) == (cell.batch == 1)) return decline("its input and its state may differ in batch");
+        if (!rows.runs_in(kColumns) && weighted.width > 1) return decline("it repeats one column of an input");
         inputs.emplace(rows, weighted.width);
       }
       if (&gate == cell.gates.data()) cell.inputs = inputs;
@@ -186,10 +193,10 @@ class Recognizer {
     return std::nullopt;
   }
 
-  Obstacle find_direction(FoundCell& cell, const std::optional<Variable>& mask) {
+  Obstacle find_direction(FoundCell& cell, const StateRows& h) {
     cell.is_backward = origin_of(cell.inputs.begin()->first, scope_).is_reversed_in(kTime);
-    if (!mask) return std::nullopt;
-    cell.mask = formulas_.as<Outer>(*mask)->part;
+    if (!h.mask) return std::nullopt;
+    cell.mask = {origin_of(formulas_.as<Outer>(*h.mask)->part, scope_), h.is_real_step != *h.mask};
     const std::optional<Order> order = order_with_padding_last(*cell.mask, scan_.steps, scope_);
     if (!order) return mask_is_no_prefix();
     cell.is_backward = order == Order::backward;
@@ -201,7 +208,7 @@ class Recognizer {
     for (const StateRows& rows : rows_) {
       if (!fits(rows) || !rows.share || rows.share->state != 0) continue;
       if (step == rows.next) return rows.share;
-      if (rows.mask && step == rows.next * *rows.mask) return Share{rows.share->cell};
+      if (step == rows.next * rows.is_real_step) return Share{rows.share->cell};
       if (step == rows.update().next) return Share{.cell = rows.share->cell, .computes_padding = true};
     }
     return std::nullopt;

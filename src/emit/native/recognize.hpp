@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/emit/native/equations.hpp"
+#include "src/emit/native/prefix.hpp"
 
 namespace scanify::native {
 
@@ -10,7 +11,7 @@ struct FoundCell : Equations {
   std::vector<Part> initial_states;  // h, then c for an LSTM.
   Size batch;
   std::map<Part, int64_t> inputs;  // Each with its width. X is these side by side.
-  std::optional<Part> mask;        // False for the padding of a row, which leaves its states as they are.
+  std::optional<Mask> mask;        // The padding of a row leaves its states as they are.
   bool is_backward = false;
 };
 
