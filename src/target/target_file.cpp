@@ -86,8 +86,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
           "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, runtime, "
-          "evidence and "
-          "notes",
+          "evidence and notes",
           quote(key));
     }
   }
