@@ -87,7 +87,7 @@ def time_both_directions(folder: Path) -> None:
 
 def time_short_rnns(folder: Path) -> None:
     lengths = (1, 4, 8, 100)
-    print_head("Hidden", "Batch", *(f"{length} steps" for length in lengths))
+    print_head("Hidden", "Batch", "1 step", *(f"{length} steps" for length in lengths[1:]))
     for hidden, batch in ((64, 1), (128, 1), (32, 4), (8, 16)):
         inputs = (models.normal(length, batch, hidden) for length in lengths)
         examples = (models.fixed_layer("RNN", x, hidden, "forward", folder / "layer.onnx") for x in inputs)

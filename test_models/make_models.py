@@ -34,6 +34,25 @@ class Packed(nn.Module):
         return pad_packed_sequence(self.rnn(pack_padded_sequence(features, lengths, enforce_sorted=False))[0])[0]
 
 
+class LoopedLstm(nn.Module):
+    """A plain LSTM that is written out by hand, and so exported as a Loop."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.from_input = nn.Linear(WIDTH, 4 * HIDDEN)
+        self.from_state = nn.Linear(HIDDEN, 4 * HIDDEN)
+
+    def forward(self, features: Tensor) -> Tensor:
+        h = c = features.new_zeros(features.size(1), self.from_state.in_features)
+        outputs = []
+        for step in range(features.size(0)):
+            i, f, g, o = (self.from_input(features[step]) + self.from_state(h)).chunk(4, 1)
+            c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
+            h = torch.sigmoid(o) * torch.tanh(c)
+            outputs.append(h)
+        return torch.stack(outputs)
+
+
 class ProjectedLstm(nn.Module):
     """Peepholes, a cell clip and a projection. No ONNX operator has the last two, so it is exported as a Loop."""
 
@@ -106,6 +125,7 @@ def main() -> None:
     export_traced("lstm_packed.onnx", Packed(), with_lengths=True)
     export_traced("lstm_projected_loop.onnx", torch.jit.script(ProjectedLstm()))
     export_dynamo("gru_dynamo.onnx", Classifier(nn.GRU(WIDTH, HIDDEN, bidirectional=True, batch_first=True)))
+    export_traced("lstm_loop.onnx", torch.jit.script(LoopedLstm()))
 
 
 if __name__ == "__main__":

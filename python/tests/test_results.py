@@ -13,6 +13,8 @@ SIZES = {"T": 5, "N": 3}
 FORMS = {
     "scan": {},
     "unroll": {"to": "unroll"},
+    "native": {"to": "native"},
+    "onnxruntime": {"target": "onnxruntime"},
     "opset": {"opset": 21},
     "int8": {"quantize": "int8"},
 }
@@ -34,3 +36,10 @@ def test_the_result_loads_and_agrees(path, form):
     fixed = {"T": SIZES["T"]} if form == "unroll" and dims[0].dim_param else {}
     result = onnx_scanify.convert(path, loops=True, dim=fixed, **FORMS[form]).model
     np.testing.assert_allclose(run(result, feeds), run(original, feeds), atol=0.02 if form == "int8" else 1e-5)
+
+
+@pytest.mark.parametrize(("name", "native_op"), [("lstm_loop", "LSTM"), ("lstm_projected_loop", "")])
+def test_an_exported_loop_is_a_layer_only_if_it_computes_one(name, native_op):
+    report = onnx_scanify.convert(MODELS[0].with_stem(name), to="native").report
+    assert [node["native_op"] for node in report["nodes"]] == [native_op]
+    assert ("LSTM" in report["operators"]) != ("Scan" in report["operators"])
