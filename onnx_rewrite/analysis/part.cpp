@@ -173,7 +173,7 @@ bool Part::is_reversed_in(int direction) const {
 
 Part Part::reversed_in(int direction) const {
   Part part = *this;
-  for (Axis& axis : part.axes) axis.is_reversed ^= axis.direction == direction;
+  for (Axis& axis : part.axes) axis.is_reversed = axis.is_reversed != (axis.direction == direction);
   return part;
 }
 

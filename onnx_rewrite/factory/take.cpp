@@ -9,7 +9,7 @@ namespace onnx_rewrite {
 
 Value folded_as_stored(const std::string& name, NodeFactory& f) {
   Scope& scope = f.scope();
-  const Value folded = f.folded(name);
+  Value folded = f.folded(name);
   if (!folded.constant) return folded;
   std::string stored = name;
   while (scope.producer(stored) != nullptr && only_moves_elements(*scope.producer(stored))) {

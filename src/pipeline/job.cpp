@@ -62,8 +62,9 @@ Obstacle Job::why_not_native(const NodeProto& layer, Graph& graph) const {
                    obstacle->reason.empty() ? "" : " with " + printable(obstacle->reason));
   }
   if (!exists_at(final_opset, layer, graph)) return decline("opset {} has no such {}", final_opset, layer.op_type());
-  if (!asks_for_native() && runtime.is_slow(layer, graph))
+  if (!asks_for_native() && runtime.is_slow(layer, graph)) {
     return decline("the {} of {} is slower", layer.op_type(), quote(runtime.name));
+  }
   return std::nullopt;
 }
 

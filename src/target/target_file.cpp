@@ -78,8 +78,10 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       for (const std::string& op_type : texts_in(value, key)) target.operators.insert(without_standard_domain(op_type));
     } else if (key == "opset" || key == "oldest_opset") {
       (key == "opset" ? target.newest_opset : target.oldest_opset) = opset_in(value, key);
-    } else if (key == "avoid" || key == "slow") {
-      (key == "avoid" ? target.restrictions : target.slow_uses) = restrictions_in(value, key);
+    } else if (key == "avoid") {
+      target.restrictions = restrictions_in(value, key);
+    } else if (key == "slow") {
+      target.slow_uses = restrictions_in(value, key);
     } else if (key == "fixed_shapes") {
       if (!value.is_boolean()) fail("'fixed_shapes' must be true or false");
       target.needs_fixed_shapes = value;

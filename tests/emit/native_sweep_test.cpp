@@ -21,8 +21,9 @@ TEST_CASE("the Scans of a layer become that layer again") {
     const Converted result = checked(checked(layer.model()).model, {.to = Form::native});
     check_close(run(result.model, layer.feeds()), reference(layer), tolerance_of(layer));
     // Those are spelled out in a Scan, or overflow in ONNX Runtime's kernels.
-    if (layer.type == Type::float64 || has_any(layer, {"Affine", "ScaledTanh", "ThresholdedRelu", "Softplus"}))
+    if (layer.type == Type::float64 || has_any(layer, {"Affine", "ScaledTanh", "ThresholdedRelu", "Softplus"})) {
       continue;
+    }
     INFO(result.report.nodes[0].reason);
     CHECK(count(result.model, "Scan") == 0);
     if (layer.steps > 1) CHECK(count(result.model, layer.op) == 1);

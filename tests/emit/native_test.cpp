@@ -81,7 +81,7 @@ TEST_CASE("an LSTM is recognized in any order of gates, and any spelling of its 
 TEST_CASE("a GRU is recognized with either reset, and any spelling of its blend") {
   for (int trial = 0; trial < 30; ++trial) {
     const bool resets_product = chance(0.5);
-    const std::string gate = one_of<std::string>({"Sigmoid", "HardSigmoid"});
+    const auto gate = one_of<std::string>({"Sigmoid", "HardSigmoid"});
     const std::string step = fmt::format(
         "xs3 = Gemm (x, W, B) hs3 = Gemm (h, R, B2) {0} hz, hr, hn = Split <axis = 1> (hs3) az = Add (xz, hz) "
         "ar = Add (hr, xr) z = {1} (az) r = {1} (ar) {2} an = Add (xn, reset) n = Tanh (an) {3}",

@@ -13,12 +13,10 @@ ModelProto Recurrent::model() const {
                        result, source);
   };
   const bool has_mask = !mask.empty();
-  const std::string body =
-      fmt::format("{} float[N,4] y) {{ {} {} y = Identity ({}) }}>", each_state("float[N,4] {}2, "),
-                  !is_loop   ? ""
-                  : has_mask ? "go2 = Identity (go) x = Gather (xs, t) m = Gather (ms, t)"
-                             : "go2 = Identity (go) x = Gather (xs, t)",
-                  step, output);
+  const std::string reading =
+      fmt::format("go2 = Identity (go) x = Gather (xs, t) {}", has_mask ? "m = Gather (ms, t)" : "");
+  const std::string body = fmt::format("{} float[N,4] y) {{ {} {} y = Identity ({}) }}>",
+                                       each_state("float[N,4] {}2, "), is_loop ? reading : "", step, output);
   const std::string node =
       is_loop ? fmt::format("Loop (length, yes{}) <body = b (int64 t, bool go{}) => (bool go2, {}", each_state(", {}0"),
                             each_state(", float[N,4] {}"), body)

@@ -61,7 +61,7 @@ class ResultWriter {
   /// [1, N, H]. For a row of no steps the operator gives zeros, and a Loop what it started with.
   Value last(const Share& share) {
     const NodeProto& node = nodes_[share.cell];
-    const Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(share.state)));
+    Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(share.state)));
     const Value lengths = f_.value(input_of(node, kLengthsInput));
     const bool may_have_none = lengths || steps_.if_known().value_or(0) == 0;
     if (!may_have_none || !share.start || is_zeros(share.start->name, f_.scope())) return state;
@@ -73,7 +73,7 @@ class ResultWriter {
   /// [T, 1, N, H]. For padding the operator gives zeros. Backward, the padding comes before the first step.
   Value steps(const Share& share) {
     const FoundCell& cell = found_.cells[share.cell];
-    const Value y = f_.value(nodes_[share.cell].output(0));
+    Value y = f_.value(nodes_[share.cell].output(0));
     if (!cell.mask || !share.start) return y;
     const Value repeated = cell.is_backward ? take(*share.start, {kBatch, kColumns}, f_) : last(share);
     return for_onnxruntime::where(is_real_step(cell, {kTime, kInner, kBatch, kColumns}, f_), y, repeated, f_);

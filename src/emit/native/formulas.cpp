@@ -81,17 +81,20 @@ Polynomial Formulas::work_out(const Part& part) {
   const NodeProto* node = body_.producer(part.name);
   if (node != nullptr && !body_.constant(part.name) && (is_inside || part.runs_in(kTime) || scan_.steps == 1)) {
     if (const std::optional<Part> earlier = moved_from(part, body_)) return of(*earlier);
-    Result result;
-    if (is_any_op(*node, {"Add", "Div", "Mul", "Neg", "Not", "Sub", "Sum"})) result = arithmetic(*node, part);
-    if (is_any_op(*node, {"Gemm", "MatMul"})) result = product(*node, input_of(*node, 0), part);
-    if (is_op(*node, "Reshape")) result = product_of_flattened_rows(*node, part);
-    if (is_any_op(*node, {"Cast", "CastLike"})) result = converted(*node, part);
-    if (is_op(*node, "Where")) result = choice(*node, part);
-    if (is_inside && !result)
-      result = is_any_op(*node, {"Clip", "Max", "Min"}) ? clipped(*node, part) : activated(*node, part);
+    const Result result = computed(*node, part);
     if (result && is_small(*result)) return *result;
   }
   return is_inside ? variable(Foreign{part}) : variable(Outer{part}, body_.fact(part.name).type == Type::boolean);
+}
+
+Formulas::Result Formulas::computed(const NodeProto& node, const Part& part) {
+  if (is_any_op(node, {"Add", "Div", "Mul", "Neg", "Not", "Sub", "Sum"})) return arithmetic(node, part);
+  if (is_any_op(node, {"Gemm", "MatMul"})) return product(node, input_of(node, 0), part);
+  if (is_op(node, "Reshape")) return product_of_flattened_rows(node, part);
+  if (is_any_op(node, {"Cast", "CastLike"})) return converted(node, part);
+  if (is_op(node, "Where")) return choice(node, part);
+  if (!varying_.contains(part.name)) return std::nullopt;  // An activation outside the body only makes an input.
+  return is_any_op(node, {"Clip", "Max", "Min"}) ? clipped(node, part) : activated(node, part);
 }
 
 /// For a constant whose elements are all the same.

@@ -86,6 +86,7 @@ class Formulas {
   Variable variable(const Meaning& meaning, bool is_zero_or_one = false);
   std::optional<Part> out_of_the_body(const Part& part);
   Polynomial work_out(const Part& part);
+  Result computed(const NodeProto& node, const Part& part);
   Result number_in(const std::string& name);
   Result operand(const NodeProto& node, int index, const Part& result);
   Result arithmetic(const NodeProto& node, const Part& part);

@@ -5,7 +5,9 @@
 namespace scanify::native {
 
 void Polynomial::add(const Factors& factors, double coefficient) {
-  if ((terms_[factors] += coefficient) == 0) terms_.erase(factors);
+  double& sum = terms_[factors];
+  sum += coefficient;
+  if (sum == 0) terms_.erase(factors);
 }
 
 double Polynomial::coefficient(const Factors& factors) const {
@@ -21,7 +23,7 @@ std::set<Variable> Polynomial::variables() const {
 
 Polynomial Polynomial::factor_of(Variable variable) const {
   Polynomial factor;
-  for (auto [factors, coefficient] : terms_) {
+  for (const auto& [factors, coefficient] : terms_) {
     Factors others = factors;
     const auto found = std::ranges::find(others, variable);
     if (found == others.end()) continue;

@@ -10,6 +10,16 @@
 #include "src/scan/tidy/tidy.hpp"
 
 namespace scanify::native {
+namespace {
+
+/// Adds axes after the first, so that the steps come before all the axes of a step of this rank.
+Value with_steps_of_rank(const Value& whole, int64_t rank, NodeFactory& f) {
+  Ints added = first_numbers(rank + 1 - f.fact(whole).rank());
+  for (int64_t& axis : added) ++axis;
+  return added.empty() ? whole : f.unsqueeze(whole, added);
+}
+
+}  // namespace
 
 void spell_out_inner_layers(Scan& scan, NodeFactory& outer) {
   if (std::ranges::none_of(scan.body, is_layer)) return;
@@ -30,15 +40,17 @@ void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
   for (size_t at = 0; at < scan.inputs.size(); ++at) {
     if (scan.inputs[at].axis == 0 && !scan.inputs[at].backward) inputs[scan.inputs[at].step] = at;
   }
+  const auto is_input = [&](const std::string& name) { return inputs.contains(name); };
+  const auto outer_name = [&](const std::string& name) {
+    return is_input(name) ? scan.inputs[inputs[name]].whole : name;
+  };
   const auto is_at_hand = [&](const std::string& name) {
-    return name.empty() || ((inputs.contains(name) || !varying.contains(name)) &&
-                            outer.scope().fact(inputs.contains(name) ? scan.inputs[inputs[name]].whole : name).shape);
+    return name.empty() || ((is_input(name) || !varying.contains(name)) && outer.scope().fact(outer_name(name)).shape);
   };
   rewrite_body(scan, outer, [&](const Site& site, NodeFactory& body) -> std::optional<Values> {
     const NodeProto& node = site.node;
     const bool is_pointwise = traits_of(node).elements == Elements::pointwise || is_op(node, "Cast");
     const Fact result = site.graph.fact(output_of(node, 0));
-    const auto is_input = [&](const std::string& name) { return inputs.contains(name); };
     // The other operands of these two cannot have an axis of steps.
     const auto read_inputs = std::ranges::count_if(node.input(), is_input);
     const bool fits =
@@ -46,11 +58,8 @@ void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
     if (!is_pointwise || !fits || !result.shape || !std::ranges::all_of(node.input(), is_at_hand)) return std::nullopt;
     Values operands;
     for (const std::string& name : node.input()) {
-      Value& operand = operands.emplace_back(outer.value(is_input(name) ? scan.inputs[inputs[name]].whole : name));
-      // The steps must come before all the axes that the result has.
-      Ints added = first_numbers(is_input(name) ? result.rank() + 1 - outer.fact(operand).rank() : 0);
-      for (int64_t& axis : added) ++axis;
-      if (!added.empty()) operand = outer.unsqueeze(operand, added);
+      const Value operand = outer.value(outer_name(name));
+      operands.push_back(is_input(name) ? with_steps_of_rank(operand, result.rank(), outer) : operand);
     }
     const Value whole = outer.op(node.op_type(), operands, {node.attribute().begin(), node.attribute().end()});
     const std::string step = outer.fresh("step");

@@ -86,9 +86,10 @@ class Recognizer {
     auto rows = rows_.begin();
     for (size_t at = 0; at < scan_.states.size(); ++at) {
       for (Share& share : found_.states[at].shares) {
-        if (!rows->share) rows->share = as_copy_of_h(*rows);
-        if (!rows->share) return no_cell(scan_.states[at]);
-        share = *rows++->share;
+        StateRows& each = *rows++;
+        if (!each.share) each.share = as_copy_of_h(each);
+        if (!each.share) return no_cell(scan_.states[at]);
+        share = *each.share;
       }
     }
     for (size_t at = 0; at < found_.cells.size(); ++at) {
@@ -106,8 +107,9 @@ class Recognizer {
     if (const NodeProto* node = formulas_.first_foreign_node()) {
       return decline("no RNN, GRU or LSTM has the {} of its step", printable(node->op_type()));
     }
-    if (formulas_.activates_a_bare_input())
+    if (formulas_.activates_a_bare_input()) {
       return decline("no product with weights was found between an input and a gate");
+    }
     const auto has_mask = [](const StateRows& rows) {
       return !rows.mask && std::ranges::any_of(rows.next.variables(), &Variable::is_zero_or_one);
     };

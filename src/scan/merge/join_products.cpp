@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/factory/take.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/merge/merge.hpp"
 #include "src/scan/products.hpp"
