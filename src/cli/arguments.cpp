@@ -30,6 +30,7 @@ Options:
 
 Examples:
   onnx-scanify in.onnx out.onnx --verify
+  onnx-scanify in.onnx fast.onnx --target onnxruntime
   onnx-scanify in.onnx out.onnx --target opencv --shape input=1,576 --set sr=16000
   onnx-scanify in.onnx out.onnx --keep LSTM --quantize int8
   onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll
@@ -179,7 +180,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
 std::string help_text() {
   std::string flags;
   for_each_flag([&](const auto& flag) {
-    flags += fmt::format("  {:<27}{}\n", fmt::format("--{}{}", flag.name, flag.value), flag.help);
+    flags += fmt::format("  {:<28}  {}\n", fmt::format("--{}{}", flag.name, flag.value), flag.help);
   });
   return fmt::format(kHelp, flags);
 }

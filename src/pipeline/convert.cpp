@@ -1,6 +1,7 @@
 // The pass that takes each recurrence through the three stages, and reports the ones that stay.
 
 #include <algorithm>
+#include <ranges>
 
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "src/import/layer/native_layer.hpp"
@@ -36,6 +37,23 @@ void note_new_nodes(const Patch& patch, const Recurrence& it) {
   for (const std::string& label : labels) it.job.entries_by_new_node.emplace(label, place);
 }
 
+/// A new layer does the work of the layers of one step in its body. Their entries come just before its own.
+void report_absorbed_layers(const Patch& patch, const Recurrence& it) {
+  NameSet inner_layers;
+  for (const AttributeProto& attribute : it.site.node.attribute()) {
+    for (const NodeProto& node : attribute.g().node()) {
+      if (is_layer(node)) inner_layers.insert(label_of(node));
+    }
+  }
+  for (const NodeProto& node : patch.nodes) inner_layers.erase(label_of(node));
+  for (NodeReport& entry : std::views::reverse(it.job.report.draft().nodes)) {
+    if (inner_layers.empty()) break;
+    if (&entry == &it.entry || inner_layers.erase(entry.name) == 0) continue;
+    entry.outcome = Outcome::removed;
+    entry.reason = fmt::format("the {} that {} became does its work", it.entry.native_op, quote(it.entry.name));
+  }
+}
+
 /// The importer has proved these. From the emitted nodes less may follow, as behind a state's default.
 void remember_output_facts(const Scan& scan, Graph& graph) {
   for (const Scan::State& state : scan.states) {
@@ -63,6 +81,7 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
   for (Scan& scan : *scans) emit_stage(std::move(scan), it);
   Patch patch = it.factory->take_patch();
   note_new_nodes(patch, it);
+  if (!it.entry.native_op.empty()) report_absorbed_layers(patch, it);
   return patch;
 }
 

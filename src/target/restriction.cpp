@@ -148,7 +148,7 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
 /// Null unless the text is such as "hidden_size>63".
 Restriction::Test Restriction::read_comparison(const std::string& text) {
   const size_t sign = text.find('>');
-  int64_t limit = 0;
+  float limit = 0;  // Rounded as an attribute is.
   const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), limit);
   if (sign == std::string::npos || error != std::errc() || end != text.data() + text.size()) return nullptr;
   const std::string name = text.substr(0, sign);
@@ -156,13 +156,12 @@ Restriction::Test Restriction::read_comparison(const std::string& text) {
     return [limit, is_length = name == "length"](const NodeProto& node, Graph& graph) {
       const bool is_first_axis = is_length == (int_attribute(node, "layout", 0) == 0);
       const Size size = graph.fact(input_of(node, 0)).dim(is_first_axis ? 0 : 1);
-      return is_known(size) ? size.number() > limit : is_length;
+      return is_known(size) ? static_cast<float>(size.number()) > limit : is_length;
     };
   }
   subjects_.push_back(name);
   return [name, limit](const NodeProto& node, Graph& graph) {
-    return std::ranges::any_of(Subject(node, name, graph).numbers(),
-                               [&](double number) { return number > static_cast<double>(limit); });
+    return std::ranges::any_of(Subject(node, name, graph).numbers(), [&](double number) { return number > limit; });
   };
 }
 

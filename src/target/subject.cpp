@@ -59,8 +59,12 @@ bool Subject::has_variable() const {
 
 std::vector<double> Subject::numbers() const {
   std::vector<double> values;
-  if (given_ != nullptr) values.assign(given_->ints().begin(), given_->ints().end());
-  if (given_ != nullptr && given_->has_i()) values.push_back(static_cast<double>(given_->i()));
+  if (given_ != nullptr) {
+    values.assign(given_->ints().begin(), given_->ints().end());
+    values.insert(values.end(), given_->floats().begin(), given_->floats().end());
+    if (given_->has_i()) values.push_back(static_cast<double>(given_->i()));
+    if (given_->has_f()) values.push_back(given_->f());
+  }
   for (const std::string& input : inputs_) {
     const std::optional<Tensor> constant = graph_.constant(input);
     if (constant) std::ranges::copy(to_reals(*constant), std::back_inserter(values));

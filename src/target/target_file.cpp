@@ -155,6 +155,11 @@ Target load_target(const std::string& name) {
     Target target = read_target(parse_target(std::string(file->read(0, file->size(), buffer))), name);
     check_restrictions(target.restrictions, "avoid", target);
     check_restrictions(target.slow_uses, "slow", target);
+    for (const auto& [op_type, restrictions] : target.slow_uses) {
+      if (op_type != "RNN" && op_type != "GRU" && op_type != "LSTM") {
+        fail("'slow' names {}, but is only for RNN, GRU and LSTM", quote(op_type));
+      }
+    }
     return target;
   } catch (const InputError& error) {
     fail("cannot use {} as a target: {}", quote(name), error.what());

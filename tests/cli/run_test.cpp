@@ -46,6 +46,7 @@ TEST_CASE("help and version need no model") {
   Shell shell;
   CHECK(shell({"--help"}) == 0);
   CHECK_SAYS(shell.out, "Examples:");
+  CHECK_SAYS(shell.out, "|native  the form");
   CHECK(shell({"--version"}) == 0);
   CHECK(shell.out == fmt::format("onnx-scanify {}\n", version()));
 }

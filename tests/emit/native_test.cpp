@@ -127,9 +127,12 @@ TEST_CASE("what a step does to its input alone goes before the layer") {
 }
 
 TEST_CASE("a Loop around one step of an LSTM node is that LSTM") {
-  check_becomes("LSTM", lstm(R"(x3 = Unsqueeze (x, at0) h3 = Unsqueeze (h, at0) c3 = Unsqueeze (c, at0)
+  const Converted result =
+      check_becomes("LSTM", lstm(R"(x3 = Unsqueeze (x, at0) h3 = Unsqueeze (h, at0) c3 = Unsqueeze (c, at0)
     W3 = Unsqueeze (Wt, at0) R3 = Unsqueeze (Rt, at0) _, h4, c4 = LSTM <hidden_size = 4> (x3, W3, R3, _, _, h3, c3)
     h2 = Squeeze (h4, at0) c2 = Squeeze (c4, at0))"));
+  CHECK(result.report.nodes[0].outcome == Outcome::removed);
+  CHECK_SAYS(result.report.nodes[0].reason, "does its work");
 }
 
 TEST_CASE("a Loop of no steps keeps its states as a layer, and a GRU warns that it cannot run so") {

@@ -113,6 +113,7 @@ TEST_CASE("a wrong target file is refused with the cause") {
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Gemm": ["C"]})"), "which 'operators' does not list");
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["negative step"]})"), "no attribute, input or output 'step'");
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["backward steps"]})"), "nothing that can be avoided");
+  CHECK_SAYS(refusal_with(R"(, "slow": {"Slice": ["steps"]})"), "only for RNN, GRU and LSTM");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.target = "npu"}), "one of coreml, nnapi");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.target = "missing.json"}), "missing.json");
 }
@@ -134,6 +135,9 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
                         {"constant B", "Add (X, k)", "Add (k, X)"},
                         {"variable operand", "Add (k, X)", "Add (k, k)"},
                         {"negative axes", "ReduceSum (X, back)", "ReduceSum (X, two)"},
+                        {"negative alpha", "Elu <alpha = -2.0> (X)", "Elu <alpha = 2.0> (X)"},
+                        {"alpha>0.1", "Elu <alpha = 0.2> (X)", "Elu <alpha = 0.1> (X)"},
+                        {"axis>1", "Softmax <axis = 2> (X)", "Softmax <axis = 1> (X)"},
                         {"several axes", "ReduceSum (X, two)", "ReduceSum (X, back)"},
                         {"fractional B", "Add (X, k)", "Add (two, two)"},
                         {"uneven pads", "MaxPool <pads = [1, 0]> (X)", "MaxPool <pads = [1, 1]> (X)"},

@@ -67,7 +67,7 @@ struct StateRows {
 };
 
 Declined mask_is_no_prefix() {
-  return decline("its mask may leave out other steps than the last ones, which sequence_lens cannot");
+  return decline("its mask is not proved to leave out only the last steps, as sequence_lens does");
 }
 
 class Recognizer {
