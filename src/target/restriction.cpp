@@ -148,9 +148,10 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
 /// Null unless the text is such as "hidden_size>63".
 Restriction::Test Restriction::read_comparison(const std::string& text) {
   const size_t sign = text.find('>');
+  if (sign == std::string::npos) return nullptr;
   float limit = 0;  // Rounded as an attribute is.
   const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), limit);
-  if (sign == std::string::npos || error != std::errc() || end != text.data() + text.size()) return nullptr;
+  if (error != std::errc() || end != text.data() + text.size()) return nullptr;
   const std::string name = text.substr(0, sign);
   if (name == "length" || name == "batch") {
     return [limit, is_length = name == "length"](const NodeProto& node, Graph& graph) {
