@@ -40,8 +40,8 @@ void note_new_nodes(const Patch& patch, const Recurrence& it) {
 /// A new layer does the work of the layers of one step in its body. Their entries come just before its own.
 void report_absorbed_layers(const Patch& patch, const Recurrence& it) {
   NameSet inner_layers;
-  for (const AttributeProto& attribute : it.site.node.attribute()) {
-    for (const NodeProto& node : attribute.g().node()) {
+  for (const GraphProto* body : subgraphs(it.site.node)) {
+    for (const NodeProto& node : body->node()) {
       if (is_layer(node)) inner_layers.insert(label_of(node));
     }
   }

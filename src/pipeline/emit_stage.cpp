@@ -47,11 +47,15 @@ bool emit_as_layers(Scans& scans, Recurrence& recurrence) {
   for (Scan& scan : scans) {
     const OrDeclined<std::string> written = native::emit_native(
         scan, recurrence.site.graph, std::bind_front(&Job::why_not_native, &job), *recurrence.factory);
-    (written ? op_type : entry.reason) = written ? *written : written.declined().reason;
-    if (written && *written == "GRU" && !is_known(scan.steps) && entry.op == "Loop" && job.is_for_onnxruntime()) {
+    if (!written) {
+      entry.reason = written.declined().reason;
+      others.push_back(std::move(scan));
+      continue;
+    }
+    op_type = *written;
+    if (op_type == "GRU" && !is_known(scan.steps) && entry.op == "Loop" && job.is_for_onnxruntime()) {
       recurrence.warn("unlike the Loop, a GRU takes no empty sequence: ONNX Runtime ends the process on one");
     }
-    if (!written) others.push_back(std::move(scan));
   }
   scans = std::move(others);
   if (scans.empty()) entry.native_op = op_type;

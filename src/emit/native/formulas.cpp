@@ -94,7 +94,8 @@ Formulas::Result Formulas::computed(const NodeProto& node, const Part& part) {
   if (is_any_op(node, {"Cast", "CastLike"})) return converted(node, part);
   if (is_op(node, "Where")) return choice(node, part);
   if (!varying_.contains(part.name)) return std::nullopt;  // An activation outside the body only makes an input.
-  return is_any_op(node, {"Clip", "Max", "Min"}) ? clipped(node, part) : activated(node, part);
+  if (is_op(node, "Clip")) return clipped(operand(node, 0, part), bound(node, 1, "min"), bound(node, 2, "max"));
+  return is_any_op(node, {"Max", "Min"}) ? clipped_by_min_and_max(node, part) : activated(node, part);
 }
 
 /// For a constant whose elements are all the same.
@@ -168,24 +169,24 @@ Formulas::Result Formulas::activated(const NodeProto& node, const Part& part) {
                                      : Activated{*sum, activation});
 }
 
-Formulas::Result Formulas::clipped(const NodeProto& node, const Part& part) {
-  const auto bound = [&](const NodeProto& owner, int index, const char* name) -> double {
-    const Result number = number_in(input_of(owner, index));
-    return number ? number->coefficient({}) : float_attribute(owner, name, NAN);
-  };
-  double low = bound(node, 1, "min");
-  double high = bound(node, 2, "max");
-  Result sum = is_op(node, "Clip") ? operand(node, 0, part) : std::nullopt;
-  // TensorFlow clips with a Min and a Max.
-  const NodeProto* inner = body_.producer(input_of(node, 0));
+/// Of a Clip, a Min or a Max. NaN unless it is one number.
+double Formulas::bound(const NodeProto& node, int index, const char* attribute) {
+  const Result number = number_in(input_of(node, index));
+  return number ? number->coefficient({}) : float_attribute(node, attribute, NAN);
+}
+
+/// That is how TensorFlow clips.
+Formulas::Result Formulas::clipped_by_min_and_max(const NodeProto& node, const Part& part) {
   const bool is_max = is_op(node, "Max");
+  const NodeProto* inner = body_.producer(input_of(node, 0));
   const std::optional<Part> between = broadcast_part(input_of(node, 0), part.axes, body_);
-  if (!is_op(node, "Clip") && between && inner != nullptr && is_op(*inner, is_max ? "Min" : "Max") &&
-      node.input_size() == 2 && inner->input_size() == 2) {
-    low = bound(is_max ? node : *inner, 1, "min");
-    high = bound(is_max ? *inner : node, 1, "max");
-    sum = operand(*inner, 0, *between);
-  }
+  if (!between || inner == nullptr || !is_op(*inner, is_max ? "Min" : "Max")) return std::nullopt;
+  if (node.input_size() != 2 || inner->input_size() != 2) return std::nullopt;
+  return clipped(operand(*inner, 0, *between), bound(is_max ? node : *inner, 1, "min"),
+                 bound(is_max ? *inner : node, 1, "max"));
+}
+
+Formulas::Result Formulas::clipped(const Result& sum, double low, double high) {
   const bool has_limit = high > 0 && high <= std::numeric_limits<float>::max() && static_cast<float>(high) == high;
   if (!sum || !has_limit) return std::nullopt;
   if (low == -high) return variable(Clipped{*sum, static_cast<float>(high)});

@@ -93,7 +93,9 @@ class Formulas {
   Result choice(const NodeProto& node, const Part& part);
   Result converted(const NodeProto& node, const Part& part);
   Result activated(const NodeProto& node, const Part& part);
-  Result clipped(const NodeProto& node, const Part& part);
+  double bound(const NodeProto& node, int index, const char* attribute);
+  Result clipped_by_min_and_max(const NodeProto& node, const Part& part);
+  Result clipped(const Result& sum, double low, double high);
   Result product(const NodeProto& node, const std::string& left_name, const Part& part);
   Result product_of_flattened_rows(const NodeProto& reshape, const Part& part);
   Result weighted(Part rows, const Part& matrix, int64_t width);

@@ -15,7 +15,7 @@ NodeProto layer_node(const Layer& layer, const Values& operands, NodeFactory& f)
   }
   const Fact x = f.fact(operands[0]);
   node.add_output(f.promise("Y", {layer.type, Sizes{x.dim(0), layer.directions(), x.dim(1), layer.hidden_size}}).name);
-  for (size_t state = 0; state < (layer.cell == Cell::lstm ? 2U : 1U); ++state) {
+  for (int state = 0; state < layer.states(); ++state) {
     node.add_output(f.promise("Y_" + state_name(state), {layer.type, layer.state_shape(x.dim(1))}).name);
   }
   return node;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kMaxHiddenSize = int64_t{1} << 28;
 
 void read_operands(const NodeProto& node, Layer& layer) {
-  const int states = layer.cell == Cell::lstm ? 2 : 1;
+  const int states = layer.states();
   const int float_inputs = layer.cell == Cell::lstm ? 8 : 6;
   if (node.input_size() > float_inputs + (layer.is_8_bit ? 4 : 0) || node.output_size() > 1 + states) {
     fail("it has more inputs or outputs than the operator takes");

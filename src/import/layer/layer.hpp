@@ -41,6 +41,7 @@ struct Layer {
     if (cell == Cell::rnn) return 1;
     return cell == Cell::gru ? 3 : 4;
   }
+  int states() const { return cell == Cell::lstm ? 2 : 1; }
   int64_t time_axis() const { return batch_first ? 1 : 0; }
   int64_t batch_axis() const { return batch_first ? 0 : 1; }
   Sizes state_shape(const Size& batch) const;
