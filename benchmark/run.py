@@ -31,7 +31,7 @@ def print_head(*titles: str) -> None:
 
 
 def converted(model: Path, *flags: str) -> Path:
-    result = model.with_name(f"result{''.join(flags)}.onnx")
+    result = model.with_name(f"result{''.join(flags)}.onnx".replace("/", "_"))
     subprocess.run([PROGRAM, model, result, *flags], check=True, capture_output=True)
     return result
 
@@ -122,6 +122,39 @@ def time_conversions(folder: Path) -> None:
         print_row(layers, hidden, round(size / 1e6), copy, *cost(output, PROGRAM, model, output))
 
 
+def wall_time_and_peak(*command: str | Path) -> tuple[float, int]:
+    """Of one run. The megabytes are those of its largest process."""
+    result = subprocess.run(["time", "-f", "%e %M", *command], check=True, capture_output=True, text=True)
+    seconds, kibibytes = map(float, result.stderr.split()[-2:])
+    return seconds, round(kibibytes * 1024 / 1e6)
+
+
+def time_samples(folder: Path) -> None:
+    print_head(
+        "Samples",
+        "File MB",
+        "Nearest s",
+        "Peak MB",
+        "Calibrated s",
+        "Peak MB",
+        "Verified too s",
+        "Peak MB",
+        "Its run time",
+    )
+    steps, hidden = 20, 256
+    example = models.stack("LSTM", models.normal(steps, 1, hidden), hidden, 1, folder / "layer.onnx")
+    (name,) = example[1]
+    output, samples = folder / "output.onnx", folder / "samples.npy"
+    for count in (100, 1000, 10_000):
+        # A few causes move all inputs, as in real data.
+        np.save(samples, models.normal(count, steps, 1, 16) @ models.normal(16, hidden) / 8)
+        flags = ("--quantize int8", f"--quantize int8 --samples={name}={samples}")
+        commands = (*flags, flags[1] + " --verify --tolerance 1")
+        costs = (wall_time_and_peak(PROGRAM, example[0], output, *each.split()) for each in commands)
+        _, nearest, calibrated = race(example, *flags)
+        print_row(count, round(samples.stat().st_size / 1e6), *itertools.chain(*costs), calibrated / nearest)
+
+
 def main() -> None:
     tables: dict[str, Callable[[Path], list[Timing] | None]] = {
         "models": time_whole_models,
@@ -130,6 +163,7 @@ def main() -> None:
         "rnn": time_short_rnns,
         "loops": time_loops,
         "conversion": time_conversions,
+        "samples": time_samples,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", choices=list(tables))

@@ -32,13 +32,26 @@ auto without_gil(Work work) {
   return work();
 }
 
-nb::tuple convert(nb::handle model, const Options& options) {
+/// Hands the progress to `show`, unless that is None, and lets Ctrl-C end a long run.
+Options with_progress(Options options, nb::handle show) {
+  options.progress = [show](std::string_view stage, double fraction) {
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (!show.is_none()) show(stage, fraction);
+  };
+  return options;
+}
+
+nb::tuple convert(nb::handle model, const Options& given, nb::handle progress) {
+  const Options options = with_progress(given, progress);
   scanify::Source source = source_of(model);
   const scanify::Conversion result = without_gil([&] { return scanify::convert(std::move(source), options); });
   return nb::make_tuple(nb::bytes(result.model.data.data(), result.model.data.size()), to_json(result.report));
 }
 
-std::string convert_file(nb::handle model, const std::filesystem::path& target, const Options& options) {
+std::string convert_file(nb::handle model, const std::filesystem::path& target, const Options& given,
+                         nb::handle progress) {
+  const Options options = with_progress(given, progress);
   scanify::Source source = source_of(model);
   return without_gil([&] { return to_json(scanify::convert_file(std::move(source), target, options)); });
 }
@@ -48,10 +61,10 @@ std::string inspect(nb::handle model) {
   return without_gil([&] { return to_json(scanify::inspect(std::move(source))); });
 }
 
-std::string compare(nb::handle first, nb::handle second, const Options& options) {
+std::string compare(nb::handle first, nb::handle second, const Options& options, nb::handle progress) {
   scanify::Source expected = source_of(first);
   scanify::Source actual = source_of(second);
-  const scanify::CompareOptions given = compare_options(options);
+  const scanify::CompareOptions given = compare_options(with_progress(options, progress));
   return without_gil([&] {
     return scanify::to_json({.verification = scanify::compare(std::move(expected), std::move(actual), given)});
   });
@@ -101,10 +114,13 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 NB_MODULE(_native, module) {  // NOLINT: nanobind's macro
+  nb::class_<scanify::SampleSource>(module, "SampleSource").def(nb::init<std::filesystem::path, std::string>());
   nb::class_<Options> options(module, "Options");
   options.def(nb::init());
   scanify::for_each_flag([&](const auto& flag) { add_option(flag, options); });
-  module.def("convert", convert).def("convert_file", convert_file).def("inspect", inspect).def("compare", compare);
+  module.def("convert", convert, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("convert_file", convert_file, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("compare", compare, nb::arg(), nb::arg(), nb::arg(), nb::arg().none()).def("inspect", inspect);
   module.def("version", scanify::version).def("can_verify", scanify::can_verify).def("targets", scanify::targets);
   module.def("run_program", [](const std::vector<nb::bytes>& words) {
     std::vector<std::string> text;

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "/src/(runtime/(runtime|no_runtime)|cli/main)\
 add_library(scanify_convert OBJECT ${sources})
 target_include_directories(scanify_convert PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(scanify_convert PRIVATE SCANIFY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(scanify_convert PUBLIC onnx_rewrite Threads::Threads PRIVATE cxxopts::cxxopts nlohmann_json::nlohmann_json)
+target_link_libraries(scanify_convert PUBLIC onnx_rewrite Threads::Threads PRIVATE cxxopts::cxxopts Eigen3::Eigen nlohmann_json::nlohmann_json)
 scanify_compile_together(scanify_convert)
 
 # The files in targets/ are compiled in, as the entries of a map.

@@ -2,13 +2,16 @@
 
 #include "src/api.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "src/flags.hpp"
+#include "src/pipeline/calibration.hpp"
 #include "src/pipeline/pipeline.hpp"
+#include "src/progress.hpp"
 #include "src/target/target_file.hpp"
 #include "src/verify/verify.hpp"
 
@@ -43,10 +46,6 @@ void require_comparable(const std::optional<double>& tolerance) {
   if (tolerance && (!std::isfinite(*tolerance) || *tolerance < 0)) fail("the tolerance must be a number from 0 up");
 }
 
-void announce(const Options& options, std::string_view stage, double fraction = 0) {
-  if (options.progress) options.progress(stage, fraction);
-}
-
 std::optional<Model> unquantized_for_pieces(const Model& original, Options options) {
   if (!options.expose_state || options.quantize == Quantize::none) return std::nullopt;
   options.quantize = Quantize::none;
@@ -54,21 +53,46 @@ std::optional<Model> unquantized_for_pieces(const Model& original, Options optio
   return converted(original, options, unused).model;
 }
 
-/// The model, converted, and verified if that was asked for.
-Model result_of(Source source, const Options& options, ReportBuilder& builder, std::vector<Sample>& samples) {
-  if (options.save_samples) check_sample_folder(*options.save_samples);
-  if (verifies(options)) require_comparable(options.tolerance);
-  if (!verifies(options) && (options.tolerance || !options.inputs.empty())) {
-    fail("--input and --tolerance need --verify");
+/// A streamed model's layers cannot be compared. But on samples, the user needs to see what int8 does to each.
+std::optional<Model> with_whole_layers(const Model& original, const Report& report, const Options& options,
+                                       const SeenRowsByMatrix& seen_rows) {
+  ReportBuilder unused;
+  ConvertedModel whole = converted(original, for_measuring_int8(original, report, options), unused, &seen_rows);
+  return std::move(whole.with_layers).value_or(std::move(whole.model));
+}
+
+/// If there are samples to calibrate on, it converts twice: first to fail early, and to learn what there is to measure.
+ConvertedModel calibrated(const Model& original, const Options& options, ReportBuilder& builder) {
+  show_progress(options.progress, "converting");
+  ConvertedModel result = converted(original, options, builder);
+  if (!calibrates(options) || std::ranges::none_of(builder.draft().nodes, &NodeReport::quantized)) return result;
+
+  const Calibration calibration = calibrate(original, std::move(result.model), builder.draft(), options);
+  show_progress(options.progress, "rounding the weights");
+  builder = {};
+  for (const std::string& warning : calibration.warnings) builder.warn(warning);
+  result = converted(original, options, builder, &calibration.rows);
+  if (verifies(options) && builder.draft().stream && builder.draft().operators.contains("MatMulInteger")) {
+    result.with_layers = with_whole_layers(original, builder.draft(), options, calibration.rows);
   }
-  announce(options, "reading");
+  return result;
+}
+
+/// The model, converted, and verified if that was asked for.
+Model result_of(Source source, const Options& options, ReportBuilder& builder, std::optional<SavedSamples>& samples) {
+  if (options.save_samples) samples.emplace(*options.save_samples, options.samples);
+  if (verifies(options)) require_comparable(options.tolerance);
+  if (!unused_data(options).empty()) fail("{}", unused_data(options));
+  if (calibrates(options) && !can_verify()) {
+    fail("this build has no ONNX Runtime, so it cannot calibrate; use one that has, or leave out --samples");
+  }
+  show_progress(options.progress, "reading");
   const Model original = load(std::move(source));
-  announce(options, "converting");
-  auto [result, with_layers, reach] = converted(original, options, builder);
+  auto [result, with_layers, reach] = calibrated(original, options, builder);
   if (!verifies(options)) return std::move(result);
-  announce(options, "verifying");
+  show_progress(options.progress, "verifying");
   const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options), std::move(with_layers),
-                                  options.save_samples ? &samples : nullptr, reach};
+                                  samples ? &*samples : nullptr, reach};
   const Verification verification = compare_models(original, result, compare_options(options), &details);
   builder.draft().verification = verification;
   if (options.expose_state && verification.pieces_agree == false) {
@@ -84,11 +108,11 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder, s
 
 Conversion convert(Source source, const Options& options) {
   return with_public_errors([&](ReportBuilder& builder) {
-    std::vector<Sample> samples;
+    std::optional<SavedSamples> samples;
     std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder, samples));
     if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
     Conversion conversion{{*std::move(bytes)}, builder.report()};
-    if (options.save_samples) save_samples(samples, *options.save_samples, conversion.report);
+    if (samples) samples->save(conversion.report);
     return conversion;
   });
 }
@@ -98,15 +122,18 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
   return with_public_errors([&](ReportBuilder& builder) {
     check_writable(target);
     Report report;
-    std::vector<Sample> samples;
+    std::optional<SavedSamples> samples;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
       report = builder.report();
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
-      if (options.save_samples) save_samples(samples, *options.save_samples, report);
+      if (samples) samples->save(report);
       before_commit(report);
     };
     save_model(result_of(std::move(source), options, builder, samples), target,
-               {.progress = [&](double fraction) { announce(options, "writing", fraction); },
+               {.progress =
+                    [&](double fraction) {
+                      if (options.progress) options.progress("writing", fraction);
+                    },
                 .before_commit = complete_report});
     return report;
   });

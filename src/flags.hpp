@@ -45,6 +45,8 @@ inline constexpr std::tuple kFlags{
     Flag{"set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
     Flag{"verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
     Flag{"input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)", true},
+    Flag{"samples", &Options::samples, " NAME=FILE.npy|DIR", "real inputs, to verify and quantize on (repeatable)",
+         true},
     Flag{"tolerance", &Options::tolerance, " X", "a fixed limit on differences, as a share of max(1, largest output)",
          true},
     Flag{"save-samples", &Options::save_samples, " DIR", "verify, and write the inputs and the original's outputs"}};
@@ -62,9 +64,25 @@ constexpr auto choices_of(Form /*any*/) {
 constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8", Quantize::int8}}; }
 
 inline CompareOptions compare_options(const Options& options) {
-  return {options.dims, options.shapes, options.inputs, options.tolerance, options.set};
+  return {options.dims, options.shapes,  options.inputs,  options.tolerance,
+          options.set,  options.samples, options.progress};
 }
 
 inline bool verifies(const Options& options) { return options.verify || options.save_samples; }
+inline bool converts_loops(const Options& options) {
+  return options.loops || options.target || !options.stream.empty() || options.to == Form::native;
+}
+inline bool calibrates(const Options& options) {
+  return options.quantize != Quantize::none && !options.samples.empty();
+}
+
+/// Why a conversion would have no use for the data that it is given. Empty if it has.
+inline std::string_view unused_data(const Options& options) {
+  if (verifies(options)) return "";
+  if (options.tolerance || (!options.inputs.empty() && !calibrates(options))) {
+    return "--input and --tolerance need --verify";
+  }
+  return options.samples.empty() || calibrates(options) ? "" : "--samples needs --verify or --quantize";
+}
 
 }  // namespace scanify

@@ -14,6 +14,13 @@ namespace scanify {
 enum class Form : std::uint8_t { scan, unroll, loop, native };
 enum class Quantize : std::uint8_t { none, int8 };
 
+/// Real inputs for many runs.
+struct SampleSource {
+  /// A file with samples of `input` along its first axis or, with no `input`, a folder of ONNX's test_data_set_N.
+  std::filesystem::path path;
+  std::string input;
+};
+
 /// Each field does what the command line's flag of that name does.
 struct Options {
   Form to = Form::scan;
@@ -41,6 +48,7 @@ struct Options {
   bool is_form_given = false;
   /// The time axes, each as "DIM" or "INPUT=AXIS".
   std::vector<std::string> stream;
+  std::vector<SampleSource> samples;
 };
 
 struct CompareOptions {
@@ -49,6 +57,8 @@ struct CompareOptions {
   std::map<std::string, std::filesystem::path> inputs;
   std::optional<double> tolerance;
   std::map<std::string, std::string> set;
+  std::vector<SampleSource> samples;
+  std::function<void(std::string_view stage, double fraction)> progress;
 };
 
 }  // namespace scanify

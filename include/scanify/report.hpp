@@ -27,6 +27,9 @@ struct NodeReport {
   std::string reason;     ///< Why it was kept, refused or removed, and why it was left native or could not be made so.
   std::string native_op;  ///< "RNN", "GRU" or "LSTM", if it was made into that.
   bool merged = false;    ///< Whether it shares a node with its other direction, or with another layer.
+  /// How much less error its 8-bit products make on held-out samples than with the nearest rounding. Nothing if it has
+  /// that rounding.
+  std::optional<double> calibration_gain_db;
 };
 
 /// An input and an output that were added to carry a state between calls.
@@ -56,8 +59,15 @@ struct OutputReport {
   double max_absolute = 0;
   double max_relative = 0;
   double tolerance = 0;
-  std::string mismatch;  ///< Empty if the output agrees.
-  double scale = 0;      ///< What the tolerance is a share of.
+  std::string mismatch;          ///< Empty if the output agrees.
+  double scale = 0;              ///< What the tolerance is a share of.
+  std::optional<double> snr_db;  ///< Over all runs. Nothing if the values are equal.
+  /// The share of the elements that are equal, if all are whole numbers, as class indices are.
+  std::optional<double> agreement;
+  /// The number of the sample with the largest difference or, with `agreement`, with the most. Nothing if none differs.
+  std::optional<std::int64_t> worst_sample;
+  /// For 8-bit arithmetic on samples that were recorded call by call: `snr_db` if the second model gets its own states.
+  std::optional<double> fed_back_snr_db;
 };
 
 struct Verification {
@@ -69,6 +79,7 @@ struct Verification {
   /// With states: whether pieces gave what the whole sequence gives. Nothing if that could not be told.
   std::optional<bool> pieces_agree;
   std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
+  std::int64_t samples = 0;          ///< How many of the user's samples were run.
 };
 
 struct FileReport {

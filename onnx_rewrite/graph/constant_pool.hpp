@@ -23,17 +23,13 @@ class ConstantPool {
   void place(Model& model);
 
  private:
-  struct Hash {
-    size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
-  };
-
   struct Entry {
     const Tensor* tensor;
     bool is_placed = false;
   };
 
   Names& names_;
-  std::unordered_map<Tensor, std::string, Hash> name_of_;
+  std::unordered_map<Tensor, std::string, TensorHash> name_of_;
   std::unordered_map<std::string_view, Entry> entries_;
 };
 

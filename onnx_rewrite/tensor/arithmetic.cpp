@@ -74,9 +74,15 @@ Tensor real_tensor(Type type, const std::vector<double>& values, const Shape& sh
   return cast(from_elements(Type::float64, values, shape), type);
 }
 
+Tensor float_tensor(std::span<const float> values, const Shape& shape) {
+  return from_elements(Type::float32, values, shape);
+}
+
 Ints to_ints(const Tensor& tensor) { return elements<int64_t>(cast(tensor, Type::int64)); }
 
 std::vector<double> to_reals(const Tensor& tensor) { return elements<double>(cast(tensor, Type::float64)); }
+
+std::vector<float> to_floats(const Tensor& tensor) { return elements<float>(cast(tensor, Type::float32)); }
 
 Tensor cast(const Tensor& tensor, Type type) {
   if (type == tensor.type()) return tensor;
@@ -145,13 +151,13 @@ Tensor add(const Tensor& a, const Tensor& b) {
 
 bool all_zero(const Tensor& tensor) { return (as_array(to_reals(tensor)) == 0).all(); }
 
-bool all_finite(const Tensor& tensor) { return as_array(elements<float>(cast(tensor, Type::float32))).allFinite(); }
+bool all_finite(const Tensor& tensor) { return as_array(to_floats(tensor)).allFinite(); }
 
 QuantizedColumns quantize_columns(const Tensor& matrix, int limit) {
   using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
   using Floats = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Bytes = Eigen::Array<int8_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const std::vector<float> values = elements<float>(cast(matrix, Type::float32));
+  const std::vector<float> values = to_floats(matrix);
   const Eigen::Map<const Floats> real(values.data(), matrix.shape().at(0), matrix.shape().at(1));
   Row largest = Row::Zero(real.cols());
   for (const auto& row : real.rowwise()) largest = largest.max(row.abs());

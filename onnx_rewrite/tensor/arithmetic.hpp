@@ -2,6 +2,7 @@
 
 // Operations that read a tensor's elements. Each fails with InputError on operands that do not fit.
 
+#include <span>
 #include <vector>
 
 #include "onnx_rewrite/tensor/tensor.hpp"
@@ -11,10 +12,12 @@ namespace onnx_rewrite {
 Tensor int_tensor(const Ints& values, const Shape& shape);
 inline Tensor int_list(const Ints& values) { return int_tensor(values, {std::ssize(values)}); }
 Tensor real_tensor(Type type, const std::vector<double>& values, const Shape& shape);
+Tensor float_tensor(std::span<const float> values, const Shape& shape);
 inline Tensor scalar(Type type, double value) { return real_tensor(type, {value}, {}); }
 
 Ints to_ints(const Tensor& tensor);
 std::vector<double> to_reals(const Tensor& tensor);
+std::vector<float> to_floats(const Tensor& tensor);
 
 Tensor cast(const Tensor& tensor, Type type);
 Tensor concat(const std::vector<Tensor>& parts, int64_t axis);

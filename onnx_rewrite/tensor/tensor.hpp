@@ -69,4 +69,8 @@ class Tensor {
   int64_t byte_offset_;
 };
 
+struct TensorHash {
+  size_t operator()(const Tensor& tensor) const { return tensor.hash(); }
+};
+
 }  // namespace onnx_rewrite

@@ -19,6 +19,8 @@ from ._streamer import Streamer
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+    from ._native import Progress
+
     Source: TypeAlias = ModelProto | bytes | str | os.PathLike[str]
 
 __version__ = _native.version()
@@ -76,22 +78,28 @@ def _report(text: str) -> Report:
     return cast(Report, json.loads(text))
 
 
-def convert(model: Source, **options: Unpack[Options]) -> Conversion:
+def convert(model: Source, *, progress: Progress = None, **options: Unpack[Options]) -> Conversion:
     """Returns the converted model, of up to 2 GiB, and its report. Needs the onnx package."""
     from onnx import load_model_from_string
 
     with native_options(options, Options) as native:
-        result, report = _native.convert(_source(model), native)
+        result, report = _native.convert(_source(model), native, progress)
     return Conversion(load_model_from_string(result), _report(report))
 
 
-def convert_file(model: Source, output: str | os.PathLike[str] | None = None, **options: Unpack[Options]) -> Report:
+def convert_file(
+    model: Source,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    progress: Progress = None,
+    **options: Unpack[Options],
+) -> Report:
     """Writes the converted model, of any size, whole or not at all. Without `output`, `target` names the file."""
     path = options.pop("target", None) if output is None else output
     if path is None:
         raise TypeError("convert_file needs the path to write to")
     with native_options(options, Options) as native:
-        return _report(_native.convert_file(_source(model), Path(path), native))
+        return _report(_native.convert_file(_source(model), Path(path), native, progress))
 
 
 def inspect(model: Source) -> Report:
@@ -99,10 +107,12 @@ def inspect(model: Source) -> Report:
     return _report(_native.inspect(_source(model)))
 
 
-def compare(expected: Source, actual: Source, **options: Unpack[CompareOptions]) -> Verification:
+def compare(
+    expected: Source, actual: Source, *, progress: Progress = None, **options: Unpack[CompareOptions]
+) -> Verification:
     """Runs both models in ONNX Runtime. A difference is a result, not an exception: look at "passed"."""
     with native_options(options, CompareOptions) as native:
-        report = _report(_native.compare(_source(expected), _source(actual), native))
+        report = _report(_native.compare(_source(expected), _source(actual), native, progress))
     return cast(Verification, report["verification"])
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _native
+from ._arrays import as_file, sample_sources
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -21,6 +20,13 @@ class CompareOptions(TypedDict, total=False):
     input: Mapping[str, str | os.PathLike[str] | ArrayLike] | None
     tolerance: float | None
     set: Mapping[str, str | ArrayLike] | None
+    samples: (
+        str
+        | os.PathLike[str]
+        | Mapping[str, str | os.PathLike[str] | ArrayLike]
+        | Iterable[Mapping[str, ArrayLike] | str | os.PathLike[str]]
+        | None
+    )
 
 
 class Options(CompareOptions, total=False):
@@ -36,27 +42,6 @@ class Options(CompareOptions, total=False):
     target: str | os.PathLike[str] | None
     save_samples: str | os.PathLike[str] | None
     stream: str | Sequence[str] | Mapping[str, int] | None
-
-
-@contextmanager
-def _saved(name: str, array: object) -> Iterator[Path]:
-    """The library reads inputs from files. Its errors then name the array, since the file is none of the caller's."""
-    import numpy
-
-    from . import Error
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "input.npy")
-        numpy.save(path, numpy.asarray(array), allow_pickle=False)
-        try:
-            yield path
-        except Error as error:
-            error.args = (str(error).replace(f"'{path}'", f"the array input[{name!r}]"),)
-            raise
-
-
-def _as_file(name: str, value: object, cleanup: ExitStack) -> Path:
-    return Path(value) if isinstance(value, str | os.PathLike) else cleanup.enter_context(_saved(name, value))
 
 
 def _as_text(value: Any) -> str:  # noqa: ANN401
@@ -77,7 +62,9 @@ def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa:
     if name == "set":
         return {key: _as_text(each) for key, each in value.items()}
     if name == "input":
-        return {key: _as_file(key, each, cleanup) for key, each in value.items()}
+        return {key: as_file(f"input[{key!r}]", each, cleanup) for key, each in value.items()}
+    if name == "samples":
+        return sample_sources(value, cleanup)
     return value
 
 

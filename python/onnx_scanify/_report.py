@@ -17,6 +17,7 @@ class NodeReport(TypedDict):
     reason: str
     native_op: str
     merged: bool
+    calibration_gain_db: float | None
 
 
 class StateReport(TypedDict):
@@ -42,6 +43,10 @@ class OutputReport(TypedDict):
     tolerance: float
     mismatch: str
     scale: float
+    snr_db: float | None
+    agreement: float | None
+    worst_sample: int | None
+    fed_back_snr_db: float | None
 
 
 class Verification(TypedDict):
@@ -52,6 +57,7 @@ class Verification(TypedDict):
     failure: str
     pieces_agree: bool | None
     layers: list[OutputReport]
+    samples: int
 
 
 class FileReport(TypedDict):

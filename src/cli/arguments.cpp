@@ -20,7 +20,7 @@ constexpr std::string_view kHelp =
 Usage:
   onnx-scanify IN OUT [options]  convert; OUT may be IN
   onnx-scanify inspect MODEL     list the recurrent nodes and Loops
-  onnx-scanify compare A B       compare two models; takes --dim, --shape, --set, --input, --tolerance
+  onnx-scanify compare A B       compare two models; takes --dim, --shape, --set, --input, --samples, --tolerance
   onnx-scanify targets [NAME]    list the built-in targets, or print one as JSON
 
 Options:
@@ -32,7 +32,7 @@ Examples:
   onnx-scanify in.onnx out.onnx --verify
   onnx-scanify in.onnx fast.onnx --target onnxruntime
   onnx-scanify in.onnx out.onnx --target opencv --shape input=1,576 --set sr=16000
-  onnx-scanify in.onnx out.onnx --keep LSTM --quantize int8
+  onnx-scanify in.onnx out.onnx --quantize int8 --samples features=calls.npy --verify
   onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll
 
 Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the comparison failed.
@@ -69,6 +69,16 @@ void read_value(const std::string& text, const std::string& flag, int64_t& field
 void read_value(const std::string& text, const std::string& flag, double& field) { field = number_in(text, flag, 0.0); }
 void read_value(const std::string& text, const std::string& /*flag*/, std::string& field) { field = text; }
 void read_value(const std::string& text, const std::string& /*flag*/, std::filesystem::path& field) { field = text; }
+
+void read_value(const std::string& text, const std::string& flag, std::vector<SampleSource>& field) {
+  std::error_code no_such_path;
+  const size_t sign = std::filesystem::is_directory(text, no_such_path) ? std::string::npos : text.find('=');
+  if (text.empty() || sign == 0 || sign == text.size() - 1) {
+    misuse("--{} needs NAME=FILE or a folder, not {}", flag, quote(text));
+  }
+  field.push_back(sign == std::string::npos ? SampleSource{text}
+                                            : SampleSource{text.substr(sign + 1), text.substr(0, sign)});
+}
 
 template <class Enum>
   requires std::is_enum_v<Enum>
@@ -170,9 +180,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
   for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;
-  if (arguments.command == Command::convert && !verifies(options) && (options.tolerance || !options.inputs.empty())) {
-    misuse("--input and --tolerance need --verify");
-  }
+  if (arguments.command == Command::convert && !unused_data(options).empty()) misuse("{}", unused_data(options));
   if (parsed.count("stream") > 0 && options.stream.empty()) misuse("--stream needs DIM or INPUT=AXIS");
   return arguments;
 }

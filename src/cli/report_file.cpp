@@ -28,6 +28,7 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
 
   check_writable(path_);
   for (const auto& [name, file] : arguments.options.inputs) require_other_than(file);
+  for (const SampleSource& source : arguments.options.samples) require_other_than(source.path);
   if (arguments.options.target) require_other_than(*arguments.options.target);
   for (const fs::path& model : arguments.files) {
     require_other_than(model);

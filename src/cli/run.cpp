@@ -29,26 +29,23 @@ struct Result {
 
 using ReportWriter = std::function<void(const Report&)>;
 
-Report convert_with_progress(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
+Result perform(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
   Options options = arguments.options;
   std::optional<ProgressLine> line;
-  if (console.shows_progress && !arguments.quiet) {
+  if (console.shows_progress && !arguments.quiet && arguments.command != Command::inspect) {
     const SignalsHeld held;  // They must reach this thread, and not the line's.
     options.progress = std::bind_front(&ProgressLine::update, &line.emplace(console.err));
   }
-  return convert_file(arguments.files[0], arguments.files[1], options, [&](const Report& report) {
+  const auto before_commit = [&](const Report& report) {
     line.reset();
     write_report(report);
-  });
-}
-
-Result perform(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
+  };
   try {
-    if (arguments.command == Command::convert) return {convert_with_progress(arguments, console, write_report)};
     if (arguments.command == Command::inspect) return {inspect(arguments.files[0])};
-
-    const Verification verification =
-        compare(arguments.files[0], arguments.files[1], compare_options(arguments.options));
+    if (arguments.command == Command::convert) {
+      return {convert_file(arguments.files[0], arguments.files[1], options, before_commit)};
+    }
+    const Verification verification = compare(arguments.files[0], arguments.files[1], compare_options(options));
     return {{.verification = verification}, verification.passed ? kDone : kMismatch, verification.failure};
   } catch (const VerificationError& error) {
     return {error.report(), kMismatch, error.what()};

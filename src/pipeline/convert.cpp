@@ -71,6 +71,7 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
   bool has_changed = !is_op(it.site.node, "Scan") || it.form() != Form::scan || (it.job.streams() && !it.is_kept) ||
                      (!it.is_kept && it.job.target && !it.job.may_be_in_result(it.site.node, it.site.graph));
   for (Scan& scan : *scans) has_changed |= transform_stage(scan, it, states);
+  report_calibration(it);
   if (is_op(it.site.node, "Loop")) remember_output_facts(scans->front(), it.site.graph);
   has_changed |= emit_as_layers(*scans, it);
   if (!has_changed) {

@@ -5,8 +5,10 @@
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "scanify/options.hpp"
 #include "src/emit/unroll.hpp"
+#include "src/flags.hpp"
 #include "src/pipeline/selection.hpp"
 #include "src/report/builder.hpp"
+#include "src/scan/int8/seen_rows.hpp"
 #include "src/stream/time_axes.hpp"
 #include "src/target/target.hpp"
 
@@ -34,7 +36,7 @@ struct Job {
   bool unrolls() const { return form == Form::unroll; }
   bool quantizes() const { return options.quantize != Quantize::none; }
   bool streams() const { return !options.stream.empty(); }
-  bool converts_loops() const { return options.loops || target || streams() || asks_for_native(); }
+  bool converts_loops() const { return scanify::converts_loops(options); }
   bool asks_for_native() const { return options.to == Form::native; }
   /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
   bool prefers_native() const;
@@ -72,6 +74,7 @@ struct Job {
   Selection kept;
   Unroller unroller;
   DeclaredLengths declared_lengths;
+  const SeenRowsByMatrix* seen_rows = nullptr;  // On the samples, if the weights are to be calibrated.
 
   /// Without --loops: the entry that each Loop would get with it.
   std::map<NodeAddress, NodeReport> entries_with_loops;

@@ -103,10 +103,10 @@ std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& option
   return time;
 }
 
-void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder& report) {
+void rewrite_model(ConvertedModel& result, const Options& options, const SeenRowsByMatrix* seen_rows,
+                   ReportBuilder& report) {
   Model& model = result.model;
-  const bool leaves_loops = !options.loops && !options.target && options.stream.empty() && options.to != Form::native &&
-                            has_op(model.proto.graph().node(), "Loop");
+  const bool leaves_loops = !converts_loops(options) && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
   if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
     report.warn("--freeze-initializers found no initializer that is also an input");
@@ -114,6 +114,7 @@ void rewrite_model(ConvertedModel& result, const Options& options, ReportBuilder
   const std::optional<stream::TimeAxes> time = time_axes_of(model, options);
   Job job(model, apply_input_options(model, options), options, report);
   job.entries_with_loops = std::move(loop_entries);
+  job.seen_rows = seen_rows;
 
   if (time) {
     result.reach = prepare_and_stream(job, *time);
@@ -165,10 +166,11 @@ void check(Model& result, const Model& original, ReportBuilder& report) {
 
 }  // namespace
 
-ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report) {
+ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report,
+                         const SeenRowsByMatrix* seen_rows) {
   ConvertedModel result{original};
   resolve_conflicting_imports(result.model, report);
-  rewrite_model(result, options, report);
+  rewrite_model(result, options, seen_rows, report);
   check(result.model, original, report);
   return result;
 }

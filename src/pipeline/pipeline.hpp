@@ -3,6 +3,7 @@
 #include "onnx_rewrite/model.hpp"
 #include "scanify/options.hpp"
 #include "src/report/builder.hpp"
+#include "src/scan/int8/seen_rows.hpp"
 
 namespace scanify {
 
@@ -14,8 +15,9 @@ struct ConvertedModel {
   int64_t reach = 0;
 };
 
-/// The converted model, checked. Fails if a node is refused.
-ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report);
+/// The converted model, checked. Fails if a node is refused. 8-bit weights are rounded for `seen_rows`, if it is given.
+ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report,
+                         const SeenRowsByMatrix* seen_rows = nullptr);
 
 /// Fills in the report as a conversion with `loops` would.
 void inspect_nodes(Model model, ReportBuilder& report);

@@ -3,6 +3,7 @@
 
 #include "src/pipeline/job.hpp"
 #include "src/pipeline/state_exposure.hpp"
+#include "src/scan/int8/calibrator.hpp"
 #include "src/scan/scan.hpp"
 
 namespace scanify {
@@ -18,6 +19,7 @@ struct Recurrence {
   bool is_kept;        // By --keep.
   bool exposes_state;  // --expose-state asks for it.
   std::unique_ptr<NodeFactory> factory;
+  Calibrator calibrator{job.seen_rows};
 
   /// Drops what was built so far.
   NodeFactory& start_patch() { return *(factory = std::make_unique<NodeFactory>(site.graph, entry.name)); }
@@ -38,6 +40,8 @@ using Scans = std::vector<Scan>;
 OrDeclined<Scans> import_stage(Recurrence& recurrence);
 /// Returns whether any transform changed the Scan.
 bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states);
+/// Once all its Scans are transformed: what the samples did for its weights.
+void report_calibration(Recurrence& recurrence);
 /// Writes those of the Scans that can and should be RNN, GRU or LSTM nodes, and takes them off the list. Returns
 /// whether there was one.
 bool emit_as_layers(Scans& scans, Recurrence& recurrence);

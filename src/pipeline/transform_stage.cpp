@@ -10,7 +10,7 @@ constexpr int64_t kSmallestFastInt8 = 256;
 
 bool apply_int8(Scan& scan, Recurrence& it) {
   if (multiplies_in_8_bits(scan)) return false;
-  if (const Obstacle obstacle = quantize_to_int8(scan, *it.factory)) {
+  if (const Obstacle obstacle = quantize_to_int8(scan, it.calibrator, *it.factory)) {
     it.warn("stays in floating point, because " + obstacle->reason);
     return false;
   }
@@ -25,7 +25,7 @@ bool apply_int8(Scan& scan, Recurrence& it) {
 }
 
 bool apply_int8_to_weights(Scan& scan, Recurrence& it) {
-  OrDeclined<NameSet> weights = store_weights_in_int8(scan, *it.factory);
+  OrDeclined<NameSet> weights = store_weights_in_int8(scan, it.calibrator, *it.factory);
   if (!weights) {
     it.warn("stays in floating point, because " + weights.declined().reason);
     return false;
@@ -45,6 +45,15 @@ bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states) 
   }
   recurrence.entry.quantized |= multiplies_in_8_bits(scan);
   return has_changed;
+}
+
+void report_calibration(Recurrence& recurrence) {
+  if (recurrence.job.seen_rows == nullptr || !recurrence.entry.quantized || recurrence.is_kept) return;
+  if (const OrDeclined<double> gain = recurrence.calibrator.gain_db()) {
+    recurrence.entry.calibration_gain_db = *gain;
+  } else {
+    recurrence.warn("was not calibrated, because " + gain.declined().reason);
+  }
 }
 
 }  // namespace scanify

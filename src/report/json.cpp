@@ -36,7 +36,8 @@ Json node_json(const NodeReport& node) {
           {"outcome", kOutcomes.at(static_cast<size_t>(node.outcome))},
           {"reason", node.reason},
           {"native_op", node.native_op},
-          {"merged", node.merged}};
+          {"merged", node.merged},
+          {"calibration_gain_db", or_null(node.calibration_gain_db)}};
 }
 
 Json state_json(const StateReport& state) {
@@ -62,8 +63,16 @@ std::string text_of(const Json& json, int indent) {
 }
 
 Json output_json(const OutputReport& output) {
-  return {{"name", output.name},           {"max_absolute", output.max_absolute}, {"max_relative", output.max_relative},
-          {"tolerance", output.tolerance}, {"mismatch", output.mismatch},         {"scale", output.scale}};
+  return {{"name", output.name},
+          {"max_absolute", output.max_absolute},
+          {"max_relative", output.max_relative},
+          {"tolerance", output.tolerance},
+          {"mismatch", output.mismatch},
+          {"scale", output.scale},
+          {"snr_db", or_null(output.snr_db)},
+          {"agreement", or_null(output.agreement)},
+          {"worst_sample", or_null(output.worst_sample)},
+          {"fed_back_snr_db", or_null(output.fed_back_snr_db)}};
 }
 
 Json verification_json(const Verification& verification) {
@@ -73,7 +82,8 @@ Json verification_json(const Verification& verification) {
           {"notes", verification.notes},
           {"failure", verification.failure},
           {"pieces_agree", or_null(verification.pieces_agree)},
-          {"layers", list_of(verification.layers, output_json)}};
+          {"layers", list_of(verification.layers, output_json)},
+          {"samples", verification.samples}};
 }
 
 Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "src/common.hpp"
 
@@ -48,8 +49,10 @@ std::string outcome_text(const NodeReport& node) {
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
   const std::string nodes = node.direction == "bidirectional" && !node.merged ? counted(2, op) : op;
-  return fmt::format("-> {}{}{}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes,
-                     node.merged ? ", merged" : "", node.quantized ? ", int8" : "",
+  const std::string calibrated =
+      node.calibration_gain_db ? fmt::format(", calibrated (+{:.1f} dB)", *node.calibration_gain_db) : "";
+  return fmt::format("-> {}{}{}{}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes,
+                     node.merged ? ", merged" : "", node.quantized ? ", int8" : "", calibrated,
                      node.reason.empty() ? "" : ": " + node.reason);
 }
 
@@ -96,6 +99,15 @@ void print_stream(const StreamReport& stream, std::ostream& out) {
 
 std::string figure(double value) { return fmt::format("{:.1e}", value); }
 
+std::string decibels(double value) { return fmt::format("{:.1f} dB", value); }
+
+std::string quality_text(const OutputReport& entry) {
+  if (!entry.snr_db) return entry.mismatch.empty() ? "equal" : "-";
+  // Rounded down, so that only equal values show as 100%.
+  if (entry.agreement) return fmt::format("{:.1f}% agree", std::floor(*entry.agreement * 1000) / 10);
+  return decibels(*entry.snr_db);
+}
+
 std::string bytes_text(int64_t bytes) {
   std::string_view prefixes = "kMG";
   for (; bytes >= 1'000'000 && prefixes.size() > 1; bytes /= 1000) prefixes.remove_prefix(1);
@@ -141,10 +153,20 @@ void print_inspection(const Report& report, std::ostream& out) {
 
 void print_verification(const Verification& verification, std::ostream& out) {
   std::vector<Row> rows;
+  // A column that is empty takes no room.
+  const auto on_samples = [&](const std::string& text) { return verification.samples > 0 ? text : ""; };
   const auto add_rows = [&](const std::string& kind, const std::vector<OutputReport>& entries) {
-    if (!entries.empty()) rows.push_back({kind, "absolute", "relative", "tolerance", "scale"});
+    if (!entries.empty()) {
+      const bool is_fed_back =
+          std::ranges::any_of(entries, [](const auto& each) { return each.fed_back_snr_db.has_value(); });
+      rows.push_back({kind, on_samples("SNR"), is_fed_back ? "fed back" : "", on_samples("worst sample"), "absolute",
+                      "relative", "tolerance", "scale"});
+    }
     for (const OutputReport& entry : entries) {
-      rows.push_back({entry.name, figure(entry.max_absolute), figure(entry.max_relative), figure(entry.tolerance),
+      rows.push_back({entry.name, on_samples(quality_text(entry)),
+                      entry.fed_back_snr_db ? decibels(*entry.fed_back_snr_db) : "",
+                      on_samples(entry.worst_sample ? std::to_string(*entry.worst_sample) : "-"),
+                      figure(entry.max_absolute), figure(entry.max_relative), figure(entry.tolerance),
                       figure(entry.scale), entry.mismatch.empty() ? "ok" : "DIFFERS"});
     }
   };
@@ -153,7 +175,8 @@ void print_verification(const Verification& verification, std::ostream& out) {
   print_table(rows, out);
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
   if (verification.passed) {
-    out << "the outputs agree in ONNX Runtime over " << counted(verification.runs, "run") << '\n';
+    out << "the outputs agree in ONNX Runtime over "
+        << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
   }
 }
 

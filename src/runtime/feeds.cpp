@@ -17,8 +17,6 @@ const Input* find_input(const ModelProfile& profile, const std::string& name) {
   return found != profile.inputs.end() ? &*found : nullptr;
 }
 
-std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
-
 std::vector<double> values_for(const Input& input, const Shape& shape, int64_t bound, bool is_positive, double gain,
                                std::mt19937& random) {
   std::vector<double> values(element_count(shape).value_or(0));
@@ -61,48 +59,47 @@ bool all_whole(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
 }
 
-Feeder::Feeder(ModelProfile expected, const ModelProfile& actual,
-               const std::map<std::string, std::filesystem::path>& files)
-    : profile_(std::move(expected)) {
+Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options)
+    : profile_(std::move(expected)), given_{.sizes = profile_.sizes} {
   for (Input& input : profile_.inputs) {
     // The second model may be the first with its sizes fixed.
     const Input* other = find_input(actual, input.name);
     if (other == nullptr) continue;
     for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
       if (is_symbolic(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
-        profile_.sizes[input.fact.dim(axis)] = other->fact.dim(axis).number();
+        given_.sizes[input.fact.dim(axis)] = other->fact.dim(axis).number();
       }
     }
     if (input.role == Role::data) input.role = other->role;
   }
-  for (const auto& [name, file] : files) take(name, file, actual);
+  const InputChecker checker(profile_, actual, options.set);
+  for (const auto& [name, file] : options.inputs) {
+    add(name, checker.fitted(name, open_tensor_file(file).tensor, file), given_);
+  }
+  if (!options.samples.empty()) samples_ = std::make_unique<Samples>(options, checker);
   for (const Input& input : profile_.inputs) {
-    if (!input.has_default && !given_.contains(input.name)) made_up_.push_back(input);
+    if (!input.has_default && !is_given(input.name)) made_up_.push_back(input);
   }
 }
 
-void Feeder::take(const std::string& name, const std::filesystem::path& file, const ModelProfile& actual) {
-  const Input* own = find_input(profile_, name);
-  const Input* other = find_input(actual, name);
-  if (own == nullptr && other == nullptr) {
-    std::vector<std::string> names;
-    for (const Input& input : profile_.inputs) names.push_back(input.name);
-    fail("{} is given for {}, but the model's inputs are {}", quote(file.string()), quote(name), quote_some(names));
-  }
-  const Tensor tensor = read_tensor_file(file);
-  for (const Input* input : {own, other}) {
-    if (input == nullptr || (input->fact.type == tensor.type() && input->fact.allows(sizes_of(tensor.shape())))) {
-      continue;
-    }
-    fail("{} holds {}, but input {} is {}", quote(file.string()), description(fact_of(tensor)), quote(name),
-         description(input->fact));
-  }
-  given_.emplace(name, tensor);
-  for (int64_t axis = 0; own != nullptr && axis < tensor.rank(); ++axis) {
-    const Size symbol = own->fact.dim(axis);
+bool Feeder::is_given(const std::string& input) const {
+  return given_.tensors.contains(input) || (samples_ && samples_->holds(input));
+}
+
+std::vector<std::string> Feeder::made_up_names() const {
+  std::vector<std::string> names;
+  for (const Input& input : made_up_) names.push_back(input.name);
+  return names;
+}
+
+void Feeder::add(const std::string& name, const Tensor& tensor, Given& given) const {
+  given.tensors.emplace(name, tensor);
+  const Input* input = find_input(profile_, name);
+  for (int64_t axis = 0; input != nullptr && axis < tensor.rank(); ++axis) {
+    const Size symbol = input->fact.dim(axis);
     if (!is_symbolic(symbol)) continue;
-    const auto [size, is_new] = profile_.sizes.emplace(symbol, tensor.shape()[axis]);
-    if (is_new) sizes_of_given_inputs_.emplace(profile_.axis_kinds.at(symbol), size->second);
+    const auto [size, is_new] = given.sizes.emplace(symbol, tensor.shape()[axis]);
+    if (is_new) given.sizes_by_kind.emplace(profile_.axis_kinds.at(symbol), size->second);
   }
 }
 
@@ -114,27 +111,31 @@ void Feeder::count_time_in_pieces(const std::map<std::string, int64_t>& axes, in
   more_pieces_ = more;
 }
 
-int64_t Feeder::size_of(const Size& dim, const Trial& trial) const {
+int64_t Feeder::size_of(const Size& dim, const Trial& trial, const Given& given) const {
   if (is_known(dim)) return dim.number();
-  if (const auto size = profile_.sizes.find(dim); size != profile_.sizes.end()) return size->second;
+  if (const auto size = given.sizes.find(dim); size != given.sizes.end()) return size->second;
   if (std::ranges::count(cut_sizes_, dim) > 0) {
-    const auto is_decided = [&](const Size& size) { return is_known(size) || profile_.sizes.contains(size); };
+    const auto is_decided = [&](const Size& size) { return is_known(size) || given.sizes.contains(size); };
     const auto decided = std::ranges::find_if(cut_sizes_, is_decided);
-    return decided != cut_sizes_.end() ? size_of(*decided, trial) : (trial.time + more_pieces_) * piece_;
+    return decided != cut_sizes_.end() ? size_of(*decided, trial, given) : (trial.time + more_pieces_) * piece_;
   }
   const auto found = profile_.axis_kinds.find(dim);
   const AxisKind kind = found != profile_.axis_kinds.end() ? found->second : AxisKind::time;
-  if (const auto given = sizes_of_given_inputs_.find(kind); given != sizes_of_given_inputs_.end()) return given->second;
+  if (const auto size = given.sizes_by_kind.find(kind); size != given.sizes_by_kind.end()) return size->second;
   return kind == AxisKind::batch ? trial.batch : std::max(trial.time, profile_.least_time);
 }
 
 NamedTensors Feeder::feeds(Trial trial) const {
-  std::mt19937 random((trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
-  NamedTensors feeds = given_;
+  std::mt19937 random((trial.sample * 1'000'003) + (trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
+  Given given = given_;
+  if (samples_) {
+    for (const auto& [name, tensor] : samples_->read(trial.sample)) add(name, tensor, given);
+  }
+  NamedTensors feeds = given.tensors;
   for (const Input& input : profile_.inputs) {
     const bool is_varied = input.role == Role::indices || (input.role == Role::data && is_floating(input.fact.type));
-    if (trial.draw > 0 && is_varied && given_.contains(input.name)) {
-      feeds.at(input.name) = varied(given_.at(input.name), random);
+    if (trial.draw > 0 && is_varied && feeds.contains(input.name)) {
+      feeds.at(input.name) = varied(feeds.at(input.name), random);
     }
   }
   for (const Input& input : made_up_) {
@@ -142,11 +143,12 @@ NamedTensors Feeder::feeds(Trial trial) const {
       fail("input {} has no shape, or is no tensor of numbers", quote(input.name));
     }
     Shape shape;
-    for (const Size& dim : *input.fact.shape) shape.push_back(size_of(dim, trial));
+    for (const Size& dim : *input.fact.shape) shape.push_back(size_of(dim, trial, given));
     if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
       fail("input {} is too large to make up", quote(input.name));
     }
-    const int64_t bound = input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial);
+    const int64_t bound =
+        input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial, given);
     feeds.emplace(input.name, real_tensor(input.fact.type,
                                           values_for(input, shape, bound, trial.is_positive, gain_, random), shape));
   }

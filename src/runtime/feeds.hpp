@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
+
 #include "src/runtime/model_profile.hpp"
-#include "src/runtime/runtime.hpp"
+#include "src/runtime/samples.hpp"
 
 namespace scanify {
 
@@ -11,7 +13,12 @@ struct Trial {
   int64_t batch = 0;
   bool is_positive = false;  // For models that take a logarithm or a root of their input.
   int64_t draw = 0;          // Another gives other values of the same sizes, for given inputs too.
+  int64_t sample = 0;
 };
+
+/// Tried in order. The later ones serve models that take one row, or need a long input.
+inline constexpr std::array<Trial, 9> kTrials = {
+    {{7, 3}, {16, 1, true}, {2, 5}, {5, 1}, {11, 1, true}, {64, 2}, {200, 1, true}, {256, 1}, {512, 1, true}}};
 
 /// Whole numbers in a floating type may be classes, indices or flags.
 bool all_whole(const std::vector<double>& values);
@@ -20,7 +27,7 @@ bool all_whole(const std::vector<double>& values);
 class Feeder {
  public:
   /// Fails, naming the file, on a given input that fits neither model.
-  Feeder(ModelProfile expected, const ModelProfile& actual, const std::map<std::string, std::filesystem::path>& files);
+  Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options);
 
   /// The same trial gives the same tensors. Fails on an input that cannot be made up.
   NamedTensors feeds(Trial trial) const;
@@ -28,17 +35,28 @@ class Feeder {
   void amplify(double gain) { gain_ = gain; }
   /// From now on, these axes of these inputs are `more` pieces longer than a trial says, and it counts pieces.
   void count_time_in_pieces(const std::map<std::string, int64_t>& axes, int64_t piece, int64_t more);
+  /// Null if the user gave none.
+  Samples* samples() const { return samples_.get(); }
+  bool is_given(const std::string& input) const;
+  std::vector<std::string> made_up_names() const;
   bool makes_nothing_up() const { return made_up_.empty(); }
   /// The flags that would replace what was made up.
   std::string advice() const;
 
  private:
-  void take(const std::string& name, const std::filesystem::path& file, const ModelProfile& actual);
-  int64_t size_of(const Size& dim, const Trial& trial) const;
+  /// The user's tensors, and the sizes that follow from them.
+  struct Given {
+    NamedTensors tensors;
+    BySize<int64_t> sizes;
+    std::map<AxisKind, int64_t> sizes_by_kind;
+  };
+
+  void add(const std::string& name, const Tensor& tensor, Given& given) const;
+  int64_t size_of(const Size& dim, const Trial& trial, const Given& given) const;
 
   ModelProfile profile_;
-  NamedTensors given_;
-  std::map<AxisKind, int64_t> sizes_of_given_inputs_;
+  Given given_;  // For all runs.
+  std::unique_ptr<Samples> samples_;
   std::vector<Input> made_up_;
   double gain_ = 1;
   Sizes cut_sizes_;

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/graph/walk.hpp"
 #include "scanify/scanify.hpp"
+#include "src/runtime/probe.hpp"
 
 namespace scanify {
 namespace {
@@ -16,7 +17,7 @@ Ort::Value to_value(const Tensor& tensor) {
   return value;
 }
 
-std::optional<Tensor> to_tensor(const Ort::Value& value) {
+std::optional<Tensor> to_tensor(Ort::ConstValue value) {
   if (!value.IsTensor()) return std::nullopt;
   const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
   const auto type = static_cast<Type>(info.GetElementType());
@@ -32,12 +33,41 @@ std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
   std::vector<Tensor> list;
   for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {
     const std::optional<Tensor> item =
-        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions())) : to_tensor(value);
+        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions()).GetConst())
+                    : to_tensor(value.GetConst());
     if (!item) return std::nullopt;
     list.push_back(*item);
   }
   return list;
 }
+
+struct ProbeKernel {
+  List* list;
+
+  // NOLINTNEXTLINE(readability-identifier-naming): ONNX Runtime's name
+  void Compute(OrtKernelContext* handle) const {
+    const Ort::KernelContext context(handle);
+    if (std::optional<Tensor> tensor = to_tensor(context.GetInput(0))) list->push_back(*std::move(tensor));
+    context.GetOutput(0, {0});
+  }
+};
+
+// NOLINTBEGIN(readability-identifier-naming): ONNX Runtime's names
+struct ProbeOp : Ort::CustomOpBase<ProbeOp, ProbeKernel> {
+  explicit ProbeOp(NamedLists& lists) : lists(&lists) {}
+
+  void* CreateKernel(const OrtApi& /*api*/, const OrtKernelInfo* info) const {
+    return new ProbeKernel{&(*lists)[Ort::ConstKernelInfo(info).GetAttribute<std::string>(kProbeListAttribute)]};
+  }
+  static const char* GetName() { return kProbeOp; }
+  static size_t GetInputTypeCount() { return 1; }
+  static size_t GetOutputTypeCount() { return 1; }
+  static ONNXTensorElementDataType GetInputType(size_t /*index*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
+  static ONNXTensorElementDataType GetOutputType(size_t /*index*/) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; }
+
+  NamedLists* lists;
+};
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace
 
@@ -45,6 +75,9 @@ bool can_verify() { return true; }
 
 struct Runtime::Loaded {
   Ort::Env environment{ORT_LOGGING_LEVEL_FATAL};
+  NamedLists probed;
+  ProbeOp probe{probed};
+  Ort::CustomOpDomain probe_domain{kProbeDomain};
   Ort::Session session{nullptr};
   NameSet inputs;
 };
@@ -54,6 +87,8 @@ Runtime::Runtime(const std::filesystem::path& model, Optimization optimization) 
     loaded_->environment.DisableTelemetryEvents();
     Ort::SessionOptions options;
     options.SetIntraOpNumThreads(1).SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+    loaded_->probe_domain.Add(&loaded_->probe);
+    options.Add(loaded_->probe_domain);
     if (optimization == Optimization::basic) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
     if (optimization == Optimization::none) options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
     const Ort::Session& session = loaded_->session = Ort::Session(loaded_->environment, model.c_str(), options);
@@ -84,9 +119,10 @@ NamedLists Runtime::run(const NamedTensors& feeds) const {
     const std::vector<std::string> names = loaded_->session.GetOutputNames();
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
+    for (auto& [name, list] : loaded_->probed) list.clear();
     const std::vector<Ort::Value> values = loaded_->session.Run(
         Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
-    NamedLists outputs;
+    NamedLists outputs = loaded_->probed;
     for (size_t at = 0; at < names.size(); ++at) {
       if (const auto list = to_list(values[at])) outputs.emplace(names[at], *list);
     }

@@ -18,6 +18,8 @@ class Session {
 
   /// As `Runtime::run`. After a crash it loads the model again.
   NamedLists run(const NamedTensors& feeds);
+  /// Frees its memory until the next run.
+  void unload() { process_.reset(); }
 
  private:
   void start();
@@ -26,7 +28,7 @@ class Session {
   Optimization optimization_;
   TemporaryFolder folder_;
   std::list<TemporaryPath> files_;
-  std::unique_ptr<ChildProcess> process_;  // Null after a crash.
+  std::unique_ptr<ChildProcess> process_;  // Null after a crash, and while it is unloaded.
 };
 
 }  // namespace scanify

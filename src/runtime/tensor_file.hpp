@@ -7,10 +7,19 @@
 
 namespace scanify {
 
+struct TensorFile {
+  Tensor tensor;     // That of a .npy file stays in the file.
+  std::string name;  // Only a TensorProto may have one.
+  bool is_in_fortran_order = false;
+};
+
 /// NumPy's .npy in any version, byte order or element order, or else a TensorProto.
-Tensor parse_tensor(const std::string& bytes);
+TensorFile parse_tensor_file(const std::shared_ptr<const Storage>& file);
 
 /// Fails, naming the file, if it holds neither.
-Tensor read_tensor_file(const std::filesystem::path& path);
+TensorFile open_tensor_file(const std::filesystem::path& path);
+
+/// Some entries along the first axis, in memory. The rest of the file is never held.
+Tensor read_entries(const TensorFile& file, int64_t start, int64_t count);
 
 }  // namespace scanify

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/runtime/feeds.hpp"
 
 namespace scanify {
 namespace {
@@ -82,6 +83,17 @@ int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bo
   return steady > 2 * unexplained ? unsteady : std::ssize(gaps);
 }
 
+void measure(const Reals& wanted, const Reals& gaps, Difference& result) {
+  if (const double largest = std::ranges::max(gaps); largest > 0) {
+    const double size = largest_finite(wanted);
+    result.absolute = std::max(result.absolute, largest);
+    result.relative = std::max(result.relative, size > 0 ? largest / size : INFINITY);
+  }
+  for (const long double value : wanted) result.signal += std::isfinite(value) ? value * value : 0;
+  for (const long double gap : gaps) result.noise += gap * gap;
+  result.unequal += std::ranges::count_if(gaps, [](double gap) { return gap > 0; });
+}
+
 /// Adds to `result`, and returns the item's mismatch.
 std::string add_item(const Tensor& expected, const Tensor& actual, const Allowance& allowance, const List& nudged,
                      Difference& result) {
@@ -89,11 +101,8 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   const Reals wanted = to_reals(expected);
   const Reals got = to_reals(actual);
   Reals gaps = distances(wanted, got);
-  if (const double largest = std::ranges::max(gaps); largest > 0) {
-    const double size = largest_finite(wanted);
-    result.absolute = std::max(result.absolute, largest);
-    result.relative = std::max(result.relative, size > 0 ? largest / size : INFINITY);
-  }
+  measure(wanted, gaps, result);
+  result.has_fractions |= !all_whole(wanted) || !all_whole(got);
   double magnitude = 0;
   for (size_t at = 0; at < gaps.size(); ++at) {
     const double size = std::isfinite(wanted[at]) ? std::abs(wanted[at]) : 0;
@@ -121,13 +130,6 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
 }
 
 }  // namespace
-
-void Difference::add_to(OutputReport& report) const {
-  report.max_absolute = std::max(report.max_absolute, absolute);
-  report.max_relative = std::max(report.max_relative, relative);
-  report.scale = std::max(report.scale, scale);
-  if (report.mismatch.empty()) report.mismatch = mismatch;
-}
 
 Difference difference(const List& expected, const List& actual, const Allowance& allowance,
                       const std::vector<List>& nudged) {

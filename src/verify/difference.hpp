@@ -1,6 +1,5 @@
 #pragma once
 
-#include "scanify/report.hpp"
 #include "src/runtime/runtime.hpp"
 #include "src/verify/allowance.hpp"
 
@@ -11,15 +10,18 @@ struct Difference {
   double absolute = 0;
   double relative = 0;
   double scale = 0;
+  long double signal = 0;  // The sum of the squares of the original's finite elements.
+  long double noise = 0;   // The same for the differences.
   int64_t elements = 0;
+  int64_t unequal = 0;
   int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.
   int64_t unjudged = 0;            // Elements that were excused, because a rounding moves the original as far.
   bool has_finite_values = false;  // Whether there was anything finite to compare.
+  bool has_fractions = false;      // In either value. One with none may hold classes.
   std::string mismatch;            // Such as "is 2 instead of 3 at [0]". Empty if they agree.
 
   /// Whether the types and shapes agree, and the values do not.
   bool is_in_values() const { return !mismatch.empty() && past_the_limit > 0; }
-  void add_to(OutputReport& report) const;
 };
 
 /// `nudged` is what the original gives for inputs that differ by a rounding.

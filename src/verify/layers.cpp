@@ -10,75 +10,93 @@ namespace {
 /// The error of Tanh or Sigmoid does not shrink with its result, so a small output is judged as if it were this large.
 constexpr double kLeastScale = 0.02;
 
-struct Tally {
-  OutputReport report;
-  int64_t elements = 0;
-  int64_t unjudged = 0;
-};
-
-std::vector<NamedTensors> tapped_values(const LayerComparison& models, const std::vector<Run>& runs) {
-  Session actual(models.actual, models.optimization);
-  std::vector<NamedTensors> values;
-  for (const Run& run : runs) values.push_back(tensors_in(actual.run(run.feeds)));
-  return values;
+/// A layer's outputs differ in size, and a large cell state would hide the noise of the others. So the noisiest speaks
+/// for the layer.
+OutputReport report_on_layer(const std::string& name, const Tally& whole, const std::map<std::string, Tally>& outputs) {
+  OutputReport report = whole.report(name);
+  for (const auto& [output, tally] : outputs) {
+    const OutputReport own = tally.report(output);
+    if (!own.snr_db || own.snr_db > report.snr_db) continue;
+    report.snr_db = own.snr_db;
+    report.worst_sample = own.worst_sample;
+  }
+  return report;
 }
 
-std::map<std::string, Tally> tallies_of(const LayerComparison& models, const std::vector<Tap>& taps,
-                                        std::vector<Run>& runs) {
-  const std::vector<NamedTensors> tapped = tapped_values(models, runs);
-  Session expected(models.expected, models.optimization);
-  std::map<std::string, Tally> tallies;
-  for (size_t at = 0; at < runs.size(); ++at) {
-    NamedTensors feeds = runs[at].feeds;
-    for (const Tap& tap : taps) feeds.emplace(tap.input, tapped[at].at(tap.output));
-    const NamedLists& outputs = runs[at].with_layers_replaced = expected.run(feeds);
-    NudgedRuns nudged(expected, feeds, models.judges ? models.arithmetic.nudge() : 0);
-    for (const Tap& tap : taps) {
+}  // namespace
+
+LayerJudge::LayerJudge(LayerComparison models, Trials& trials)
+    : models_(std::move(models)), trials_(trials), taps_(add_taps(models_.values, models_.expected, models_.actual)) {}
+
+NamedLists LayerJudge::run_both(NamedTensors& feeds) {
+  const NamedTensors tapped = tensors_in(actual_->run(feeds));
+  for (const Tap& tap : taps_) feeds.emplace(tap.input, tapped.at(tap.output));
+  return expected_->run(feeds);
+}
+
+LayerJudge::Tallies LayerJudge::compare_all(Optimization optimization) {
+  actual_ = std::make_unique<Session>(models_.actual, optimization);
+  expected_ = std::make_unique<Session>(models_.expected, optimization);
+  const Arithmetic& arithmetic = trials_.variations().arithmetic();
+  Tallies tallies;
+  for (int64_t number = 0; number < trials_.count(); ++number) {
+    trials_.show_progress("comparing the layers", number);
+    Run run = trials_.inputs(number);
+    const NamedLists outputs = run_both(run.feeds);
+    NudgedRuns nudged(*expected_, run.feeds, arithmetic.nudge());
+    for (const Tap& tap : taps_) {
       const List& wanted = outputs.at(tap.output);
+      const List got{run.feeds.at(tap.input)};
       const Allowance allowance =
-          models.arithmetic.allowance(element_type(wanted), std::max(largest_magnitude(wanted), kLeastScale));
-      Difference found = nudged.judge(tap.output, wanted, {tapped[at].at(tap.output)}, allowance);
+          arithmetic.allowance(element_type(wanted), std::max(largest_magnitude(wanted), kLeastScale));
+      LayerTally& tally = tallies[tap.layer];
+      const bool needs_verdict = models_.judges && tally.whole.total().mismatch.empty();
+      Difference found =
+          needs_verdict ? nudged.judge(tap.output, wanted, got, allowance) : difference(wanted, got, allowance);
       if (!found.has_finite_values) continue;
-      if (!models.judges) found.mismatch.clear();
-      if (!found.mismatch.empty()) found.mismatch += ", on " + runs[at].sizes;
-      Tally& tally = tallies[tap.layer];
-      tally.report.name = tap.layer;
-      tally.report.tolerance = std::max(tally.report.tolerance, allowance.tolerance);
-      found.add_to(tally.report);
-      tally.elements += found.elements;
-      tally.unjudged += found.unjudged;
+      if (!needs_verdict) found.mismatch.clear();
+      if (!found.mismatch.empty()) found.mismatch += ", on " + run.label;
+      tally.whole.add(found, allowance, run.sample);
+      tally.by_output[tap.output].add(found, allowance, run.sample);
     }
   }
   return tallies;
 }
 
-}  // namespace
-
-void compare_layers(LayerComparison models, std::vector<Run>& runs, Verification& result) {
-  const std::vector<Tap> taps = add_taps(models.values, models.expected, models.actual);
-  if (taps.empty()) return;
-  std::map<std::string, Tally> tallies;
+const LayerJudge::Results& LayerJudge::results() {
+  if (results_) return *results_;
+  Results& results = results_.emplace();
+  if (taps_.empty()) return results;
+  Tallies tallies;
   // The taps hide sizes from the optimizer, which may then refuse what it took before.
-  for (const Optimization optimization : {models.optimization, Optimization::none}) {
+  for (const Optimization optimization : {trials_.optimization(), Optimization::none}) {
     try {
-      models.optimization = optimization;
-      tallies = tallies_of(models, taps, runs);
+      tallies = compare_all(optimization);
       break;
     } catch (const InputError& error) {
+      expected_.reset();
+      actual_.reset();
       if (optimization != Optimization::none) continue;
-      result.notes.push_back(fmt::format("the layers' own outputs could not be read: {}", error.what()));
+      results.notes.push_back(fmt::format("the layers' own outputs could not be read: {}", error.what()));
       break;
     }
   }
-  for (const Tap& tap : taps) {
+  for (const Tap& tap : taps_) {
     const auto entry = tallies.extract(tap.layer);
-    if (!entry) continue;
-    const Tally& tally = entry.mapped();
-    result.layers.push_back(tally.report);
-    if (tally.unjudged > 0) {
-      result.notes.push_back(unjudged_note("layer " + quote(tap.layer), tally.unjudged, tally.elements));
+    if (!entry || !entry.mapped().whole.total().has_finite_values) continue;
+    results.layers.push_back(report_on_layer(tap.layer, entry.mapped().whole, entry.mapped().by_output));
+    if (const Difference& total = entry.mapped().whole.total(); total.unjudged > 0) {
+      results.notes.push_back(unjudged_note("layer " + quote(tap.layer), total.unjudged, total.elements));
     }
   }
+  return results;
+}
+
+NamedLists LayerJudge::outputs_with_layers_replaced(const NamedTensors& feeds) {
+  const auto agrees = [](const OutputReport& layer) { return layer.mismatch.empty(); };
+  if (!models_.judges || !std::ranges::all_of(results().layers, agrees) || !expected_) return {};
+  NamedTensors with_layers = feeds;
+  return run_both(with_layers);
 }
 
 }  // namespace scanify

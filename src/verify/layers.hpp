@@ -1,9 +1,9 @@
 #pragma once
 
 #include "scanify/report.hpp"
-#include "src/verify/allowance.hpp"
-#include "src/verify/run.hpp"
+#include "src/verify/tally.hpp"
 #include "src/verify/taps.hpp"
+#include "src/verify/trials.hpp"
 
 namespace scanify {
 
@@ -11,14 +11,43 @@ struct LayerComparison {
   Model expected;
   Model actual;
   std::vector<LayerValue> values;
-  Optimization optimization;
-  const Arithmetic& arithmetic;
   bool judges;  // Or only measures.
 };
 
 /// Compares the layers' own outputs, since what follows a layer may hide its errors. The original is fed the second
 /// model's values after each layer, so a layer's figure is its own error, and not that of the layers before it.
-/// Adds the layers that the runs reach to `result`, and fills in each run's `with_layers_replaced`.
-void compare_layers(LayerComparison models, std::vector<Run>& runs, Verification& result);
+///
+/// That takes two more models in ONNX Runtime, so it starts only when it is first asked.
+class LayerJudge {
+ public:
+  struct Results {
+    std::vector<OutputReport> layers;  // Those that the runs reach.
+    std::vector<std::string> notes;
+  };
+
+  LayerJudge(LayerComparison models, Trials& trials);
+
+  const Results& results();
+  /// The original's outputs if its layers give what the second model's give. None unless all layers agree.
+  NamedLists outputs_with_layers_replaced(const NamedTensors& feeds);
+
+ private:
+  struct LayerTally {
+    Tally whole;
+    std::map<std::string, Tally> by_output;
+  };
+  using Tallies = std::map<std::string, LayerTally>;
+
+  Tallies compare_all(Optimization optimization);
+  /// Also adds the second model's values to the feeds.
+  NamedLists run_both(NamedTensors& feeds);
+
+  LayerComparison models_;
+  Trials& trials_;
+  std::vector<Tap> taps_;
+  std::unique_ptr<Session> expected_;
+  std::unique_ptr<Session> actual_;
+  std::optional<Results> results_;
+};
 
 }  // namespace scanify

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "src/verify/layers.hpp"
 #include "src/verify/nudge.hpp"
-#include "src/verify/run.hpp"
 
 namespace scanify {
 
@@ -15,23 +15,28 @@ struct Judgement {
   std::vector<std::string> notes;
 };
 
-/// Compares the second model's outputs with the original's.
+/// Compares the second model's outputs with the original's, run by run.
 class OutputJudge {
  public:
-  OutputJudge(const std::vector<Run>& runs, Session& original, const Arithmetic& arithmetic,
-              std::optional<double> tolerance);
+  OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers);
 
-  Allowance allowance(const std::string& name) const;
-  /// If `layers_agree`, a difference that comes only from their rounding may be excused.
-  Judgement judge(const std::string& name, bool layers_agree);
+  void add(const Run& run);
+  Judgement judgement(const std::string& name) const;
 
  private:
-  bool comes_from_layers(const std::string& name, const Run& run, const Allowance& allowance) const;
+  struct Record {
+    Tally tally;
+    int64_t from_layers = 0;  // The elements that are past the limit only through the layers' rounding.
+    std::string failure;
+    std::vector<std::string> notes;
+  };
 
-  const std::vector<Run>& runs_;
-  const Arithmetic& arithmetic_;
-  std::optional<double> tolerance_;
-  std::vector<NudgedRuns> nudged_;
+  bool comes_from_layers(const std::string& name, const Run& run, const Allowance& allowance);
+
+  Trials& trials_;
+  LayerJudge& layers_;
+  std::map<std::string, Record> records_;
+  std::optional<NamedLists> with_layers_replaced_;  // Of this run, once an output needs it.
 };
 
 }  // namespace scanify

@@ -7,12 +7,11 @@ namespace scanify {
 /// Both models on one set of inputs.
 struct Run {
   Trial trial;
+  std::optional<int64_t> sample;  // Its number, if the inputs are one of the user's samples.
   NamedTensors feeds;
-  std::string sizes;  // Of the feeds, as messages show them.
+  std::string label;  // Of the feeds, as messages show them.
   NamedLists wanted;
   NamedLists got;
-  NamedLists on_other_inputs;       // The original's outputs for other values of the same sizes.
-  NamedLists with_layers_replaced;  // The original's outputs if its layers give what the second model's gave.
 };
 
 }  // namespace scanify

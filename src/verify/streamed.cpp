@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -28,24 +27,26 @@ Tensor steps_of(const Tensor& whole, int64_t axis, int64_t start, int64_t length
 
 }  // namespace
 
+CompareOptions for_the_whole_sequence(CompareOptions options, const Report& conversion, const Model& original) {
+  if (!conversion.stream) return options;
+  const std::map<std::string, int64_t>& axes = conversion.stream->inputs;
+  NameSet other_dims;
+  for (const ValueInfoProto& input : original.proto.graph().input()) {
+    const auto time = axes.find(input.name());
+    for (int axis = 0; axis < dimensions(input).size(); ++axis) {
+      if (time == axes.end() || time->second != axis) other_dims.insert(dimensions(input)[axis].dim_param());
+    }
+  }
+  std::erase_if(options.dims, [&](const auto& dim) { return !other_dims.contains(dim.first); });
+  std::erase_if(options.shapes, [&](const auto& shape) { return axes.contains(shape.first); });
+  return options;
+}
+
 PieceFeeder::PieceFeeder(const Report& report, const Model& streamed, int64_t reach)
     : stream_(report.stream.value_or(StreamReport())), states_(report.states), reach_(reach) {
   for (const ValueInfoProto& input : streamed.proto.graph().input()) inputs_[input.name()] = input;
   const auto& [name, axis] = *stream_.inputs.begin();
   piece_length_ = declared_fact(inputs_.at(name)).dim(axis).if_known();
-}
-
-CompareOptions PieceFeeder::for_the_original(CompareOptions options, const Model& original) const {
-  NameSet other_dims;
-  for (const ValueInfoProto& input : original.proto.graph().input()) {
-    const auto time = stream_.inputs.find(input.name());
-    for (int axis = 0; axis < dimensions(input).size(); ++axis) {
-      if (time == stream_.inputs.end() || time->second != axis) other_dims.insert(dimensions(input)[axis].dim_param());
-    }
-  }
-  std::erase_if(options.dims, [&](const auto& dim) { return !other_dims.contains(dim.first); });
-  std::erase_if(options.shapes, [&](const auto& shape) { return stream_.inputs.contains(shape.first); });
-  return options;
 }
 
 ModelProfile PieceFeeder::for_any_length(ModelProfile streamed) const {
@@ -117,8 +118,8 @@ void PieceFeeder::run(Session& streamed, Run& run) const {
   NamedLists parts;
   int64_t fed = 0;
   for (const int64_t piece : lengths_for(length)) {
-    NamedTensors feeds = piece_of(run.feeds, fed, piece);
-    feeds.merge(states);
+    NamedTensors feeds = states;  // These count, even if the user gave others.
+    feeds.merge(piece_of(run.feeds, fed, piece));
     run.got = streamed.run(feeds);
     for (const StateReport& state : states_) states.insert_or_assign(state.input, run.got.at(state.output).at(0));
     for (const auto& [name, axis] : stream_.outputs) {
@@ -145,6 +146,10 @@ void PieceFeeder::run(Session& streamed, Run& run) const {
   }
 }
 
+bool PieceFeeder::fills_last_piece(const Run& run) const {
+  return length_of(run.feeds) % piece_length_.value_or(stream_.multiple) != 0;
+}
+
 std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& original) const {
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
@@ -160,7 +165,7 @@ std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& origina
     notes.push_back(
         fmt::format("that is no longer than the {} that the histories hold together", counted(reach_, "step")));
   }
-  if (std::reduce(lengths.begin(), lengths.end()) > length) {
+  if (!run.sample && fills_last_piece(run)) {
     notes.emplace_back("its last piece was filled with zeros, and what depends on them was not compared");
   }
   return notes;
@@ -169,8 +174,8 @@ std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& origina
 Run PieceFeeder::first_call(const Run& run) const {
   const int64_t length = length_of(run.feeds);
   const int64_t piece = piece_length_.value_or(length - (length % stream_.multiple));
-  Run call{.feeds = piece_of(run.feeds, 0, piece)};
-  call.feeds.merge(first_states(run.feeds));
+  Run call{.feeds = first_states(run.feeds)};
+  call.feeds.merge(piece_of(run.feeds, 0, piece));
   for (const auto& [name, axis] : stream_.outputs) {
     const auto whole = run.wanted.find(name);
     if (whole == run.wanted.end()) continue;

@@ -8,14 +8,15 @@
 
 namespace scanify {
 
+/// If the conversion streams, the options without the sizes of a piece, and without the names that only its result has.
+CompareOptions for_the_whole_sequence(CompareOptions options, const Report& conversion, const Model& original);
+
 /// Runs a streamed model on a whole sequence, so that it can be compared like any other.
 class PieceFeeder {
  public:
   /// `reach` is how many steps its histories hold, all together.
   PieceFeeder(const Report& report, const Model& streamed, int64_t reach);
 
-  /// The options without the sizes of a piece, and without the names that only the streamed model has.
-  CompareOptions for_the_original(CompareOptions options, const Model& original) const;
   /// The profile with its time axes free, for the whole sequence.
   ModelProfile for_any_length(ModelProfile streamed) const;
   /// Has the made-up sequences outlast the histories, and end with a piece.
@@ -23,6 +24,8 @@ class PieceFeeder {
 
   /// Feeds the pieces in turn, and joins what they give. Takes out of the run what cannot be compared.
   void run(Session& streamed, Run& run) const;
+  /// Whether the sequence ends inside a piece, which then gets zeros.
+  bool fills_last_piece(const Run& run) const;
   /// What a reader should know of that run.
   std::vector<std::string> notes(const Run& run, const Model& original) const;
   /// The inputs of one call from the start, and as much of the original's outputs as it should give.

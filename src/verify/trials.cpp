@@ -1,17 +1,11 @@
 #include "src/verify/trials.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/runtime/sample_sizes.hpp"
 
 namespace scanify {
 namespace {
 
-/// Tried in order, until enough have run. The later ones serve models that take one row, or need a long input.
-constexpr std::array<Trial, 9> kTrials = {
-    {{7, 3}, {16, 1, true}, {2, 5}, {5, 1}, {11, 1, true}, {64, 2}, {200, 1, true}, {256, 1}, {512, 1, true}}};
 constexpr int kEnoughRuns = 3;
 /// A last resort, since over many steps of random input a correct result may drift off too.
 constexpr int64_t kLongTrial = 64;
@@ -22,130 +16,140 @@ std::string sizes_text(const NamedTensors& feeds) {
   return fmt::to_string(fmt::join(parts, " "));
 }
 
-bool has_finite_number(const NamedLists& outputs) {
-  for (const auto& [name, list] : outputs) {
-    for (const Tensor& tensor : list) {
-      if (std::ranges::any_of(to_reals(tensor), [](double value) { return std::isfinite(value); })) return true;
-    }
-  }
-  return false;
-}
-
-NamedLists on_other_inputs(Session& session, const Feeder& feeder, Trial trial) {
-  trial.draw = 1;
-  try {
-    return session.run(feeder.feeds(trial));
-  } catch (const InputError&) {
-    return {};
-  }
-}
-
-Trials run_original(const Model& model, Optimization optimization, const Feeder& feeder) {
-  Trials trials{.optimization = optimization};
-  try {
-    trials.expected = std::make_unique<Session>(model, optimization);
-  } catch (const InputError& error) {
-    fail("ONNX Runtime does not load the original: {}", error.what());
-  }
-  std::string first_refusal;
-  for (const Trial& trial : kTrials) {
-    if (trial.time >= kLongTrial && trials.runs_with_finite_values > 0) break;
-    Run run{.trial = trial};
-    try {
-      run.feeds = feeder.feeds(trial);
-      run.wanted = trials.expected->run(run.feeds);
-    } catch (const InputError& error) {
-      if (first_refusal.empty()) {
-        first_refusal =
-            fmt::format("{}{}", run.feeds.empty() ? "" : "on " + sizes_text(run.feeds) + ": ", error.what());
-      }
-      continue;
-    }
-    run.on_other_inputs = on_other_inputs(*trials.expected, feeder, trial);
-    const auto place =
-        has_finite_number(run.wanted) ? trials.runs.begin() + trials.runs_with_finite_values++ : trials.runs.end();
-    trials.runs.insert(place, std::move(run));
-    if (trials.runs_with_finite_values == kEnoughRuns || feeder.makes_nothing_up()) break;
-  }
-  if (trials.runs.empty()) {
-    fail("the original does not run on {} inputs; {}\n  {}", feeder.makes_nothing_up() ? "these" : "made-up",
-         feeder.advice(), first_refusal);
-  }
-  if (!first_refusal.empty()) {
-    trials.notes.emplace_back("some sizes were skipped, because the original does not run on them");
-  }
-  return trials;
-}
-
-/// The optimizer refuses some valid models, and crashes on others.
-Trials run_original(const Model& model, const Feeder& feeder) {
-  std::string first_failure;
-  for (const Optimization optimization : {Optimization::all, Optimization::basic, Optimization::none}) {
-    try {
-      Trials trials = run_original(model, optimization, feeder);
-      if (first_failure.empty()) return trials;
-      trials.notes.push_back(fmt::format("the original ran with {} optimizations, because with all of them {}",
-                                         optimization == Optimization::basic ? "only the basic" : "no",
-                                         one_line(first_failure)));
-      return trials;
-    } catch (const InputError& error) {
-      if (first_failure.empty()) first_failure = error.what();
-    }
-  }
-  fail("nothing was compared, because {}", first_failure);
-}
-
 void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
   for (const StateReport& state : states) {
+    run.feeds.erase(state.input);  // The original cannot start from one that the user gave.
     const auto last = run.wanted.find(state.output);
     if (state.has_default || last == run.wanted.end()) continue;
-    run.feeds.insert_or_assign(state.input, scalar(last->second.at(0).type(), 0).broadcast(last->second[0].shape()));
-  }
-}
-
-bool runs_fully_optimized(const Model& model, const Run& run) {
-  try {
-    Session(model).run(run.feeds);
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-void run_second(const TrialModels& models, Optimization optimization, Trials& trials) {
-  std::string failure = "ONNX Runtime loads the original, but not the model to compare with it";
-  try {
-    trials.actual = std::make_unique<Session>(models.actual, optimization);
-    for (Run& run : trials.runs) {
-      failure = "only the original runs on " + run.sizes;
-      if (models.pieces != nullptr) {
-        models.pieces->run(*trials.actual, run);
-      } else {
-        run.got = trials.actual->run(run.feeds);
-      }
-    }
-  } catch (const InputError& error) {
-    fail("{}: {}", failure, error.what());
+    run.feeds.emplace(state.input, scalar(last->second.at(0).type(), 0).broadcast(last->second[0].shape()));
   }
 }
 
 }  // namespace
 
-Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::vector<StateReport>& states) {
-  Trials trials = run_original(models.expected, feeder);
-  for (Run& run : trials.runs) {
-    start_states_at_zero(states, run);
-    run.sizes = sizes_text(run.feeds);
+Trials::Trials(const Model& original, const Setup& setup)
+    : feeder_(setup.feeder), states_(setup.states), progress_(setup.progress), variations_(setup.variations) {
+  // The optimizer refuses some valid models, and crashes on others.
+  std::string first_failure;
+  for (const Optimization optimization : {Optimization::all, Optimization::basic, Optimization::none}) {
+    optimization_ = optimization;
+    variations_ = setup.variations;
+    try {
+      survey(original);
+    } catch (const InputError& error) {
+      if (first_failure.empty()) first_failure = error.what();
+      continue;
+    }
+    if (first_failure.empty()) return;
+    notes_.push_back(fmt::format("the original ran with {} optimizations, because with all of them {}",
+                                 optimization == Optimization::basic ? "only the basic" : "no",
+                                 one_line(first_failure)));
+    return;
   }
-  try {
-    run_second(models, Optimization::all, trials);
-  } catch (const InputError&) {
-    // Fewer optimizations are allowed only if the original, without our changes to it, needs that too.
-    if (trials.optimization == Optimization::all || runs_fully_optimized(models.untouched, trials.runs.front())) throw;
-    run_second(models, trials.optimization, trials);
-    trials.notes.emplace_back("the second model, too, runs only with fewer optimizations");
-  }
-  return trials;
+  fail("nothing was compared, because {}", first_failure);
 }
+
+void Trials::survey(const Model& original) {
+  original_.reset();
+  try {
+    original_ = std::make_unique<Session>(original, optimization_);
+  } catch (const InputError& error) {
+    fail("ONNX Runtime does not load the original: {}", error.what());
+  }
+  runs_with_finite_values_ = 0;
+  if (feeder_.samples() != nullptr) {
+    survey_samples();
+  } else {
+    survey_made_up_inputs();
+  }
+}
+
+void Trials::survey_made_up_inputs() {
+  std::string first_refusal;
+  for (const Trial& trial : kTrials) {
+    if (trial.time >= kLongTrial && runs_with_finite_values_ > 0) break;
+    Run run;
+    try {
+      run = start_run(trial);
+      run.wanted = original_->run(run.feeds);
+    } catch (const InputError& error) {
+      if (first_refusal.empty()) {
+        first_refusal = fmt::format("{}{}", run.feeds.empty() ? "" : "on " + run.label + ": ", error.what());
+      }
+      continue;
+    }
+    record(std::ssize(made_up_), run.wanted, on_other_inputs(trial));
+    made_up_.push_back(trial);
+    if (runs_with_finite_values_ == kEnoughRuns || feeder_.makes_nothing_up()) break;
+  }
+  if (made_up_.empty()) {
+    fail("the original does not run on {} inputs; {}\n  {}", feeder_.makes_nothing_up() ? "these" : "made-up",
+         feeder_.advice(), first_refusal);
+  }
+  if (!first_refusal.empty()) notes_.emplace_back("some sizes were skipped, because the original does not run on them");
+}
+
+void Trials::survey_samples() {
+  made_up_ = {trial_for_samples(*original_, feeder_)};
+  // Samples of the same sizes serve as each other's other inputs.
+  std::string sizes;
+  NamedLists first_of_these_sizes;
+  for (int64_t number = 0; number < count(); ++number) {
+    show_progress("running the original", number);
+    Run run = start_run(trial_of(number));
+    try {
+      run.wanted = original_->run(run.feeds);
+    } catch (const InputError& error) {
+      fail("the original does not run on {}; {}\n  {}", run.label, feeder_.advice(), error.what());
+    }
+    const std::string sizes_before = std::exchange(sizes, sizes_text(run.feeds));
+    const bool has_new_sizes = sizes != sizes_before;
+    record(number, run.wanted, has_new_sizes ? on_other_inputs(run.trial) : first_of_these_sizes);
+    if (has_new_sizes || !has_finite_number(first_of_these_sizes)) first_of_these_sizes = std::move(run.wanted);
+  }
+  if (const int64_t others = count() - runs_with_finite_values_; others > 0) {
+    notes_.push_back(fmt::format("the original gave no finite number on {}", counted(others, "sample")));
+  }
+}
+
+NamedLists Trials::on_other_inputs(Trial trial) {
+  trial.draw = 1;
+  try {
+    return original_->run(feeder_.feeds(trial));
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+void Trials::record(int64_t number, const NamedLists& outputs, const NamedLists& others) {
+  variations_.add(outputs, others);
+  if (has_finite_number(outputs) && runs_with_finite_values_++ == 0) first_with_finite_values_ = number;
+}
+
+Trial Trials::trial_of(int64_t number) const {
+  if (feeder_.samples() == nullptr) return made_up_.at(number);
+  Trial trial = made_up_.front();
+  trial.sample = number;
+  return trial;
+}
+
+Run Trials::start_run(const Trial& trial) const {
+  Run run{.trial = trial, .feeds = feeder_.feeds(trial)};
+  run.label = sizes_text(run.feeds);
+  if (const Samples* samples = feeder_.samples()) {
+    run.sample = trial.sample;
+    run.label = fmt::format("{} ({})", samples->label(trial.sample), run.label);
+  }
+  return run;
+}
+
+Run Trials::run(int64_t number) {
+  Run run = start_run(trial_of(number));
+  run.wanted = original_->run(run.feeds);
+  start_states_at_zero(states_, run);
+  return run;
+}
+
+Run Trials::inputs(int64_t number) { return states_.empty() ? start_run(trial_of(number)) : run(number); }
 
 }  // namespace scanify

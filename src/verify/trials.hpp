@@ -1,32 +1,65 @@
 #pragma once
 
 #include "scanify/report.hpp"
+#include "src/progress.hpp"
 #include "src/runtime/feeds.hpp"
 #include "src/runtime/session.hpp"
 #include "src/verify/run.hpp"
-#include "src/verify/streamed.hpp"
+#include "src/verify/variations.hpp"
 
 namespace scanify {
 
-/// Two models in ONNX Runtime, and what they gave.
-struct Trials {
-  Optimization optimization = Optimization::all;  // The highest level at which the original runs.
-  std::unique_ptr<Session> expected;
-  std::unique_ptr<Session> actual;
-  std::vector<Run> runs;
-  int runs_with_finite_values = 0;  // They come first. In the others the original gave nothing finite.
-  std::vector<std::string> notes;
-};
+/// The original in ONNX Runtime, and the inputs to compare on: the user's samples, or made-up ones of several sizes. No
+/// run is kept, so that memory does not grow with their number.
+class Trials {
+ public:
+  struct Setup {
+    const Feeder& feeder;
+    const std::vector<StateReport>& states;  // Those that only the second model exposes.
+    Variations variations;                   // Still empty.
+    const Progress& progress;
+  };
 
-struct TrialModels {
-  const Model& untouched;  // The original, as it came.
-  const Model& expected;
-  const Model& actual;
-  const PieceFeeder* pieces = nullptr;  // If `actual` is streamed.
-};
+  /// Runs the original on them all. Fails if it does not run on some sample, or on any made-up inputs.
+  Trials(const Model& original, const Setup& setup);
 
-/// Runs both on inputs of several sizes. `states` are those that only `actual` exposes. Fails if the original runs on
-/// none, or if only the original runs.
-Trials run_trials(const TrialModels& models, const Feeder& feeder, const std::vector<StateReport>& states);
+  int64_t count() const { return feeder_.samples() != nullptr ? feeder_.samples()->count() : std::ssize(made_up_); }
+  /// With the original's outputs.
+  Run run(int64_t number);
+  /// It may lack them, which saves running the original.
+  Run inputs(int64_t number);
+  /// The first in which the original gives a finite number, if there is one.
+  Run first_run() { return run(first_with_finite_values_); }
+  void show_progress(std::string_view stage, int64_t done) const {
+    scanify::show_progress(progress_, stage, done, count());
+  }
+
+  Session& original() { return *original_; }
+  /// The highest level at which the original runs.
+  Optimization optimization() const { return optimization_; }
+  const Variations& variations() const { return variations_; }
+  int runs_with_finite_values() const { return runs_with_finite_values_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  void survey(const Model& original);
+  void survey_made_up_inputs();
+  void survey_samples();
+  Run start_run(const Trial& trial) const;
+  NamedLists on_other_inputs(Trial trial);
+  void record(int64_t number, const NamedLists& outputs, const NamedLists& others);
+  Trial trial_of(int64_t number) const;
+
+  const Feeder& feeder_;
+  const std::vector<StateReport>& states_;
+  const Progress& progress_;
+  Optimization optimization_ = Optimization::all;
+  std::unique_ptr<Session> original_;
+  std::vector<Trial> made_up_;  // With samples, the one for the inputs that they lack.
+  Variations variations_;
+  int runs_with_finite_values_ = 0;
+  int64_t first_with_finite_values_ = 0;
+  std::vector<std::string> notes_;
+};
 
 }  // namespace scanify

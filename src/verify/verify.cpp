@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "onnx_rewrite/passes/settings.hpp"
-#include "onnx_rewrite/passes/signature.hpp"
 #include "src/verify/layers.hpp"
+#include "src/verify/model_pair.hpp"
+#include "src/verify/notes.hpp"
 #include "src/verify/outputs.hpp"
 #include "src/verify/pieces.hpp"
 #include "src/verify/runnable.hpp"
+#include "src/verify/second_model.hpp"
 #include "src/verify/trials.hpp"
 
 namespace scanify {
@@ -19,52 +20,20 @@ using Labels = std::set<std::string>;
 /// Inputs this much larger saturate a layer, which then forgets its past and stops being chaotic.
 constexpr double kLargerInputFactor = 30;
 
-/// An input that --set names stays one, with that value as its default, so that the runtime folds nothing for it.
-Model with_settings(Model model, const CompareOptions& options, bool must_have_them) {
-  std::map<std::string, std::string> settings = options.set;
-  GraphProto inputs;
-  *inputs.mutable_input() = model.proto.graph().input();
-  const auto is_absent = [&](const auto& setting) {
-    return std::ranges::count(inputs.input(), setting.first, &ValueInfoProto::name) == 0;
-  };
-  if (!must_have_them) std::erase_if(settings, is_absent);
-  if (settings.empty()) return model;
-  raise_to_ir_4(model.proto);
-  const FixedInputs fixed = must_have_them ? fix_inputs(inputs, options.dims, options.shapes, settings)
-                                           : fix_inputs(inputs, {}, {}, settings);
-  for (const auto& [name, value] : fixed.values) set_default(model, name, value);
-  return model;
-}
-
-/// The sizes only choose the inputs: the original runs as it is.
-ModelProfile sized_profile(Model model, const CompareOptions& options) {
-  fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes, options.set);
-  return profile_of(std::move(model));
-}
-
 class Comparer {
  public:
-  Comparer(Model expected, Model actual, const CompareOptions& options, const ConversionDetails* conversion,
-           const PieceFeeder* pieces)
-      : options_(options),
+  Comparer(ModelPair pair, const ConversionDetails* conversion)
+      : pair_(std::move(pair)),
         conversion_(conversion),
-        pieces_(pieces),
-        states_(conversion != nullptr && pieces == nullptr ? conversion->report.states : std::vector<StateReport>()),
-        original_(expected),
-        expected_(std::move(expected)),
-        actual_(std::move(actual)),
-        first_(sized_profile(expected_, options)),
-        second_(pieces != nullptr ? pieces->for_any_length(profile_of(actual_)) : profile_of(actual_)),
-        feeder_(first_, second_, options.inputs),
-        arithmetic_(first_, second_) {
-    if (pieces != nullptr) pieces->choose_lengths(feeder_);
-  }
+        states_(conversion != nullptr && !pair_.pieces ? conversion->report.states : std::vector<StateReport>()),
+        original_(pair_.expected),
+        arithmetic_(pair_.first, pair_.second) {}
 
   Verification run() {
-    note(make_reference(expected_, states_));
-    note(make_runnable(actual_));
+    note(make_reference(pair_.expected, states_));
+    note(make_runnable(pair_.actual));
     try {
-      if (pieces_ == nullptr) require_same_inputs();
+      if (!pair_.pieces) require_same_inputs();
       require_same_outputs();
       compare();
       if (is_all_unjudged_) retry_with_larger_inputs();
@@ -87,9 +56,9 @@ class Comparer {
   }
 
   void require_same_inputs() const {
-    for (const Input& input : second_.inputs) {
-      const bool is_fed = input.has_default || options_.inputs.contains(input.name) ||
-                          std::ranges::count(first_.inputs, input.name, &Input::name) > 0 ||
+    for (const Input& input : pair_.second.inputs) {
+      const bool is_fed = input.has_default || pair_.feeder.is_given(input.name) ||
+                          std::ranges::count(pair_.first.inputs, input.name, &Input::name) > 0 ||
                           std::ranges::count(states_, input.name, &StateReport::input) > 0;
       if (is_fed) continue;
       fail("only the second model takes {}; give it with --input {}=FILE", quote(input.name), printable(input.name));
@@ -98,10 +67,10 @@ class Comparer {
 
   void require_same_outputs() const {
     std::map<std::string, int> kinds;
-    for (const ValueInfoProto& output : actual_.proto.graph().output()) {
+    for (const ValueInfoProto& output : pair_.actual.proto.graph().output()) {
       kinds[output.name()] = output.type().value_case();
     }
-    for (const ValueInfoProto& output : expected_.proto.graph().output()) {
+    for (const ValueInfoProto& output : pair_.expected.proto.graph().output()) {
       const auto found = kinds.find(output.name());
       if (found == kinds.end()) fail("output {} is missing", quote(output.name()));
       if (const int kind = output.type().value_case(); kind != 0 && found->second != 0 && kind != found->second) {
@@ -111,48 +80,45 @@ class Comparer {
   }
 
   void compare() {
-    Trials trials = run_trials({original_, expected_, actual_, pieces_}, feeder_, states_);
-    note(trials.notes);
-    result_.runs = trials.runs_with_finite_values;
-    keep_samples(trials);
-    if (states_.empty()) trials.actual.reset();  // It may be large.
-    if (pieces_ != nullptr) {
-      note(pieces_->notes(trials.runs.front(), original_));
-    } else {
-      judge_layers(trials);
+    const Feeder& feeder = pair_.feeder;
+    const std::optional<double> tolerance = pair_.options.tolerance;
+    Trials trials(pair_.expected, {feeder, states_, Variations(arithmetic_, tolerance), pair_.options.progress});
+    const Run first_run = trials.first_run();
+    std::vector<LayerValue> values = values_of_layers(first_run);
+    const Labels labels = layers_among(values);
+    std::erase_if(values, [&](const LayerValue& value) { return !labels.contains(value.layer); });
+    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.pieces}, trials);
+    SecondModel second = run_second_model({pair_, original_, trials, layers, saved()});
+    if (states_.empty()) {  // They may be large.
+      second.session.reset();
+      trials.original().unload();
     }
-    OutputJudge judge(trials.runs, *trials.expected, arithmetic_, options_.tolerance);
-    judge_outputs(judge);
+
+    result_.runs = trials.runs_with_finite_values();
+    if (feeder.samples() != nullptr) result_.samples = feeder.samples()->count();
+    note(trials.notes());
+    note(second.notes);
+    if (saved() != nullptr) note(notes_on_saved_samples(*saved(), pair_.pieces.has_value()));
+    note(notes_on_samples(feeder, report()));
+    if (pair_.pieces) note(pair_.pieces->notes(first_run, original_));
+    judge_layers(layers, labels);
+    judge_outputs(second);
     if (result_.outputs.empty()) {
-      fail("nothing was compared, because the original gave no finite number; {}", feeder_.advice());
+      fail("nothing was compared, because the original gave no finite number; {}", feeder.advice());
     }
-    if (pieces_ != nullptr) result_.pieces_agree = result_.failure.empty();
-    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials);
-    if (!result_.failure.empty() && arithmetic_.has_8_bit_products() && !feeder_.makes_nothing_up()) {
-      note({"the error of 8-bit products depends on the data; judge it on real inputs, given with --input"});
-    }
+    if (pair_.pieces) result_.pieces_agree = result_.failure.empty();
+    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, first_run, std::move(second.session));
+    if (arithmetic_.has_8_bit_products()) note(notes_on_8_bits(result_, feeder, second.feedback, report()));
   }
 
-  void keep_samples(const Trials& trials) {
-    if (conversion_ == nullptr || conversion_->samples == nullptr) return;
-    std::vector<Sample>& samples = *conversion_->samples;
-    samples.clear();
-    for (int at = 0; at < trials.runs_with_finite_values; ++at) {
-      const Run& run = trials.runs[at];
-      samples.push_back(sample_of(pieces_ != nullptr ? pieces_->first_call(run) : run, actual_.proto.graph()));
-    }
-    if (pieces_ != nullptr) {
-      note({"each sample is one call from the start, and ends before the first output that the original cannot give"});
-    } else if (!samples.empty() && std::ssize(samples[0].outputs) < actual_.proto.graph().output_size()) {
-      note({"the samples end before the first output that is no tensor of numbers"});
-    }
-  }
+  const Report* report() const { return conversion_ != nullptr ? &conversion_->report : nullptr; }
+  SavedSamples* saved() const { return conversion_ != nullptr ? conversion_->samples : nullptr; }
 
   void retry_with_larger_inputs() {
-    if (!feeder_.makes_nothing_up()) {
+    if (!pair_.feeder.makes_nothing_up() && pair_.feeder.samples() == nullptr) {
       note({fmt::format("so the models were compared on inputs {} times as large", kLargerInputFactor)});
       result_ = {.notes = std::move(result_.notes)};
-      feeder_.amplify(kLargerInputFactor);
+      pair_.feeder.amplify(kLargerInputFactor);
       compare();
     }
     if (!is_all_unjudged_) return;
@@ -180,43 +146,52 @@ class Comparer {
     return labels;
   }
 
-  void judge_layers(Trials& trials) {
+  /// A streamed model's layers are measured only if the conversion gives a model of whole sequences for that.
+  bool compares_layers() const { return !pair_.pieces || conversion_->with_layers; }
+
+  std::vector<LayerValue> values_of_layers(const Run& run) const {
+    if (!compares_layers()) return {};
     std::vector<LayerValue> values = layer_values(original_);
-    const NamedLists& outputs = trials.runs.front().wanted;
     for (const StateReport& state : states_) {
-      const auto last = outputs.find(state.output);
-      if (last != outputs.end()) values.push_back({state.node, "", state.output, element_type(last->second)});
+      const auto last = run.wanted.find(state.output);
+      if (last != run.wanted.end()) values.push_back({state.node, "", state.output, element_type(last->second)});
     }
-    Labels left = layers_among(values);
-    std::erase_if(values, [&](const LayerValue& value) { return !left.contains(value.layer); });
+    return values;
+  }
+
+  Model model_with_layers() const {
     std::optional<Model> with_layers = conversion_ != nullptr ? conversion_->with_layers : std::nullopt;
     if (with_layers) make_runnable(*with_layers);
-    compare_layers(
-        {expected_, with_layers.value_or(actual_), values, trials.optimization, arithmetic_, !options_.tolerance},
-        trials.runs, result_);
+    return with_layers.value_or(pair_.actual);
+  }
 
+  void judge_layers(LayerJudge& judge, Labels left) {
+    if (!compares_layers()) return;
+    result_.layers = judge.results().layers;
+    note(judge.results().notes);
+    if (pair_.pieces) note({"the layers were measured on whole sequences, and not judged"});
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
-    for (const std::string& label : first_.conditional) {
+    for (const std::string& label : pair_.first.conditional) {
       if (left.erase(label) > 0) conditional.insert(label);
     }
     note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
     note_names("compared only through the model's outputs: ", left);
   }
 
-  void judge_outputs(OutputJudge& judge) {
+  void judge_outputs(const SecondModel& second) {
     const auto differing =
         std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
     const bool layers_agree = differing == result_.layers.end();
     Labels unchecked;
-    const Model& all_outputs = pieces_ != nullptr ? original_ : actual_;  // States are checked through the next piece.
+    const Model& all_outputs = pair_.pieces ? original_ : pair_.actual;  // States are checked through the next piece.
     for (const ValueInfoProto& output : all_outputs.proto.graph().output()) unchecked.insert(output.name());
     bool is_conclusive = true;
     is_all_unjudged_ = true;
-    for (const ValueInfoProto& output : expected_.proto.graph().output()) {
-      const Judgement judgement = judge.judge(output.name(), layers_agree);
+    for (const ValueInfoProto& output : pair_.expected.proto.graph().output()) {
+      const Judgement judgement = second.outputs.judgement(output.name());
       if (!judgement.has_finite_values || unchecked.erase(output.name()) == 0) continue;
-      result_.outputs.push_back(judgement.report);
+      result_.outputs.emplace_back(judgement.report).fed_back_snr_db = second.feedback.snr_db(output.name());
       note(judgement.notes);
       if (result_.failure.empty()) result_.failure = judgement.failure;
       is_conclusive = is_conclusive && judgement.is_conclusive;
@@ -235,39 +210,31 @@ class Comparer {
     }
   }
 
-  void judge_pieces(Trials& trials) {
+  void judge_pieces(Trials& trials, const Run& run, std::unique_ptr<Session> piecewise) {
     Arithmetic arithmetic = arithmetic_;
     if (std::optional<Model> exact = conversion_->unquantized) {
-      arithmetic = Arithmetic(first_, profile_of(*exact));
+      arithmetic = Arithmetic(pair_.first, profile_of(*exact));
       make_runnable(*exact);
-      trials.actual = std::make_unique<Session>(*exact, trials.optimization);
+      piecewise = std::make_unique<Session>(*exact, trials.optimization());
     }
-    const OutputJudge judge(trials.runs, *trials.expected, arithmetic, options_.tolerance);
-    Streaming models{original_,
-                     *trials.expected,
-                     *trials.actual,
-                     states_,
-                     {},
-                     options_.tolerance ? 0 : arithmetic.nudge(),
-                     arithmetic.has_8_bit_products()};
-    for (const OutputReport& output : result_.outputs) models.allowances[output.name] = judge.allowance(output.name);
-    const Run& run = trials.runs.front();
+    const Variations variations = trials.variations().with(arithmetic);
+    Streaming models{
+        original_, trials.original(), *piecewise, states_, {}, variations.nudge(), arithmetic.has_8_bit_products()};
+    for (const OutputReport& output : result_.outputs) {
+      models.allowances[output.name] = variations.allowance(output.name);
+    }
     const auto feeds_of = [&](int64_t number) {
-      return number == 0 ? run.feeds : feeder_.feeds({run.trial.time, run.trial.batch, run.trial.is_positive, number});
+      Trial trial = run.trial;
+      trial.draw = number;
+      return number == 0 ? run.feeds : pair_.feeder.feeds(trial);
     };
     compare_pieces(models, feeds_of, result_);
   }
 
-  const CompareOptions& options_;
+  ModelPair pair_;
   const ConversionDetails* conversion_;
-  const PieceFeeder* pieces_;        // Null unless the second model is streamed.
   std::vector<StateReport> states_;  // Of --expose-state.
-  Model original_;
-  Model expected_;  // The original and the second model, made runnable.
-  Model actual_;
-  ModelProfile first_;
-  ModelProfile second_;
-  Feeder feeder_;
+  Model original_;                   // As it was before it was made runnable.
   Arithmetic arithmetic_;
   Verification result_;
   bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output judged.
@@ -277,12 +244,9 @@ class Comparer {
 
 Verification compare_models(Model expected, Model actual, const CompareOptions& options,
                             const ConversionDetails* conversion) {
-  std::optional<PieceFeeder> pieces;
-  if (conversion != nullptr && conversion->report.stream) pieces.emplace(conversion->report, actual, conversion->reach);
-  const CompareOptions whole = pieces ? pieces->for_the_original(options, expected) : options;
-  return Comparer(with_settings(std::move(expected), whole, true), with_settings(std::move(actual), whole, false),
-                  whole, conversion, pieces ? &*pieces : nullptr)
-      .run();
+  ModelPair pair(std::move(expected), std::move(actual), options, conversion != nullptr ? &conversion->report : nullptr,
+                 conversion != nullptr ? conversion->reach : 0);
+  return Comparer(std::move(pair), conversion).run();
 }
 
 }  // namespace scanify

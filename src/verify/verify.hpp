@@ -4,7 +4,7 @@
 #include "scanify/options.hpp"
 #include "scanify/report.hpp"
 #include "src/common.hpp"
-#include "src/verify/samples.hpp"
+#include "src/verify/saved_samples.hpp"
 
 namespace scanify {
 
@@ -13,10 +13,11 @@ struct ConversionDetails {
   const Report& report;
   /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
   std::optional<Model> unquantized;
-  /// The second model before a pass removed its layers' outputs, if one may have.
+  /// The second model before a pass removed its layers' outputs, if one may have. For a streamed model, the same
+  /// layers in a model of whole sequences, if they are to be measured.
   std::optional<Model> with_layers;
   /// If given, gets each run that was compared.
-  std::vector<Sample>* samples = nullptr;
+  SavedSamples* samples = nullptr;
   /// For a streamed model, how many steps its histories hold.
   int64_t reach = 0;
 };

@@ -42,6 +42,23 @@ TEST_CASE("the summary lists each node and then the file") {
   CHECK((shell.out + shell.err).empty());
 }
 
+TEST_CASE("--samples takes a file or a folder and adds to the table") {
+  Shell shell;
+  const std::string model = shell.saved(plain_layer("GRU"));
+  const std::string file = write_tensor(shell.folder.path() / "a=b,c.pb", normal({4, 5, 2, 3}));
+  const std::string folder = write_samples(shell.folder.path() / "rate=1", {{{"X", normal({5, 2, 3})}}}).path;
+  CHECK(shell({model, shell.result, "--samples", folder}) == 2);
+  CHECK_SAYS(shell.err, "--samples needs --verify or --quantize");
+  for (const char* text : {"", "X=", "=x.npy"}) CHECK(shell({model, shell.result, "--verify", "--samples", text}) == 2);
+  CHECK(shell({"compare", model, model, "--samples", "X=" + file, "--report", file}) == 2);
+  if (!has_runtime()) return;
+  CHECK(shell({model, shell.result, "--quantize", "int8", "--verify", "--samples", "X=" + file}) == 0);
+  CHECK_SAYS(shell.out, "output  SNR      worst sample  absolute");
+  CHECK_SAYS(shell.out, "over 4 samples");
+  CHECK(shell({"compare", model, model, "--samples", folder, "--report", shell.report}) == 0);
+  CHECK(shell.read_report()["verification"]["outputs"][0].at("snr_db").is_null());
+}
+
 TEST_CASE("help and version need no model") {
   Shell shell;
   CHECK(shell({"--help"}) == 0);
@@ -120,7 +137,7 @@ TEST_CASE("the report has its documented fields") {
   nlohmann::json expected = nlohmann::json::parse(R"({
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
                "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": "",
-               "native_op": "", "merged": false}],
+               "native_op": "", "merged": false, "calibration_gain_db": null}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
     "warnings": [], "verification": null, "unsupported": {}, "stream": null})");

@@ -7,13 +7,15 @@ namespace {
 
 const std::filesystem::path kSamples = std::filesystem::path(SCANIFY_ROOT) / "tests/fuzz/tensors";
 
+Tensor parse_tensor(const std::string& bytes) { return parse_tensor_file(computed_storage(bytes)).tensor; }
+
 TEST_CASE("every way in which NumPy and ONNX store an array gives that array") {
   for (const char* name : {"plain.npy", "fortran_big_endian.npy", "version_2.npy", "plain.pb"}) {
-    const Tensor tensor = read_tensor_file(kSamples / name);
+    const Tensor tensor = open_tensor_file(kSamples / name).tensor;
     CHECK(tensor.shape() == Shape{2, 3});
     CHECK(to_reals(tensor) == std::vector{0.0, 0.25, 0.5, 0.75, 1.0, 1.25});
   }
-  CHECK(difference(read_tensor_file(kSamples / "scalar.npy"), int64(7)) == 0);
+  CHECK(difference(open_tensor_file(kSamples / "scalar.npy").tensor, int64(7)) == 0);
 }
 
 TEST_CASE("a damaged array is refused") {

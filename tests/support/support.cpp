@@ -134,6 +134,19 @@ double difference(const Tensor& actual, const Tensor& expected) {
   return largest / magnitude;
 }
 
+SignalAndNoise& SignalAndNoise::add(const Tensor& actual, const Tensor& expected) {
+  REQUIRE(actual.shape() == expected.shape());
+  const std::vector<double> got = to_reals(actual);
+  const std::vector<double> wanted = to_reals(expected);
+  for (size_t at = 0; at < got.size(); ++at) {
+    signal += wanted[at] * wanted[at];
+    noise += (got[at] - wanted[at]) * (got[at] - wanted[at]);
+  }
+  return *this;
+}
+
+double SignalAndNoise::decibels() const { return 10 * std::log10(signal / noise); }
+
 void check_close(const NamedTensors& actual, const NamedTensors& expected, double tolerance) {
   if (!has_runtime()) return;
   REQUIRE_FALSE(expected.empty());
@@ -175,6 +188,23 @@ std::string read_file(const std::filesystem::path& path) {
 std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes) {
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
+}
+
+std::filesystem::path write_tensor(const std::filesystem::path& path, const Tensor& tensor, const std::string& name) {
+  TensorProto proto = to_proto(tensor);
+  proto.set_name(name);
+  return write_file(path, proto.SerializeAsString());
+}
+
+SampleSource write_samples(const std::filesystem::path& folder, const std::vector<NamedTensors>& samples) {
+  for (size_t number = 0; number < samples.size(); ++number) {
+    const std::filesystem::path set = folder / fmt::format("test_data_set_{}", number);
+    std::filesystem::create_directories(set);
+    int place = 0;
+    for (const auto& [name, tensor] : samples[number])
+      write_tensor(set / fmt::format("input_{}.pb", place++), tensor, name);
+  }
+  return {folder};
 }
 
 std::vector<std::string> files_in(const std::filesystem::path& folder) {

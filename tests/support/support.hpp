@@ -84,6 +84,14 @@ inline Verification compared(const ModelProto& expected, const ModelProto& actua
 Verification verified(const ModelProto& model, Options options = {});
 /// The largest difference, as a share of the largest expected magnitude or of 1. Infinite for another shape or type.
 double difference(const Tensor& actual, const Tensor& expected);
+/// Sums the squares of values and of their errors.
+struct SignalAndNoise {
+  SignalAndNoise& add(const Tensor& actual, const Tensor& expected);
+  double decibels() const;
+
+  double signal = 0;
+  double noise = 0;
+};
 /// `actual` may hold more tensors.
 void check_close(const NamedTensors& actual, const NamedTensors& expected, double tolerance = 1e-5);
 /// At any depth.
@@ -98,6 +106,11 @@ std::vector<std::string> names_of(const Repeated<ValueInfoProto>& infos);
 
 std::string read_file(const std::filesystem::path& path);
 std::filesystem::path write_file(const std::filesystem::path& path, const std::string& bytes);
+/// As a TensorProto.
+std::filesystem::path write_tensor(const std::filesystem::path& path, const Tensor& tensor,
+                                   const std::string& name = "");
+/// As the folders test_data_set_N.
+SampleSource write_samples(const std::filesystem::path& folder, const std::vector<NamedTensors>& samples);
 std::vector<std::string> files_in(const std::filesystem::path& folder);
 inline std::filesystem::path test_model(const std::string& name) {
   return std::filesystem::path(SCANIFY_ROOT) / "test_models" / name;

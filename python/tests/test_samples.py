@@ -1,0 +1,79 @@
+"""Samples as NumPy stores them, and as Python gives them."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx_scanify
+import pytest
+
+GRU = Path(__file__).parents[2] / "test_models" / "gru.onnx"
+RANDOM = np.random.default_rng(0)
+STACK = RANDOM.normal(size=(6, 5, 2, 8)).astype(np.float32)
+RAGGED = [RANDOM.normal(size=(length, 2, 8)).astype(np.float32) for length in (3, 3, 9, 1)]
+
+
+def compared_inputs(folder, samples, model=GRU):
+    _, report = onnx_scanify.convert(model, samples=samples, save_samples=folder / "saved")
+    paths = (folder / f"saved/test_data_set_{at}/input_0.pb" for at in range(report["verification"]["samples"]))
+    return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def assert_same(got, wanted):
+    for first, second in zip(got, wanted, strict=True):
+        np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8"])
+def test_every_way_to_store_a_stack_gives_the_same_samples(tmp_path, dtype, order):
+    np.save(tmp_path / "x.npy", STACK.astype(dtype, order=order))
+    assert_same(compared_inputs(tmp_path, {"features": tmp_path / "x.npy"}), STACK)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_stack_larger_than_what_is_read_at_once(tmp_path, order):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[A,B] x) => (float[A,B] y) { y = Neg (x) }'
+    )
+    stack = RANDOM.normal(size=(9, 300, 500)).astype(">f8", order=order)
+    assert_same(compared_inputs(tmp_path, {"x": stack}, model), stack.astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda: {"features": RAGGED},
+        lambda: [{"features": x.tolist()} for x in RAGGED],
+        lambda: ({"features": x.astype(">f8")} for x in RAGGED),
+    ],
+)
+def test_samples_of_differing_lengths(tmp_path, given):
+    assert_same(compared_inputs(tmp_path, given()), RAGGED)
+    for folders, count in ((tmp_path / "saved", 4), ([str(tmp_path / "saved")] * 2, 8)):
+        assert onnx_scanify.compare(GRU, GRU, samples=folders)["runs"] == count
+
+
+def test_an_error_names_the_array_and_no_temporary_file():
+    with pytest.raises(onnx_scanify.Error, match=r"^the array samples\['features'\] holds float32\[5, 2, 8\]"):
+        onnx_scanify.compare(GRU, GRU, samples={"features": STACK[0]})
+    with pytest.raises(onnx_scanify.Error, match=r"^samples\[1\] is given for 'feature'"):
+        onnx_scanify.compare(GRU, GRU, samples=[{"features": STACK[0]}, {"feature": STACK[1]}])
+    with pytest.raises(ValueError, match="empty"):
+        onnx_scanify.compare(GRU, GRU, samples=iter([]))
+    with pytest.raises(TypeError, match="samples"):
+        onnx_scanify.compare(GRU, GRU, samples=STACK)
+
+
+def test_a_long_run_shows_progress_and_can_be_interrupted(tmp_path):
+    def interrupt(stage, fraction):
+        if stage == "calibrating" and fraction >= 0.5:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        onnx_scanify.convert_file(
+            GRU, tmp_path / "out.onnx", quantize="int8", samples={"features": STACK}, progress=interrupt
+        )
+    assert not list(tmp_path.iterdir())

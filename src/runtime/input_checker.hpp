@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+
+#include "src/runtime/model_profile.hpp"
+
+namespace scanify {
+
+/// Checks what the user gives for the inputs of two models. Every failure names the file.
+class InputChecker {
+ public:
+  /// `set` holds the inputs that have a default only because of --set.
+  InputChecker(const ModelProfile& expected, const ModelProfile& actual, const std::map<std::string, std::string>& set);
+
+  /// The tensor in the input's type. Fails unless either model has that input, and it fits all that do.
+  Tensor fitted(const std::string& input, const Tensor& tensor, const std::filesystem::path& file) const;
+  /// The same check for many values of the input along a first axis, which are not read.
+  void require_samples_of(const std::string& input, const Tensor& stack, const std::filesystem::path& file) const;
+  /// The input that ONNX's test data means by this number.
+  const std::string& input_number(size_t number, const std::filesystem::path& file) const;
+
+ private:
+  const std::vector<Fact>& facts_of(const std::string& input, const std::filesystem::path& file) const;
+
+  std::map<std::string, std::vector<Fact>> facts_;
+  std::vector<std::string> names_;     // Of the first model's inputs.
+  std::vector<std::string> required_;  // Of those with no default.
+};
+
+}  // namespace scanify

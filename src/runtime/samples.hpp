@@ -1,0 +1,52 @@
+#pragma once
+
+#include "onnx_rewrite/graph/walk.hpp"
+#include "scanify/options.hpp"
+#include "src/runtime/input_checker.hpp"
+#include "src/runtime/runtime.hpp"
+#include "src/runtime/tensor_file.hpp"
+
+namespace scanify {
+
+/// The user's own inputs for many runs. They stay in their files, and are read a few at a time.
+class Samples {
+ public:
+  /// Fails, naming the file, on any that does not fit. `options.inputs` take the place of a folder's.
+  Samples(const CompareOptions& options, InputChecker checker);
+
+  int64_t count() const { return count_; }
+  bool holds(const std::string& input) const { return inputs_.contains(input); }
+  /// In the inputs' types. Reading them in order is fastest.
+  NamedTensors read(int64_t number);
+  /// Such as "sample 3".
+  std::string label(int64_t number) const;
+
+ private:
+  /// A file with samples of one input along its first axis.
+  struct Stack {
+    std::filesystem::path path;
+    TensorFile file;
+  };
+
+  /// All the samples of one input.
+  struct Series {
+    std::map<int64_t, Stack> stacks;  // By the number of their first sample.
+    int64_t count = 0;
+    std::optional<Tensor> window;  // The samples that were read last.
+    int64_t window_start = 0;
+  };
+
+  void add_stack(const SampleSource& source);
+  void require_equal_counts();
+  NamedTensors read_set(const std::filesystem::path& folder) const;
+  Tensor read_from(Series& series, const std::string& input, int64_t number) const;
+
+  InputChecker checker_;
+  NameSet fixed_;
+  std::vector<std::string> sets_;  // The folders that hold one sample each.
+  std::map<std::string, Series> series_;
+  NameSet inputs_;
+  int64_t count_ = 0;
+};
+
+}  // namespace scanify

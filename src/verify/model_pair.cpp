@@ -1,0 +1,53 @@
+#include "src/verify/model_pair.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/passes/settings.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+
+namespace scanify {
+namespace {
+
+/// An input that --set names stays one, with that value as its default, so that the runtime folds nothing for it.
+Model with_settings(Model model, const CompareOptions& options, bool must_have_them) {
+  std::map<std::string, std::string> settings = options.set;
+  GraphProto inputs;
+  *inputs.mutable_input() = model.proto.graph().input();
+  const auto is_absent = [&](const auto& setting) {
+    return std::ranges::count(inputs.input(), setting.first, &ValueInfoProto::name) == 0;
+  };
+  if (!must_have_them) std::erase_if(settings, is_absent);
+  if (settings.empty()) return model;
+  raise_to_ir_4(model.proto);
+  const FixedInputs fixed = must_have_them ? fix_inputs(inputs, options.dims, options.shapes, settings)
+                                           : fix_inputs(inputs, {}, {}, settings);
+  for (const auto& [name, value] : fixed.values) set_default(model, name, value);
+  return model;
+}
+
+/// The sizes only choose the inputs: the original runs as it is.
+ModelProfile sized_profile(Model model, const CompareOptions& options) {
+  fix_inputs(*model.proto.mutable_graph(), options.dims, options.shapes, options.set);
+  return profile_of(std::move(model));
+}
+
+std::optional<PieceFeeder> pieces_for(const Report* conversion, const Model& streamed, int64_t reach) {
+  if (conversion == nullptr || !conversion->stream) return std::nullopt;
+  return PieceFeeder(*conversion, streamed, reach);
+}
+
+}  // namespace
+
+ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions& given, const Report* conversion,
+                     int64_t reach)
+    : pieces(pieces_for(conversion, second_model, reach)),
+      options(conversion != nullptr ? for_the_whole_sequence(given, *conversion, first_model) : given),
+      expected(with_settings(std::move(first_model), options, true)),
+      actual(with_settings(std::move(second_model), options, false)),
+      first(sized_profile(expected, options)),
+      second(pieces ? pieces->for_any_length(profile_of(actual)) : profile_of(actual)),
+      feeder(first, second, options) {
+  if (pieces) pieces->choose_lengths(feeder);
+}
+
+}  // namespace scanify

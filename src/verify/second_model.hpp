@@ -1,0 +1,29 @@
+#pragma once
+
+#include "src/verify/feedback.hpp"
+#include "src/verify/model_pair.hpp"
+#include "src/verify/outputs.hpp"
+#include "src/verify/saved_samples.hpp"
+
+namespace scanify {
+
+/// The second model in ONNX Runtime, and what its runs showed.
+struct SecondModel {
+  std::unique_ptr<Session> session;
+  OutputJudge outputs;
+  Feedback feedback;
+  std::vector<std::string> notes;
+};
+
+struct SecondModelSetup {
+  const ModelPair& pair;
+  const Model& untouched;  // The original, as it came.
+  Trials& trials;
+  LayerJudge& layers;
+  SavedSamples* saved;  // May be null.
+};
+
+/// Runs it on each of the trials, beside the original. Fails if only the original runs.
+SecondModel run_second_model(const SecondModelSetup& setup);
+
+}  // namespace scanify
