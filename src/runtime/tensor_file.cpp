@@ -131,8 +131,9 @@ Tensor read_entries(const TensorFile& file, int64_t start, int64_t count) {
   const Tensor rows = with_axes_reversed(all).reshaped({elements, entries}).slice(1, start, count);
   const int64_t step = std::max<int64_t>(kShortReadBytes / (entries * bytes_of(all.type())), 1);
   std::string bytes;
-  for (int64_t row = 0; row < elements; row += step)
+  for (int64_t row = 0; row < elements; row += step) {
     bytes += rows.slice(0, row, std::min(step, elements - row)).bytes();
+  }
   return {all.type(), shape,
           with_axes_reversed({all.type(), {shape.rbegin(), shape.rend()}, std::move(bytes)}).bytes()};
 }

@@ -36,8 +36,9 @@ void Feedback::add(const Run& run, Session& second) {
   got_before_ = tensors_in(has_states ? second.run(feeds) : run.got);
   wanted_before_ = tensors_in(run.wanted);
   for (const auto& [name, wanted] : wanted_before_) {
-    if (got_before_.contains(name))
+    if (got_before_.contains(name)) {
       tallies_[name].add(difference({wanted}, {got_before_.at(name)}, {}), {}, run.sample);
+    }
   }
 }
 

@@ -21,8 +21,9 @@ std::optional<std::string> noisiest_layer(const Report& conversion, std::vector<
 Notes notes_on_samples(const Feeder& feeder, const Report* conversion) {
   if (feeder.samples() == nullptr) return {};
   Notes notes;
-  if (!feeder.makes_nothing_up())
+  if (!feeder.makes_nothing_up()) {
     notes.push_back("these inputs have no samples, and were made up: " + quote_some(feeder.made_up_names()));
+  }
   if (conversion == nullptr) return notes;
   std::vector<std::string> states;
   for (const StateReport& state : conversion->states) {

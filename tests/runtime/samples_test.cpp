@@ -44,8 +44,9 @@ TEST_CASE("the files of one input follow each other and may differ in length") {
 TEST_CASE("sets are read in the order of their numbers and their files by name or else by place") {
   const TemporaryFolder folder;
   std::vector<NamedTensors> sets;
-  for (int64_t number = 0; number < 12; ++number)
+  for (int64_t number = 0; number < 12; ++number) {
     sets.push_back({{"X", normal({1 + number, 3})}, {"k", int32s({number})}});
+  }
   const SampleSource source = write_samples(folder.path(), sets);
   write_tensor(folder.path() / "test_data_set_2/input_0.pb", sets[2].at("k"), "k");
   write_tensor(folder.path() / "test_data_set_2/input_1.pb", sets[2].at("X"), "X");

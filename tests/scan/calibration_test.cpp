@@ -22,8 +22,9 @@ class Features {
     std::vector<double> values = to_reals(normal(shape, 0.02));
     for (size_t row = 0; row < values.size(); row += width_) {
       const std::vector<double> amounts = to_reals(normal({kCauses}));
-      for (int64_t at = 0; at < kCauses * width_; ++at)
+      for (int64_t at = 0; at < kCauses * width_; ++at) {
         values[row + (at % width_)] += amounts[at / width_] * causes_[at];
+      }
     }
     return real_tensor(Type::float32, values, shape);
   }
@@ -36,7 +37,7 @@ class Features {
 
 /// Converts with and without samples of X [8, 4, kWidth].
 struct Both {
-  Both(const ModelProto& original, const Tensor& samples, Options options = {}) : model(original) {
+  Both(ModelProto original, const Tensor& samples, Options options = {}) : model(std::move(original)) {
     const TemporaryFolder folder;
     options.quantize = Quantize::int8;
     nearest = checked(model, options);

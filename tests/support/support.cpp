@@ -201,8 +201,9 @@ SampleSource write_samples(const std::filesystem::path& folder, const std::vecto
     const std::filesystem::path set = folder / fmt::format("test_data_set_{}", number);
     std::filesystem::create_directories(set);
     int place = 0;
-    for (const auto& [name, tensor] : samples[number])
+    for (const auto& [name, tensor] : samples[number]) {
       write_tensor(set / fmt::format("input_{}.pb", place++), tensor, name);
+    }
   }
   return {folder};
 }

@@ -201,8 +201,9 @@ TEST_CASE("a long run tells how far it is") {
             .tolerance = 1,
             .progress = [&](std::string_view stage, double done) { furthest[std::string(stage)] = done; },
             .samples = {write_samples(folder.path(), sequences(8, 3))}});
-  for (const char* stage : {"calibrating", "comparing the outputs", "comparing the layers"})
+  for (const char* stage : {"calibrating", "comparing the outputs", "comparing the layers"}) {
     CHECK(furthest[stage] == 0.875);
+  }
 }
 
 }  // namespace
