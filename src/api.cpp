@@ -2,7 +2,6 @@
 
 #include "src/api.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "onnx_rewrite/file/load.hpp"
@@ -10,7 +9,6 @@
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "src/flags.hpp"
 #include "src/pipeline/calibration.hpp"
-#include "src/pipeline/pipeline.hpp"
 #include "src/progress.hpp"
 #include "src/target/target_file.hpp"
 #include "src/verify/verify.hpp"
@@ -53,31 +51,6 @@ std::optional<Model> unquantized_for_pieces(const Model& original, Options optio
   return converted(original, options, unused).model;
 }
 
-/// A streamed model's layers cannot be compared. But on samples, the user needs to see what int8 does to each.
-std::optional<Model> with_whole_layers(const Model& original, const Report& report, const Options& options,
-                                       const SeenRowsByMatrix& seen_rows) {
-  ReportBuilder unused;
-  ConvertedModel whole = converted(original, for_measuring_int8(original, report, options), unused, &seen_rows);
-  return std::move(whole.with_layers).value_or(std::move(whole.model));
-}
-
-/// If there are samples to calibrate on, it converts twice: first to fail early, and to learn what there is to measure.
-ConvertedModel calibrated(const Model& original, const Options& options, ReportBuilder& builder) {
-  show_progress(options.progress, "converting");
-  ConvertedModel result = converted(original, options, builder);
-  if (!calibrates(options) || std::ranges::none_of(builder.draft().nodes, &NodeReport::quantized)) return result;
-
-  const Calibration calibration = calibrate(original, std::move(result.model), builder.draft(), options);
-  show_progress(options.progress, "rounding the weights");
-  builder = {};
-  for (const std::string& warning : calibration.warnings) builder.warn(warning);
-  result = converted(original, options, builder, &calibration.rows);
-  if (verifies(options) && builder.draft().stream && builder.draft().operators.contains("MatMulInteger")) {
-    result.with_layers = with_whole_layers(original, builder.draft(), options, calibration.rows);
-  }
-  return result;
-}
-
 /// The model, converted, and verified if that was asked for.
 Model result_of(Source source, const Options& options, ReportBuilder& builder, std::optional<SavedSamples>& samples) {
   if (options.save_samples) samples.emplace(*options.save_samples, options.samples);
@@ -88,7 +61,8 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder, s
   }
   show_progress(options.progress, "reading");
   const Model original = load(std::move(source));
-  auto [result, with_layers, reach] = calibrated(original, options, builder);
+  show_progress(options.progress, "converting");
+  auto [result, with_layers, reach] = converted_and_calibrated(original, options, builder);
   if (!verifies(options)) return std::move(result);
   show_progress(options.progress, "verifying");
   const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options), std::move(with_layers),

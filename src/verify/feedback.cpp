@@ -1,5 +1,8 @@
 #include "src/verify/feedback.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
@@ -12,13 +15,15 @@ constexpr double kSameValue = 1e-3;
 
 std::optional<std::string> Feedback::output_that_gave(const Tensor& input) const {
   if (!is_floating(input.type())) return std::nullopt;
+  const std::vector<double> values = to_reals(input);
   std::optional<std::string> nearest;
-  double least = kSameValue * largest_magnitude({input});
+  double limit = kSameValue * largest_magnitude({input});
+  const auto is_near = [&](double a, double b) { return std::abs(a - b) < limit; };
   for (const auto& [name, output] : wanted_before_) {
-    const std::optional<double> distance = largest_distance({output}, {input});
-    if (!distance || *distance >= least || !all_finite(output)) continue;
+    const bool has_its_form = output.tensor.type() == input.type() && output.tensor.shape() == input.shape();
+    if (limit == 0 || !has_its_form || !std::ranges::equal(output.values, values, is_near)) continue;
     nearest = name;
-    least = *distance;
+    limit = largest_distance({output.tensor}, {input}).value_or(0);
   }
   return nearest;
 }
@@ -30,12 +35,13 @@ void Feedback::add(const Run& run, Session& second) {
     const std::optional<std::string> output = output_that_gave(value);
     if (!output || !got_before_.contains(*output)) continue;
     value = got_before_.at(*output);
-    routes_.emplace(*output, input);
+    states_.insert(input);
     has_states = true;
   }
   got_before_ = tensors_in(has_states ? second.run(feeds) : run.got);
-  wanted_before_ = tensors_in(run.wanted);
-  for (const auto& [name, wanted] : wanted_before_) {
+  wanted_before_.clear();
+  for (const auto& [name, wanted] : tensors_in(run.wanted)) {
+    wanted_before_.emplace(name, Output{wanted, to_reals(wanted)});
     if (got_before_.contains(name)) {
       tallies_[name].add(difference({wanted}, {got_before_.at(name)}, {}), {}, run.sample);
     }
@@ -43,7 +49,7 @@ void Feedback::add(const Run& run, Session& second) {
 }
 
 std::optional<double> Feedback::snr_db(const std::string& output) const {
-  return routes_.empty() || !tallies_.contains(output) ? std::nullopt : tallies_.at(output).report(output).snr_db;
+  return states_.empty() || !tallies_.contains(output) ? std::nullopt : tallies_.at(output).report(output).snr_db;
 }
 
 }  // namespace scanify

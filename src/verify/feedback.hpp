@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "src/runtime/session.hpp"
 #include "src/verify/run.hpp"
 #include "src/verify/tally.hpp"
@@ -17,16 +19,21 @@ class Feedback {
 
   /// Nothing if no state was found, or the output is equal.
   std::optional<double> snr_db(const std::string& output) const;
-  /// The input that each output was fed to.
-  const std::map<std::string, std::string>& routes() const { return routes_; }
+  /// The inputs that were taken for states.
+  std::vector<std::string> states() const { return {states_.begin(), states_.end()}; }
 
  private:
+  struct Output {
+    Tensor tensor;
+    std::vector<double> values;  // Read once, since each input is compared with them.
+  };
+
   /// Of the original, for the sample before.
   std::optional<std::string> output_that_gave(const Tensor& input) const;
 
-  NamedTensors wanted_before_;
+  std::map<std::string, Output> wanted_before_;
   NamedTensors got_before_;
-  std::map<std::string, std::string> routes_;
+  std::set<std::string> states_;
   std::map<std::string, Tally> tallies_;
 };
 

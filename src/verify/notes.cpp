@@ -51,9 +51,7 @@ Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, const Fe
         "the error of 8-bit products depends on the data; judge it on real inputs, given with --samples or --input");
   }
   if (feeder.samples() == nullptr) return notes;
-  if (!feedback.routes().empty()) {
-    std::vector<std::string> states;
-    for (const auto& [output, input] : feedback.routes()) states.push_back(input);
+  if (const std::vector<std::string> states = feedback.states(); !states.empty()) {
     notes.push_back(fmt::format(
         "the samples are calls in turn; under \"fed back\", {} came from the second model's own outputs, as in use",
         quote_some(states)));

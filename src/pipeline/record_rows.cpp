@@ -1,0 +1,122 @@
+#include "src/pipeline/record_rows.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/runtime/probe.hpp"
+#include "src/runtime/sample_sizes.hpp"
+#include "src/verify/runnable.hpp"
+
+namespace scanify {
+namespace {
+
+using RowsByProbe = std::map<std::string, std::shared_ptr<SeenRows>>;
+
+/// The constant matrices that the result of a DynamicQuantizeLinear is multiplied by.
+std::vector<Tensor> matrices_after(const Site& site) {
+  std::vector<Tensor> matrices;
+  for (const NodeProto* reader : site.graph.consumers(output_of(site.node, 0))) {
+    const auto matrix = is_op(*reader, "MatMulInteger") ? site.graph.constant(input_of(*reader, 1)) : std::nullopt;
+    if (matrix && matrix->rank() == 2 && matrix->size() > 0) {
+      matrices.emplace_back(matrix->type(), matrix->shape(), matrix->bytes());
+    }
+  }
+  return matrices;
+}
+
+/// Weights that serve in several places get one record of rows, so that they are rounded alike and still stored once.
+std::shared_ptr<SeenRows> rows_for(const std::vector<Tensor>& matrices, SeenRowsByMatrix& seen) {
+  const auto known = std::ranges::find_if(matrices, [&](const Tensor& matrix) { return seen.contains(matrix); });
+  auto rows = known != matrices.end() ? seen.at(*known) : std::make_shared<SeenRows>(matrices[0].shape()[0]);
+  for (const Tensor& matrix : matrices) seen.emplace(matrix, rows);
+  return rows;
+}
+
+RowsByProbe add_probes(Model& model, SeenRowsByMatrix& seen) {
+  RowsByProbe probes;
+  Editor editor(model);
+  rewrite_nodes(editor, [&](const Site& site) -> std::optional<Patch> {
+    if (!is_op(site.node, "DynamicQuantizeLinear")) return std::nullopt;
+    const std::vector<Tensor> matrices = matrices_after(site);
+    if (matrices.empty()) return std::nullopt;
+    NodeProto probe = make_node(kProbeOp, {site.node.input(0)}, editor.names().fresh("probe"));
+    probe.set_domain(kProbeDomain);
+    set_attribute(probe, string_attr(kProbeListAttribute, probe.output(0)));
+    probes.emplace(probe.output(0), rows_for(matrices, seen));
+    Patch patch;
+    *patch.nodes.Add() = std::move(probe);
+    *patch.nodes.Add() = site.node;
+    return patch;
+  });
+  onnx::OperatorSetIdProto& import = *model.proto.add_opset_import();
+  import.set_domain(kProbeDomain);
+  import.set_version(1);
+  return probes;
+}
+
+/// On zeros a layer shows only its biases, and NaN in one element spoils the scale of all.
+bool tells_of_real_data(const NamedTensors& feeds, const Samples& samples) {
+  bool has_signal = false;
+  for (const auto& [name, tensor] : feeds) {
+    if (!samples.holds(name)) continue;
+    if (!all_finite(tensor)) return false;
+    has_signal = has_signal || !all_zero(tensor);
+  }
+  return has_signal;
+}
+
+/// Returns how many samples were of no use.
+int64_t run_samples(Session& session, const Feeder& feeder, const RowsByProbe& probes, const Progress& progress) {
+  const Samples& samples = *feeder.samples();
+  int64_t useless = 0;
+  for (Trial trial = trial_for_samples(session, feeder); trial.sample < samples.count(); ++trial.sample) {
+    show_progress(progress, "calibrating", trial.sample, samples.count());
+    try {
+      const NamedTensors feeds = feeder.feeds(trial);
+      if (!tells_of_real_data(feeds, samples)) {
+        ++useless;
+        continue;
+      }
+      for (const auto& [name, list] : session.run(feeds)) {
+        if (!probes.contains(name)) continue;
+        for (const Tensor& rows : list) probes.at(name)->add(rows);
+      }
+    } catch (const InputError& error) {
+      fail("cannot calibrate, because the model does not run on {}; {}\n  {}", samples.label(trial.sample),
+           feeder.advice(), error.what());
+    }
+  }
+  for (const auto& [name, rows] : probes) rows->finish();
+  return useless;
+}
+
+Session session_to_calibrate_in(const Model& model) {
+  try {
+    return Session(model, Optimization::none);  // The optimizer refuses some valid models.
+  } catch (const InputError& error) {
+    fail("cannot calibrate, because ONNX Runtime does not load the model; leave out --samples\n  {}", error.what());
+  }
+}
+
+}  // namespace
+
+RecordedRows record_rows(Model model, const Feeder& feeder, const Progress& progress) {
+  RecordedRows result;
+  make_runnable(model);
+  const RowsByProbe probes = add_probes(model, result.rows);
+  Session session = session_to_calibrate_in(model);
+  if (const int64_t useless = run_samples(session, feeder, probes, progress); useless > 0) {
+    result.warnings.push_back(fmt::format("calibration left out {} of {}, which are all zeros or hold NaN or infinity",
+                                          useless, counted(feeder.samples()->count(), "sample")));
+  }
+  if (!feeder.makes_nothing_up()) {
+    result.warnings.push_back(
+        fmt::format("calibration ran on made-up values of {}; give real ones with --samples or --input",
+                    quote_some(feeder.made_up_names())));
+  }
+  return result;
+}
+
+}  // namespace scanify
