@@ -62,11 +62,15 @@ Model result_of(Source source, const Options& options, ReportBuilder& builder, s
   show_progress(options.progress, "reading");
   const Model original = load(std::move(source));
   show_progress(options.progress, "converting");
-  auto [result, with_layers, reach] = converted_and_calibrated(original, options, builder);
+  auto [result, with_layers, reach, streamed_layers] = converted_and_calibrated(original, options, builder);
   if (!verifies(options)) return std::move(result);
   show_progress(options.progress, "verifying");
-  const ConversionDetails details{builder.draft(), unquantized_for_pieces(original, options), std::move(with_layers),
-                                  samples ? &*samples : nullptr, reach};
+  const ConversionDetails details{builder.draft(),
+                                  unquantized_for_pieces(original, options),
+                                  std::move(with_layers),
+                                  samples ? &*samples : nullptr,
+                                  reach,
+                                  std::move(streamed_layers)};
   const Verification verification = compare_models(original, result, compare_options(options), &details);
   builder.draft().verification = verification;
   if (options.expose_state && verification.pieces_agree == false) {

@@ -7,14 +7,21 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from ._native import SampleSource
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+
+
+_MOST_IN_A_FILE = 64
+
+
+def _is_path(value: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(value, str | os.PathLike)
 
 
 @contextmanager
@@ -35,7 +42,7 @@ def _folder(description: str) -> Iterator[Path]:
 
 
 def as_file(description: str, value: object, cleanup: ExitStack) -> Path:
-    if isinstance(value, str | os.PathLike):
+    if _is_path(value):
         return Path(value)
     import numpy
 
@@ -44,15 +51,21 @@ def as_file(description: str, value: object, cleanup: ExitStack) -> Path:
     return path
 
 
-def _stacks(samples: object) -> Iterator[object]:
-    """The samples in a list may differ in length. Neighbours of one shape make one array."""
-    if not isinstance(samples, list | tuple) or not samples:
-        yield samples
+def _stack_files(name: str, samples: object, cleanup: ExitStack) -> Iterator[Path]:
+    """Samples that come one by one may differ in length. Neighbours of one shape share a file."""
+    if not isinstance(samples, list | tuple | Iterator):
+        yield as_file(f"samples[{name!r}]", samples, cleanup)
         return
     import numpy
 
-    for _, alike in groupby(samples, numpy.shape):
-        yield list(alike)
+    start = 0
+    for shape, alike in groupby(samples, lambda each: None if _is_path(each) else numpy.shape(each)):
+        if shape is None:
+            yield from map(Path, alike)
+            continue
+        while stack := list(islice(alike, _MOST_IN_A_FILE)):
+            yield as_file(f"samples[{name!r}][{start}:{start + len(stack)}]", stack, cleanup)
+            start += len(stack)
 
 
 def _write_set(feeds: Mapping[str, ArrayLike], folder: Path) -> None:
@@ -68,12 +81,14 @@ def _write_set(feeds: Mapping[str, ArrayLike], folder: Path) -> None:
 
 def _folders(items: Iterable[Any], cleanup: ExitStack) -> Iterator[Path]:
     """Takes one item at a time, so a generator's samples are never all in memory."""
-    for are_paths, group in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
+    for are_paths, group in groupby(items, _is_path):
         if are_paths:
             yield from map(Path, group)
             continue
         folder = cleanup.enter_context(_folder("samples"))
         for number, feeds in enumerate(group):
+            if not isinstance(feeds, Mapping):
+                raise ValueError("samples must name their inputs, as in {'x': array} or [{'x': sample}, ...]")
             _write_set(feeds, folder / f"test_data_set_{number}")
         yield folder
 
@@ -81,12 +96,10 @@ def _folders(items: Iterable[Any], cleanup: ExitStack) -> Iterator[Path]:
 def sample_sources(samples: Any, cleanup: ExitStack) -> list[SampleSource]:  # noqa: ANN401
     if isinstance(samples, Mapping):
         sources = [
-            SampleSource(as_file(f"samples[{name!r}]", stack, cleanup), name)
-            for name, value in samples.items()
-            for stack in _stacks(value)
+            SampleSource(path, name) for name, value in samples.items() for path in _stack_files(name, value, cleanup)
         ]
     else:
-        items = [samples] if isinstance(samples, str | os.PathLike) else samples
+        items = [samples] if _is_path(samples) else samples
         sources = [SampleSource(folder, "") for folder in _folders(items, cleanup)]
     if not sources:
         raise ValueError("samples is empty; a generator can be used only once")

@@ -23,7 +23,7 @@ class CompareOptions(TypedDict, total=False):
     samples: (
         str
         | os.PathLike[str]
-        | Mapping[str, str | os.PathLike[str] | ArrayLike]
+        | Mapping[str, str | os.PathLike[str] | ArrayLike | Iterable[str | os.PathLike[str] | ArrayLike]]
         | Iterable[Mapping[str, ArrayLike] | str | os.PathLike[str]]
         | None
     )

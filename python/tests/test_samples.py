@@ -31,6 +31,7 @@ def assert_same(got, wanted):
 def test_every_way_to_store_a_stack_gives_the_same_samples(tmp_path, dtype, order):
     np.save(tmp_path / "x.npy", STACK.astype(dtype, order=order))
     assert_same(compared_inputs(tmp_path, {"features": tmp_path / "x.npy"}), STACK)
+    assert_same(compared_inputs(tmp_path, {"features": [tmp_path / "x.npy"] * 2}), [*STACK, *STACK])
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -46,6 +47,7 @@ def test_a_stack_larger_than_what_is_read_at_once(tmp_path, order):
     "given",
     [
         lambda: {"features": RAGGED},
+        lambda: {"features": iter(RAGGED)},
         lambda: [{"features": x.tolist()} for x in RAGGED],
         lambda: ({"features": x.astype(">f8")} for x in RAGGED),
     ],
@@ -63,7 +65,9 @@ def test_an_error_names_the_array_and_no_temporary_file():
         onnx_scanify.compare(GRU, GRU, samples=[{"features": STACK[0]}, {"feature": STACK[1]}])
     with pytest.raises(ValueError, match="empty"):
         onnx_scanify.compare(GRU, GRU, samples=iter([]))
-    with pytest.raises(TypeError, match="samples"):
+    with pytest.raises(onnx_scanify.Error, match=r"^the array samples\['features'\]\[4:5\] holds"):
+        onnx_scanify.compare(GRU, GRU, samples={"features": [*RAGGED, STACK]})
+    with pytest.raises(ValueError, match="name their inputs"):
         onnx_scanify.compare(GRU, GRU, samples=STACK)
 
 

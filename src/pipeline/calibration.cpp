@@ -5,6 +5,7 @@
 #include "src/flags.hpp"
 #include "src/pipeline/record_rows.hpp"
 #include "src/verify/model_pair.hpp"
+#include "src/verify/taps.hpp"
 
 namespace scanify {
 namespace {
@@ -25,9 +26,20 @@ Options plain_int8_options(const Model& original, const Report& report, const Op
           .freeze_initializers = options.freeze_initializers,
           .dims = sizes.dims,
           .shapes = sizes.shapes,
-          .verify = verifies(options),
           .simplify = options.simplify || options.to == Form::unroll || options.target || report.stream,
           .set = options.set};
+}
+
+/// Nothing if the output of some layer cannot be given piece by piece.
+std::optional<StreamedLayers> streamed_layers(const Model& original, const Options& options,
+                                              const SeenRowsByMatrix& rows) {
+  try {
+    ReportBuilder report;
+    Model model = converted(with_layer_outputs(original), options, report, &rows).model;
+    return StreamedLayers{std::move(model), report.report()};
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -38,24 +50,17 @@ ConvertedModel converted_and_calibrated(const Model& original, const Options& op
   const Report& draft = report.draft();
   if (!calibrates(options) || std::ranges::none_of(draft.nodes, &NodeReport::quantized)) return result;
 
-  const Options plain = plain_int8_options(original, draft, options);
-  const auto converted_plainly = [&](const SeenRowsByMatrix* rows) {
-    ReportBuilder unused;
-    return converted(original, plain, unused, rows);
-  };
+  ReportBuilder unused;
+  Model plain = converted(original, plain_int8_options(original, draft, options), unused).model;
   const Feeder feeder =
       ModelPair(original, std::exchange(result, {}).model, compare_options(options), &draft, 0).feeder;
-  const RecordedRows recorded = record_rows(converted_plainly(nullptr).model, feeder, options.progress);
+  const RecordedRows recorded = record_rows(std::move(plain), feeder, options.progress);
 
   show_progress(options.progress, "rounding the weights");
   report = {};
   for (const std::string& warning : recorded.warnings) report.warn(warning);
   result = converted(original, options, report, &recorded.rows);
-  // The layers of a streamed model cannot be compared, but the user needs to see what int8 does to each.
-  if (verifies(options) && draft.stream && draft.operators.contains("MatMulInteger")) {
-    ConvertedModel whole = converted_plainly(&recorded.rows);
-    result.with_layers = std::move(whole.with_layers).value_or(std::move(whole.model));
-  }
+  if (verifies(options) && draft.stream) result.streamed_layers = streamed_layers(original, options, recorded.rows);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include "scanify/options.hpp"
 #include "src/report/builder.hpp"
 #include "src/scan/int8/seen_rows.hpp"
+#include "src/verify/verify.hpp"
 
 namespace scanify {
 
@@ -13,6 +14,8 @@ struct ConvertedModel {
   std::optional<Model> with_layers;
   /// For verifying a streamed model: how many steps of its inputs its histories hold, all together.
   int64_t reach = 0;
+  /// For measuring the layers of a streamed model that was calibrated.
+  std::optional<StreamedLayers> streamed_layers;
 };
 
 /// The converted model, checked. Fails if a node is refused. 8-bit weights are rounded for `seen_rows`, if it is given.

@@ -56,15 +56,19 @@ RowsByProbe add_probes(Model& model, SeenRowsByMatrix& seen) {
   return probes;
 }
 
-/// On zeros a layer shows only its biases, and NaN in one element spoils the scale of all.
-bool tells_of_real_data(const NamedTensors& feeds, const Samples& samples) {
-  bool has_signal = false;
-  for (const auto& [name, tensor] : feeds) {
-    if (!samples.holds(name)) continue;
-    if (!all_finite(tensor)) return false;
-    has_signal = has_signal || !all_zero(tensor);
+/// Returns false if the sample is of no use. On zeros a layer shows only its biases, and one NaN spoils the 8-bit scale
+/// of all the rows beside it.
+bool record_sample(Session& session, const NamedTensors& feeds, const Samples& samples, const RowsByProbe& probes) {
+  const auto has_signal = [&](const auto& feed) { return samples.holds(feed.first) && !all_zero(feed.second); };
+  if (std::ranges::none_of(feeds, has_signal)) return false;
+  NamedLists seen = session.run(feeds);
+  std::erase_if(seen, [&](const auto& output) { return !probes.contains(output.first); });
+  if (!std::ranges::all_of(seen, [](const auto& probe) { return std::ranges::all_of(probe.second, all_finite); }))
+    return false;
+  for (const auto& [name, list] : seen) {
+    for (const Tensor& rows : list) probes.at(name)->add(rows);
   }
-  return has_signal;
+  return true;
 }
 
 /// Returns how many samples were of no use.
@@ -74,15 +78,7 @@ int64_t run_samples(Session& session, const Feeder& feeder, const RowsByProbe& p
   for (Trial trial = trial_for_samples(session, feeder); trial.sample < samples.count(); ++trial.sample) {
     show_progress(progress, "calibrating", trial.sample, samples.count());
     try {
-      const NamedTensors feeds = feeder.feeds(trial);
-      if (!tells_of_real_data(feeds, samples)) {
-        ++useless;
-        continue;
-      }
-      for (const auto& [name, list] : session.run(feeds)) {
-        if (!probes.contains(name)) continue;
-        for (const Tensor& rows : list) probes.at(name)->add(rows);
-      }
+      if (!record_sample(session, feeder.feeds(trial), samples, probes)) ++useless;
     } catch (const InputError& error) {
       fail("cannot calibrate, because the model does not run on {}; {}\n  {}", samples.label(trial.sample),
            feeder.advice(), error.what());
@@ -108,8 +104,9 @@ RecordedRows record_rows(Model model, const Feeder& feeder, const Progress& prog
   const RowsByProbe probes = add_probes(model, result.rows);
   Session session = session_to_calibrate_in(model);
   if (const int64_t useless = run_samples(session, feeder, probes, progress); useless > 0) {
-    result.warnings.push_back(fmt::format("calibration left out {} of {}, which are all zeros or hold NaN or infinity",
-                                          useless, counted(feeder.samples()->count(), "sample")));
+    result.warnings.push_back(
+        fmt::format("calibration left out {} of {}, which are all zeros or bring NaN or infinity to a layer", useless,
+                    counted(feeder.samples()->count(), "sample")));
   }
   if (!feeder.makes_nothing_up()) {
     result.warnings.push_back(

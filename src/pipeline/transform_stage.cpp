@@ -51,6 +51,11 @@ void report_calibration(Recurrence& recurrence) {
   if (recurrence.job.seen_rows == nullptr || !recurrence.entry.quantized || recurrence.is_kept) return;
   if (const OrDeclined<double> gain = recurrence.calibrator.gain_db()) {
     recurrence.entry.calibration_gain_db = *gain;
+    if (recurrence.calibrator.lacked_rows()) {
+      recurrence.warn(
+          "was calibrated only in part, as happens if each sample is one step from a state of zeros; give longer "
+          "sequences, which --stream takes whole");
+    }
   } else {
     recurrence.warn("was not calibrated, because " + gain.declined().reason);
   }

@@ -11,8 +11,10 @@ namespace {
 std::string description(const Fact& fact) { return name_of(fact.type) + (fact.shape ? shape_text(*fact.shape) : ""); }
 
 /// Integers for a floating input may be sound or pixels that were never scaled, so those are not converted.
-bool may_take(const Fact& input, Type type, const Shape& shape) {
-  return is_computable(input.type) && is_floating(input.type) == is_floating(type) && input.allows(sizes_of(shape));
+void require_kind(const std::string& input, Type wanted, Type given, const std::filesystem::path& file) {
+  if (is_computable(wanted) && is_floating(wanted) == is_floating(given)) return;
+  fail("{} holds {}, but input {} is {}; convert the values, and scale them as the model expects", quote(file.string()),
+       name_of(given), quote(input), name_of(wanted));
 }
 
 /// Floating values may be rounded, but not to infinity.
@@ -46,7 +48,8 @@ Tensor InputChecker::fitted(const std::string& input, const Tensor& tensor, cons
   const std::vector<Fact>& facts = facts_of(input, file);
   const Type type = facts[0].type;
   for (const Fact& fact : facts) {
-    if (fact.type == type && may_take(fact, tensor.type(), tensor.shape())) continue;
+    require_kind(input, fact.type, tensor.type(), file);
+    if (fact.type == type && fact.allows(sizes_of(tensor.shape()))) continue;
     fail("{} holds {}, but input {} is {}", quote(file.string()), description(fact_of(tensor)), quote(input),
          description(fact));
   }
@@ -62,7 +65,8 @@ void InputChecker::require_samples_of(const std::string& input, const Tensor& st
                                       const std::filesystem::path& file) const {
   const Shape& shape = stack.shape();
   for (const Fact& fact : facts_of(input, file)) {
-    if (!shape.empty() && shape[0] > 0 && may_take(fact, stack.type(), {shape.begin() + 1, shape.end()})) continue;
+    require_kind(input, fact.type, stack.type(), file);
+    if (!shape.empty() && shape[0] > 0 && fact.allows(sizes_of({shape.begin() + 1, shape.end()}))) continue;
     fail("{} holds {}{}, but it should hold one or more samples along its first axis, each {} as input {} is",
          quote(file.string()), name_of(stack.type()), shape_text(shape), description(fact), quote(input));
   }

@@ -39,6 +39,7 @@ std::vector<std::string> names_in(const NamedTensors& tensors) {
 
 Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_(std::move(checker)) {
   for (const auto& [name, file] : options.inputs) fixed_.insert(name);
+  for (const auto& [name, value] : options.set) fixed_.insert(name);
   for (const SampleSource& source : options.samples) {
     if (source.input.empty()) {
       std::ranges::move(sets_in(source.path), std::back_inserter(sets_));
@@ -50,7 +51,7 @@ Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_
 
   // All are read once, so that a fault in the last one shows before any long work.
   const std::vector<std::string> names = names_in(read(0));
-  if (names.empty()) fail("--input holds fixed all that the samples give; leave out one or the other");
+  if (names.empty()) fail("--input or --set holds fixed all that the samples give; leave out one or the other");
   inputs_ = {names.begin(), names.end()};
   for (int64_t number = 1; number < count_; ++number) {
     show_progress(options.progress, "reading samples", number, count_);
@@ -62,7 +63,8 @@ Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_
 }
 
 void Samples::add_stack(const SampleSource& source) {
-  if (fixed_.contains(source.input)) fail("{} has both --input and --samples; leave out one", quote(source.input));
+  if (fixed_.contains(source.input))
+    fail("{} has both --samples and --input or --set; leave out one", quote(source.input));
   TensorFile file = open_tensor_file(source.path);
   checker_.require_samples_of(source.input, file.tensor, source.path);
   if (file.tensor.size() == 0) fail("the samples in {} have no elements", quote(source.path.string()));

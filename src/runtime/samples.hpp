@@ -11,7 +11,7 @@ namespace scanify {
 /// The user's own inputs for many runs. They stay in their files, and are read a few at a time.
 class Samples {
  public:
-  /// Fails, naming the file, on any that does not fit. `options.inputs` take the place of a folder's.
+  /// Fails, naming the file, on any that does not fit. --input and --set take the place of a folder's inputs.
   Samples(const CompareOptions& options, InputChecker checker);
 
   int64_t count() const { return count_; }

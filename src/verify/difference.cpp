@@ -88,6 +88,11 @@ void measure(const Reals& wanted, const Reals& gaps, Difference& result) {
     const double size = largest_finite(wanted);
     result.absolute = std::max(result.absolute, largest);
     result.relative = std::max(result.relative, size > 0 ? largest / size : INFINITY);
+    double scale = 1;
+    for (size_t at = 0; at < gaps.size(); ++at) {
+      if (gaps[at] > 0 && std::isfinite(wanted[at])) scale = std::max(scale, std::abs(wanted[at]));
+    }
+    result.least_tolerance = std::max(result.least_tolerance, largest / scale);
   }
   for (const long double value : wanted) result.signal += std::isfinite(value) ? value * value : 0;
   for (const long double gap : gaps) result.noise += gap * gap;

@@ -10,8 +10,9 @@ struct Difference {
   double absolute = 0;
   double relative = 0;
   double scale = 0;
-  long double signal = 0;  // The sum of the squares of the original's finite elements.
-  long double noise = 0;   // The same for the differences.
+  double least_tolerance = 0;  // The smallest --tolerance that the values pass.
+  long double signal = 0;      // The sum of the squares of the original's finite elements.
+  long double noise = 0;       // The same for the differences.
   int64_t elements = 0;
   int64_t unequal = 0;
   int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.

@@ -11,17 +11,28 @@ namespace {
 /// The samples may come from another runtime, which rounds otherwise. A share of the largest magnitude.
 constexpr double kSameValue = 1e-3;
 
+bool have_one_form(const Tensor& a, const Tensor& b) {
+  return is_floating(a.type()) && a.type() == b.type() && a.shape() == b.shape();
+}
+
+bool seems_to_have_states(const Run& run) {
+  const NamedTensors outputs = tensors_in(run.wanted);
+  return run.feeds.size() > 1 && std::ranges::any_of(run.feeds, [&](const auto& input) {
+           return std::ranges::any_of(outputs,
+                                      [&](const auto& output) { return have_one_form(input.second, output.second); });
+         });
+}
+
 }  // namespace
 
 std::optional<std::string> Feedback::output_that_gave(const Tensor& input) const {
-  if (!is_floating(input.type())) return std::nullopt;
   const std::vector<double> values = to_reals(input);
   std::optional<std::string> nearest;
   double limit = kSameValue * largest_magnitude({input});
   const auto is_near = [&](double a, double b) { return std::abs(a - b) < limit; };
   for (const auto& [name, output] : wanted_before_) {
-    const bool has_its_form = output.tensor.type() == input.type() && output.tensor.shape() == input.shape();
-    if (limit == 0 || !has_its_form || !std::ranges::equal(output.values, values, is_near)) continue;
+    if (limit == 0 || !have_one_form(output.tensor, input) || !std::ranges::equal(output.values, values, is_near))
+      continue;
     nearest = name;
     limit = largest_distance({output.tensor}, {input}).value_or(0);
   }
@@ -30,12 +41,13 @@ std::optional<std::string> Feedback::output_that_gave(const Tensor& input) const
 
 void Feedback::add(const Run& run, Session& second) {
   NamedTensors feeds = run.feeds;
+  if (runs_++ == 0) may_have_states_ = seems_to_have_states(run);
   bool has_states = false;
   for (auto& [input, value] : feeds) {
     const std::optional<std::string> output = output_that_gave(value);
     if (!output || !got_before_.contains(*output)) continue;
     value = got_before_.at(*output);
-    states_.insert(input);
+    ++times_fed_[input];
     has_states = true;
   }
   got_before_ = tensors_in(has_states ? second.run(feeds) : run.got);
@@ -48,8 +60,30 @@ void Feedback::add(const Run& run, Session& second) {
   }
 }
 
+std::vector<std::string> Feedback::states() const {
+  std::vector<std::string> inputs;
+  for (const auto& [input, times] : times_fed_) {
+    if (2 * times >= runs_) inputs.push_back(input);
+  }
+  return inputs;
+}
+
+std::vector<std::string> Feedback::notes() const {
+  const std::vector<std::string> inputs = states();
+  if (inputs.empty()) {
+    if (!may_have_states_) return {};
+    return {
+        "the error that builds up in states from call to call was not measured; for that, give the original's calls in "
+        "order"};
+  }
+  int64_t least = runs_;
+  for (const std::string& input : inputs) least = std::min(least, times_fed_.at(input));
+  return {fmt::format("for \"fed back\", {} came from the second model's own call before, in {} of {}",
+                      quote_some(inputs), least, counted(runs_, "sample"))};
+}
+
 std::optional<double> Feedback::snr_db(const std::string& output) const {
-  return states_.empty() || !tallies_.contains(output) ? std::nullopt : tallies_.at(output).report(output).snr_db;
+  return states().empty() || !tallies_.contains(output) ? std::nullopt : tallies_.at(output).report(output).snr_db;
 }
 
 }  // namespace scanify

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "src/runtime/session.hpp"
 #include "src/verify/run.hpp"
 #include "src/verify/tally.hpp"
@@ -19,8 +17,8 @@ class Feedback {
 
   /// Nothing if no state was found, or the output is equal.
   std::optional<double> snr_db(const std::string& output) const;
-  /// The inputs that were taken for states.
-  std::vector<std::string> states() const { return {states_.begin(), states_.end()}; }
+  /// What was fed back, or that nothing was although the model seems to have states.
+  std::vector<std::string> notes() const;
 
  private:
   struct Output {
@@ -28,12 +26,16 @@ class Feedback {
     std::vector<double> values;  // Read once, since each input is compared with them.
   };
 
+  /// Those that were fed back in most runs. In samples that are out of order, a few match by chance.
+  std::vector<std::string> states() const;
   /// Of the original, for the sample before.
   std::optional<std::string> output_that_gave(const Tensor& input) const;
 
   std::map<std::string, Output> wanted_before_;
   NamedTensors got_before_;
-  std::set<std::string> states_;
+  std::map<std::string, int64_t> times_fed_;  // By input.
+  int64_t runs_ = 0;
+  bool may_have_states_ = false;
   std::map<std::string, Tally> tallies_;
 };
 

@@ -25,12 +25,21 @@ OutputReport report_on_layer(const std::string& name, const Tally& whole, const 
 
 }  // namespace
 
-LayerJudge::LayerJudge(LayerComparison models, Trials& trials)
-    : models_(std::move(models)), trials_(trials), taps_(add_taps(models_.values, models_.expected, models_.actual)) {}
+LayerJudge::LayerJudge(LayerComparison models, Trials& trials) : models_(std::move(models)), trials_(trials) {
+  std::erase_if(models_.values,
+                [&](const LayerValue& value) { return models_.pieces && !models_.pieces->gives(value.name); });
+  taps_ = add_taps(models_.values, models_.expected, models_.actual);
+}
 
 NamedLists LayerJudge::run_both(NamedTensors& feeds) {
-  const NamedTensors tapped = tensors_in(actual_->run(feeds));
-  for (const Tap& tap : taps_) feeds.emplace(tap.input, tapped.at(tap.output));
+  Run run;
+  if (models_.pieces) {
+    run.feeds = feeds = models_.pieces->in_whole_pieces(feeds);
+    models_.pieces->run(*actual_, run);
+  } else {
+    run.got = actual_->run(feeds);
+  }
+  for (const Tap& tap : taps_) feeds.emplace(tap.input, run.got.at(models_.pieces ? tap.value : tap.output).at(0));
   return expected_->run(feeds);
 }
 
@@ -63,7 +72,7 @@ LayerJudge::Tallies LayerJudge::compare_all(Optimization optimization) {
   return tallies;
 }
 
-const LayerJudge::Results& LayerJudge::results() {
+const LayerJudge::Results& LayerJudge::compare_once() {
   if (results_) return *results_;
   Results& results = results_.emplace();
   if (taps_.empty()) return results;
@@ -94,7 +103,7 @@ const LayerJudge::Results& LayerJudge::results() {
 
 NamedLists LayerJudge::outputs_with_layers_replaced(const NamedTensors& feeds) {
   const auto agrees = [](const OutputReport& layer) { return layer.mismatch.empty(); };
-  if (!models_.judges || !std::ranges::all_of(results().layers, agrees) || !expected_) return {};
+  if (!models_.judges || !std::ranges::all_of(compare_once().layers, agrees) || !expected_) return {};
   NamedTensors with_layers = feeds;
   return run_both(with_layers);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scanify/report.hpp"
+#include "src/verify/streamed.hpp"
 #include "src/verify/tally.hpp"
 #include "src/verify/taps.hpp"
 #include "src/verify/trials.hpp"
@@ -11,7 +12,8 @@ struct LayerComparison {
   Model expected;
   Model actual;
   std::vector<LayerValue> values;
-  bool judges;  // Or only measures.
+  bool judges;                        // Or only measures.
+  std::optional<PieceFeeder> pieces;  // If `actual` is streamed. The values must then be among its outputs.
 };
 
 /// Compares the layers' own outputs, since what follows a layer may hide its errors. The original is fed the second
@@ -27,7 +29,8 @@ class LayerJudge {
 
   LayerJudge(LayerComparison models, Trials& trials);
 
-  const Results& results();
+  /// The first call runs all the trials.
+  const Results& compare_once();
   /// The original's outputs if its layers give what the second model's give. None unless all layers agree.
   NamedLists outputs_with_layers_replaced(const NamedTensors& feeds);
 

@@ -1,6 +1,7 @@
 #include "src/verify/notes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace scanify {
 namespace {
@@ -43,27 +44,22 @@ Notes notes_on_saved_samples(const SavedSamples& saved, bool is_streamed) {
   return {};
 }
 
-Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, const Feedback& feedback,
+Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, double least_tolerance,
                       const Report* conversion) {
   Notes notes;
   if (!result.failure.empty() && !feeder.makes_nothing_up()) {
     notes.emplace_back(
         "the error of 8-bit products depends on the data; judge it on real inputs, given with --samples or --input");
   }
-  if (feeder.samples() == nullptr) return notes;
-  if (const std::vector<std::string> states = feedback.states(); !states.empty()) {
-    notes.push_back(fmt::format(
-        "the samples are calls in turn; under \"fed back\", {} came from the second model's own outputs, as in use",
-        quote_some(states)));
-  }
-  if (conversion == nullptr) return notes;
+  if (feeder.samples() == nullptr || conversion == nullptr) return notes;
   if (const std::optional<std::string> layer = noisiest_layer(*conversion, result.layers)) {
     notes.push_back(fmt::format("the noisiest layer is {0}; --keep {0} leaves it as it is", quote(*layer)));
   }
-  if (!result.failure.empty()) {
-    notes.emplace_back(
-        "one element past the limit fails the comparison; if these figures will do, set another limit with "
-        "--tolerance");
+  if (!result.failure.empty() && std::isnormal(least_tolerance)) {
+    // A twentieth more, so that two digits do not round it down.
+    notes.push_back(
+        fmt::format("one element past the limit fails the comparison; if these figures will do, add --tolerance {:.2g}",
+                    least_tolerance * 1.05));
   }
   return notes;
 }

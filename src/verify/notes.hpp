@@ -1,7 +1,6 @@
 // What a reader should know of a comparison's samples and of its 8-bit errors. `conversion` is null for any two models.
 #pragma once
 
-#include "src/verify/feedback.hpp"
 #include "src/verify/saved_samples.hpp"
 
 namespace scanify {
@@ -10,7 +9,8 @@ using Notes = std::vector<std::string>;
 
 Notes notes_on_samples(const Feeder& feeder, const Report* conversion);
 Notes notes_on_saved_samples(const SavedSamples& saved, bool is_streamed);
-Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, const Feedback& feedback,
+/// `least_tolerance` is the smallest --tolerance that all outputs pass.
+Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, double least_tolerance,
                       const Report* conversion);
 
 }  // namespace scanify

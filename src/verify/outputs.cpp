@@ -62,6 +62,12 @@ void OutputJudge::add(const Run& run) {
   }
 }
 
+double OutputJudge::least_tolerance() const {
+  double least = 0;
+  for (const auto& [name, record] : records_) least = std::max(least, record.tally.total().least_tolerance);
+  return least;
+}
+
 Judgement OutputJudge::judgement(const std::string& name) const {
   const Record& record = records_.at(name);
   const Difference& total = record.tally.total();

@@ -22,6 +22,8 @@ class OutputJudge {
 
   void add(const Run& run);
   Judgement judgement(const std::string& name) const;
+  /// The smallest --tolerance that all outputs pass.
+  double least_tolerance() const;
 
  private:
   struct Record {

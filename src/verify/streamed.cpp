@@ -146,6 +146,11 @@ void PieceFeeder::run(Session& streamed, Run& run) const {
   }
 }
 
+NamedTensors PieceFeeder::in_whole_pieces(const NamedTensors& feeds) const {
+  const int64_t piece = piece_length_.value_or(stream_.multiple);
+  return piece_of(feeds, 0, std::max<int64_t>(length_of(feeds) / piece, 1) * piece);
+}
+
 bool PieceFeeder::fills_last_piece(const Run& run) const {
   return length_of(run.feeds) % piece_length_.value_or(stream_.multiple) != 0;
 }
@@ -153,8 +158,8 @@ bool PieceFeeder::fills_last_piece(const Run& run) const {
 std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& original) const {
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
-  std::vector<std::string> notes{
-      fmt::format("a sequence of {} was fed in {}", counted(length, "step"), counted(lengths.size(), "piece"))};
+  std::vector<std::string> notes{fmt::format("{} of {} was fed in {}", run.sample ? "the first sample" : "a sequence",
+                                             counted(length, "step"), counted(lengths.size(), "piece"))};
   const auto is_frozen = [&](const ValueInfoProto& input) {
     return stream_.inputs.contains(input.name()) && is_known(declared_fact(input).dim(stream_.inputs.at(input.name())));
   };

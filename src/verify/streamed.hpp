@@ -24,6 +24,9 @@ class PieceFeeder {
 
   /// Feeds the pieces in turn, and joins what they give. Takes out of the run what cannot be compared.
   void run(Session& streamed, Run& run) const;
+  bool gives(const std::string& output) const { return stream_.outputs.contains(output); }
+  /// Without the steps of a last piece that is not full, or with zeros added if it is the only one.
+  NamedTensors in_whole_pieces(const NamedTensors& feeds) const;
   /// Whether the sequence ends inside a piece, which then gets zeros.
   bool fills_last_piece(const Run& run) const;
   /// What a reader should know of that run.

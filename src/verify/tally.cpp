@@ -20,6 +20,7 @@ void Tally::add(const Difference& found, const Allowance& allowance, std::option
   total_.absolute = std::max(total_.absolute, found.absolute);
   total_.relative = std::max(total_.relative, found.relative);
   total_.scale = std::max(total_.scale, found.scale);
+  total_.least_tolerance = std::max(total_.least_tolerance, found.least_tolerance);
   total_.signal += found.signal;
   total_.noise += found.noise;
   total_.elements += found.elements;

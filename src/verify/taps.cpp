@@ -118,6 +118,18 @@ std::vector<LayerValue> layer_values(Model model) {
   return values;
 }
 
+Model with_layer_outputs(Model model) {
+  GraphProto& graph = *model.proto.mutable_graph();
+  NameSet inner;
+  for (const NodeProto& node : graph.node()) inner.insert(node.output().begin(), node.output().end());
+  for (const ValueInfoProto& output : graph.output()) inner.erase(output.name());
+  for (const LayerValue& value : layer_values(model)) {
+    if (inner.erase(value.name) > 0 && is_computable(value.type))
+      *graph.add_output() = declare(value.name, {value.type});
+  }
+  return model;
+}
+
 std::vector<Tap> add_taps(const std::vector<LayerValue>& values, Model& first, Model& second) {
   GraphProto& graph = *first.proto.mutable_graph();
   const Definitions in_first(graph);
@@ -128,7 +140,7 @@ std::vector<Tap> add_taps(const std::vector<LayerValue>& values, Model& first, M
     const Definition* other = in_second.find(value, in_first.count(value.name) + in_second.count(value.name) == 2);
     if (own == nullptr || other == nullptr || !is_computable(value.type)) continue;
     const std::string stem = fmt::format("onnx_scanify/tap_{}", taps.size());
-    const Tap& tap = taps.emplace_back(Tap{value.layer, stem, stem + "/input"});
+    const Tap& tap = taps.emplace_back(Tap{value.layer, stem, stem + "/input", value.name});
     add_output(*other, value.type, tap.output);
     *own->name = stem + "/own";
     add_output(*own, value.type, tap.output);

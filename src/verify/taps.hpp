@@ -16,12 +16,15 @@ struct LayerValue {
 };
 
 std::vector<LayerValue> layer_values(Model model);
+/// Those of the main graph become outputs.
+Model with_layer_outputs(Model model);
 
 /// A tap makes a value inside two models an output of both, and replaces it by an input in the first.
 struct Tap {
   std::string layer;
   std::string output;  // Of both. It has no elements in a run that does not reach the layer.
   std::string input;   // Of the first, where the nodes after the layer read it in place of the value.
+  std::string value;   // Its own name.
 };
 
 /// Taps those of the values that both models have, in the main graph or in branches. A body runs many times, so its

@@ -1,5 +1,7 @@
 #include "src/verify/trials.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/runtime/sample_sizes.hpp"
 
@@ -90,7 +92,8 @@ void Trials::survey_made_up_inputs() {
 }
 
 void Trials::survey_samples() {
-  made_up_ = {trial_for_samples(*original_, feeder_)};
+  beside_samples_ = trial_for_samples(*original_, feeder_);
+  std::optional<std::string> first_with_nan;
   // Samples of the same sizes serve as each other's other inputs.
   std::string sizes;
   NamedLists first_of_these_sizes;
@@ -102,10 +105,19 @@ void Trials::survey_samples() {
     } catch (const InputError& error) {
       fail("the original does not run on {}; {}\n  {}", run.label, feeder_.advice(), error.what());
     }
+    const auto is_finite = [](const auto& feed) { return !is_floating(feed.second.type()) || all_finite(feed.second); };
+    if (!first_with_nan && !std::ranges::all_of(run.feeds, is_finite))
+      first_with_nan = feeder_.samples()->label(number);
     const std::string sizes_before = std::exchange(sizes, sizes_text(run.feeds));
     const bool has_new_sizes = sizes != sizes_before;
     record(number, run.wanted, has_new_sizes ? on_other_inputs(run.trial) : first_of_these_sizes);
     if (has_new_sizes || !has_finite_number(first_of_these_sizes)) first_of_these_sizes = std::move(run.wanted);
+  }
+  if (first_with_nan) {
+    notes_.push_back(
+        fmt::format("{} is the first to hold NaN or infinity, of which ONNX Runtime's own layers may make numbers; "
+                    "if it differs, leave such samples out",
+                    *first_with_nan));
   }
   if (const int64_t others = count() - runs_with_finite_values_; others > 0) {
     notes_.push_back(fmt::format("the original gave no finite number on {}", counted(others, "sample")));
@@ -128,7 +140,7 @@ void Trials::record(int64_t number, const NamedLists& outputs, const NamedLists&
 
 Trial Trials::trial_of(int64_t number) const {
   if (feeder_.samples() == nullptr) return made_up_.at(number);
-  Trial trial = made_up_.front();
+  Trial trial = beside_samples_;
   trial.sample = number;
   return trial;
 }

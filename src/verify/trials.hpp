@@ -26,7 +26,7 @@ class Trials {
   int64_t count() const { return feeder_.samples() != nullptr ? feeder_.samples()->count() : std::ssize(made_up_); }
   /// With the original's outputs.
   Run run(int64_t number);
-  /// It may lack them, which saves running the original.
+  /// For its feeds alone. That runs the original only if it must, to learn the shapes of exposed states.
   Run inputs(int64_t number);
   /// The first in which the original gives a finite number, if there is one.
   Run first_run() { return run(first_with_finite_values_); }
@@ -55,7 +55,8 @@ class Trials {
   const Progress& progress_;
   Optimization optimization_ = Optimization::all;
   std::unique_ptr<Session> original_;
-  std::vector<Trial> made_up_;  // With samples, the one for the inputs that they lack.
+  std::vector<Trial> made_up_;  // Without samples.
+  Trial beside_samples_;        // For the inputs that they lack.
   Variations variations_;
   int runs_with_finite_values_ = 0;
   int64_t first_with_finite_values_ = 0;

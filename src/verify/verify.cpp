@@ -87,7 +87,8 @@ class Comparer {
     std::vector<LayerValue> values = values_of_layers(first_run);
     const Labels labels = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !labels.contains(value.layer); });
-    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.pieces}, trials);
+    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.pieces, pieces_for_layers()},
+                      trials);
     SecondModel second = run_second_model({pair_, original_, trials, layers, saved()});
     if (states_.empty()) {  // They may be large.
       second.session.reset();
@@ -108,7 +109,9 @@ class Comparer {
     }
     if (pair_.pieces) result_.pieces_agree = result_.failure.empty();
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, first_run, std::move(second.session));
-    if (arithmetic_.has_8_bit_products()) note(notes_on_8_bits(result_, feeder, second.feedback, report()));
+    note(second.feedback.notes());
+    if (arithmetic_.has_8_bit_products())
+      note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), report()));
   }
 
   const Report* report() const { return conversion_ != nullptr ? &conversion_->report : nullptr; }
@@ -146,8 +149,12 @@ class Comparer {
     return labels;
   }
 
-  /// A streamed model's layers are measured only if the conversion gives a model of whole sequences for that.
-  bool compares_layers() const { return !pair_.pieces || conversion_->with_layers; }
+  bool compares_layers() const { return !pair_.pieces || conversion_->streamed_layers; }
+
+  std::optional<PieceFeeder> pieces_for_layers() const {
+    if (conversion_ == nullptr || !conversion_->streamed_layers) return std::nullopt;
+    return PieceFeeder(conversion_->streamed_layers->report, conversion_->streamed_layers->model, 0);
+  }
 
   std::vector<LayerValue> values_of_layers(const Run& run) const {
     if (!compares_layers()) return {};
@@ -161,15 +168,17 @@ class Comparer {
 
   Model model_with_layers() const {
     std::optional<Model> with_layers = conversion_ != nullptr ? conversion_->with_layers : std::nullopt;
+    if (conversion_ != nullptr && conversion_->streamed_layers) with_layers = conversion_->streamed_layers->model;
     if (with_layers) make_runnable(*with_layers);
     return with_layers.value_or(pair_.actual);
   }
 
   void judge_layers(LayerJudge& judge, Labels left) {
     if (!compares_layers()) return;
-    result_.layers = judge.results().layers;
-    note(judge.results().notes);
-    if (pair_.pieces) note({"the layers were measured on whole sequences, and not judged"});
+    const LayerJudge::Results& results = judge.compare_once();
+    result_.layers = results.layers;
+    note(results.notes);
+    if (pair_.pieces) note({"the layers of a streamed model are measured, but not judged"});
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
     for (const std::string& label : pair_.first.conditional) {

@@ -8,18 +8,25 @@
 
 namespace scanify {
 
+/// A streamed model with the layers' own outputs among its outputs, so that the report tells how their pieces join.
+struct StreamedLayers {
+  Model model;
+  Report report;
+};
+
 /// How one model was made from another.
 struct ConversionDetails {
   const Report& report;
   /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
   std::optional<Model> unquantized;
-  /// The second model before a pass removed its layers' outputs, if one may have. For a streamed model, the same
-  /// layers in a model of whole sequences, if they are to be measured.
+  /// The second model before a pass removed its layers' outputs, if one may have.
   std::optional<Model> with_layers;
   /// If given, gets each run that was compared.
   SavedSamples* samples = nullptr;
   /// For a streamed model, how many steps its histories hold.
   int64_t reach = 0;
+  /// For a streamed model, if its layers are to be measured.
+  std::optional<StreamedLayers> streamed_layers;
 };
 
 /// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.

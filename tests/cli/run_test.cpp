@@ -51,6 +51,7 @@ TEST_CASE("--samples takes a file or a folder and adds to the table") {
   CHECK_SAYS(shell.err, "--samples needs --verify or --quantize");
   for (const char* text : {"", "X=", "=x.npy"}) CHECK(shell({model, shell.result, "--verify", "--samples", text}) == 2);
   CHECK(shell({"compare", model, model, "--samples", "X=" + file, "--report", file}) == 2);
+  CHECK(shell({"compare", model, model, "--samples", folder, "--report", folder + "/test_data_set_0/input_0.pb"}) == 2);
   if (!has_runtime()) return;
   CHECK(shell({model, shell.result, "--quantize", "int8", "--verify", "--samples", "X=" + file}) == 0);
   CHECK_SAYS(shell.out, "output  SNR      worst sample  absolute");

@@ -62,6 +62,7 @@ TEST_CASE("sets are read in the order of their numbers and their files by name o
   CHECK(samples.label(11) == "sample 11");
   CHECK_SAYS(samples.label(12), "test_data_set_5");
   CHECK_FALSE(samples_of({.inputs = {{"k", "given"}}, .samples = {source}}).holds("k"));
+  CHECK_FALSE(samples_of({.set = {{"k", "1"}}, .samples = {source}}).holds("k"));
 }
 
 TEST_CASE("a stack that does not fit is refused with its name and what was expected") {
@@ -74,7 +75,7 @@ TEST_CASE("a stack that does not fit is refused with its name and what was expec
   for (const Shape& shape : {Shape{}, Shape{4, 3}, Shape{2, 4, 5}, Shape{0, 4, 3}}) {
     CHECK_SAYS(why_not_as("X", normal(shape)), "first axis, each float32[?, 3]");
   }
-  CHECK_SAYS(why_not_as("X", cast(normal({2, 4, 3}), Type::int16)), "holds int16[2, 4, 3]");
+  CHECK_SAYS(why_not_as("X", cast(normal({2, 4, 3}), Type::int16)), "holds int16, but input 'X' is float32; convert");
   CHECK_SAYS(why_not_as("X", normal({2, 0, 3})), "no elements");
   CHECK_SAYS(why_not_as("x", normal({2, 4, 3})), "inputs are 'X', 'k'");
   CHECK_SAYS(why_not_as("k", int_tensor({1, int64_t{1} << 40}, {2, 1})), "do not fit in int32");
@@ -86,7 +87,7 @@ TEST_CASE("samples that contradict each other are refused") {
   const fs::path x = write_tensor(folder.path() / "x.pb", normal({2, 4, 3}));
   const fs::path k = write_tensor(folder.path() / "k.pb", int_tensor({1, 2, 3}, {3, 1}));
   CHECK_SAYS(why_not({.samples = {{x, "X"}, {k, "k"}}}), "the same number of samples");
-  CHECK_SAYS(why_not({.inputs = {{"X", x}}, .samples = {{x, "X"}}}), "both --input and --samples");
+  CHECK_SAYS(why_not({.inputs = {{"X", x}}, .samples = {{x, "X"}}}), "both --samples and --input");
   CHECK_SAYS(why_not({.samples = {{x}}}), "--samples NAME=FILE");
   CHECK_SAYS(why_not({.samples = {{folder.path()}}}), "holds no samples");
   CHECK_SAYS(why_not({.samples = {{folder.path() / "absent"}}}), "absent");

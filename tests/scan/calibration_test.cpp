@@ -174,6 +174,24 @@ TEST_CASE("samples that tell nothing leave the nearest rounding and say so") {
         Both(model, good).calibrated.model.SerializeAsString());
 }
 
+TEST_CASE("samples of single steps are said to leave the states out") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      model_of("g (float[T,N,32] X) => (float[T,1,N,32] Y) { Y = GRU <hidden_size = 32> (X, W, R, B) }",
+               weights("GRU", kWidth, kWidth));
+  CHECK_SAYS(Both(model, Features().draw({40, 1, 4})).calibrated.warnings(), "only in part");
+}
+
+TEST_CASE("NaN in the padding of a sample does not count") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      model_of("g (float[T,4,32] X) => (float[T,1,4,32] Y) { Y = GRU <hidden_size = 32> (X, W, R, B, lengths) }",
+               weights("GRU", kWidth, kWidth, {{"lengths", int32s({8, 8, 8, 8})}}));
+  const Tensor padded =
+      concat({Features().draw({10, 8, 4}), scalar(Type::float32, NAN).broadcast({10, 2, 4, kWidth})}, 1);
+  CHECK(Both(model, padded).calibrated.report.nodes[0].calibration_gain_db > 2);
+}
+
 TEST_CASE("calibration needs a use and ONNX Runtime") {
   const TemporaryFolder folder;
   const SampleSource source{write_tensor(folder.path() / "x.pb", normal({2, 8, 4, 7})), "X"};
@@ -203,6 +221,15 @@ TEST_CASE("a rounding that gains nothing on the held-out rows is not taken") {
     REQUIRE_FALSE(gain);
     CHECK_SAYS(gain.declined().reason, "did as well");
   }
+}
+
+TEST_CASE("inputs that were always zero are not taken for quiet ones") {
+  SeenRows seen(kWidth);
+  seen.add(concat({normal({400, 4}), scalar(Type::float32, 0).broadcast({400, kWidth - 4})}, 1));
+  seen.finish();
+  const Tensor matrix = normal({kWidth, 200});
+  const auto [least, most] = std::ranges::minmax(to_reals(balancing_factors(matrix, seen).value_or(matrix)));
+  CHECK(least > most * 0.75);
 }
 
 TEST_CASE("a matrix wider than a block is calibrated and stays in range") {

@@ -64,6 +64,9 @@ TEST_CASE("a fault in one sample of many fails and names the sample") {
   CHECK_SAYS(found.failure, "on sample 17 (X[8, 3, 3])");
   CHECK(found.outputs.at(0).worst_sample == 17);
   CHECK(compare_on(computing("Y = Sqrt (X)")).outputs.at(0).snr_db == -999);
+
+  samples[4].at("X") = scalar(Type::float32, NAN).broadcast({2, 2, 3});
+  CHECK_SAYS(notes_of(compare_on(clipped)), "sample 4 is the first to hold NaN");
 }
 
 TEST_CASE("a class index gets the share that agrees") {
@@ -167,6 +170,45 @@ TEST_CASE("the noisiest layer is named also for a streamed model") {
   }
 }
 
+TEST_CASE("a streamed layer is measured as its pieces run") {
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  const ModelProto model =
+      model_of("g (float[T,N,3] X) => (float[T,1,N,4] Y) { y = GRU <hidden_size = 4> (X, W, R, B) Y = Neg (y) }",
+               weights("GRU", 3, 4));
+  // In a whole sequence, the loud step would set the scale of all.
+  const Tensor x = concat({normal({1, 2, 3}, 100), normal({12, 2, 3})}, 0);
+  for (const int64_t piece : {1, 2}) {
+    const Verification found = verified(model, {.quantize = Quantize::int8,
+                                                .dims = {{"T", piece}},
+                                                .tolerance = 9,
+                                                .stream = {"T"},
+                                                .samples = {write_samples(folder.path(), {{{"X", x}}})}});
+    CHECK(found.layers.at(0).snr_db.value_or(0) ==
+          doctest::Approx(found.outputs.at(0).snr_db.value_or(0)).epsilon(piece == 1 ? 1e-4 : 0.1));
+  }
+}
+
+TEST_CASE("a comparison that fails on 8 bits names a tolerance that passes") {
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  Options options{.quantize = Quantize::int8,
+                  .verify = true,
+                  .tolerance = 1e-5,
+                  .samples = {write_samples(folder.path(), sequences(5, 3))}};
+  const ModelProto model = plain_layer("GRU");
+  try {
+    convert(bytes_of(model), options);
+    FAIL("it passed");
+  } catch (const VerificationError& error) {
+    const std::string notes = notes_of(error.report().verification.value_or(Verification()));
+    options.tolerance = std::stod(notes.substr(notes.rfind(' ')));
+  }
+  CHECK(verified(model, options).passed);
+  options.tolerance = options.tolerance.value_or(0) * 0.85;
+  CHECK_SAYS(refusal(model, options), "instead of");
+}
+
 TEST_CASE("samples of calls in turn show the error that builds up in the states") {
   if (!has_runtime()) return;
   const TemporaryFolder folder;
@@ -188,7 +230,8 @@ TEST_CASE("samples of calls in turn show the error that builds up in the states"
     return compared(model, int8, {.samples = {write_samples(folder.path(), calls)}}).outputs.at(0).fed_back_snr_db;
   };
   CHECK(fed_back().value_or(0) == doctest::Approx(in_use.decibels()).epsilon(1e-4));
-  std::ranges::reverse(calls);
+  // Out of order, but for two neighbours.
+  std::reverse(calls.begin() + 2, calls.end());
   CHECK_FALSE(fed_back());
 }
 

@@ -60,7 +60,9 @@ std::optional<Rounding> Calibrator::better_than_nearest(const Tensor& matrix, co
 std::vector<Rounding> Calibrator::round(const std::vector<Tensor>& matrices, const Int8Product& product) {
   const SeenRows* rows = rows_of(matrices);
   furthest_ = std::max(furthest_, rows != nullptr ? Stage::reached : Stage::rounded);
-  if (rows != nullptr && !rows->held_out().empty()) {
+  if (rows == nullptr || rows->held_out().empty()) {
+    lacked_rows_ = true;
+  } else {
     furthest_ = Stage::tried;
     std::vector<Tensor> parts;
     for (const Tensor& matrix : matrices) parts.push_back(cast(matrix, Type::float32));

@@ -25,6 +25,8 @@ class Calibrator {
 
   /// On the held-out rows of all the products so far. Declines if they all have the nearest rounding.
   OrDeclined<double> gain_db() const;
+  /// Whether some product had no rows to try a rounding on.
+  bool lacked_rows() const { return lacked_rows_; }
 
  private:
   /// How far a product got: it was rounded, samples reached it, and other roundings were tried.
@@ -35,6 +37,7 @@ class Calibrator {
 
   const SeenRowsByMatrix* seen_;
   Stage furthest_ = Stage::none;
+  bool lacked_rows_ = false;
   double nearest_error_ = 0;
   double error_ = 0;
 };

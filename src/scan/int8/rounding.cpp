@@ -45,6 +45,9 @@ VectorXf damped_powers(const SeenRows& seen, Index inputs) {
     const auto block = block_of(seen, start, inputs);
     powers.segment(start, block.rows()) = block.diagonal();
   }
+  // Of an input that was always zero nothing is known, so it counts as one like the others.
+  const float usual = powers.sum() / static_cast<float>((powers.array() > 0).count());
+  std::ranges::replace(powers, 0.0F, usual);
   return powers.array() + (kDamping * powers.mean());
 }
 

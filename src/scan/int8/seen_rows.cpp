@@ -21,7 +21,7 @@ void SeenRows::add(const Tensor& rows) {
   bool continues_held_out = false;
   for (int64_t start = 0; start + width_ <= std::ssize(values); start += width_) {
     const Eigen::Map<const Eigen::ArrayXf> row(&values[start], width_);
-    if (!row.allFinite() || (row == 0).all()) continue;
+    if ((row == 0).all()) continue;
     const int64_t run = count_++ / kRowsInARun;
     if (run >= kMostHeldOutRuns * hold_out_period_) hold_out_fewer();
     if (!is_held_out(run)) {

@@ -24,7 +24,7 @@ class SeenRows {
 
   explicit SeenRows(int64_t width) : width_(width) {}
 
-  /// The left-hand side of one product: float32 [..., width]. Rows that are zero or not finite are left out.
+  /// The left-hand side of one product: finite, and [..., width]. Rows of zeros are left out.
   void add(const Tensor& rows);
   /// Call it after the last `add`.
   void finish() { add_pending_to_moments(); }
