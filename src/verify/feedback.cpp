@@ -8,8 +8,9 @@
 namespace scanify {
 namespace {
 
-/// The samples may come from another runtime, which rounds otherwise. A share of the largest magnitude.
-constexpr double kSameValue = 1e-3;
+/// The samples may come from another runtime, which rounds otherwise. But states that an 8-bit model gave must not
+/// pass, since their error is what is to be measured. A share of the largest magnitude.
+constexpr double kSameValue = 2e-5;
 
 bool have_one_form(const Tensor& a, const Tensor& b) {
   return is_floating(a.type()) && a.type() == b.type() && a.shape() == b.shape();

@@ -158,7 +158,8 @@ bool PieceFeeder::fills_last_piece(const Run& run) const {
 std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& original) const {
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
-  std::vector<std::string> notes{fmt::format("{} of {} was fed in {}", run.sample ? "the first sample" : "a sequence",
+  std::vector<std::string> notes{fmt::format("{} of {} was fed in {}",
+                                             run.sample ? "as the first sample, a sequence" : "a sequence",
                                              counted(length, "step"), counted(lengths.size(), "piece"))};
   const auto is_frozen = [&](const ValueInfoProto& input) {
     return stream_.inputs.contains(input.name()) && is_known(declared_fact(input).dim(stream_.inputs.at(input.name())));
