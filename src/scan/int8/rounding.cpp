@@ -14,7 +14,7 @@ using RowMajor = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::Row
 
 /// Each input counts as having this much more power, as a share of the mean. Otherwise the error is pushed to inputs
 /// that happen to be quiet in the samples, and other data suffers. GPTQ's usual hundredth is too little for that.
-constexpr float kDamping = 0.25F;
+constexpr float kDamping = 0.1F;
 /// The same for the size of an input's weights, which may be zero.
 constexpr float kLeastWeightPower = 1e-4F;
 /// So many columns are rounded at once, which then stay in the cache.
