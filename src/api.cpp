@@ -10,6 +10,7 @@
 #include "src/flags.hpp"
 #include "src/pipeline/calibration.hpp"
 #include "src/progress.hpp"
+#include "src/runtime/data_files.hpp"
 #include "src/target/target_file.hpp"
 #include "src/verify/verify.hpp"
 
@@ -99,6 +100,10 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
                     const std::function<void(const Report&)>& before_commit) {
   return with_public_errors([&](ReportBuilder& builder) {
     check_writable(target);
+    if (const auto file = data_file_replaced_by(target, options)) {
+      fail("the result would replace {}, which --input or --samples reads; give it another name",
+           quote(file->string()));
+    }
     Report report;
     std::optional<SavedSamples> samples;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {

@@ -10,6 +10,7 @@
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "scanify/scanify.hpp"
 #include "src/common.hpp"
+#include "src/runtime/data_files.hpp"
 
 namespace scanify {
 
@@ -27,8 +28,7 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
   if (is_stream_) return;
 
   check_writable(path_);
-  for (const auto& [name, file] : arguments.options.inputs) require_other_than(file);
-  for (const SampleSource& source : arguments.options.samples) require_other_than_samples(source);
+  if (const auto file = data_file_replaced_by(path_, arguments.options)) require_other_than(*file);
   if (arguments.options.target) require_other_than(*arguments.options.target);
   for (const fs::path& model : arguments.files) {
     require_other_than(model);
@@ -39,13 +39,6 @@ ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const C
 
 void ReportFile::require_other_than(const fs::path& file) const {
   if (would_replace(path_, file)) throw UsageError(fmt::format("the report would replace {}", quote(file.string())));
-}
-
-void ReportFile::require_other_than_samples(const SampleSource& source) const {
-  require_other_than(source.path);
-  if (!source.input.empty() || path_.extension() != ".pb") return;
-  require_other_than(source.path / path_.filename());
-  require_other_than(source.path / fs::absolute(path_).parent_path().filename() / path_.filename());
 }
 
 void ReportFile::require_other_than_data_of(const fs::path& model) const {

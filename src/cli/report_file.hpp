@@ -18,7 +18,6 @@ class ReportFile {
 
  private:
   void require_other_than(const std::filesystem::path& file) const;
-  void require_other_than_samples(const SampleSource& source) const;
   void require_other_than_data_of(const std::filesystem::path& model) const;
 
   std::filesystem::path path_;

@@ -52,6 +52,10 @@ TEST_CASE("--samples takes a file or a folder and adds to the table") {
   for (const char* text : {"", "X=", "=x.npy"}) CHECK(shell({model, shell.result, "--verify", "--samples", text}) == 2);
   CHECK(shell({"compare", model, model, "--samples", "X=" + file, "--report", file}) == 2);
   CHECK(shell({"compare", model, model, "--samples", folder, "--report", folder + "/test_data_set_0/input_0.pb"}) == 2);
+  for (const char* flag : {"--samples", "--input"}) {
+    CHECK(shell({model, file, "--verify", flag, "X=" + file}) == 1);
+    CHECK_SAYS(shell.err, "the result would replace");
+  }
   if (!has_runtime()) return;
   CHECK(shell({model, shell.result, "--quantize", "int8", "--verify", "--samples", "X=" + file}) == 0);
   CHECK_SAYS(shell.out, "output  SNR      worst sample  absolute");
