@@ -178,7 +178,11 @@ class Comparer {
     const LayerJudge::Results& results = judge.compare_once();
     result_.layers = results.layers;
     note(results.notes);
-    if (pair_.pieces) note({"the layers of a streamed model are measured, but not judged"});
+    if (pair_.pieces) {
+      note({"the layers of a streamed model are measured, but not judged"});
+    } else if (pair_.options.tolerance && result_.samples > 0 && !result_.layers.empty()) {
+      note({"with --tolerance the layers are measured, but not judged"});
+    }
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
     for (const std::string& label : pair_.first.conditional) {

@@ -167,6 +167,7 @@ TEST_CASE("the noisiest layer is named also for a streamed model") {
                                                 .samples = {write_samples(folder.path(), sequences(1, 8))}});
     CHECK(found.layers.size() == 2);
     CHECK_SAYS(notes_of(found), "--keep 'Y'");
+    CHECK_SAYS(notes_of(found), "measured, but not judged");
   }
 }
 
