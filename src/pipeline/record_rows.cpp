@@ -63,8 +63,9 @@ bool record_sample(Session& session, const NamedTensors& feeds, const Samples& s
   if (std::ranges::none_of(feeds, has_signal)) return false;
   NamedLists seen = session.run(feeds);
   std::erase_if(seen, [&](const auto& output) { return !probes.contains(output.first); });
-  if (!std::ranges::all_of(seen, [](const auto& probe) { return std::ranges::all_of(probe.second, all_finite); }))
+  if (!std::ranges::all_of(seen, [](const auto& probe) { return std::ranges::all_of(probe.second, all_finite); })) {
     return false;
+  }
   for (const auto& [name, list] : seen) {
     for (const Tensor& rows : list) probes.at(name)->add(rows);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/file/staged_file.hpp"
+#include "src/common.hpp"
 
 namespace scanify {
 

@@ -63,8 +63,9 @@ Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_
 }
 
 void Samples::add_stack(const SampleSource& source) {
-  if (fixed_.contains(source.input))
+  if (fixed_.contains(source.input)) {
     fail("{} has both --samples and --input or --set; leave out one", quote(source.input));
+  }
   TensorFile file = open_tensor_file(source.path);
   checker_.require_samples_of(source.input, file.tensor, source.path);
   if (file.tensor.size() == 0) fail("the samples in {} have no elements", quote(source.path.string()));

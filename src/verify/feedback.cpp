@@ -32,8 +32,9 @@ std::optional<std::string> Feedback::output_that_gave(const Tensor& input) const
   double limit = kSameValue * largest_magnitude({input});
   const auto is_near = [&](double a, double b) { return std::abs(a - b) < limit; };
   for (const auto& [name, output] : wanted_before_) {
-    if (limit == 0 || !have_one_form(output.tensor, input) || !std::ranges::equal(output.values, values, is_near))
+    if (limit == 0 || !have_one_form(output.tensor, input) || !std::ranges::equal(output.values, values, is_near)) {
       continue;
+    }
     nearest = name;
     limit = largest_distance({output.tensor}, {input}).value_or(0);
   }

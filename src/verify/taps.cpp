@@ -124,8 +124,9 @@ Model with_layer_outputs(Model model) {
   for (const NodeProto& node : graph.node()) inner.insert(node.output().begin(), node.output().end());
   for (const ValueInfoProto& output : graph.output()) inner.erase(output.name());
   for (const LayerValue& value : layer_values(model)) {
-    if (inner.erase(value.name) > 0 && is_computable(value.type))
+    if (inner.erase(value.name) > 0 && is_computable(value.type)) {
       *graph.add_output() = declare(value.name, {value.type});
+    }
   }
   return model;
 }

@@ -106,8 +106,9 @@ void Trials::survey_samples() {
       fail("the original does not run on {}; {}\n  {}", run.label, feeder_.advice(), error.what());
     }
     const auto is_finite = [](const auto& feed) { return !is_floating(feed.second.type()) || all_finite(feed.second); };
-    if (!first_with_nan && !std::ranges::all_of(run.feeds, is_finite))
+    if (!first_with_nan && !std::ranges::all_of(run.feeds, is_finite)) {
       first_with_nan = feeder_.samples()->label(number);
+    }
     const std::string sizes_before = std::exchange(sizes, sizes_text(run.feeds));
     const bool has_new_sizes = sizes != sizes_before;
     record(number, run.wanted, has_new_sizes ? on_other_inputs(run.trial) : first_of_these_sizes);

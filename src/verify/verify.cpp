@@ -110,8 +110,9 @@ class Comparer {
     if (pair_.pieces) result_.pieces_agree = result_.failure.empty();
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, first_run, std::move(second.session));
     note(second.feedback.notes());
-    if (arithmetic_.has_8_bit_products())
+    if (arithmetic_.has_8_bit_products()) {
       note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), report()));
+    }
   }
 
   const Report* report() const { return conversion_ != nullptr ? &conversion_->report : nullptr; }
