@@ -71,6 +71,15 @@ def test_an_error_names_the_array_and_no_temporary_file():
         onnx_scanify.compare(GRU, GRU, samples=STACK)
 
 
+@pytest.fixture
+def _ctrl_c_raises():
+    """A job in the background starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("_ctrl_c_raises")
 def test_a_long_run_shows_progress_and_can_be_interrupted(tmp_path):
     def interrupt(stage, fraction):
         if stage == "calibrating" and fraction >= 0.5:
