@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 include(${doctest_DIR}/doctest.cmake)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp fuzz/exercise.cpp)
 add_executable(scanify_tests ${sources})
 target_link_libraries(scanify_tests PRIVATE scanify_internals doctest::doctest nlohmann_json::nlohmann_json)
 # ONNX's Python package carries its cases for each operator.
@@ -16,10 +16,14 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 doctest_discover_tests(scanify_tests PROPERTIES SKIP_RETURN_CODE 77)
 
 if(SCANIFY_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  add_executable(fuzz_model EXCLUDE_FROM_ALL fuzz/model.cpp fuzz/mutator.cpp)
-  add_executable(fuzz_tensor EXCLUDE_FROM_ALL fuzz/tensor.cpp)
-  foreach(fuzzer fuzz_model fuzz_tensor)
-    target_link_libraries(${fuzzer} PRIVATE scanify_internals)
-    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  add_library(fuzz_exercise OBJECT EXCLUDE_FROM_ALL fuzz/exercise.cpp)
+  target_link_libraries(fuzz_exercise PUBLIC scanify_convert)
+  target_compile_definitions(fuzz_exercise PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}")
+  foreach(name model target flags samples)
+    add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/entry.cpp)
+    target_compile_definitions(fuzz_${name} PRIVATE EXERCISE=exercise_${name})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_exercise scanify_internals)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
+  target_sources(fuzz_model PRIVATE fuzz/model_mutator.cpp)
 endif()

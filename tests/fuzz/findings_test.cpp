@@ -7,7 +7,7 @@ namespace scanify::THIS_TEST_FILE {
 namespace {
 
 void check_survives(const std::string& graph, const NamedTensors& constants = {}, int opset = 17) {
-  CHECK_NOTHROW(exercise(model_of(graph, constants, opset).SerializeAsString()));
+  CHECK_NOTHROW(exercise_model(model_of(graph, constants, opset).SerializeAsString()));
 }
 
 TEST_CASE("an operand is missing where the checker does not look") {
@@ -28,7 +28,7 @@ TEST_CASE("an output has no name, and an Identity no output") {
       model_of("g (float[T,3] X) => (float[T,3] Y, float[T,3] Z) { a = Abs (X) Z = Identity (a) Y = Neg (a) }");
   model.mutable_graph()->mutable_output(1)->clear_name();
   model.mutable_graph()->mutable_node(1)->clear_output();
-  CHECK_NOTHROW(exercise(model.SerializeAsString()));
+  CHECK_NOTHROW(exercise_model(model.SerializeAsString()));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace scanify::THIS_TEST_FILE {
 namespace {
 
-const std::filesystem::path kSamples = std::filesystem::path(SCANIFY_ROOT) / "tests/fuzz/tensors";
+const std::filesystem::path kSamples = std::filesystem::path(SCANIFY_ROOT) / "tests/fuzz/seeds/samples";
 
 Tensor parse_tensor(const std::string& bytes) { return parse_tensor_file(computed_storage(bytes)).tensor; }
 

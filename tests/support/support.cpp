@@ -21,6 +21,18 @@ void clear_absent_operands(Nodes& nodes) {
   for (NodeProto& node : nodes) rename_values(node, {{"_", ""}});
 }
 
+/// The first few models of each test are where the fuzzer starts from, since together they reach every pass.
+void keep_for_the_fuzzer(const ModelProto& model) {
+  constexpr int kModelsPerTest = 3;
+  constexpr size_t kMaxBytes = 20'000;
+  static std::map<std::string, int> counts;
+  const char* folder = std::getenv("SCANIFY_FUZZ_SEEDS");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+  if (folder == nullptr || model.ByteSizeLong() > kMaxBytes) return;
+  if (++counts[doctest::getContextOptions()->currentTest->m_name] > kModelsPerTest) return;
+  const std::string bytes = model.SerializeAsString();
+  write_file(fmt::format("{}/{:x}.onnx", folder, std::hash<std::string>()(bytes)), bytes);
+}
+
 }  // namespace
 
 ModelProto model_of(const std::string& graph, const NamedTensors& constants, int opset) {
@@ -63,6 +75,7 @@ ModelProto plain_layer(const std::string& op, const std::string& attributes, int
 }
 
 Converted unchecked(const ModelProto& model, const Options& options) {
+  keep_for_the_fuzzer(model);
   const Conversion conversion = convert(bytes_of(model), options);
   Converted result{.report = conversion.report};
   REQUIRE(result.model.ParseFromString(conversion.model.data));
