@@ -14,6 +14,7 @@ dependencies:
   # Building and packaging
   - cxx-compiler
   - gxx=15
+  - sysroot_linux-64=2.28  # The oldest glibc that the packages run on
   - cmake=4
   - ninja=1.13
   - ccache=4

@@ -1,8 +1,8 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(scanify_python NB_SUPPRESS_WARNINGS NB_DOMAIN scanify native.cpp)
+nanobind_add_module(scanify_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN scanify native.cpp)
 target_include_directories(scanify_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(scanify_python PRIVATE scanify)
 

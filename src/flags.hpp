@@ -15,7 +15,8 @@ namespace scanify {
 /// The type of the field decides how its value is written and checked: see `read_value` in src/cli/arguments.cpp.
 template <class Field>
 struct Flag {
-  std::string_view name;  // In Python, with "_" for "-".
+  std::string_view group;  // Its heading in the help. The flags of one group stand together.
+  std::string_view name;   // In Python, with "_" for "-".
   Field Options::* field;
   std::string_view value;  // As the help shows it, after the name.
   std::string_view help;
@@ -24,32 +25,42 @@ struct Flag {
 };
 
 template <class Field, class... Rest>
-Flag(const char*, Field Options::*, Rest...) -> Flag<Field>;
+Flag(std::string_view, const char*, Field Options::*, Rest...) -> Flag<Field>;
+
+inline constexpr std::string_view kRuntimeFlags = "The runtime and the form";
+inline constexpr std::string_view kStreamFlags = "Frame by frame";
+inline constexpr std::string_view kSizeFlags = "Size and speed";
+inline constexpr std::string_view kInputFlags = "Fixing the inputs";
+inline constexpr std::string_view kCheckFlags = "Checking the result";
 
 inline constexpr std::tuple kFlags{
-    Flag{"target", &Options::target, " NAME|FILE.json", "use only what this runtime runs right"},
-    Flag{"to", &Options::to, " scan|loop|unroll|native", "the form of the result (scan, or what the target needs)",
-         false, &Options::is_form_given},
-    Flag{"simplify", &Options::simplify, "", "compute now what needs no input"},
-    Flag{"keep", &Options::keep, " NAME[,NAME]", "leave these operators, or the nodes so named, as they are"},
-    Flag{"opset", &Options::opset, " N", "raise or lower the model to this opset"},
-    Flag{"loops", &Options::loops, "", "also convert Loops that walk a tensor"},
-    Flag{"stream", &Options::stream, " DIM|INPUT=AXIS",
+    Flag{kRuntimeFlags, "target", &Options::target, " NAME|FILE.json", "use only what this runtime runs right"},
+    Flag{kRuntimeFlags, "to", &Options::to, " scan|loop|unroll|native",
+         "the form of the result (scan, or what the target needs)", false, &Options::is_form_given},
+    Flag{kRuntimeFlags, "opset", &Options::opset, " N", "raise or lower the model to this opset"},
+    Flag{kRuntimeFlags, "loops", &Options::loops, "", "also convert Loops that walk a tensor"},
+    Flag{kRuntimeFlags, "keep", &Options::keep, " NAME[,NAME]",
+         "leave these operators, or the nodes so named, as they are"},
+    Flag{kStreamFlags, "stream", &Options::stream, " DIM|INPUT=AXIS",
          "take the sequence piece by piece along this axis (repeatable)"},
-    Flag{"expose-state", &Options::expose_state, "[=NODE,...]", "carry only the recurrent state in and out"},
-    Flag{"quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
-    Flag{"freeze-initializers", &Options::freeze_initializers, "",
+    Flag{kStreamFlags, "expose-state", &Options::expose_state, "[=NODE,...]",
+         "carry only the recurrent state in and out"},
+    Flag{kSizeFlags, "quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
+    Flag{kSizeFlags, "simplify", &Options::simplify, "", "compute now what needs no input"},
+    Flag{kSizeFlags, "freeze-initializers", &Options::freeze_initializers, "",
          "treat initializers that are also inputs as constants"},
-    Flag{"dim", &Options::dims, " NAME=N", "fix a named dimension (repeatable)", true},
-    Flag{"shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
-    Flag{"set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
-    Flag{"verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
-    Flag{"input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)", true},
-    Flag{"samples", &Options::samples, " NAME=FILE.npy|DIR", "real inputs, to verify and quantize on (repeatable)",
+    Flag{kInputFlags, "dim", &Options::dims, " NAME=N", "fix a named dimension (repeatable)", true},
+    Flag{kInputFlags, "shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
+    Flag{kInputFlags, "set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
+    Flag{kCheckFlags, "verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
+    Flag{kCheckFlags, "input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)",
          true},
-    Flag{"tolerance", &Options::tolerance, " X", "a fixed limit on differences, as a share of max(1, largest output)",
-         true},
-    Flag{"save-samples", &Options::save_samples, " DIR", "verify, and write the inputs and the original's outputs"}};
+    Flag{kCheckFlags, "samples", &Options::samples, " NAME=FILE.npy|DIR",
+         "real inputs, to verify and quantize on (repeatable)", true},
+    Flag{kCheckFlags, "tolerance", &Options::tolerance, " X",
+         "a fixed limit on differences, as a share of max(1, largest output)", true},
+    Flag{kCheckFlags, "save-samples", &Options::save_samples, " DIR",
+         "verify, and write the inputs and the original's outputs"}};
 
 template <class Visit>
 void for_each_flag(Visit visit) {

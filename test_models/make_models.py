@@ -25,6 +25,22 @@ class Classifier(nn.Module):
         return self.head(self.rnn(features)[0])
 
 
+class ConvGru(nn.Module):
+    """Two convolutions that read only the past, and then a GRU, as in a keyword spotter."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.near = nn.Conv1d(WIDTH, HIDDEN, 3)
+        self.far = nn.Conv1d(HIDDEN, HIDDEN, 3, dilation=2)
+        self.rnn = nn.GRU(HIDDEN, 6 * HIDDEN)
+        self.head = nn.Linear(6 * HIDDEN, CLASSES)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.near(nn.functional.pad(features.permute(1, 2, 0), (2, 0))).relu()
+        x = self.far(nn.functional.pad(x, (4, 0))).relu()
+        return self.head(self.rnn(x.permute(2, 0, 1))[0])
+
+
 class Packed(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -126,6 +142,7 @@ def main() -> None:
     export_traced("lstm_projected_loop.onnx", torch.jit.script(ProjectedLstm()))
     export_dynamo("gru_dynamo.onnx", Classifier(nn.GRU(WIDTH, HIDDEN, bidirectional=True, batch_first=True)))
     export_traced("lstm_loop.onnx", torch.jit.script(LoopedLstm()))
+    export_traced("conv_gru.onnx", ConvGru())
 
 
 if __name__ == "__main__":

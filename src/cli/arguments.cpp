@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <sstream>
+#include <utility>
 
 #define CXXOPTS_NO_REGEX  // It overflows the stack on a long argument.
 #include <cxxopts.hpp>
@@ -15,25 +16,27 @@ namespace scanify {
 namespace {
 
 constexpr std::string_view kHelp =
-    R"(Rewrites the RNN, GRU and LSTM nodes of an ONNX model as ordinary operators, and fits the model to a runtime.
+    R"(Fits an ONNX model with RNN, GRU or LSTM layers to a runtime, and keeps what it computes.
+
+My runtime refuses this model:
+  onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify
+I need it to run frame by frame:
+  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --verify
+It came out as a slow Loop:
+  onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
+I want it smaller:
+  onnx-scanify in.onnx small.onnx --quantize int8 --verify
 
 Usage:
-  onnx-scanify IN OUT [options]  convert; OUT may be IN
+  onnx-scanify IN OUT [options]  convert; OUT may be IN. With no options, each layer becomes a Scan.
   onnx-scanify inspect MODEL     list the recurrent nodes and Loops
   onnx-scanify compare A B       compare two models; takes --dim, --shape, --set, --input, --samples, --tolerance
   onnx-scanify targets [NAME]    list the built-in targets, or print one as JSON
-
-Options:
-{}  --report FILE.json         record each node's outcome, the warnings and the figures
-  --quiet                    print only warnings and errors
+{}
+Output:
+  --report FILE.json            record each node's outcome, the warnings and the figures
+  --quiet                       print only warnings and errors
   --help, --version
-
-Examples:
-  onnx-scanify in.onnx out.onnx --verify
-  onnx-scanify in.onnx fast.onnx --target onnxruntime
-  onnx-scanify in.onnx out.onnx --target opencv --shape input=1,576 --set sr=16000
-  onnx-scanify in.onnx out.onnx --quantize int8 --samples features=calls.npy --verify
-  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll
 
 Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the comparison failed.
 )";
@@ -187,7 +190,9 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
 
 std::string help_text() {
   std::string flags;
+  std::string_view group;
   for_each_flag([&](const auto& flag) {
+    if (std::exchange(group, flag.group) != flag.group) flags += fmt::format("\n{}:\n", group);
     flags += fmt::format("  {:<28}  {}\n", fmt::format("--{}{}", flag.name, flag.value), flag.help);
   });
   return fmt::format(kHelp, flags);

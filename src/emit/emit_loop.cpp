@@ -35,6 +35,15 @@ void restore_free_sizes(Scan::ScannedTensor& output, const Scan& scan, NodeFacto
   f.bind(f.op("Reshape", {stacked, shape}), std::exchange(output.whole, stacked.name));
 }
 
+/// Before opset 11 a Loop needs a state, and the opset may still be lowered.
+Scan::State idle_state(NodeFactory& f) {
+  const std::string name = f.fresh("idle");
+  return {.initial = f.name_of(f.number(Type::float32, 0)),
+          .current = name,
+          .next = name,
+          .fact = {Type::float32, Sizes()}};
+}
+
 }  // namespace
 
 void emit_loop(Scan scan, NodeFactory& factory) {
@@ -50,6 +59,8 @@ void emit_loop(Scan scan, NodeFactory& factory) {
   }
   nodes.MergeFrom(scan.body);
   scan.body = std::move(nodes);
+
+  if (scan.states.empty()) scan.states.push_back(idle_state(factory));
 
   // The node and its body each take two values before the states, and the body returns one.
   NodeProto node = recurrence_node("Loop", scan, factory);

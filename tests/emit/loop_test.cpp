@@ -20,6 +20,19 @@ TEST_CASE("a Scan of any axes and directions becomes a Loop") {
   }
 }
 
+TEST_CASE("a Scan with no state becomes a Loop at the opsets where a Loop needs one") {
+  for (const int opset : {9, 13}) {
+    const ModelProto model = model_of(R"(g (float[T,3] X) => (float[T,3] Y) {
+      Y = Scan (X) <num_scan_inputs = 1, body = b (float[3] x) => (float[3] y) { y = Tanh (x) }> })",
+                                      {}, opset);
+    const Converted result = agreeing(model, {{"X", normal({5, 3})}}, {.to = Form::loop, .opset = 10});
+    CHECK(count(result.model, "Loop") == 1);
+  }
+  const ModelProto own_loop = model_of(R"(g (float[3] X, int64 steps, bool go) => (float[T,3] Y) {
+    Y = Loop (steps, go) <body = b (int64 i, bool c) => (bool c2, float[3] y) { c2 = Identity (c) y = Tanh (X) }> })");
+  CHECK_SAYS(refusal(own_loop, {.opset = 10}), "must carry a state");
+}
+
 TEST_CASE("a Loop takes a sequence of no steps as the operator does") {
   if (!has_runtime()) return;
   for (const std::string direction : {"forward", "reverse"}) {

@@ -78,7 +78,7 @@ bool try_conversion(Source source, const Options& options) {
     print_summary(report, text);
     return true;
   } catch (const scanify::Error& error) {
-    if (std::string(error.what()).find("please report it") != std::string::npos) throw std::logic_error(error.what());
+    if (std::string_view(error.what()).starts_with("this is a fault")) throw std::logic_error(error.what());
     return false;
   }
 }
@@ -126,9 +126,10 @@ void exercise_flags(const std::string& line) {
   // A fuzzed path must not be read or written.
   const bool names_a_path = options.save_samples || !options.inputs.empty() || !options.samples.empty() ||
                             (options.target && !targets().contains(*options.target));
-  const bool is_slow =
-      std::ranges::any_of(options.dims, [](const auto& dim) { return is_slow_size(dim.second); }) ||
-      std::ranges::any_of(options.shapes, [](const auto& shape) { return std::ranges::any_of(shape.second, is_slow_size); });
+  const bool is_slow = std::ranges::any_of(options.dims, [](const auto& dim) { return is_slow_size(dim.second); }) ||
+                       std::ranges::any_of(options.shapes, [](const auto& shape) {
+                         return std::ranges::any_of(shape.second, is_slow_size);
+                       });
   if (arguments.command != Command::convert || names_a_path || is_slow) return;
   options.verify = false;
   const auto file = std::filesystem::path(SCANIFY_ROOT) / "test_models" / arguments.files[0].filename();

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the project in each way that the manual gives, and converts a model with it, outside the checkout.
+# Installs the project in each way that the manual gives, and fits a model to a built-in target with it, outside the
+# checkout.
 # Run it after ./dev package, as ./dev exec tests/install/check.sh. The ways that use git take the last commit.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -30,6 +31,21 @@ needs_no_conda() {
   if grep -F -e "$CONDA_PREFIX" -e "$root" -e 'not found' <<<"$libraries"; then exit 1; fi
 }
 
+has_licences() {
+  local text
+  for text in {libonnx,libprotobuf,libabseil,fmt,onnxruntime}/LICENSE onnxruntime/ThirdPartyNotices.txt eigen/COPYING.MPL2 \
+    libstdcxx/{COPYING3,RUNTIME.LIBRARY.EXCEPTION}; do
+    [[ -s $1/$text ]] || { echo "$1 lacks $text" && exit 1; }
+  done
+}
+
+# with_wheel FOLDER PACKAGES...: a new environment of only these, in which pip picks the wheel that fits.
+with_wheel() {
+  "$SCANIFY_CONDA" create --yes --quiet --prefix "$work/$1" --override-channels --channel conda-forge pip "${@:2}" >/dev/null
+  bare "$1/bin/python" -m pip install --quiet --no-index --find-links "$root/dist" onnx-scanify
+  has_licences "$1"/lib/python3.??/site-packages/onnx_scanify-*.dist-info/licenses/third-party
+}
+
 build_example() {
   cmake -S example -B "$1" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="$quick" "${@:2}" >/dev/null
   cmake --build "$1" --target convert-example >/dev/null
@@ -37,35 +53,44 @@ build_example() {
 
 with_onnx='
 import onnx, onnxruntime, onnx_scanify
-model, report = onnx_scanify.convert(onnx.load("in.onnx"), verify=True)
+model, report = onnx_scanify.convert(onnx.load("in.onnx"), target="tract", verify=True)
 onnx.checker.check_model(model, full_check=True)
 onnxruntime.InferenceSession(model.SerializeToString())
 onnx.save(model, "out.onnx")'
 
 cmake --install "$root/build" --prefix prefix >/dev/null
-converts "cmake --install" bare prefix/bin/onnx-scanify in.onnx out.onnx --verify
+converts "cmake --install" bare prefix/bin/onnx-scanify in.onnx out.onnx --target tract --verify
 
 build_example found -DCMAKE_PREFIX_PATH="$work/prefix"
-converts find_package found/convert-example in.onnx out.onnx
+converts find_package found/convert-example in.onnx out.onnx tract
 
 build_example fetched -DSCANIFY_GIT="file://$root" -DSCANIFY_GIT_TAG="$commit"
-converts FetchContent fetched/convert-example in.onnx out.onnx
+converts FetchContent fetched/convert-example in.onnx out.onnx tract
 
 mkdir archive
 tar -xf "$root"/dist/*.tar.gz -C archive --strip-components 1
 needs_no_conda archive/bin/onnx-scanify
-converts "the archive" bare archive/bin/onnx-scanify in.onnx out.onnx --verify
+has_licences archive/third-party-licences
+converts "the archive" bare archive/bin/onnx-scanify in.onnx out.onnx --target tract --verify
 
 bare python3 -m venv bare
-bare bare/bin/pip install --quiet --no-index "$root"/dist/*.whl
+bare bare/bin/pip install --quiet --no-index --find-links "$root/dist" onnx-scanify
 needs_no_conda bare/lib/python*/site-packages/onnx_scanify/_native*.so
-converts "the wheel's command, without conda" bare bare/bin/onnx-scanify in.onnx out.onnx --verify
-converts "the wheel, without conda" bare bare/bin/python -c 'import onnx_scanify as s; s.convert_file("in.onnx", "out.onnx")'
+converts "the wheel's command, without conda" bare bare/bin/onnx-scanify in.onnx out.onnx --target tract --verify
 
-python -m venv --system-site-packages wheel
-wheel/bin/pip install --quiet --no-index "$root"/dist/*.whl
-converts "the wheel, beside onnx and onnxruntime" wheel/bin/python -c "$with_onnx"
-converts "the wheel, imported before them" wheel/bin/python -c "import onnx_scanify; $with_onnx"
+# The oldest Python, and the newest for which conda-forge has onnx and onnxruntime.
+for version in 3.11 3.14; do
+  with_wheel "$version" "python=$version" onnx 'onnxruntime=*=*cpu'
+  converts "Python $version, after onnx and onnxruntime" bare "$version/bin/python" -c "$with_onnx"
+  converts "Python $version, before them" bare "$version/bin/python" -c "import onnx_scanify; $with_onnx"
+done
+with_wheel newest python=3.15
+converts "Python 3.15, alone" bare newest/bin/python -c \
+  'import onnx_scanify; onnx_scanify.convert_file("in.onnx", "out.onnx", target="tract", verify=True)'
+
+for wheel in "$root"/dist/*.whl; do
+  "$root/.conda-packaging/bin/auditwheel" show "$wheel" | tr '\n' ' ' | grep --only-matching 'platform tag: "manylinux_2_\(1[0-9]\|2[0-8]\)_[^"]*"'
+done
 
 python -m venv --system-site-packages source
 source/bin/pip install --quiet --no-index --no-build-isolation \

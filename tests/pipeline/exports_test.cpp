@@ -28,7 +28,7 @@ TEST_CASE("each PyTorch export converts in both forms and is then a fixed point"
     const ModelProto unrolled = agreeing(model, feeds, unrolling).model;
     CHECK(count(unrolled, "Scan") + count(unrolled, "Loop") == 0);
   }
-  CHECK(models == 7);
+  CHECK(models == 8);
 }
 
 TEST_CASE("with fixed shapes the shape arithmetic for an initial state goes") {

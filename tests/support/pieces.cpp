@@ -8,7 +8,6 @@
 #include "src/runtime/session.hpp"
 
 namespace scanify {
-namespace {
 
 NamedTensors zero_states(const Converted& result, int64_t batch) {
   NamedTensors states;
@@ -25,6 +24,8 @@ NamedTensors zero_states(const Converted& result, int64_t batch) {
   }
   return states;
 }
+
+namespace {
 
 /// Gives each {...} a name and a constant.
 std::string with_lists_named(std::string text, NamedTensors& constants) {
@@ -44,7 +45,8 @@ std::string with_lists_named(std::string text, NamedTensors& constants) {
 
 }  // namespace
 
-NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const Ints& lengths) {
+NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const Ints& lengths,
+                       std::optional<int64_t> batch) {
   if (!has_runtime()) return {};
   const StreamReport stream = result.report.stream.value_or(StreamReport());
   REQUIRE(!stream.inputs.empty());
@@ -52,7 +54,7 @@ NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const
   const Shape& shape = feeds.at(first_input).shape();
   Session session(parse_model(result.model.SerializeAsString()));
   NamedTensors piece = feeds;
-  piece.merge(zero_states(result, shape[0]));
+  piece.merge(zero_states(result, batch.value_or(shape[0])));
   NamedLists parts;
   for (int64_t start = 0, turn = 0; start < shape[first_axis]; ++turn) {
     const int64_t length = std::min(lengths[turn % lengths.size()], shape[first_axis] - start);

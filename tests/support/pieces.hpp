@@ -10,9 +10,13 @@ inline Options streaming(const std::string& request = "T", Options options = {})
   return options;
 }
 
-/// The model's own outputs, for pieces of these lengths in turn until the inputs end. A free size of a state is that of
-/// the first input's first axis if it has a name, and otherwise 1.
-NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const Ints& lengths);
+/// A free size is `batch` if it has a name, and otherwise 1.
+NamedTensors zero_states(const Converted& result, int64_t batch);
+
+/// The model's own outputs, for pieces of these lengths in turn until the inputs end. By default the batch is the first
+/// input's first axis.
+NamedTensors in_pieces(const Converted& result, const NamedTensors& feeds, const Ints& lengths,
+                       std::optional<int64_t> batch = std::nullopt);
 
 /// Streams `model`, and checks that pieces of these many multiples give what `whole` gives at once.
 Converted check_pieces(const ModelProto& model, const ModelProto& whole, const NamedTensors& feeds,

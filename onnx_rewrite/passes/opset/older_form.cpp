@@ -261,6 +261,7 @@ OrDeclined<NodeProto> older_form(const NodeProto& node, Scope& scope, int opset)
   if (is_op(node, "If") && opset < 11 && scope.editor().opset() >= 11 && branches_differ_in_shape(node, scope)) {
     return decline("its branches must give the same shapes there");
   }
+  if (is_op(node, "Loop") && opset < 11 && node.input_size() < 3) return decline("it must carry a state there");
   return Lowering(node, scope, opset).run();
 }
 

@@ -1,0 +1,178 @@
+// Any model with any flags gives a right result, or a refusal that names the cause. --rand-seed=N gives other cases.
+
+#include <algorithm>
+#include <ranges>
+#include <regex>
+
+#include "onnx_rewrite/file/temporary.hpp"
+#include "src/cli/arguments.hpp"
+#include "tests/support/layer_case.hpp"
+#include "tests/support/pieces.hpp"
+#include "tests/support/recurrence.hpp"
+#include "tests/support/stack.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+using Words = std::vector<std::string>;
+
+struct Subject {
+  std::string description;
+  ModelProto model;
+  NamedTensors feeds;
+  std::string sequence = "X";  // The input that has the time axis.
+  int64_t time_axis = 0;
+  int64_t batch = 0;
+
+  int64_t steps() const { return feeds.at(sequence).shape()[time_axis]; }
+};
+
+Subject a_layer() {
+  LayerCase layer = random_layer();
+  // Rounding to 8 bits may cross the step of a ThresholdedRelu.
+  while (!layer.runs_natively() ||
+         std::ranges::count(layer.activations, "ThresholdedRelu", &NamedActivation::name) > 0) {
+    layer = random_layer();
+  }
+  return {.description = layer.description(), .model = layer.model(), .feeds = layer.feeds(), .batch = layer.batch};
+}
+
+Subject a_loop_or_scan() {
+  Recurrent cell = one_of<Recurrent>(
+      {{"a = MatMul (x, W) b = Gemm (h, R, B) s = Add (a, b) h2 = Tanh (s)"},
+       {"a = MatMul (x, W) b = MatMul (h, R) s = Add (a, b) t2 = Sin (s) h2 = Mul (t2, P)"},
+       {R"(both = Concat <axis = 1> (x, h) s = Gemm (both, WR, B) si, sf, sg, so = Split <axis = 1> (s)
+           i = Sigmoid (si) f = Sigmoid (sf) g = Tanh (sg) o = Sigmoid (so) kept = Mul (f, c) new = Mul (i, g)
+           c2 = Add (kept, new) shown = Tanh (c2) h2 = Mul (o, shown))",
+        4,
+        {"h", "c"}}});
+  cell.is_loop = chance(0.5);
+  cell.is_reversed = chance(0.2);
+  return {.description =
+              fmt::format("{}{} of {}", cell.is_reversed ? "reversed " : "", cell.is_loop ? "Loop" : "Scan", cell.step),
+          .model = cell.model(),
+          .feeds = cell.feeds(),
+          .batch = 3};
+}
+
+Subject a_stack() {
+  Stack stack;
+  std::string y = stack.recurrent(stack.causal("X", 1));
+  if (chance(0.2)) y = stack.any(y);
+  stack.text += fmt::format("Y = Identity ({})", chance(0.2) ? stack.summary(y) : y);
+  return {.description = stack.text,
+          .model = along_time(stack.text, "T", stack.constants),
+          .feeds = {{"X", normal({2, 4, 24})}},
+          .time_axis = 2,
+          .batch = 2};
+}
+
+Subject an_export() {
+  Subject subject{.description = one_of<std::string>({"conv_gru", "gru", "gru_dynamo", "lstm_loop", "lstm_packed",
+                                                      "lstm_projected_loop", "lstm_stacked", "rnn_relu"}),
+                  .sequence = "features",
+                  .batch = 2};
+  REQUIRE(subject.model.ParseFromString(read_file(test_model(subject.description + ".onnx"))));
+  subject.time_axis = subject.description == "gru_dynamo" ? 1 : 0;
+  subject.feeds.emplace("features", normal(subject.time_axis == 1 ? Shape{2, 5, 8} : Shape{6, 2, 8}));
+  if (subject.description == "lstm_packed") subject.feeds.emplace("lengths", int_list({4, 6}));
+  return subject;
+}
+
+Words random_flags(const Subject& subject, const std::filesystem::path& folder) {
+  Words words;
+  const auto maybe = [&](double probability, const std::string& flag, const Words& values = {}) {
+    if (!chance(probability)) return false;
+    words.push_back(values.empty() ? flag : flag + "=" + one_of(values));
+    return true;
+  };
+  const std::map<std::string, std::string> built_in = targets();
+  const auto target_names = std::views::keys(built_in);
+  maybe(0.5, "--to", {"scan", "loop", "unroll", "native"});
+  maybe(0.4, "--target", {target_names.begin(), target_names.end()});
+  maybe(0.3, "--opset", {"9", "10", "11", "12", "13", "17", "18", "21"});
+  maybe(0.2, "--simplify");
+  maybe(0.4, "--loops");
+  maybe(0.15, "--keep", {"GRU", "LSTM", "RNN,Scan", "Loop"});
+  maybe(0.1, "--freeze-initializers");
+  maybe(0.15, "--expose-state");
+  const bool quantizes = maybe(0.25, "--quantize", {"int8"});
+  const bool streams = maybe(0.3, "--stream", {fmt::format("{}={}", subject.sequence, subject.time_axis)});
+  const bool verifies = maybe(0.3, "--verify");
+  if (verifies && quantizes) words.emplace_back("--tolerance=0.5");  // Made-up inputs may show more of its error.
+  if (chance(verifies || quantizes ? 0.4 : 0.02))
+    words.push_back("--samples=" + write_samples(folder, {subject.feeds, subject.feeds}).path.string());
+
+  Shape shape = subject.feeds.at(subject.sequence).shape();
+  if (streams && subject.steps() % 6 == 0) shape[subject.time_axis] = one_of<int64_t>({1, 2, 6});
+  if (!maybe(0.3, "--shape", {fmt::format("{}={}", subject.sequence, fmt::join(shape, ","))})) {
+    maybe(0.5, "--dim", {fmt::format("T={}", shape[subject.time_axis])});
+  }
+  for (const auto& [name, tensor] : subject.feeds) {
+    if (name != subject.sequence) maybe(0.2, "--set", {fmt::format("{}={}", name, fmt::join(to_reals(tensor), ","))});
+  }
+  return words;
+}
+
+/// What the result gives, when it is fed as its report says.
+NamedTensors outputs_of(const Converted& result, const Subject& subject, const Options& options) {
+  NamedTensors feeds = subject.feeds;
+  std::erase_if(feeds, [&](const auto& feed) { return options.set.contains(feed.first); });
+  if (result.report.stream) {
+    const auto input = std::ranges::find(result.model.graph().input(), subject.sequence, &ValueInfoProto::name);
+    const Size piece = declared_fact(*input).dim(subject.time_axis);
+    const int64_t multiple = result.report.stream->multiple;
+    return in_pieces(result, feeds, is_known(piece) ? Ints{piece.number()} : Ints{multiple, 2 * multiple},
+                     subject.batch);
+  }
+  feeds.merge(zero_states(result, subject.batch));
+  for (const StateReport& state : result.report.states) {
+    if (state.has_default) feeds.erase(state.input);
+  }
+  return run(result.model, feeds);
+}
+
+void check_result(const Converted& result, const Subject& subject, const Options& options) {
+  const bool is_8_bit = std::ranges::any_of(result.report.nodes, &NodeReport::quantized);
+  check_close(outputs_of(result, subject, options),
+              tensors_in(run_lists(subject.model, subject.feeds, Optimization::none)), is_8_bit ? 0.1 : 1e-4);
+  if (options.opset) CHECK(opset_of(result.model) == *options.opset);
+  CHECK(result.report.stream.has_value() == !options.stream.empty());
+}
+
+void check_names_a_cause(const std::string& message) {
+  INFO(message);
+  CHECK_FALSE(message.starts_with("this is a fault"));
+  CHECK(std::regex_search(message, std::regex("--[a-z]+|'.+'")));  // A flag, or a name of the model.
+}
+
+TEST_CASE("any flags on any model give a right result or a refusal that names the cause") {
+  if (!has_runtime()) return;
+  constexpr int kRounds = 500;
+  int converted = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    const Subject subject = one_of<Subject (*)()>({a_layer, a_loop_or_scan, a_stack, an_export})();
+    const TemporaryFolder folder;
+    Words words = random_flags(subject, folder.path());
+    INFO(fmt::format("round {}: {}\n{}", round, fmt::join(words, " "), subject.description));
+    words.insert(words.begin(), {"in.onnx", "out.onnx"});
+    try {
+      const Options options = parse_arguments(words).options;
+      check_result(checked(subject.model, options), subject, options);
+      ++converted;
+    } catch (const VerificationError& error) {
+      FAIL_CHECK(std::string(error.what()));
+    } catch (const Error& error) {
+      check_names_a_cause(error.what());
+      if (std::getenv("SHOW")) fmt::print("REFUSED {}\n", one_line(error.what()));
+    } catch (const UsageError& error) {
+      check_names_a_cause(error.what());
+    } catch (const InputError& error) {
+      FAIL_CHECK("ONNX Runtime does not run the result: ", std::string(error.what()));
+    }
+  }
+  CHECK(converted > kRounds / 2);
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
