@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import shutil
@@ -75,7 +76,8 @@ class Verdict:
 def _prepare(case: Case, target: str | None, folder: Path) -> Verdict:
     folder.mkdir()
     model = folder / "model.onnx"
-    onnx.save(case.model, model)
+    # PyTorch's default exporter puts the weights in a file of their own, which not every runtime reads.
+    onnx.save(copy.deepcopy(case.model), model, save_as_external_data=target is not None)
     report: dict[str, Any] = {}
     if target is not None:
         flags = ["--target", target, "--report=/dev/stdout", *case.flags]

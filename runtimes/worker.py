@@ -100,7 +100,8 @@ def tract() -> Runner:
 
     def run(model: Path, feeds: dict[str, Array], outputs: list[str]) -> list[Array]:
         # tractjs hands out its first output in the place of each, so each gets its turn to be the first.
-        proto, turns = onnx.load(model), [model.with_name(f"turn_{at}.onnx") for at in range(len(outputs))]
+        proto = onnx.load(model, load_external_data=False)
+        turns = [model.with_name(f"turn_{at}.onnx") for at in range(len(outputs))]
         for turn in turns:
             onnx.save(proto, turn)
             proto.graph.output.append(proto.graph.output.pop(0))

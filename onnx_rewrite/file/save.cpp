@@ -108,6 +108,12 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   return files;
 }
 
+bool keep_data_inside(Model& model) {
+  if (encode(model).size() > kMaxProtoBytes) return false;
+  for (Payload& payload : model.payloads) payload.external = false;
+  return true;
+}
+
 std::optional<std::string> serialize_model(const Model& model) {
   const Encoding encoding = encode(model);
   if (encoding.size() > kMaxProtoBytes) return std::nullopt;

@@ -27,6 +27,9 @@ struct SaveOptions {
 /// `path` stays whole until the last rename, whatever goes wrong.
 std::vector<SavedFile> save_model(Model model, const std::filesystem::path& path, const SaveOptions& options = {});
 
+/// Makes `save_model` write no data file. Returns false, and changes nothing, if the model is too large for that.
+bool keep_data_inside(Model& model);
+
 /// The model with all its data inside, or nothing if that is too large for protobuf.
 std::optional<std::string> serialize_model(const Model& model);
 

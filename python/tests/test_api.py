@@ -38,6 +38,11 @@ def test_convert_takes_any_source(source):
         (GRU, {"expose_state": ["/rnn/GRU"], "keep": ["GRU"]}, "--expose-state=/rnn/GRU --keep GRU"),
         (GRU, {"shape": {"features": (4, 1, 8)}, "expose_state": False}, "--shape features=4,1,8"),
         (LOOP, {"loops": True, "to": "unroll", "dim": {"T": 3}}, "--loops --to unroll --dim T=3"),
+        (LOOP, {"to": "loop", "loops": True, "simplify": True}, "--to loop --loops --simplify"),
+        (GRU, {"to": "native", "opset": 11}, "--to native --opset 11"),
+        (GRU, {"target": "opencv", "to": "scan"}, "--target opencv --to scan"),
+        (GRU, {"stream": {"features": 0}, "dim": {"T": 2}}, "--stream features=0 --dim T=2"),
+        (GRU, {"set": {"features": 0.5}, "dim": {"T": 2, "N": 1}}, "--set features=0.5 --dim T=2 --dim N=1"),
     ],
 )
 def test_options_do_what_the_flags_do(path, options, flags, tmp_path):

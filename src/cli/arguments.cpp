@@ -21,7 +21,7 @@ constexpr std::string_view kHelp =
 My runtime refuses this model:
   onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify
 I need it to run frame by frame:
-  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --verify
+  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll --verify
 It came out as a slow Loop:
   onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
 I want it smaller:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/slice.hpp"
+#include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
@@ -87,6 +88,9 @@ void fit_to_the_runtime(Job& job) {
   if (job.lowers_opset()) lower_to_final_opset(job);
   job.editor.constants().place(job.editor.model());
   if (has_old_reader) match_ir_version(job.editor.model().proto);
+  if (job.target && job.target->needs_single_file && !keep_data_inside(job.editor.model())) {
+    fail("{} reads no external data, and the result passes the 2 GiB of one file", quote(job.target->name));
+  }
 }
 
 }  // namespace scanify

@@ -22,6 +22,7 @@ struct Target {
   std::optional<int> newest_opset;
   std::optional<int> oldest_opset;
   bool needs_fixed_shapes = false;
+  bool needs_single_file = false;  // It reads no external data.
 
   bool has(const std::string& op_type) const {
     return operators.contains(op_type) || operators.contains(kEveryOperator);

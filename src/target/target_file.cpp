@@ -82,13 +82,13 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       target.restrictions = restrictions_in(value, key);
     } else if (key == "slow") {
       target.slow_uses = restrictions_in(value, key);
-    } else if (key == "fixed_shapes") {
-      if (!value.is_boolean()) fail("'fixed_shapes' must be true or false");
-      target.needs_fixed_shapes = value;
+    } else if (key == "fixed_shapes" || key == "single_file") {
+      if (!value.is_boolean()) fail("{} must be true or false", quote(key));
+      (key == "fixed_shapes" ? target.needs_fixed_shapes : target.needs_single_file) = value;
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
-          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, runtime, "
-          "evidence and notes",
+          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, single_file, "
+          "runtime, evidence and notes",
           quote(key));
     }
   }

@@ -107,6 +107,14 @@ TEST_CASE_FIXTURE(Stored, "a cache of symbolic links converts and its blobs stay
   CHECK((read_file(path) == before));
 }
 
+TEST_CASE_FIXTURE(Stored, "a runtime that reads no external data gets one file") {
+  const fs::path result = root.path() / "out.onnx";
+  CHECK(convert_file(path, result, {.target = "tract", .is_form_given = true}).files.size() == 1);
+  fs::remove_all(folder);
+  CHECK(files_in(root.path()) == std::vector<std::string>{"out.onnx"});
+  check_converted(result);
+}
+
 TEST_CASE_FIXTURE(Stored, "a result too large for protobuf gets external data") {
   const fs::path out = root.path() / "out.onnx";
   const std::vector<SavedFile> files =

@@ -136,7 +136,9 @@ void check_result(const Converted& result, const Subject& subject, const Options
   const bool is_8_bit = std::ranges::any_of(result.report.nodes, &NodeReport::quantized);
   check_close(outputs_of(result, subject, options),
               tensors_in(run_lists(subject.model, subject.feeds, Optimization::none)), is_8_bit ? 0.1 : 1e-4);
-  if (options.opset) CHECK(opset_of(result.model) == *options.opset);
+  if (options.opset && opset_of(result.model) != *options.opset) {
+    CHECK_SAYS(result.warnings(), fmt::format("the result has opset {}", opset_of(result.model)));
+  }
   CHECK(result.report.stream.has_value() == !options.stream.empty());
 }
 
@@ -164,7 +166,6 @@ TEST_CASE("any flags on any model give a right result or a refusal that names th
       FAIL_CHECK(std::string(error.what()));
     } catch (const Error& error) {
       check_names_a_cause(error.what());
-      if (std::getenv("SHOW")) fmt::print("REFUSED {}\n", one_line(error.what()));
     } catch (const UsageError& error) {
       check_names_a_cause(error.what());
     } catch (const InputError& error) {

@@ -186,8 +186,7 @@ bool split(Visit& it) {
   if (it.sequence_along(0, int_attribute(it.node, "axis", 0)) == nullptr) return false;
   fail(
       "it takes the steps apart, as when an exporter writes a recurrent layer out step by step; export the layer as "
-      "one "
-      "node, which PyTorch does with dynamo=False");
+      "one node, which PyTorch does with dynamo=False, or with onnxscript 0.7 or later");
 }
 
 bool gather_one_step(Visit& it) {
