@@ -39,6 +39,8 @@ function(bundle built_library folder entry)
     file(RELATIVE_PATH to_folder ${parent} ${folder})
     run(patchelf ${replacements} ${file})
     run(patchelf --rename-dynamic-symbols ${folder}/renames ${file})
+    # The versions of the C++ runtime's symbols too, or auditwheel takes them for demands on the system's copy.
+    run(env LC_ALL=C sed --in-place -e s/GLIBCXX_3[.]/SCANIFY_3./g -e s/CXXABI_1[.]/SCNABI_1./g ${file})
     run(patchelf --force-rpath --set-rpath "$ORIGIN/${to_folder}" ${file})
   endforeach()
   file(REMOVE ${folder}/renames)

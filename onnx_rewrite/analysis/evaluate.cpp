@@ -144,13 +144,18 @@ Tensors range_of_numbers(const Call& call) {
   const Type type = call[0].type();
   const Number delta = elements_of(call[2])[0];
   Number next = elements_of(call[0])[0];
-  const Number distance = elements_of(call[1])[0] - next;
+  // As ONNX Runtime rounds.
+  const auto rounded = [&](Number exact) -> Number {
+    if (type == Type::float64) return static_cast<double>(exact);
+    return type == Type::float32 ? static_cast<float>(exact) : exact;
+  };
+  const Number distance = rounded(elements_of(call[1])[0] - next);
   const double count = std::ceil(static_cast<double>(distance) / static_cast<double>(delta));
   if (delta == 0 || !(count <= kMaxFilledElements) || bits_of(type) == 16) return {};
   Numbers values;
   while (static_cast<double>(values.size()) < count) {
     values.push_back(next);
-    next = type == Type::float32 ? static_cast<float>(next + delta) : next + delta;  // As ONNX Runtime rounds.
+    next = rounded(next + delta);
   }
   return {tensor_of(type, values, {std::ssize(values)})};
 }

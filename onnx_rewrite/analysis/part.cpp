@@ -237,7 +237,7 @@ std::optional<Size> length_of_count(const std::string& name, Scope& scope) {
     const auto operand = [&](int index) { return scope.fact(input_of(*node, index)).only_element(); };
     return length_if(operand(0) == 0 && operand(2) == 1, fact);
   }
-  // Before Range: the places of a list of ones.
+  // Before opset 11 there is no Range, and the numbers are Squeeze(NonZero(ones)).
   for (const char* op_type : {"Squeeze", "NonZero"}) {
     if (node == nullptr || !is_op(*node, op_type)) return std::nullopt;
     node = scope.producer(input_of(*node, 0));

@@ -47,7 +47,7 @@ class Scope {
   }
   bool is_overridable(const std::string& name);
   Fact fact(const std::string& name);
-  /// Of a fact that has been worked out.
+  /// False until `fact(name)` has been called.
   bool runtimes_disagree(const std::string& name);
   /// Whether several dimensions of the inputs have the name of one of its symbols. Runtimes do not hold them to one
   /// size.

@@ -1,4 +1,4 @@
-// The operators of NodeFactory. Every difference between opsets is here.
+// The operators of NodeFactory, each as the opset spells it.
 
 #include <algorithm>
 #include <limits>
@@ -34,7 +34,8 @@ Value NodeFactory::concat(const Values& parts, int64_t axis) {
 
 Value NodeFactory::fail_if(const Value& is_wrong, const Value& value, int64_t rank) {
   const Value same_shape = constant(int_tensor(Ints(rank, 0), {1, rank}), "same_shape");
-  return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});  // It has no row 1.
+  // If `is_wrong`, the Gather is out of range.
+  return op("Reshape", {value, op("Gather", {same_shape, cast(is_wrong, Type::int64)})});
 }
 
 Value NodeFactory::gather(const Value& value, const Value& indices, int64_t axis) {
@@ -125,7 +126,7 @@ Value NodeFactory::reverse_by_gather(const Value& value, int64_t axis) {
 
 Value NodeFactory::size(const Value& value, int64_t axis) {
   if (const Size size = fact(value).dim(axis); is_known(size)) return ints({size.number()});
-  if (opset() >= 15) return op("Shape", {value}, {int_attr("start", axis), int_attr("end", axis + 1)});
+  if (opset() >= 15 && axis >= 0) return op("Shape", {value}, {int_attr("start", axis), int_attr("end", axis + 1)});
   return op("Gather", {op("Shape", {value}), ints({axis})});
 }
 

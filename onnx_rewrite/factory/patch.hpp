@@ -4,10 +4,10 @@
 
 namespace onnx_rewrite {
 
-/// A change to a graph, built aside by a NodeFactory. Until it is applied, dropping it leaves no trace.
+/// A change to a graph, built aside by a NodeFactory. One that is dropped leaves the graph as it was.
 struct Patch {
   Nodes nodes;
-  /// Whatever reads a key reads its value afterwards, be it in the graph or among the new nodes.
+  /// Whatever reads the first name of a pair reads the second afterwards, be it in the graph or among the new nodes.
   std::vector<std::pair<std::string, std::string>> replaced_values;
 };
 

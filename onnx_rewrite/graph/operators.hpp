@@ -1,4 +1,5 @@
-// The one table of what the standard operators do with their operands.
+// The one table of what the standard operators do with their operands. Which axes run side by side through
+// a node depends on its attributes and ranks too, and is worked out in onnx_rewrite/analysis/axes.hpp.
 #pragma once
 
 #include <cstdint>

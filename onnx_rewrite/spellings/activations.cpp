@@ -23,10 +23,12 @@ Values tanh_of_clipped(const Operation& it) {
 }
 
 Values tanh_as_sigmoid(const Operation& it) {
+  if (!it.tolerates_absolute_error()) return {};
   return {(it.f.op("Sigmoid", {it[0] * it.number(2)}) * it.number(2)) + it.number(-1)};
 }
 
 Values sigmoid_as_tanh(const Operation& it) {
+  if (!it.tolerates_absolute_error()) return {};
   return {(it.f.op("Tanh", {it[0] * it.number(0.5)}) * it.number(0.5)) + it.number(0.5)};
 }
 
@@ -71,6 +73,7 @@ Values softsign(const Operation& it) { return {it[0] / (it.f.op("Abs", {it[0]}) 
 
 /// In a form that cannot overflow.
 Values softplus(const Operation& it) {
+  if (!it.tolerates_absolute_error()) return {};
   NodeFactory& f = it.f;
   const Value tail = f.op("Log", {f.op("Exp", {f.op("Neg", {f.op("Abs", {it[0]})})}) + it.number(1)});
   return {positive_part(it) + tail};

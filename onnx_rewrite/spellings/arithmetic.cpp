@@ -22,7 +22,7 @@ Values operands_swapped(const Operation& it) {
 }
 
 Values as_pow(const Operation& it, double exponent) {
-  return it.may_round_otherwise() ? Values{it.f.op("Pow", {it[0], it.number(exponent)})} : Values();
+  return it.tolerates_rounding() ? Values{it.f.op("Pow", {it[0], it.number(exponent)})} : Values();
 }
 
 Values sub_as_add(const Operation& it) { return {it[0] + it.f.op("Neg", {it[1]})}; }
@@ -38,8 +38,8 @@ Values abs_as_relu(const Operation& it) {
 
 Values div_as_mul(const Operation& it) {
   // In 16 bits the reciprocal of an ordinary divisor may overflow.
-  return it.may_round_otherwise() && bits_of(it.input(0).type) > 16 ? Values{it[0] * it.f.op("Reciprocal", {it[1]})}
-                                                                    : Values();
+  return it.tolerates_rounding() && bits_of(it.input(0).type) > 16 ? Values{it[0] * it.f.op("Reciprocal", {it[1]})}
+                                                                   : Values();
 }
 
 Values pow_by_its_exponent(const Operation& it) {
@@ -51,7 +51,7 @@ Values pow_by_its_exponent(const Operation& it) {
 
 Values pow_as_exp(const Operation& it) {
   const std::optional<double> base = single_number(it, 0);
-  if (!(base > 1) || !it.may_round_otherwise() || it.input(0).type != Type::float32 ||
+  if (!(base > 1) || !it.tolerates_rounding() || it.input(0).type != Type::float32 ||
       it.input(1).type != Type::float32) {
     return {};
   }
@@ -114,7 +114,8 @@ Values comparison_mirrored(const Operation& it) {
 
 Values comparison_or_equal(const Operation& it) {
   const Values larger_first = is_op(it.node, "GreaterOrEqual") ? Values{it[0], it[1]} : Values{it[1], it[0]};
-  if (!it.is_floating()) return {it.f.op("Not", {it.f.op("Less", larger_first)})};
+  const bool may_be_nan = it.is_floating() || it.input(0).type == Type::unknown;
+  if (!may_be_nan) return {it.f.op("Not", {it.f.op("Less", larger_first)})};
   return {it.f.op("Or", {it.f.op("Greater", larger_first), it.f.op("Equal", larger_first)})};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
 namespace onnx_rewrite {
@@ -14,22 +15,18 @@ Ints axes_from(int64_t first, const Fact& fact) {
 }
 
 /// Empty unless they are constant, and there are any.
-Ints reduced_axes(const Operation& it) {
-  const std::optional<Ints> axes = it.list("axes", 1);
-  if (!axes || (axes->empty() && int_attribute(it.node, "noop_with_empty_axes", 0) != 0)) return {};
-  return axes->empty() ? first_numbers(it.input(0).rank()) : sorted_axes(*axes, it.input(0).rank());
-}
+Ints axes_to_reduce(const Operation& it) { return reduced_axes(it.node, it.f.scope()).value_or(Ints()); }
 
 /// Another reduction, over the node's axes.
 Value reduced_by(const std::string& op_type, const Value& value, const Operation& it) {
-  const Ints axes = reduced_axes(it);
+  const Ints axes = axes_to_reduce(it);
   return axes.empty() ? Value() : it.f.reduce(op_type, value, axes, int_attribute(it.node, "keepdims", 1) != 0);
 }
 
 Values with_plain_axes(const Operation& it) { return {reduced_by(it.node.op_type(), it[0], it)}; }
 
 Values one_axis_at_a_time(const Operation& it) {
-  const Ints axes = reduced_axes(it);
+  const Ints axes = axes_to_reduce(it);
   if (axes.size() < 2 || !it.is_floating()) return {};
   Value result = it[0];
   for (size_t at = axes.size(); at > 0; --at) {
@@ -39,7 +36,7 @@ Values one_axis_at_a_time(const Operation& it) {
 }
 
 Values keeping_its_axes(const Operation& it) {
-  const Ints axes = reduced_axes(it);
+  const Ints axes = axes_to_reduce(it);
   const std::optional<Sizes> sizes = it.result().shape;
   if (axes.empty() || !sizes || int_attribute(it.node, "keepdims", 1) != 0) return {};
   return {it.f.reshape_to_sizes(it.f.reduce(it.node.op_type(), it[0], axes), *sizes)};
@@ -48,8 +45,8 @@ Values keeping_its_axes(const Operation& it) {
 /// How many elements go into each of the results. Nothing unless a float32 or a double can divide by it.
 std::optional<double> reduced_count(const Operation& it) {
   Size count = 1;
-  for (const int64_t axis : reduced_axes(it)) count = count * it.input(0).dim(axis);
-  const bool is_wide = it.may_round_otherwise() && bits_of(it.input(0).type) > 16;
+  for (const int64_t axis : axes_to_reduce(it)) count = count * it.input(0).dim(axis);
+  const bool is_wide = it.tolerates_rounding() && bits_of(it.input(0).type) > 16;
   return is_wide && count.if_known() > 0 ? std::optional(static_cast<double>(count.number())) : std::nullopt;
 }
 
@@ -64,7 +61,7 @@ Values sum_as_mean(const Operation& it) {
 }
 
 Values sum_as_matmul(const Operation& it) {
-  const Ints axes = reduced_axes(it);
+  const Ints axes = axes_to_reduce(it);
   const std::optional<double> count = reduced_count(it);
   const std::optional<Sizes> sizes = it.result().shape;
   if (axes.empty() || !count || !sizes) return {};

@@ -38,7 +38,7 @@ Values computed_again(const Operation& it) {
   return {again.again(again.operands())};
 }
 
-/// For the same reason, in a body, whose outputs must stay apart.
+/// Keeps a body's outputs apart in a runtime that drops an Identity.
 Values negated_twice(const Operation& it) {
   return it.f.depth() > 0 && it.is_floating() ? Values{it.f.op("Neg", {it.f.op("Neg", {it[0]})})} : Values();
 }

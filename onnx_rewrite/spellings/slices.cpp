@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
@@ -166,17 +167,7 @@ Values gather_by_a_list(const Operation& it) {
 
 /// Before each axis and then after each, as a Pad with no `axes` lists them. Empty unless they are constant.
 Ints pads_of_all_axes(const Operation& it) {
-  const int64_t rank = it.input(0).rank();
-  const std::optional<Ints> pads = it.list("pads", 1);
-  const std::optional<Ints> axes = it[3] ? it.list("", 3) : first_numbers(rank);
-  if (!pads || !axes || rank < 0 || pads->size() != 2 * axes->size()) return {};
-  Ints all(2 * rank);
-  for (size_t at = 0; at < axes->size(); ++at) {
-    const int64_t axis = checked_axis((*axes)[at], rank);
-    all[axis] = (*pads)[at];
-    all[axis + rank] = (*pads)[at + axes->size()];
-  }
-  return all;
+  return numbers_in(pads_of(it.node, it.f.scope()).value_or(Sizes())).value_or(Ints());
 }
 
 /// With its value, and without `axes`.

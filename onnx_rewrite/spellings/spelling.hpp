@@ -30,8 +30,10 @@ struct Operation {
   std::optional<Tensor> constant(int index) const { return f.scope().constant(input_of(node, index)); }
   bool is_floating() const { return onnx_rewrite::is_floating(input(0).type); }
 
-  /// Whether the last digit of the result is of no great weight: no Floor, comparison or the like follows closely.
-  bool may_round_otherwise() const;
+  /// Whether the result's last digit may differ: no Floor, comparison or the like follows closely.
+  bool tolerates_rounding() const;
+  /// Whether a tiny result may lose its digits: no Log, division by it or the like follows directly.
+  bool tolerates_absolute_error() const;
 
   /// Of the first input's type.
   Value number(double value) const { return f.number(input(0).type, value); }

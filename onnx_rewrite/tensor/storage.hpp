@@ -21,7 +21,7 @@ class Storage {
   /// The result is aligned for any element type if `offset` is. It may point into `buffer`.
   virtual std::string_view read(int64_t offset, int64_t count, std::string& buffer) const = 0;
 
-  /// True for what the converter computed, false for what a model came with.
+  /// True for what the converter computed or decoded, false for the bytes of a model or a file as they came.
   virtual bool is_computed() const { return false; }
 };
 

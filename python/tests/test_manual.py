@@ -12,14 +12,18 @@ PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
 SHOWN = [
     match
     for page in PAGES
-    for match in re.findall(r"```console\n\$ onnx-scanify ((?:inspect )?test_models/.*)\n((?:.*\n)*?)```", page.read_text())
+    for match in re.findall(
+        r"```console\n\$ onnx-scanify ((?:inspect )?test_models/.*)\n((?:.*\n)*?)```", page.read_text()
+    )
     if "--samples" not in match[0]
 ]
 
 
 def printed(words, folder):
     command = [sys.executable, "-m", "onnx_scanify", *words.split()]
-    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True).stdout
+    return subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True
+    ).stdout
 
 
 def without_measurements(text):

@@ -37,6 +37,17 @@ void note_new_nodes(const Patch& patch, const Recurrence& it) {
   for (const std::string& label : labels) it.job.entries_by_new_node.emplace(label, place);
 }
 
+void note_new_layers(const Patch& patch, const Recurrence& it) {
+  const auto label = [&](const NodeProto& node) { return it.job.editor.names().original(label_of(node)); };
+  NameSet were_inside;
+  for (const GraphProto* body : subgraphs(it.site.node)) {
+    for_each_node(body->node(), [&](const NodeProto& node) { were_inside.insert(label(node)); });
+  }
+  for (const NodeProto& node : patch.nodes) {
+    if (is_layer(node) && !were_inside.contains(label(node))) it.job.new_layers.insert(label(node));
+  }
+}
+
 /// A new layer does the work of the layers of one step in its body. Their entries come just before its own.
 void report_absorbed_layers(const Patch& patch, const Recurrence& it) {
   NameSet inner_layers;
@@ -82,6 +93,7 @@ std::optional<Patch> through_the_stages(Recurrence& it, StateExposure& states) {
   for (Scan& scan : *scans) emit_stage(std::move(scan), it);
   Patch patch = it.factory->take_patch();
   note_new_nodes(patch, it);
+  note_new_layers(patch, it);
   if (!it.entry.native_op.empty()) report_absorbed_layers(patch, it);
   return patch;
 }

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/emit/native/emit_native.hpp"
 #include "src/pipeline/stages.hpp"
+#include "src/scan/body.hpp"
 #include "src/scan/forward.hpp"
 
 namespace scanify {
@@ -10,6 +13,9 @@ namespace {
 void fall_back_on_declared_length(Scan& scan, const Recurrence& it) {
   const auto declared = it.job.declared_lengths.find({it.entry.location, it.entry.name});
   if (is_known(scan.steps) || declared == it.job.declared_lengths.end()) return;
+  // A wrong length fails loudly only where an input is cut into steps.
+  const NameSet read = read_names(scan);
+  if (std::ranges::none_of(scan.inputs, [&](const auto& input) { return read.contains(input.step); })) return;
   scan.steps = declared->second;
   it.warn(fmt::format("unrolled for the {} that value_info declares, which could not be confirmed",
                       counted(declared->second, "step")));
@@ -59,7 +65,6 @@ bool emit_as_layers(Scans& scans, Recurrence& recurrence) {
   }
   scans = std::move(others);
   if (scans.empty()) entry.native_op = op_type;
-  job.has_new_layers |= !op_type.empty();
   return !op_type.empty();
 }
 

@@ -78,7 +78,7 @@ void lower_to_final_opset(Job& job) {
 void fit_to_the_runtime(Job& job) {
   const bool has_old_reader = job.lowers_opset() || job.target;
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
-  if (job.has_new_layers || job.has_merged_nodes) skip_undone_moves(job.editor);
+  if (!job.new_layers.empty() || job.has_merged_nodes) skip_undone_moves(job.editor);
   if (job.simplifies()) simplify(job.editor);
   respell_for_the_result(job);
   const bool has_new_readers = dequantize_readers.keep_new_ones_exact();

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
+#include "src/import/layer/layer.hpp"
 #include "src/target/target_file.hpp"
 
 namespace scanify {
@@ -38,12 +39,11 @@ Job::Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
 }
 
 bool Job::prefers_native() const {
-  const auto is_in_target = [&](const char* op_type) { return target->has(op_type); };
-  if (quantizes()) return false;
-  return asks_for_native() ||
-         (!is_form_given() && std::ranges::any_of(std::array{"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM",
-                                                             "com.microsoft:DynamicQuantizeLSTM"},
-                                                  is_in_target));
+  const auto is_in_target = [&](const std::string& op_type) {
+    return target->has(op_type) || target->has("com.microsoft:" + op_type);
+  };
+  return !quantizes() &&
+         (asks_for_native() || (!is_form_given() && std::ranges::any_of(kLayerOperators, is_in_target)));
 }
 
 bool Job::has_integer_products() const {

@@ -88,8 +88,9 @@ struct Job {
   NameSet dequantized_weights;
   /// The labels of the Scans that were Loops before the model was streamed.
   NameSet former_loops;
+  /// The labels of the layers that were made of Scans. A patch may also hold the user's own, moved out of a body.
+  NameSet new_layers;
   bool has_replaced_nodes = false;
-  bool has_new_layers = false;
   bool has_merged_nodes = false;
   bool has_invalid_node = false;
 };

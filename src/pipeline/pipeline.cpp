@@ -9,6 +9,7 @@
 #include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "src/flags.hpp"
+#include "src/import/layer/layer.hpp"
 #include "src/pipeline/job.hpp"
 #include "src/report/json.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
@@ -34,6 +35,12 @@ Dims apply_input_options(Model& model, const Options& options) {
   remove_where(*graph.mutable_input(),
                [&](const ValueInfoProto& input) { return fixed.values.contains(input.name()); });
   return fixed.dims;
+}
+
+NameSet names_of_inputs(const Model& model) {
+  NameSet names;
+  for (const ValueInfoProto& input : model.proto.graph().input()) names.insert(input.name());
+  return names;
 }
 
 /// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
@@ -65,7 +72,7 @@ void fold_before_the_runtime(Job& job) {
 
 /// A Loop's shapes may follow only once the Loop before it is a Scan, so this converts a copy of the model.
 std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options& given) {
-  Options options{.keep = {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"}, .loops = true};
+  Options options{.keep = {kLayerOperators.begin(), kLayerOperators.end()}, .loops = true};
   options.freeze_initializers = given.freeze_initializers;
   options.dims = given.dims;
   options.shapes = given.shapes;
@@ -112,7 +119,10 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
     report.warn("--freeze-initializers found no initializer that is also an input");
   }
   const std::optional<stream::TimeAxes> time = time_axes_of(model, options);
+  raise_to_ir_4(model.proto);  // Before that version, an initializer is a constant although it is listed as an input.
+  NameSet former_inputs = names_of_inputs(model);
   Job job(model, apply_input_options(model, options), options, report);
+  for (const std::string& name : names_of_inputs(model)) former_inputs.erase(name);
   job.entries_with_loops = std::move(loop_entries);
   job.seen_rows = seen_rows;
 
@@ -122,7 +132,7 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
     prepare(job);
   }
   if (job.unrolls()) plan_unrolling(job);
-  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights);
+  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights, std::move(former_inputs));
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
   fold_before_the_runtime(job);
@@ -136,7 +146,7 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
   report_on_scans(job);
   job.editor.constants().place(model);
 
-  if (job.simplifies() || job.lowers_opset() || job.has_new_layers) {
+  if (job.simplifies() || job.lowers_opset() || !job.new_layers.empty()) {
     if (verifies(options) && !job.streams()) result.with_layers = model;
     fit_to_the_runtime(job);
   }

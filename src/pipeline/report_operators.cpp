@@ -5,7 +5,7 @@
 namespace scanify {
 namespace {
 
-/// From here on OpenVINO takes seconds to load a model.
+/// From this many nodes on OpenVINO takes seconds to load a model.
 constexpr int64_t kManyNodes = 3000;
 
 std::string way_to_fewer_nodes(Job& job) {

@@ -7,7 +7,7 @@
 namespace scanify {
 namespace {
 
-/// From here on a step costs what its products cost, in a Scan as in a kernel.
+/// From this hidden size on a step costs what its products cost, in a Scan as in a kernel.
 constexpr int64_t kSmallestAsFastAsKernel = 512;
 
 void warn_of_direction_attributes(Job& job) {

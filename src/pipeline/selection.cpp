@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/import/layer/layer.hpp"
 
 namespace scanify {
 
@@ -20,7 +21,8 @@ bool Selection::contains(const NodeReport& entry) const { return has_any(names_o
 
 void Selection::require_all_found(const std::vector<NodeReport>& entries) const {
   std::set<std::string> unmatched = names_;
-  for (const char* op_type : {"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM", "Loop", "Scan"}) unmatched.erase(op_type);
+  for (const char* op_type : kLayerOperators) unmatched.erase(op_type);
+  for (const char* op_type : {"Loop", "Scan"}) unmatched.erase(op_type);
   std::set<std::string> labels;
   for (const NodeReport& entry : entries) {
     labels.insert(entry.name);

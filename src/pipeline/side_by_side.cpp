@@ -72,13 +72,13 @@ void report_joined(const Joined& joined, Job& job) {
   job.has_merged_nodes = true;
 }
 
-void join_new_nodes(bool (*is_of_its_kind)(const NodeProto&), const JoinSiblings& join, Job& job) {
+void join_new_nodes(const std::function<bool(const NodeProto&)>& is_of_its_kind, const JoinSiblings& join, Job& job) {
   const auto may_change = [&](size_t place) {
     const NodeReport& entry = job.report.draft().nodes[place];
     return !job.kept.contains(entry) && !entry.quantized;
   };
   const auto is_candidate = [&](const NodeProto& node) {
-    return is_of_its_kind(node) && std::ranges::any_of(job.entries_of(node), may_change);
+    return is_of_its_kind(node) && !job.kept.contains(node) && std::ranges::any_of(job.entries_of(node), may_change);
   };
   rewrite_siblings(job.editor, is_candidate, [&](const Siblings& nodes, Graph& graph) {
     std::vector<Joined> joined = join(nodes, graph);
@@ -95,7 +95,10 @@ void merge_side_by_side(Job& job) {
     return native::join_directions(nodes, graph, std::bind_front(&Job::why_not_native, &job));
   };
   const auto scans = [&](const Siblings& nodes, Graph& graph) { return merge_scans(nodes, graph, job); };
-  if (job.has_new_layers) join_new_nodes(is_layer, directions, job);
+  const auto is_new_layer = [&](const NodeProto& node) {
+    return is_layer(node) && job.new_layers.contains(job.editor.names().original(label_of(node)));
+  };
+  if (!job.new_layers.empty()) join_new_nodes(is_new_layer, directions, job);
   if (job.form == Form::scan) join_new_nodes([](const NodeProto& node) { return is_op(node, "Scan"); }, scans, job);
   // A reversal is then a Gather that goes by a Shape, into which ONNX Runtime folds what value_info declares.
   if (job.has_merged_nodes && job.editor.opset() < 10) clear_unconfirmed_sizes(job.editor);

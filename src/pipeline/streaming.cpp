@@ -80,8 +80,8 @@ int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
   const stream::Streamed streamed = stream::stream_model(job.editor, request);
   if (request.piece_length) {
     if (*request.piece_length % streamed.multiple != 0) {
-      fail("a piece cannot have {}: the model's strides need a multiple of {}; give one with --dim or --shape", counted(*request.piece_length, "step"),
-           streamed.multiple);
+      fail("a piece cannot have {}: the model's strides need a multiple of {}; give one with --dim or --shape",
+           counted(*request.piece_length, "step"), streamed.multiple);
     }
     stream::set_length(graph, time, request.piece_length);
     job.dims[time.dim_name] = *request.piece_length;

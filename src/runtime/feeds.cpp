@@ -74,7 +74,6 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
   }
   const InputChecker checker(profile_, actual, options.set);
   for (const auto& [name, file] : options.inputs) {
-    if (options.set.contains(name)) fail("{} has both --input and --set; leave out one", quote(name));
     add(name, checker.fitted(name, open_tensor_file(file).tensor, file), given_);
   }
   if (!options.samples.empty()) samples_ = std::make_unique<Samples>(options, checker);

@@ -101,7 +101,10 @@ class Profiler {
     }
     if (is_op(node, "Cast")) profile_.types.push_back(site.graph.fact(output_of(node, 0)).type);
     if (is_op(node, "MatMulInteger")) profile_.has_8_bit_products = true;
-    if (is_op(node, "DequantizeLinear") && site.graph.constant(input_of(node, 0))) ++profile_.dequantized_constants;
+    if (is_op(node, "DequantizeLinear") &&
+        (site.graph.constant(input_of(node, 0)) || site.graph.is_overridable(input_of(node, 0)))) {
+      ++profile_.dequantized_constants;
+    }
     if (is_8_bit_lstm(node)) profile_.has_8_bit_lstm = true;
     if (site.is_conditional && is_recurrence(node)) {
       profile_.conditional.push_back(label_of(node));
@@ -193,7 +196,8 @@ class Profiler {
 ModelProfile profile_of(Model model) {
   raise_to_ir_4(model.proto);
   Editor editor(model);
-  inline_functions(editor, is_recurrence);
+  inline_functions(editor,
+                   [](const NodeProto& node) { return is_recurrence(node) || is_op(node, "DequantizeLinear"); });
   ModelProfile profile = Profiler(editor).run();
   const auto is_no_symbol = [](const auto& entry) { return !is_symbolic(entry.first); };
   std::erase_if(profile.sizes, is_no_symbol);

@@ -1,5 +1,7 @@
 #include "src/stream/stream.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/graph/order.hpp"
@@ -85,7 +87,9 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
     is_steady = is_steady && flow.is_steady(name);
     reads_a_sequence = reads_a_sequence || flow.sequence(name) != nullptr;
   });
-  if (traits_of(node).elements == Elements::random) {
+  const auto is_random = [](const NodeProto& each) { return traits_of(each).elements == Elements::random; };
+  const auto draws = [&](const GraphProto* inner) { return any_node(inner->node(), is_random); };
+  if (is_random(node) || (is_steady && std::ranges::any_of(subgraphs(node), draws))) {
     fail("cannot stream {}: it would draw anew for each piece; make its result an input", node_text(node));
   }
   if (is_steady) {

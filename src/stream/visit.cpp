@@ -9,8 +9,8 @@ std::string node_text(const NodeProto& node) {
   return fmt::format("{} {}", printable(node.op_type()), quote(label_of(node)));
 }
 
-void fail_as_ambiguous(const std::string& doubt) {
-  fail("the model's length is frozen, and {}; export it with a free length, or with another one", doubt);
+void fail_as_ambiguous(const std::string& reason) {
+  fail("the model's length is frozen, and {}; export it with a free length, or with another one", reason);
 }
 
 Visit::Visit(const NodeProto& node, Flow& flow)
@@ -64,7 +64,7 @@ Values Visit::add_copy(const NodeProto& like, const std::map<int, Value>& operan
   return results;
 }
 
-void Visit::assign_blame(Sequence& result) const {
+void Visit::record_causes(Sequence& result) const {
   const std::string self = node_text(node);
   result.shortened_by = result.lead < 0 ? self : "";
   result.extended_by = result.lead < result.extra ? self : "";
@@ -89,7 +89,7 @@ void Visit::check_against_trace(const std::string& name) const {
 
 void Visit::give(int output, Sequence sequence) {
   if (output_of(node, output).empty()) return;
-  assign_blame(sequence);
+  record_causes(sequence);
   flow.define(node.output(output), sequence);
   check_against_trace(node.output(output));
 }

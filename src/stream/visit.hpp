@@ -49,13 +49,13 @@ struct Visit {
 
  private:
   Values add_copy(const NodeProto& like, const std::map<int, Value>& operands, bool takes_the_name);
-  void assign_blame(Sequence& result) const;
+  void record_causes(Sequence& result) const;
   void check_against_trace(const std::string& name) const;
 
   bool has_run_ = false;
 };
 
 /// Fails on a reading of the node that the frozen length leaves open.
-[[noreturn]] void fail_as_ambiguous(const std::string& doubt);
+[[noreturn]] void fail_as_ambiguous(const std::string& reason);
 
 }  // namespace scanify::stream

@@ -1,6 +1,7 @@
 #include "src/target/subject.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -35,7 +36,15 @@ bool Subject::equals(const std::string& text) const {
   const AttributeProto* value = given_ != nullptr || !attribute_.value ? given_ : &*attribute_.value;
   if (value == nullptr) return false;
   if (value->type() == AttributeProto::STRINGS) return std::ranges::count(value->strings(), text) > 0;
-  return value->type() == AttributeProto::INT ? std::to_string(value->i()) == text : value->s() == text;
+  if (value->type() == AttributeProto::STRING) return value->s() == text;
+  const auto is_it = [&](auto number) {
+    decltype(number) wanted{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), wanted);
+    return error == std::errc() && end == text.data() + text.size() && number == wanted;
+  };
+  if (value->type() == AttributeProto::INT) return is_it(value->i());
+  if (value->type() == AttributeProto::FLOAT) return is_it(value->f());
+  return std::ranges::any_of(value->ints(), is_it) || std::ranges::any_of(value->floats(), is_it);
 }
 
 bool Subject::any_input(const std::function<bool(const Fact&)>& holds) const {

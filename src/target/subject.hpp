@@ -17,7 +17,7 @@ class Subject {
   /// An attribute that differs from its default, an input that is given, or an output that is read.
   bool is_used() const;
   bool is_absent() const { return given_ == nullptr && inputs_.empty(); }
-  /// For an attribute that is a text or an integer, or has such a default. A list of texts need only hold it.
+  /// For an attribute, or its default. A list need only hold the value.
   bool equals(const std::string& text) const;
   bool any_input(const std::function<bool(const Fact&)>& holds) const;
   bool has_constant() const;

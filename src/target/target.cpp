@@ -6,7 +6,8 @@ namespace scanify {
 namespace {
 
 Obstacle first_that_applies(const Target::Restrictions& restrictions, const NodeProto& node, Graph& graph) {
-  for (const std::string& key : {node.op_type(), std::string(Target::kEveryOperator)}) {
+  for (const std::string& key :
+       {node.op_type(), node.domain() + ":" + node.op_type(), std::string(Target::kEveryOperator)}) {
     const auto found = restrictions.find(key);
     if (found == restrictions.end()) continue;
     for (const Restriction& restriction : found->second) {

@@ -174,7 +174,9 @@ const Target& onnxruntime_target() {
 std::vector<std::string> unknown_operators(const Target& target) {
   std::vector<std::string> unknown;
   if (built_in_targets().contains(target.name)) return unknown;
-  std::ranges::copy_if(target.operators, std::back_inserter(unknown), [](const std::string& op_type) {
+  std::set<std::string> named = target.operators;
+  for (const auto& [op_type, restrictions] : target.restrictions) named.insert(op_type);
+  std::ranges::copy_if(named, std::back_inserter(unknown), [](const std::string& op_type) {
     return op_type != Target::kEveryOperator && op_type.find(':') == std::string::npos && !onnx_knows(op_type);
   });
   return unknown;

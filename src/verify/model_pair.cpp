@@ -47,6 +47,10 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
       first(sized_profile(expected, options)),
       second(pieces ? pieces->for_any_length(profile_of(actual)) : profile_of(actual)),
       feeder(first, second, options) {
+  // Unrolling copies DequantizeLinear nodes, which rounds nothing.
+  if (conversion != nullptr && std::ranges::none_of(conversion->nodes, &NodeReport::quantized)) {
+    second.dequantized_constants = first.dequantized_constants;
+  }
   if (pieces) pieces->choose_lengths(feeder);
 }
 

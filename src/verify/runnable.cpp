@@ -14,8 +14,6 @@
 namespace scanify {
 namespace {
 
-constexpr int kLengthsInput = 4;
-
 bool lacks_kernel(const Layer& layer) { return layer.type == Type::float64 || layer.type == Type::bfloat16; }
 
 bool is_oddly_spelled(const NodeProto& node, const Layer& layer) {

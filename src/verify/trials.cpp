@@ -37,7 +37,7 @@ Trials::Trials(const Model& original, const Setup& setup)
     optimization_ = optimization;
     variations_ = setup.variations;
     try {
-      survey(original);
+      run_original(original);
     } catch (const InputError& error) {
       if (first_failure.empty()) first_failure = error.what();
       continue;
@@ -51,7 +51,7 @@ Trials::Trials(const Model& original, const Setup& setup)
   fail("nothing was compared, because {}", first_failure);
 }
 
-void Trials::survey(const Model& original) {
+void Trials::run_original(const Model& original) {
   original_.reset();
   try {
     original_ = std::make_unique<Session>(original, optimization_);
@@ -60,13 +60,13 @@ void Trials::survey(const Model& original) {
   }
   runs_with_finite_values_ = 0;
   if (feeder_.samples() != nullptr) {
-    survey_samples();
+    run_on_samples();
   } else {
-    survey_made_up_inputs();
+    run_on_made_up_inputs();
   }
 }
 
-void Trials::survey_made_up_inputs() {
+void Trials::run_on_made_up_inputs() {
   std::string first_refusal;
   for (const Trial& trial : kTrials) {
     if (trial.time >= kLongTrial && runs_with_finite_values_ > 0) break;
@@ -91,7 +91,7 @@ void Trials::survey_made_up_inputs() {
   if (!first_refusal.empty()) notes_.emplace_back("some sizes were skipped, because the original does not run on them");
 }
 
-void Trials::survey_samples() {
+void Trials::run_on_samples() {
   beside_samples_ = trial_for_samples(*original_, feeder_);
   std::optional<std::string> first_with_nan;
   // Samples of the same sizes serve as each other's other inputs.

@@ -42,9 +42,9 @@ class Trials {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void survey(const Model& original);
-  void survey_made_up_inputs();
-  void survey_samples();
+  void run_original(const Model& original);
+  void run_on_made_up_inputs();
+  void run_on_samples();
   Run start_run(const Trial& trial) const;
   NamedLists on_other_inputs(Trial trial);
   void record(int64_t number, const NamedLists& outputs, const NamedLists& others);

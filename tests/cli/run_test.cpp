@@ -67,7 +67,7 @@ TEST_CASE("--samples takes a file or a folder and adds to the table") {
 TEST_CASE("help and version need no model") {
   Shell shell;
   CHECK(shell({"--help"}) == 0);
-  CHECK_SAYS(shell.out, "Examples:");
+  CHECK_SAYS(shell.out, "Frame by frame:\n  --stream");
   CHECK_SAYS(shell.out, "|native  the form");
   CHECK(shell({"--version"}) == 0);
   CHECK(shell.out == fmt::format("onnx-scanify {}\n", version()));

@@ -322,5 +322,29 @@ TEST_CASE("a new layer is verified, streamed and kept like any other") {
   CHECK(count(checked(scan, streams).model, "GRU") == 1);
 }
 
+TEST_CASE("the model's own layers are not joined when they move out of a Loop") {
+  NamedTensors constants = weights("GRU", 4, 4, {{"first", int_list({0})}, {"second", int_list({1})}});
+  constants.insert(
+      {{"M", normal({4, 4})}, {"K", normal({4, 4})}, {"five", int64(5)}, {"yes", scalar(Type::boolean, 1)}});
+  const ModelProto model = model_of(
+      R"(g (float[3,4] h0, float[5,3,4] X, float[3,3,4] E, int32[3,3] mask) => (float[3,4] H, float[3,4] L) {
+    rows = ReduceSum <keepdims = 0> (mask, first) columns = ReduceSum <keepdims = 0> (mask, second)
+    H = Loop (five, yes, h0) <body = b (int64 i, bool c, float[3,4] h) => (bool c2, float[3,4] h2) {
+      c2 = Identity (c) x = Gather (X, i)
+      ya, a = GRU <hidden_size = 4> (E, W, R, B, rows)
+      yb, b = GRU <hidden_size = 4, direction = "reverse"> (E, W, R, B, columns)
+      both = Add (a, b) gain = Squeeze (both, first) kept = Mul (h, gain) h2 = Add (kept, x) }>
+    L = Scan (h0, X) <num_scan_inputs = 1, body = s (float[3,4] l, float[3,4] z) => (float[3,4] l2) {
+      p = MatMul (l, M) q = MatMul (z, K) sum = Add (p, q) l2 = Tanh (sum) }> })",
+      constants);
+  const NamedTensors feeds{{"h0", normal({3, 4})},
+                           {"X", normal({5, 3, 4})},
+                           {"E", normal({3, 3, 4})},
+                           {"mask", int32s({1, 1, 1, 1, 1, 0, 1, 1, 0}).reshaped({3, 3})}};
+  const ModelProto result = agreeing(model, feeds, {.target = "onnxruntime"}).model;
+  CHECK(count(result, "GRU") == 2);
+  CHECK(count(result, "RNN") == 1);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -109,5 +109,12 @@ TEST_CASE("the length is followed through a Scan that holds another domain's ope
   CHECK(result.warnings().empty());
 }
 
+TEST_CASE("a declared length is not used where a wrong one would go unnoticed") {
+  ModelProto model = model_of(R"(g (float[2] h0, float[T,2] X) => (float[2] H) { xs = com.microsoft.Gelu (X)
+    H = Scan (h0, xs) <num_scan_inputs = 1, body = b (float[2] h, float[2] x) => (float[2] h2) { h2 = Add (h, h) }> })");
+  *model.mutable_graph()->add_value_info() = declare("xs", {Type::float32, Sizes{3, 2}});
+  CHECK_SAYS(refusal(model, {.to = Form::unroll}), "unrolling needs its length");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -73,5 +73,12 @@ TEST_CASE("nodes in a branch and in a function are lowered too") {
   }
 }
 
+TEST_CASE("a comparison of values of an unknown type is still false for NaN") {
+  const ModelProto model =
+      model_of("g (float[2] X, float[2] Z) => (bool[2] Y) { x = com.microsoft.Gelu (X) Y = GreaterOrEqual (x, Z) }");
+  const NamedTensors feeds{{"X", real_tensor(Type::float32, {NAN, 3}, {2})}, {"Z", normal({2})}};
+  check_close(run(unchecked(model, {.opset = 11}).model, feeds), run(model, feeds));
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

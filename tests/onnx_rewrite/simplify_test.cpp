@@ -138,5 +138,15 @@ TEST_CASE("integer arithmetic is folded exactly, or not at all") {
   CHECK(!folded("Div", 1, 0));
 }
 
+TEST_CASE("a folded Range has as many elements as in its own type") {
+  for (const auto& [limit, delta] : {std::pair(0.6, 0.25), std::pair(1.1, 1.0)}) {
+    const auto number = [](double value) { return scalar(Type::float32, value); };
+    const ModelProto model =
+        model_of("g (float[1] X) => (float[K] Y) { r = Range (start, limit, delta) Y = Add (X, r) }",
+                 {{"start", number(0.1)}, {"limit", number(limit)}, {"delta", number(delta)}});
+    CHECK(count(simplified(model, {{"X", normal({1})}}), "Range") == 0);
+  }
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -92,5 +92,13 @@ TEST_CASE("a Loop of a frozen count is streamed") {
              "Loop 'last': it cannot become a Scan, because --keep");
 }
 
+TEST_CASE("a body that divides by the frozen length is reported") {
+  const ModelProto model = model_of(R"(g (float[20,4] X) => (float[4] mean) {
+    mean = Scan (start, X) <num_scan_inputs = 1, body = b (float[4] h, float[4] x) => (float[4] h2) {
+      s = Sin (h) sum = Add (s, x) h2 = Div (sum, length) }> })",
+                                    {{"start", normal({4})}, {"length", scalar(Type::float32, 20)}});
+  CHECK_SAYS(checked(model, streaming("X=0")).warnings(), "scales by the frozen length of 20");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

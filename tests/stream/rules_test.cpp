@@ -184,5 +184,12 @@ TEST_CASE("what needs the whole sequence is refused by name") {
   CHECK_SAYS(refusal_of("i = Reshape ({0, 0}, {2, 1, 1}) Y = GatherElements <axis = 1> (X, i)"), "GatherElements 'Y'");
 }
 
+TEST_CASE("a random draw in a branch that time does not reach is refused") {
+  const ModelProto model = model_of(R"(g (float[T,4] X, bool noisy, float[4] quiet) => (float[T,4] Y) {
+    n = If (noisy) <then_branch = t () => (float[4] a) { a = RandomNormal <shape = [4]> () },
+                    else_branch = e () => (float[4] b) { b = Neg (quiet) }> Y = Add (X, n) })");
+  CHECK_SAYS(refusal(model, streaming()), "If 'n': it would draw anew");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -172,5 +172,19 @@ TEST_CASE("a float16 projection behind a Transpose loads") {
   }
 }
 
+TEST_CASE("8-bit weights that become constants are not fused into a rounded product") {
+  const NamedTensors constants{{"stored", cast(normal({32, 32}, 30), Type::int8)},
+                               {"scale", scalar(Type::float32, 0.01)}};
+  const std::string graph = R"(g (float[5,32] X, int8[32,32] stored) => (float[5,32] Y) {
+    w = DequantizeLinear (stored, scale) Y = MatMul (X, w) })";
+  const ModelProto model = model_of(graph, constants);
+  const ModelProto frozen = agreeing(model, {{"X", normal({5, 32})}}, {.freeze_initializers = true}).model;
+  if (!has_runtime()) return;
+  ModelProto wrong = model_of(graph, {{"stored", constants.at("stored")}, {"scale", scalar(Type::float32, 0.0101)}});
+  wrong.mutable_graph()->mutable_input()->RemoveLast();
+  CHECK(compared(model, frozen).passed);
+  CHECK_FALSE(compared(model, wrong).passed);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

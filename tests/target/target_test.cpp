@@ -67,7 +67,34 @@ TEST_CASE("a spelling is not used where it would be wrong") {
   };
   CHECK(unsupported("g (float[4] X) => (float[4] Y) { Y = Div (X, k) }") == 0);
   CHECK(unsupported("g (float[4] X) => (float[4] Y) { q = Div (X, k) r = Add (q, k) Y = Floor (r) }") == 1);
+  CHECK(unsupported("g (float[4] X) => (float[8] Y) { q = Div (X, k) r = Concat <axis = 0> (q, X) Y = Floor (r) }") ==
+        1);
+  CHECK(unsupported("g (float[4] X) => (float[2] A, float[2] Y) { q = Div (X, k) A, r = Split (q) Y = Floor (r) }") ==
+        1);
   CHECK(unsupported("g (uint8[4] A, uint8[4] B) => (uint8[4] Y) { Y = Sub (A, B) }") == 1);
+}
+
+TEST_CASE("a tiny activation keeps its digits where a Log follows") {
+  const TargetFile file;
+  const Options options =
+      file.holding(R"({"operators": ["Abs", "Add", "Exp", "Log", "Mul", "Neg", "Reciprocal", "Relu", "Tanh"]})");
+  const auto logarithm_of = [](const std::string& op) {
+    return model_of(fmt::format("g (float[2] X) => (float[2] Y) {{ a = {} (X) Y = Log (a) }}", op));
+  };
+  const Converted result = checked(logarithm_of("Sigmoid"), options);
+  const Tensor far_below = real_tensor(Type::float32, {-20, -15}, {2});
+  check_close(run(result.model, {{"X", far_below}}), {{"Y", far_below}});
+  CHECK(result.report.unsupported.empty());
+  CHECK(checked(logarithm_of("Softplus"), options).report.unsupported.contains("Softplus"));
+}
+
+TEST_CASE("a restriction finds an operator of another domain, and a misspelled one gets a warning") {
+  const ModelProto model = model_of("g (float[2] X) => (float[2] Y) { Y = com.microsoft.Gelu (X) }");
+  const Converted result = unchecked(
+      model, TargetFile().holding(
+                 R"({"operators": ["*"], "avoid": {"com.microsoft:Gelu": ["float32"], "RelU": ["rank 1"]}})"));
+  CHECK(result.report.unsupported.contains("Gelu"));
+  CHECK_SAYS(result.warnings(), "no operator of ONNX: 'RelU'");
 }
 
 TEST_CASE("int8 takes the form that the target has") {
@@ -130,6 +157,8 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
        std::vector<Row>{{"alpha", "Elu <alpha = 2.0> (X)", "Elu <alpha = 1.0> (X)"},
                         {"strides", "MaxPool <strides = [2]> (X)", "MaxPool <strides = [1]> (X)"},
                         {"axis=-1", "Softmax (X)", "Softmax <axis = 1> (X)"},
+                        {"alpha=0.1", "Elu <alpha = 0.1> (X)", "Elu (X)"},
+                        {"strides=2", "MaxPool <strides = [2]> (X)", "MaxPool <strides = [3]> (X)"},
                         {"axis!=-1", "Softmax <axis = 1> (X)", "Softmax (X)"},
                         {"absent axes", "ReduceSum (X)", "ReduceSum (X, back)"},
                         {"constant B", "Add (X, k)", "Add (k, X)"},

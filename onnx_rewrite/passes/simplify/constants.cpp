@@ -53,7 +53,7 @@ std::optional<Patch> from_fixed_sizes(const Site& site) {
   const Fact result = site.graph.fact(site.node.output(0));
   const std::optional<Ints> content = result.fixed_content();
   if (!content || site.node.output_size() > 1 || !is_computable(result.type)) return std::nullopt;
-  // Data times 0 is known too, but is there to be computed: see `hides_sizes`.
+  // Data times 0 is known too. It stays, since `hide_sizes` writes such a Mul to keep a runtime from folding a size.
   const auto is_data = [&](const std::string& name) { return !name.empty() && !site.graph.fact(name).content; };
   if (is_op(site.node, "Mul") && std::ranges::any_of(site.node.input(), is_data)) return std::nullopt;
   return as_initializers(site, {cast(int_tensor(*content, result.fixed_shape().value_or(Shape())), result.type)});

@@ -13,8 +13,6 @@
 namespace scanify::native {
 namespace {
 
-constexpr int kLengthsInput = 4;
-
 /// Makes the Scan's results from those of its cells' nodes.
 class ResultWriter {
  public:

@@ -10,28 +10,28 @@ namespace {
 constexpr size_t kMostActivations = 4;
 
 /// The result of an activation, or 1 minus that, which for a sigmoid is the sigmoid of the negated sum.
-struct Opening : Activated {
+struct GateValue : Activated {
   Polynomial value;
   Variable variable;
 
-  bool is_like(const Opening& other) const { return activation == other.activation && clip == other.clip; }
+  bool is_like(const GateValue& other) const { return activation == other.activation && clip == other.clip; }
 };
 
-std::vector<Opening> openings_in(const Polynomial& formula, const Formulas& formulas) {
-  std::vector<Opening> openings;
+std::vector<GateValue> gate_values_in(const Polynomial& formula, const Formulas& formulas) {
+  std::vector<GateValue> gate_values;
   for (const Variable variable : formula.variables()) {
     const auto* activated = formulas.as<Activated>(variable);
-    if (activated != nullptr) openings.push_back({*activated, variable, variable});
+    if (activated != nullptr) gate_values.push_back({*activated, variable, variable});
   }
-  if (openings.size() > kMostActivations) return {};
-  for (Opening opening : std::vector(openings)) {
-    const Activation& activation = opening.activation;
+  if (gate_values.size() > kMostActivations) return {};
+  for (GateValue gate_value : std::vector(gate_values)) {
+    const Activation& activation = gate_value.activation;
     if (activation.name != "Sigmoid" && !(activation.name == "HardSigmoid" && activation.beta == 0.5F)) continue;
-    opening.sum = 0 - opening.sum;
-    opening.value = 1 - opening.value;
-    openings.push_back(opening);
+    gate_value.sum = 0 - gate_value.sum;
+    gate_value.value = 1 - gate_value.value;
+    gate_values.push_back(gate_value);
   }
-  return openings;
+  return gate_values;
 }
 
 bool is_vector(Variable variable, const Formulas& formulas) {
@@ -70,13 +70,13 @@ std::optional<GateTerms> terms_with_peephole(const Polynomial& sum, const Polyno
 }
 
 /// Nothing unless each gate has its terms, and the first two activations get the same clip.
-std::optional<Equations> equations_of(Layer layer, const std::vector<Opening>& activations,
+std::optional<Equations> equations_of(Layer layer, const std::vector<GateValue>& activations,
                                       const std::vector<std::optional<GateTerms>>& gates) {
   Equations equations{std::move(layer)};
   equations.layer.clip = activations[0].clip;
   if (activations.size() > 1 && activations[1].clip != activations[0].clip) return std::nullopt;
   std::vector<Activation>& listed = equations.layer.activations.emplace_back();
-  for (const Opening& opening : activations) listed.push_back(opening.activation);
+  for (const GateValue& gate_value : activations) listed.push_back(gate_value.activation);
   for (const std::optional<GateTerms>& gate : gates) {
     if (!gate) return std::nullopt;
     equations.gates.push_back(*gate);
@@ -85,7 +85,7 @@ std::optional<Equations> equations_of(Layer layer, const std::vector<Opening>& a
 }
 
 /// For n = g(xW + Wb + r*(hR + Rb)).
-std::optional<GateTerms> reset_after_product(const Opening& n, const Opening& r, const Polynomial& h,
+std::optional<GateTerms> reset_after_product(const GateValue& n, const GateValue& r, const Polynomial& h,
                                              const Formulas& formulas) {
   const Polynomial scaled = n.sum.factor_of(r.variable) * r.value.coefficient({r.variable});
   const std::optional<GateTerms> inside = terms_of(scaled, h, formulas);
@@ -94,12 +94,13 @@ std::optional<GateTerms> reset_after_product(const Opening& n, const Opening& r,
   return GateTerms{outside->input, inside->recurrent, outside->bias, inside->bias};
 }
 
-std::optional<Equations> gru_with(const Opening& z, const Opening& n, const Polynomial& h, const Formulas& formulas) {
+std::optional<Equations> gru_with(const GateValue& z, const GateValue& n, const Polynomial& h,
+                                  const Formulas& formulas) {
   Polynomial with_rows = n.sum;
   for (const Variable variable : n.sum.variables()) {
     if (const auto* weighted = formulas.as<Weighted>(variable)) with_rows = with_rows + weighted->rows;
   }
-  for (const Opening& r : openings_in(with_rows, formulas)) {
+  for (const GateValue& r : gate_values_in(with_rows, formulas)) {
     if (!r.is_like(z)) continue;
     const std::optional<GateTerms> before = terms_of(n.sum, r.value * h, formulas);
     const std::optional<GateTerms> candidate = before ? before : reset_after_product(n, r, h, formulas);
@@ -110,17 +111,18 @@ std::optional<Equations> gru_with(const Opening& z, const Opening& n, const Poly
   return std::nullopt;
 }
 
-std::optional<Equations> lstm_with(const Opening& o, const Opening& squashed, const Polynomial& h, const Update& c,
+std::optional<Equations> lstm_with(const GateValue& o, const GateValue& squashed, const Polynomial& h, const Update& c,
                                    const Formulas& formulas) {
-  const auto gate = [&](const Opening& opening, const Polynomial& cell) {
-    return opening.is_like(o) ? terms_with_peephole(opening.sum, h, cell, formulas) : std::nullopt;
+  const auto gate = [&](const GateValue& gate_value, const Polynomial& cell) {
+    return gate_value.is_like(o) ? terms_with_peephole(gate_value.sum, h, cell, formulas) : std::nullopt;
   };
-  const std::vector<Opening> openings = openings_in(c.next, formulas);
-  for (const Opening& i : openings) {
-    for (const Opening& g : openings) {
+  const std::vector<GateValue> gate_values = gate_values_in(c.next, formulas);
+  for (const GateValue& i : gate_values) {
+    for (const GateValue& g : gate_values) {
       const Polynomial kept = c.next - (i.value * g.value);
-      const auto f = std::ranges::find_if(openings, [&](const Opening& each) { return kept == each.value * c.old; });
-      const bool input_forget = f == openings.end();
+      const auto f =
+          std::ranges::find_if(gate_values, [&](const GateValue& each) { return kept == each.value * c.old; });
+      const bool input_forget = f == gate_values.end();
       if (input_forget && kept != (1 - i.value) * c.old) continue;
       auto equations = equations_of(
           {.cell = Cell::lstm, .input_forget = input_forget}, {o, g, squashed},
@@ -134,16 +136,16 @@ std::optional<Equations> lstm_with(const Opening& o, const Opening& squashed, co
 }  // namespace
 
 std::optional<Equations> as_rnn(const Update& h, const Formulas& formulas) {
-  for (const Opening& f : openings_in(h.next, formulas)) {
+  for (const GateValue& f : gate_values_in(h.next, formulas)) {
     if (h.next == f.value) return equations_of({.cell = Cell::rnn}, {f}, {terms_of(f.sum, h.old, formulas)});
   }
   return std::nullopt;
 }
 
 std::optional<Equations> as_gru(const Update& h, const Formulas& formulas) {
-  const std::vector<Opening> openings = openings_in(h.next, formulas);
-  for (const Opening& z : openings) {
-    for (const Opening& n : openings) {
+  const std::vector<GateValue> gate_values = gate_values_in(h.next, formulas);
+  for (const GateValue& z : gate_values) {
+    for (const GateValue& n : gate_values) {
       if (h.next != ((1 - z.value) * n.value) + (z.value * h.old)) continue;
       if (std::optional<Equations> equations = gru_with(z, n, h.old, formulas)) return equations;
     }
@@ -152,9 +154,9 @@ std::optional<Equations> as_gru(const Update& h, const Formulas& formulas) {
 }
 
 std::optional<Equations> as_lstm(const Update& h, const Update& c, const Formulas& formulas) {
-  const std::vector<Opening> openings = openings_in(h.next, formulas);
-  for (const Opening& o : openings) {
-    for (const Opening& squashed : openings) {
+  const std::vector<GateValue> gate_values = gate_values_in(h.next, formulas);
+  for (const GateValue& o : gate_values) {
+    for (const GateValue& squashed : gate_values) {
       if (h.next != o.value * squashed.value || squashed.sum != c.next || squashed.clip) continue;
       if (std::optional<Equations> equations = lstm_with(o, squashed, h.old, c, formulas)) return equations;
     }

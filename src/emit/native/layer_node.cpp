@@ -7,7 +7,7 @@ namespace scanify::native {
 
 NodeProto layer_node(const Layer& layer, const Values& operands, NodeFactory& f) {
   NodeProto node;
-  node.set_op_type(std::array{"RNN", "GRU", "LSTM"}.at(static_cast<size_t>(layer.cell)));
+  node.set_op_type(kLayerOperators.at(static_cast<size_t>(layer.cell)));
   node.set_name(f.fresh(node.op_type()));
   set_plain_attributes(node, layer);
   for (int at = 0; at < std::ssize(operands); ++at) {

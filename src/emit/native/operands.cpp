@@ -102,7 +102,7 @@ class OperandWriter {
     return f_.fact(counts).dim(0) == f_.fact(x).dim(1) ? counts : f_.op("Expand", {counts, f_.size(x, 1)});
   }
 
-  /// Zeros stay where the batch is in doubt, since the operator then compares it with the input's.
+  /// Zeros are left out only if their batch is proved to be that of X, so that another batch still fails.
   Value initial_state(size_t state, const Value& x) {
     const Part& part = cell_.initial_states[state];
     const bool has_batch_of_x = cell_.batch == f_.fact(x).dim(1) && !f_.scope().rests_on_a_shared_name(cell_.batch);

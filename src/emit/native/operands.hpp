@@ -8,7 +8,7 @@ namespace scanify::native {
 /// if the cell has no mask.
 Value is_real_step(const FoundCell& cell, const std::vector<int>& directions, NodeFactory& f);
 
-/// The inputs of the cell's node, in the specification's order. Those that it needs not are absent.
+/// The inputs of the cell's node, in the specification's order. Those that it does not need are absent.
 Values operands_of(const FoundCell& cell, const Formulas& formulas, NodeFactory& f);
 
 }  // namespace scanify::native

@@ -44,7 +44,7 @@ void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
   const auto outer_name = [&](const std::string& name) {
     return is_input(name) ? scan.inputs[inputs[name]].whole : name;
   };
-  const auto is_at_hand = [&](const std::string& name) {
+  const auto is_available_outside = [&](const std::string& name) {
     return name.empty() || ((is_input(name) || !varying.contains(name)) && outer.scope().fact(outer_name(name)).shape);
   };
   rewrite_body(scan, outer, [&](const Site& site, NodeFactory& body) -> std::optional<Values> {
@@ -55,7 +55,8 @@ void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
     const auto read_inputs = std::ranges::count_if(node.input(), is_input);
     const bool fits =
         is_any_op(node, {"Clip", "PRelu"}) ? read_inputs == 1 && is_input(node.input(0)) : read_inputs > 0;
-    if (!is_pointwise || !fits || !result.shape || !std::ranges::all_of(node.input(), is_at_hand)) return std::nullopt;
+    if (!is_pointwise || !fits || !result.shape || !std::ranges::all_of(node.input(), is_available_outside))
+      return std::nullopt;
     Values operands;
     for (const std::string& name : node.input()) {
       const Value operand = outer.value(outer_name(name));

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
 #include "src/import/layer/activation.hpp"
 #include "src/scan/stateful.hpp"
 
 namespace scanify {
+
+/// The standard ones come first, in the order of `Cell`.
+inline constexpr std::array kLayerOperators{"RNN", "GRU", "LSTM", "DynamicQuantizeLSTM"};
 
 enum class Cell : uint8_t { rnn, gru, lstm };
 
@@ -50,6 +54,7 @@ struct Layer {
 };
 
 // Where the states are among a recurrent node's inputs and outputs.
+inline constexpr int kLengthsInput = 4;
 inline constexpr int kFirstStateInput = 5;
 inline constexpr int kFirstStateOutput = 1;
 inline std::string state_name(size_t index) { return index == 0 ? "h" : "c"; }

@@ -152,7 +152,7 @@ class LoopImporter {
 
   /// Makes it an error to feed a length that the Loop would not have run to its end. A Scan compares its own inputs.
   Obstacle check_bounds_at_run_time() {
-    // Any input would do, but behind the check a mask could no longer be seen to be one of lengths.
+    // A floating input gets the check. On a mask it would hide the pattern by which --to native finds the lengths.
     const auto features =
         std::ranges::find_if(scan_.inputs, [](const auto& each) { return is_floating(each.fact.type); });
     Scan::ScannedTensor& input = features != scan_.inputs.end() ? *features : scan_.inputs[0];

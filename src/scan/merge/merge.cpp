@@ -41,7 +41,7 @@ bool gains_from_stacking(const Fact& state, int64_t weights) {
   return has_one_row || weights <= (is_known(elements) ? kMostWeightsForSeveralRows : kMostWeightsForFreeBatch);
 }
 
-/// It saves only what the runtime spends on a step itself.
+/// One Scan that runs all the bodies in turn. It saves only the runtime's overhead for each step.
 Scan with_all_the_bodies(std::vector<Scan> scans) {
   Scan all = std::move(scans[0]);
   for (size_t at = 1; at < scans.size(); ++at) {

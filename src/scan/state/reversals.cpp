@@ -4,24 +4,37 @@
 
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
 namespace {
 
-bool counts_down(const std::string& indices, Scope& scope) {
-  if (const std::optional<Tensor> list = scope.constant(indices)) {
-    const std::vector<double> places = list->rank() == 1 ? to_reals(*list) : std::vector<double>();
-    return places.size() > 1 && std::ranges::adjacent_find(places, std::less_equal()) == places.end();
+/// Positive for a list that rises, negative for one that falls, and 0 if that is not known.
+int slope_of(const std::string& list, Scope& scope, int nodes_left = 4) {
+  if (const std::optional<Tensor> constant = scope.constant(list)) {
+    const std::vector<double> places = constant->rank() == 1 ? to_reals(*constant) : std::vector<double>();
+    if (places.size() < 2) return 0;
+    if (std::ranges::adjacent_find(places, std::less_equal()) == places.end()) return -1;
+    return std::ranges::is_sorted(places) ? 1 : 0;
   }
-  const NodeProto* range = scope.producer(indices);
-  return range != nullptr && is_op(*range, "Range") &&
-         scope.fact(input_of(*range, 2)).only_element().if_known().value_or(1) < 0;
+  const NodeProto* node = scope.producer(list);
+  if (node == nullptr || nodes_left == 0) return 0;
+  const auto slope = [&](int operand) { return slope_of(input_of(*node, operand), scope, nodes_left - 1); };
+  const auto sign = [&](int operand) {
+    return scope.fact(input_of(*node, operand)).only_element().if_known().value_or(1) < 0 ? -1 : 1;
+  };
+  if (is_op(*node, "Range")) return sign(2);
+  if (is_op(*node, "Neg")) return -slope(0);
+  if (is_op(*node, "Add")) return slope(0) + slope(1);
+  if (is_op(*node, "Sub")) return slope(0) - slope(1);
+  if (is_op(*node, "Mul")) return (slope(0) * sign(1)) + (slope(1) * sign(0));
+  return keeps_elements_in_order(*node) ? slope(0) : 0;
 }
 
 bool reverses(const NodeProto& node, Scope& scope) {
   return is_op(node, "ReverseSequence") || std::ranges::any_of(read_slice(node, scope), &AxisSlice::runs_backward) ||
-         (is_op(node, "Gather") && counts_down(input_of(node, 1), scope));
+         (is_op(node, "Gather") && slope_of(input_of(node, 1), scope) < 0);
 }
 
 }  // namespace

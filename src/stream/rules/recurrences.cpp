@@ -11,8 +11,6 @@
 namespace scanify::stream {
 namespace {
 
-constexpr int kLengthsInput = 4;
-
 struct RecurrentNode {
   struct State {
     std::string name;
@@ -183,6 +181,7 @@ bool scan(Visit& it) {
     walks_time = walks_time || it.sequence_along(at, axis) != nullptr;
   }
   if (!walks_time) return false;
+  warn_of_frozen_factors(it);
   for (const char* name : {"scan_input_directions", "scan_output_directions"}) {
     const Ints directions = ints_attribute(it.node, name).value_or(Ints());
     if (std::ranges::any_of(directions, [](int64_t direction) { return direction != 0; })) {

@@ -50,8 +50,8 @@ bool shape_or_size(Visit& it);
 bool divided_length(Visit& it);
 bool range(Visit& it);
 bool broadcast(Visit& it);
-/// The constants, each one number, by which the node multiplies or divides. One below 1 is given as its reciprocal.
-std::vector<double> factors_of(Visit& it);
+/// If the node, or one in its body, multiplies or divides by the frozen length.
+void warn_of_frozen_factors(Visit& it);
 /// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(Visit& it);
 

@@ -57,11 +57,29 @@ bool expand_sequence(Visit& it, Sequence result, Sizes shape) {
   return true;
 }
 
+/// The constants, each one number, by which the node or one in its subgraphs multiplies or divides. One below 1 is
+/// given as its reciprocal.
+std::vector<double> factors_of(const NodeProto& node, Scope& scope) {
+  std::vector<double> factors;
+  for (const GraphProto* body : subgraphs(node)) {
+    Scope inside(scope, *body, std::vector<Fact>(body->input_size()));
+    for (const NodeProto& inner : body->node())
+      std::ranges::copy(factors_of(inner, inside), std::back_inserter(factors));
+  }
+  for (int at = 0; at < node.input_size() && is_any_op(node, {"Div", "Mul"}); ++at) {
+    const std::optional<Tensor> constant = scope.constant(node.input(at));
+    if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) continue;
+    const auto [least, most] = std::ranges::minmax(to_reals(*constant));
+    if (least == most && least > 0 && least != 1) factors.push_back(std::max(least, 1 / least));
+  }
+  return factors;
+}
+
 /// With a frozen length, `sum / T` has become `sum / 20`, and a repeat for each step a repeat of 20.
 void refuse_frozen_counts(Visit& it, int64_t traced_steps) {
   const auto steps = static_cast<double>(traced_steps);
   const auto is_close = [](double a, double b) { return std::abs(a - b) < 1e-3 * std::min(b, 10.0); };
-  for (const double factor : factors_of(it)) {
+  for (const double factor : factors_of(it.node, it.flow.whole)) {
     const bool is_multiple = factor >= steps / 2 && is_close(factor, std::round(factor / steps) * steps);
     if (is_multiple || is_close(factor, steps - 1) || is_close(factor, steps + 1) ||
         is_close(factor, std::sqrt(steps))) {
@@ -77,15 +95,14 @@ void refuse_frozen_counts(Visit& it, int64_t traced_steps) {
 
 }  // namespace
 
-std::vector<double> factors_of(Visit& it) {
-  std::vector<double> factors;
-  for (int at = 0; at < it.node.input_size() && is_any_op(it.node, {"Div", "Mul"}); ++at) {
-    const std::optional<Tensor> constant = it.flow.whole.constant(it.node.input(at));
-    if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) continue;
-    const auto [least, most] = std::ranges::minmax(to_reals(*constant));
-    if (least == most && least > 0 && least != 1) factors.push_back(std::max(least, 1 / least));
+void warn_of_frozen_factors(Visit& it) {
+  const auto is_the_length = [&](double factor) {
+    return std::abs(factor - static_cast<double>(it.flow.frozen_length)) < 1e-3;
+  };
+  if (it.flow.traced && std::ranges::any_of(factors_of(it.node, it.flow.whole), is_the_length)) {
+    // As in 20 * log10(x). If it were the length, each step would depend on the whole sequence.
+    it.warn(fmt::format("it scales by the frozen length of {}, which was taken for a constant", it.flow.frozen_length));
   }
-  return factors;
 }
 
 bool shape_or_size(Visit& it) {

@@ -128,12 +128,19 @@ Value exact_value(const NodeProto& node, const std::string& output, NodeFactory&
 
 }  // namespace
 
-DequantizeReaders::DequantizeReaders(Editor& editor, const NameSet& exempt) : editor_(editor), exempt_(exempt) {
+DequantizeReaders::DequantizeReaders(Editor& editor, const NameSet& exempt, NameSet former_inputs)
+    : editor_(editor), exempt_(exempt) {
   DequantizedValues values(editor.model().proto);
   if (!values.exist()) return;
   visit_nodes(editor, [&](const Site& site) {
     for (const Reading& reading : values.readings_at(site)) readings_.insert(reading.key());
-    values.follow(site.node, site.graph.depth());
+    const auto was_an_input = [&](const std::string& name) { return former_inputs.contains(name); };
+    if (only_moves_elements(site.node) && was_an_input(input_of(site.node, 0))) {
+      former_inputs.insert(site.node.output().begin(), site.node.output().end());
+    }
+    const bool is_new =
+        site.node.op_type() == "DequantizeLinear" && std::ranges::any_of(site.node.input(), was_an_input);
+    if (!is_new) values.follow(site.node, site.graph.depth());
   });
 }
 

@@ -14,8 +14,8 @@ namespace scanify::for_onnxruntime {
 class DequantizeReaders {
  public:
   /// Notes those that the model has before the rewrite. The values in `exempt`, which may grow meanwhile, are meant to
-  /// be read directly.
-  DequantizeReaders(Editor& editor, const NameSet& exempt);
+  /// be read directly. `former_inputs` have become constants, so what dequantizes them is new to the optimizer.
+  DequantizeReaders(Editor& editor, const NameSet& exempt, NameSet former_inputs = {});
   /// After it, gives the others a value that the optimizer leaves exact. The stored integers stay as they are.
   /// Returns whether there were any.
   bool keep_new_ones_exact();
