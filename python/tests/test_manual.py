@@ -1,10 +1,12 @@
 """The manual shows what the program prints."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import onnx_scanify
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -21,9 +23,8 @@ SHOWN = [
 
 def printed(words, folder):
     command = [sys.executable, "-m", "onnx_scanify", *words.split()]
-    return subprocess.run(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=True
-    ).stdout
+    environment = os.environ | {"PYTHONPATH": str(Path(onnx_scanify.__file__).parents[1])}
+    return subprocess.check_output(command, cwd=folder, env=environment, stderr=subprocess.STDOUT, text=True)
 
 
 def without_measurements(text):
@@ -48,7 +49,7 @@ def test_the_help_leads_with_the_four_jobs_of_the_readme(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\(([^)# ]*)#?([^) ]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
