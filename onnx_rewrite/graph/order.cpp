@@ -48,6 +48,26 @@ void sort_graph(GraphProto& graph, int depth) {
 
 void sort_nodes(GraphProto& graph) { sort_graph(graph, 0); }
 
+void require_no_read_into_a_subgraph(const GraphProto& main) {
+  const std::vector<std::string> names = defined_names(main);
+  const std::unordered_set<std::string_view> defined(names.begin(), names.end());
+  NameSet undefined;
+  for (const NodeProto& node : main.node()) {
+    for_each_read(node, [&](const std::string& name) {
+      if (!defined.contains(name)) undefined.insert(name);
+    });
+  }
+  if (undefined.empty()) return;
+  for_each_node(main.node(), [&](const NodeProto& node) {
+    for (const GraphProto* inner : subgraphs(node)) {
+      for (const std::string& name : defined_names(*inner)) {
+        if (!undefined.contains(name)) continue;
+        fail("the value {} is read outside the subgraph that defines it; export the model again", quote(name));
+      }
+    }
+  });
+}
+
 void sort_nodes(Nodes& nodes) {
   enum class Mark : uint8_t { waiting, open, placed };
   std::vector<std::vector<int>> needs = dependencies(nodes);

@@ -10,4 +10,7 @@ void sort_nodes(GraphProto& graph);
 /// The same for one list, without the subgraphs. No node changes its address.
 void sort_nodes(Nodes& nodes);
 
+/// Fails if a value that only a subgraph defines is read outside it. Moving its node out would then make a cycle.
+void require_no_read_into_a_subgraph(const GraphProto& main);
+
 }  // namespace onnx_rewrite

@@ -5,6 +5,7 @@
 
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
@@ -13,7 +14,9 @@
 #include "src/pipeline/job.hpp"
 #include "src/report/json.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
+#include "src/target/onnxruntime/padded_pools.hpp"
 #include "src/target/onnxruntime/reshapes.hpp"
+#include "src/target/onnxruntime/top_k.hpp"
 
 namespace scanify {
 namespace {
@@ -27,6 +30,7 @@ Dims apply_input_options(Model& model, const Options& options) {
         "later",
         std::max(opset, 1), kOldestOpset);
   }
+  require_no_read_into_a_subgraph(model.proto.graph());
   raise_to_ir_4(model.proto);
   if (options.freeze_initializers) freeze_initializers(model.proto);
   GraphProto& graph = *model.proto.mutable_graph();
@@ -68,6 +72,7 @@ void fold_before_the_runtime(Job& job) {
   if (!job.has_replaced_nodes && !job.fixes_sizes() && !job.options.freeze_initializers) return;
   inline_known_branches(job.editor);
   for_onnxruntime::fold_reshape_shapes(job.editor);
+  for_onnxruntime::fold_top_k_counts(job.editor);
 }
 
 /// A Loop's shapes may follow only once the Loop before it is a Scan, so this converts a copy of the model.
@@ -125,6 +130,7 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
   for (const std::string& name : names_of_inputs(model)) former_inputs.erase(name);
   job.entries_with_loops = std::move(loop_entries);
   job.seen_rows = seen_rows;
+  for_onnxruntime::PaddedPools padded_pools(job.editor);
 
   if (time) {
     result.reach = prepare_and_stream(job, *time);
@@ -150,6 +156,7 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
     if (verifies(options) && !job.streams()) result.with_layers = model;
     fit_to_the_runtime(job);
   }
+  if (job.is_for_onnxruntime()) padded_pools.keep_new_ones_apart();
   report_operators(job);
 }
 

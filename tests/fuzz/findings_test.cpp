@@ -31,5 +31,13 @@ TEST_CASE("an output has no name, and an Identity no output") {
   CHECK_NOTHROW(exercise_model(model.SerializeAsString()));
 }
 
+TEST_CASE("a value of a body is read outside it") {
+  const ModelProto model = model_of(R"(g (float[3] h0) => (float[3] last) { xs = Identity (h2)
+    last = Loop (two, _, h0) <body = b (int64 i, bool c, float[3] h) => (bool c2, float[3] h2) {
+      c2 = Identity (c) x = Gather (xs, i) h2 = Add (h, x) }> })",
+                                    {{"two", int64(2)}});
+  CHECK_SAYS(refusal(model, {.simplify = true}), "'h2' is read outside the subgraph");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -59,6 +59,8 @@ Subject a_stack() {
   Stack stack;
   std::string y = stack.recurrent(stack.causal("X", 1));
   if (chance(0.2)) y = stack.any(y);
+  // ONNX Runtime's optimizer gets such an original wrong.
+  if (std::regex_search(stack.text, std::regex("= Pad .*\\n.* = MaxPool"))) return a_stack();
   stack.text += fmt::format("Y = Identity ({})", chance(0.2) ? stack.summary(y) : y);
   return {.description = stack.text,
           .model = along_time(stack.text, "T", stack.constants),

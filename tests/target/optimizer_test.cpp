@@ -186,5 +186,22 @@ TEST_CASE("8-bit weights that become constants are not fused into a rounded prod
   CHECK_FALSE(compared(model, wrong).passed);
 }
 
+TEST_CASE("simplifying does not let the optimizer fuse a Pad into a MaxPool") {
+  for (const int64_t zeros : {1, 5}) {
+    const ModelProto model = model_of(
+        R"(g (float[1,1,4] X) => (float[1,1,K] Y) {
+      padded = Pad (X, pads) all = Slice (padded, zero, far, zero) Y = MaxPool <kernel_shape = [3]> (all) })",
+        {{"pads", int_list({0, 0, zeros, 0, 0, 0})}, {"zero", int_list({0})}, {"far", int_list({99})}});
+    const NamedTensors below_zero{{"X", real_tensor(Type::float32, {-1, -2, -3, -4}, {1, 1, 4})}};
+    CHECK(count(agreeing(model, below_zero, {.simplify = true}).model, "Slice") == 0);
+  }
+}
+
+TEST_CASE("packed sequences load at a fixed batch") {
+  ModelProto model;
+  REQUIRE(model.ParseFromString(read_file(test_model("lstm_packed.onnx"))));
+  agreeing(model, {{"features", normal({6, 2, 8})}, {"lengths", int_list({4, 6})}}, {.dims = {{"N", 2}}});
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE
