@@ -39,7 +39,10 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
   }
   named_dims.erase("");
   for (const auto& [name, size] : dims) {
-    if (!named_dims.contains(name)) fail("the model has no input dimension {}; {}", quote(name), choices(named_dims));
+    if (!named_dims.contains(name)) {
+      fail("the model has no input dimension {}; {}{}", quote(name), choices(named_dims),
+           has_free_sizes(graph) ? "" : ", since its sizes are all fixed, so leave out --dim");
+    }
     if (size < 1) fail("dimension {} must be at least 1", quote(name));
   }
   for (const auto& [name, shape] : shapes) {

@@ -6,6 +6,7 @@
 #include "src/emit/emit_scan.hpp"
 #include "src/import/loop/import_loop.hpp"
 #include "src/import/loop/stacking.hpp"
+#include "src/import/recurrence.hpp"
 #include "src/pipeline/describe.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/report/json.hpp"
@@ -57,6 +58,10 @@ void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streame
   for (const auto& [owner, state] : streamed.states) report.states.push_back(describe(state, owner));
   report.stream = {time.by_input, streamed.output_axes, streamed.multiple};
   for (const auto& [label, text] : streamed.warnings) job.report.warn(label, text);
+  if (streamed.states.empty() && any_node(job.editor.graph().node(), is_recurrence)) {
+    job.report.warn(
+        "no state is carried, since no layer runs along this axis; --stream may name the batch, and not time");
+  }
   auto& entry = *job.editor.model().proto.add_metadata_props();
   entry.set_key(std::string(kStreamKey));
   entry.set_value(stream_description(*report.stream, report.states));
@@ -80,7 +85,7 @@ int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
   const stream::Streamed streamed = stream::stream_model(job.editor, request);
   if (request.piece_length) {
     if (*request.piece_length % streamed.multiple != 0) {
-      fail("a piece cannot have {}: the model's strides need a multiple of {}; give one with --dim or --shape",
+      fail("a piece cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
            counted(*request.piece_length, "step"), streamed.multiple);
     }
     stream::set_length(graph, time, request.piece_length);

@@ -19,7 +19,8 @@ bool apply_int8(Scan& scan, Recurrence& it) {
     it.warn("the steps that it masks still count towards the int8 scale of its input, so pad with zeros");
   }
   if (it.entry.hidden_size.value_or(kSmallestFastInt8) < kSmallestFastInt8) {
-    it.warn(fmt::format("too small to gain speed from int8, which takes a hidden size of about {}", kSmallestFastInt8));
+    it.warn(
+        fmt::format("too small to gain speed from int8, which takes a hidden size of {} or more", kSmallestFastInt8));
   }
   return true;
 }

@@ -171,6 +171,15 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) 
   return streamed;
 }
 
+/// Whether many Gathers read one value, as each step of a recurrence does that was written out.
+bool picks_steps_one_by_one(const GraphProto& graph) {
+  constexpr int kMany = 8;
+  std::unordered_map<std::string_view, int> gathers;
+  return std::ranges::any_of(graph.node(), [&](const NodeProto& node) {
+    return is_op(node, "Gather") && ++gathers[input_of(node, 0)] == kMany;
+  });
+}
+
 }  // namespace
 
 Streamed stream_model(Editor& editor, const Request& request) {
@@ -179,6 +188,13 @@ Streamed stream_model(Editor& editor, const Request& request) {
       return stream_with_unit(editor, request, unit);
     } catch (const UnitTooShort& too_short) {
       unit *= too_short.factor;
+    } catch (const InputError& error) {
+      if (!request.time.frozen_length || !picks_steps_one_by_one(editor.graph())) throw;
+      fail(
+          "{}\n  The model seems to pick its steps one by one, as when an exporter writes out a loop over a cell. "
+          "Export "
+          "that as an RNN, GRU or LSTM layer, or as a Loop.",
+          error.what());
     }
   }
   fail("cannot stream the model: its strides span more than {} steps", kMaxSteps);

@@ -147,8 +147,7 @@ void exercise_samples(const std::string& bytes) {
     } catch (const InputError&) {
       continue;
     }
-    // Running a model takes a thousand times as long as reading a file.
-    if (input.name != "X" || std::hash<std::string>()(bytes) % 32 != 0) continue;
+    if (input.name != "X") continue;  // The layer reads no other, and running a model is slow.
     try_conversion(model_of_many_inputs(), {.quantize = Quantize::int8, .verify = true, .samples = samples});
   }
 }

@@ -12,7 +12,7 @@ void exercise_model(const std::string& bytes);
 void exercise_target(const std::string& text);
 /// Converts as this command line asks, which names a model of test_models/ or else gets one with inputs of many types.
 void exercise_flags(const std::string& line);
-/// Reads the file as the samples of each of those inputs, and now and then calibrates and verifies on it.
+/// Reads the file as the samples of each of those inputs, and calibrates and verifies on it if it fits the layer's.
 void exercise_samples(const std::string& bytes);
 
 }  // namespace scanify

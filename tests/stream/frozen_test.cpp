@@ -100,5 +100,14 @@ TEST_CASE("a body that divides by the frozen length is reported") {
   CHECK_SAYS(checked(model, streaming("X=0")).warnings(), "scales by the frozen length of 20");
 }
 
+TEST_CASE("a cell that was written out step by step is named as the cause") {
+  std::string nodes = "h0 = Gather <axis = 2> (X, {=0})";
+  for (int step = 1; step < 20; ++step) {
+    nodes += fmt::format(" x{0} = Gather <axis = 2> (X, {{={0}}}) s{0} = Add (h{1}, x{0}) h{0} = Tanh (s{0})", step,
+                         step - 1);
+  }
+  CHECK_SAYS(refusal_at_20(nodes + " Y = Neg (h19)"), "pick its steps one by one");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -146,5 +146,10 @@ TEST_CASE("a sample of a streamed model is its first call") {
   check_close(run(result.model, {saved("input_0.pb"), saved("input_1.pb")}), {saved("output_0.pb")});
 }
 
+TEST_CASE("streaming a layer along its batch gets a warning") {
+  CHECK_SAYS(checked(plain_layer("GRU"), streaming("N")).warnings(), "no state is carried");
+  CHECK(checked(plain_layer("GRU"), streaming("T")).warnings() == "");
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

@@ -76,7 +76,7 @@ TEST_CASE("comparing nothing is no pass") {
 
 TEST_CASE("compare takes sizes for its inputs and leaves the models as they are") {
   if (!has_runtime()) return;
-  // With a fixed batch, ONNX Runtime would misjudge this model's TopK and refuse it.
+  // If the batch were fixed in the model, ONNX Runtime would misjudge its TopK and refuse it.
   CHECK(compare(test_model("lstm_packed.onnx"), test_model("lstm_packed.onnx"), {.dims = {{"N", 3}}}).passed);
 }
 
