@@ -8,7 +8,7 @@ commit=$(git -C "$root" rev-parse HEAD)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-cp "$root/test_models/lstm_stacked.onnx" in.onnx
+cp "$root/test_models/gru.onnx" in.onnx
 cp -r "$root/examples/cmake" example
 
 # Two of the ways compile everything again. Optimizing would take most of their time, and show nothing more.
@@ -41,8 +41,8 @@ has_licences() {
 
 # with_wheel FOLDER PACKAGES...: a new environment of only these, in which pip picks the wheel that fits.
 with_wheel() {
-  "$SCANIFY_CONDA" create --yes --quiet --prefix "$work/$1" --override-channels --channel conda-forge pip "${@:2}" >/dev/null
-  bare "$1/bin/python" -m pip install --quiet --no-index --find-links "$root/dist" onnx-scanify
+  "$SCANIFY_CONDA" create --yes --quiet --prefix "$work/$1" --override-channels --channel conda-forge pip "${@:2}" >&2
+  bare "$1/bin/python" -m pip install --quiet --root-user-action=ignore --no-index --find-links "$root/dist" onnx-scanify
   has_licences "$1"/lib/python3.??/site-packages/onnx_scanify-*.dist-info/licenses/third-party
 }
 
@@ -78,8 +78,8 @@ bare bare/bin/pip install --quiet --no-index --find-links "$root/dist" onnx-scan
 needs_no_conda bare/lib/python*/site-packages/onnx_scanify/_native*.so
 converts "the wheel's command, without conda" bare bare/bin/onnx-scanify in.onnx out.onnx --target tract --verify
 
-# The oldest Python, and the newest for which conda-forge has onnx and onnxruntime.
-for version in 3.11 3.14; do
+# The oldest Python, and the newest for which onnx and the CPU build of onnxruntime can be had from conda-forge.
+for version in 3.11 3.13; do
   with_wheel "$version" "python=$version" onnx 'onnxruntime=*=*cpu'
   converts "Python $version, after onnx and onnxruntime" bare "$version/bin/python" -c "$with_onnx"
   converts "Python $version, before them" bare "$version/bin/python" -c "import onnx_scanify; $with_onnx"
