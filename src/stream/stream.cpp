@@ -154,6 +154,13 @@ void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed
   for (const Streamed::State& state : streamed.states) add_to_signature(state.declared, editor.model());
 }
 
+/// The most that any sequence is shorter than the inputs. The pieces answer only for inputs that are longer than that.
+int64_t units_cut_off(const Flow& flow) {
+  int64_t most = 0;
+  for (const auto& [name, sequence] : flow.sequences) most = std::max(most, ceil_div(-sequence.extra, sequence.rate));
+  return most;
+}
+
 Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
   Flow flow(editor, request.time, unit, request.may_use_where);
   flow.least_units = std::max<int64_t>(std::min(request.piece_length.value_or(0), kMaxSteps) / unit, 1);
@@ -164,7 +171,7 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) 
   Streamed streamed{.multiple = unit, .warnings = flow.warnings};
   streamed.output_axes = finish_outputs(flow, request.time.dim_name);
   streamed.states = declared_states(flow);
-  streamed.reach = flow.states.reach() * unit;
+  streamed.reach = std::max(flow.states.reach(), units_cut_off(flow)) * unit;
   remove_where(*editor.graph().mutable_value_info(),
                [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
   apply(flow.f.take_patch(), is_replaced, streamed, editor);

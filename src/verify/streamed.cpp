@@ -169,7 +169,7 @@ std::vector<std::string> PieceFeeder::notes(const Run& run, const Model& origina
   }
   if (length <= reach_) {
     notes.push_back(
-        fmt::format("that is no longer than the {} that the histories hold together", counted(reach_, "step")));
+        fmt::format("that is no longer than the {} that the model looks back or cuts off", counted(reach_, "step")));
   }
   if (!run.sample && fills_last_piece(run)) {
     notes.emplace_back("its last piece was filled with zeros, and what depends on them was not compared");

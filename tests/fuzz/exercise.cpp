@@ -65,7 +65,7 @@ const Bytes& model_of_many_inputs() {
 
 std::filesystem::path scratch_file(const std::string& bytes) {
   static const TemporaryFolder folder;
-  const std::filesystem::path path = folder.path() / "fuzzed";
+  const std::filesystem::path path = folder.path() / "input_0.pb";  // So that the folder is a sample too.
   std::ofstream(path, std::ios::binary) << bytes;
   return path;
 }
@@ -139,16 +139,22 @@ void exercise_flags(const std::string& line) {
 
 void exercise_samples(const std::string& bytes) {
   static const ModelProfile profile = profile_of(parse_model(model_of_many_inputs().data));
+  const auto fit = [](const std::vector<SampleSource>& samples) {
+    try {
+      return Samples({.samples = samples}, InputChecker(profile, profile, {})).count() > 0;
+    } catch (const InputError&) {
+      return false;
+    }
+  };
   const std::filesystem::path file = scratch_file(bytes);
+  fit({{file.parent_path()}});
   for (const Input& input : profile.inputs) {
     const std::vector<SampleSource> samples{{file, input.name}};
-    try {
-      const Samples all_read({.samples = samples}, InputChecker(profile, profile, {}));
-    } catch (const InputError&) {
-      continue;
-    }
-    if (input.name != "X") continue;  // The layer reads no other, and running a model is slow.
-    try_conversion(model_of_many_inputs(), {.quantize = Quantize::int8, .verify = true, .samples = samples});
+    // The layer reads no other input, and running a model is slow.
+    if (!fit(samples) || input.name != "X") continue;
+    Options options{.quantize = Quantize::int8, .verify = true, .samples = samples};
+    if (bytes.back() % 2 == 0) options.expose_state.emplace();
+    try_conversion(model_of_many_inputs(), options);
   }
 }
 

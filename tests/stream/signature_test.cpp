@@ -151,5 +151,12 @@ TEST_CASE("streaming a layer along its batch gets a warning") {
   CHECK(checked(plain_layer("GRU"), streaming("T")).warnings() == "");
 }
 
+TEST_CASE("a streamed model is verified on more steps than it cuts off") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      along_time("a = Slice (X, {9}, {1000000000000}, {2}) b = Sin (a) Y = Pad (b, {0, 0, 9, 0, 0, 0})");
+  CHECK(verified(model, streaming()).passed);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE
