@@ -100,7 +100,7 @@ struct Job {
 void prepare(Job& job);
 
 /// The same, and then makes the model take its inputs piece by piece. Its Loops become Scans for that, and its other
-/// recurrences stay the nodes they are. Returns how many steps its histories hold, all together.
+/// recurrences stay the nodes they are. Returns how many steps it looks back or cuts off.
 int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time);
 
 /// Finds the declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are unrolled

@@ -12,7 +12,7 @@ struct ConvertedModel {
   Model model;
   /// For verifying a model that was simplified or respelled: as it was before, with each layer's outputs still in it.
   std::optional<Model> with_layers;
-  /// For verifying a streamed model: how many steps of its inputs its histories hold, all together.
+  /// For verifying a streamed model: how many steps of its inputs it looks back or cuts off.
   int64_t reach = 0;
   /// For measuring the layers of a streamed model that was calibrated.
   std::optional<StreamedLayers> streamed_layers;

@@ -16,7 +16,7 @@ struct Streamed {
   std::vector<State> states;
   std::map<std::string, std::optional<int64_t>> output_axes;  // Nothing for an output with no time axis.
   int64_t multiple = 1;                                       // Of which a piece's length must be one.
-  int64_t reach = 0;  // The steps of the inputs that the histories hold, all together.
+  int64_t reach = 0;  // In steps of the inputs: what all histories hold together or, if more, what is cut off.
   std::vector<std::pair<std::string, std::string>> warnings;  // Each with the label of its node.
 };
 

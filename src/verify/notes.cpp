@@ -51,7 +51,7 @@ Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, double l
     notes.emplace_back(
         "the error of 8-bit products depends on the data; judge it on real inputs, given with --samples or --input");
   }
-  if (feeder.samples() == nullptr || conversion == nullptr) return notes;
+  if (conversion == nullptr || (feeder.samples() == nullptr && result.failure.empty())) return notes;
   if (const std::optional<std::string> layer = noisiest_layer(*conversion, result.layers)) {
     notes.push_back(fmt::format("the noisiest layer is {0}; --keep {0} leaves it as it is", quote(*layer)));
   }

@@ -14,7 +14,7 @@ CompareOptions for_the_whole_sequence(CompareOptions options, const Report& conv
 /// Runs a streamed model on a whole sequence, so that it can be compared like any other.
 class PieceFeeder {
  public:
-  /// `reach` is how many steps its histories hold, all together.
+  /// `reach` is how many steps it looks back or cuts off.
   PieceFeeder(const Report& report, const Model& streamed, int64_t reach);
 
   /// The profile with its time axes free, for the whole sequence.

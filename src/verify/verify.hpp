@@ -23,7 +23,7 @@ struct ConversionDetails {
   std::optional<Model> with_layers;
   /// If given, gets each run that was compared.
   SavedSamples* samples = nullptr;
-  /// For a streamed model, how many steps its histories hold.
+  /// For a streamed model, how many steps it looks back or cuts off.
   int64_t reach = 0;
   /// For a streamed model, if its layers are to be measured.
   std::optional<StreamedLayers> streamed_layers;

@@ -108,7 +108,7 @@ TEST_CASE("--verify feeds pieces for longer than the history") {
       fmt::to_string(fmt::join(verified(strided("15"), streaming("X=2", {.dims = {{"T", 4}}})).notes, "\n"));
   CHECK_SAYS(notes, "a sequence of 15 steps was fed in 4 pieces");
   CHECK_SAYS(notes, "the original takes only that length");
-  CHECK_SAYS(notes, "no longer than the 20 steps that the histories hold");
+  CHECK_SAYS(notes, "no longer than the 20 steps that the model looks back");
   CHECK_SAYS(notes, "its last piece was filled with zeros");
 }
 

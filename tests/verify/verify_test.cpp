@@ -145,5 +145,20 @@ TEST_CASE("sizes that leave a layer no steps are skipped") {
   CHECK_SAYS(fmt::to_string(fmt::join(found.notes, ", ")), "some sizes were skipped");
 }
 
+TEST_CASE("8 bits that fail on made-up inputs are told a tolerance that passes") {
+  if (!has_runtime()) return;
+  Options options{.quantize = Quantize::int8, .verify = true, .tolerance = 1e-7};
+  const ModelProto model = plain_layer("GRU");
+  std::string advice;
+  try {
+    convert(bytes_of(model), options);
+  } catch (const VerificationError& error) {
+    advice = error.report().verification.value_or(Verification()).notes.back();
+  }
+  REQUIRE(advice.find("add --tolerance ") != std::string::npos);
+  options.tolerance = std::stod(advice.substr(advice.rfind(' ')));
+  CHECK(verified(model, options).passed);
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE
