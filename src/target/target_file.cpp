@@ -59,6 +59,11 @@ int opset_in(const nlohmann::json& number, const std::string& key) {
   return number;
 }
 
+bool boolean_in(const nlohmann::json& value, const std::string& key) {
+  if (!value.is_boolean()) fail("{} must be true or false", quote(key));
+  return value;
+}
+
 Target::Restrictions restrictions_in(const nlohmann::json& by_operator, const std::string& key) {
   if (!by_operator.is_object()) {
     fail(R"({} must give a list for each operator, such as {{"GRU": ["clip"]}})", quote(key));
@@ -83,8 +88,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
     } else if (key == "slow") {
       target.slow_uses = restrictions_in(value, key);
     } else if (key == "fixed_shapes" || key == "single_file") {
-      if (!value.is_boolean()) fail("{} must be true or false", quote(key));
-      (key == "fixed_shapes" ? target.needs_fixed_shapes : target.needs_single_file) = value;
+      (key == "fixed_shapes" ? target.needs_fixed_shapes : target.needs_single_file) = boolean_in(value, key);
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
           "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, single_file, "

@@ -1,3 +1,4 @@
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {

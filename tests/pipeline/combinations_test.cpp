@@ -4,6 +4,7 @@
 #include <ranges>
 #include <regex>
 
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/file/temporary.hpp"
 #include "src/cli/arguments.hpp"
 #include "tests/support/layer_case.hpp"
@@ -38,7 +39,7 @@ Subject a_layer() {
 }
 
 Subject a_loop_or_scan() {
-  Recurrent cell = one_of<Recurrent>(
+  auto cell = one_of<Recurrent>(
       {{"a = MatMul (x, W) b = Gemm (h, R, B) s = Add (a, b) h2 = Tanh (s)"},
        {"a = MatMul (x, W) b = MatMul (h, R) s = Add (a, b) t2 = Sin (s) h2 = Mul (t2, P)"},
        {R"(both = Concat <axis = 1> (x, h) s = Gemm (both, WR, B) si, sf, sg, so = Split <axis = 1> (s)
@@ -102,8 +103,9 @@ Words random_flags(const Subject& subject, const std::filesystem::path& folder) 
   const bool streams = maybe(0.3, "--stream", {fmt::format("{}={}", subject.sequence, subject.time_axis)});
   const bool verifies = maybe(0.3, "--verify");
   if (verifies && quantizes) words.emplace_back("--tolerance=0.5");  // Made-up inputs may show more of its error.
-  if (chance(verifies || quantizes ? 0.4 : 0.02))
+  if (chance(verifies || quantizes ? 0.4 : 0.02)) {
     words.push_back("--samples=" + write_samples(folder, {subject.feeds, subject.feeds}).path.string());
+  }
 
   Shape shape = subject.feeds.at(subject.sequence).shape();
   if (streams && subject.steps() % 6 == 0) shape[subject.time_axis] = one_of<int64_t>({1, 2, 6});

@@ -158,8 +158,8 @@ TEST_CASE("a layer that reads its input reversed is exposed only by name") {
         "order = Concat <axis = 0> (one, zero) x = Gather (s, order)",
         R"(end = Shape <end = 1> (s) n = Squeeze (end) start = Squeeze (zero) step = Squeeze (one) last = Sub (n, step)
            rising = Range (start, n, step) order = Sub (last, rising) x = Gather (s, order))",
-        "end = Shape <end = 1> (s) n = Squeeze (end) m = Squeeze (back) last = Add (n, m) order = Range (last, m, m) x "
-        "= Gather (s, order)"}) {
+        R"(end = Shape <end = 1> (s) n = Squeeze (end) m = Squeeze (back) last = Add (n, m) order = Range (last, m, m)
+           x = Gather (s, order))"}) {
     const ModelProto model = two_layers(reversal);
     const Converted result = checked(model, exposing());
     CHECK(result.report.states.size() == 1);

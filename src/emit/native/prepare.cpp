@@ -55,8 +55,9 @@ void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
     const auto read_inputs = std::ranges::count_if(node.input(), is_input);
     const bool fits =
         is_any_op(node, {"Clip", "PRelu"}) ? read_inputs == 1 && is_input(node.input(0)) : read_inputs > 0;
-    if (!is_pointwise || !fits || !result.shape || !std::ranges::all_of(node.input(), is_available_outside))
+    if (!is_pointwise || !fits || !result.shape || !std::ranges::all_of(node.input(), is_available_outside)) {
       return std::nullopt;
+    }
     Values operands;
     for (const std::string& name : node.input()) {
       const Value operand = outer.value(outer_name(name));

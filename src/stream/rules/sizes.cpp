@@ -63,8 +63,9 @@ std::vector<double> factors_of(const NodeProto& node, Scope& scope) {
   std::vector<double> factors;
   for (const GraphProto* body : subgraphs(node)) {
     Scope inside(scope, *body, std::vector<Fact>(body->input_size()));
-    for (const NodeProto& inner : body->node())
+    for (const NodeProto& inner : body->node()) {
       std::ranges::copy(factors_of(inner, inside), std::back_inserter(factors));
+    }
   }
   for (int at = 0; at < node.input_size() && is_any_op(node, {"Div", "Mul"}); ++at) {
     const std::optional<Tensor> constant = scope.constant(node.input(at));

@@ -9,8 +9,9 @@ namespace {
 /// The optimizer sees through an Identity and a Cast.
 bool pools_a_padded_value(const Site& site) {
   const NodeProto* before = is_op(site.node, "MaxPool") ? site.graph.producer(input_of(site.node, 0)) : nullptr;
-  while (before != nullptr && is_any_op(*before, {"Cast", "Identity"}))
+  while (before != nullptr && is_any_op(*before, {"Cast", "Identity"})) {
     before = site.graph.producer(input_of(*before, 0));
+  }
   return before != nullptr && is_op(*before, "Pad");
 }
 
