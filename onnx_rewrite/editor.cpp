@@ -15,9 +15,9 @@ int64_t folding_budget(const Model& model) {
 
 }  // namespace
 
-Editor::Editor(Model& model)
+Editor::Editor(Model& model, int deepest)
     : model_(model), names_(model.proto), pruner_(graph()), constants_(names_), folding_budget_(folding_budget(model)) {
-  sort_nodes(graph());
+  sort_nodes(graph(), deepest);
 }
 
 bool Editor::reserve_folding_bytes(int64_t bytes) {
@@ -38,10 +38,7 @@ bool Editor::reserve_function_nodes(int64_t count) {
   return function_nodes_left_ >= 0;
 }
 
-void Editor::prune() {
-  // Training graphs read the main graph's initializers, where the pruner would not see it.
-  if (model_.proto.training_info().empty()) pruner_.prune(graph());
-}
+void Editor::prune() { pruner_.prune(graph()); }
 
 void Editor::prune_all() {
   pruner_.spare_nothing();

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/graph/constant_pool.hpp"
 #include "onnx_rewrite/graph/names.hpp"
 #include "onnx_rewrite/graph/prune.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/model.hpp"
 
 namespace onnx_rewrite {
@@ -11,7 +12,7 @@ namespace onnx_rewrite {
 class Editor {
  public:
   /// Sorts the nodes, which everything else relies on.
-  explicit Editor(Model& model);
+  explicit Editor(Model& model, int deepest = kMaxNesting);
   Editor(const Editor&) = delete;
   Editor& operator=(const Editor&) = delete;
   ~Editor() = default;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -80,12 +81,12 @@ def _prepare(case: Case, target: str | None, folder: Path) -> Verdict:
     onnx.save(copy.deepcopy(case.model), model, save_as_external_data=target is not None)
     report: dict[str, Any] = {}
     if target is not None:
-        flags = ["--target", target, "--report=/dev/stdout", *case.flags]
+        flags = ["--target", target, "--allow-unsupported", "--report=/dev/stdout", *case.flags]
         done = subprocess.run([PROGRAM, model, model, "--quiet", *flags], capture_output=True, text=True)
         if done.returncode != 0:
             return Verdict("fails" if "fault in" in done.stderr or done.returncode != 1 else "listed", done.stderr)
         report = json.loads(done.stdout)
-        if report["unsupported"] or "needs inputs of fixed shapes" in done.stderr:
+        if report["unsupported"] or re.search("needs inputs of fixed shapes|that no node reads", done.stderr):
             return Verdict("listed", done.stderr, report)
     graph = onnx.load(model).graph
     inputs = [each.name for each in graph.input if each.name in case.feeds]

@@ -91,7 +91,10 @@ Conversion convert(Source source, const Options& options) {
     std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder, samples));
     if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
     Conversion conversion{{*std::move(bytes)}, builder.report()};
-    if (samples) samples->save(conversion.report);
+    if (samples) {
+      samples->stage(conversion.report);
+      samples->commit();
+    }
     return conversion;
   });
 }
@@ -109,7 +112,7 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
       report = builder.report();
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
-      if (samples) samples->save(report);
+      if (samples) samples->stage(report);
       before_commit(report);
     };
     save_model(result_of(std::move(source), options, builder, samples), target,
@@ -118,6 +121,7 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
                       if (options.progress) options.progress("writing", fraction);
                     },
                 .before_commit = complete_report});
+    if (samples) samples->commit();
     return report;
   });
 }

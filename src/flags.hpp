@@ -35,6 +35,8 @@ inline constexpr std::string_view kCheckFlags = "Checking the result";
 
 inline constexpr std::tuple kFlags{
     Flag{kRuntimeFlags, "target", &Options::target, " NAME|FILE.json", "use only what this runtime runs right"},
+    Flag{kRuntimeFlags, "allow-unsupported", &Options::allow_unsupported, "",
+         "write the model although the target cannot run all of it"},
     Flag{kRuntimeFlags, "to", &Options::to, " scan|loop|unroll|native",
          "the form of the result (scan, or what the target needs)", false, &Options::is_form_given},
     Flag{kRuntimeFlags, "opset", &Options::opset, " N", "raise or lower the model to this opset"},
@@ -53,9 +55,9 @@ inline constexpr std::tuple kFlags{
     Flag{kInputFlags, "shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
     Flag{kInputFlags, "set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
     Flag{kCheckFlags, "verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
-    Flag{kCheckFlags, "input", &Options::inputs, " NAME=FILE", "an input for that comparison, .npy or .pb (repeatable)",
-         true},
-    Flag{kCheckFlags, "samples", &Options::samples, " NAME=FILE.npy|DIR",
+    Flag{kCheckFlags, "input", &Options::inputs, " NAME=FILE",
+         "an input for that comparison: .npy, .npz or .pb (repeatable)", true},
+    Flag{kCheckFlags, "samples", &Options::samples, " [NAME=]FILE|DIR",
          "real inputs, to verify and quantize on (repeatable)", true},
     Flag{kCheckFlags, "tolerance", &Options::tolerance, " X",
          "a fixed limit on differences, as a share of max(1, largest output)", true},

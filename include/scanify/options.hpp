@@ -16,7 +16,8 @@ enum class Quantize : std::uint8_t { none, int8 };
 
 /// Real inputs for many runs.
 struct SampleSource {
-  /// A file with samples of `input` along its first axis or, with no `input`, a folder of ONNX's test_data_set_N.
+  /// A .npy, .npz or .pb file, a folder of .npy or .npz files, or one of ONNX's test_data_set_N. With no `input`, the
+  /// names of the arrays tell which inputs they are for, or the model has only one.
   std::filesystem::path path;
   std::string input;
 };
@@ -49,6 +50,7 @@ struct Options {
   /// The time axes, each as "DIM" or "INPUT=AXIS".
   std::vector<std::string> stream;
   std::vector<SampleSource> samples;
+  bool allow_unsupported = false;
 };
 
 struct CompareOptions {

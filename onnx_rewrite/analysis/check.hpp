@@ -7,7 +7,7 @@ namespace onnx_rewrite {
 /// Says what is newer than the ONNX library, such as "opset 99"; nothing if the model can be checked.
 std::optional<std::string> too_new(const ModelProto& model);
 
-/// The first fault that ONNX's plain checker finds. It reads no weights, and leaves the model as it was.
+/// The first fault that ONNX's checker finds, or that shows once the types are inferred. It leaves the model as it was.
 std::optional<std::string> checker_fault(Model& model);
 
 }  // namespace onnx_rewrite

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "onnx_rewrite/analysis/lists.hpp"
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -52,6 +53,7 @@ struct Window {
   }
   double stride() const { return std::max(listed("strides"), 1.0); }
   double dilation() const { return std::max(listed("dilations"), 1.0); }
+  double extent() const { return ((listed("kernel_shape") - 1) * dilation()) + 1; }
   bool pads_to_same() const { return string_attribute(node, "auto_pad", "").starts_with("SAME"); }
 
   const NodeProto& node;
@@ -75,9 +77,8 @@ void pool(const Inferred& it) {
         (static_cast<double>(it.output.dim(axis).number() - 1) * window.stride()) - window.listed("pads");
     if (rounds_up && last_start >= size) it.disagree_on(axis);
     // They round a negative number of strides differently, as when the window is longer than the data.
-    const double extent = ((window.listed("kernel_shape") - 1) * window.dilation()) + 1;
     const double pads = window.listed("pads") + window.listed("pads", it.output.rank() - 2);
-    if (extent > size + pads && !window.pads_to_same()) it.disagree_on(axis);
+    if (window.extent() > size + pads && !window.pads_to_same()) it.disagree_on(axis);
     // The runtime pads as if there were no dilation.
     if (window.pads_to_same() && window.dilation() > 1) it.disagree_on(axis);
   }
@@ -170,23 +171,53 @@ void einsum(const Inferred& it) {
   }
 }
 
+using Correction = void (*)(const Inferred&);
+
+/// Null if the inference of the node is always right.
+Correction correction_for(const NodeProto& node) {
+  static const std::map<std::string, Correction> rules = {{"AveragePool", pool},
+                                                          {"ConvTranspose", conv_transpose},
+                                                          {"DFT", dft},
+                                                          {"Einsum", einsum},
+                                                          {"LpPool", pool},
+                                                          {"MaxPool", pool},
+                                                          {"Resize", resize},
+                                                          {"STFT", stft},
+                                                          {"Slice", slice},
+                                                          {"Squeeze", squeeze},
+                                                          {"SplitToSequence", split_to_sequence},
+                                                          {"Upsample", resize}};
+  const auto rule = rules.find(node.op_type());
+  return rule != rules.end() && is_standard_domain(node.domain()) ? rule->second : nullptr;
+}
+
 }  // namespace
 
 void forget_sizes_that_runtimes_disagree_on(const NodeProto& node, Scope& scope, Fact& output) {
-  static const std::map<std::string, void (*)(const Inferred&)> rules = {{"AveragePool", pool},
-                                                                         {"ConvTranspose", conv_transpose},
-                                                                         {"DFT", dft},
-                                                                         {"Einsum", einsum},
-                                                                         {"LpPool", pool},
-                                                                         {"MaxPool", pool},
-                                                                         {"Resize", resize},
-                                                                         {"STFT", stft},
-                                                                         {"Slice", slice},
-                                                                         {"Squeeze", squeeze},
-                                                                         {"SplitToSequence", split_to_sequence},
-                                                                         {"Upsample", resize}};
-  const auto rule = rules.find(node.op_type());
-  if (rule != rules.end() && is_standard_domain(node.domain())) rule->second({node, scope, output});
+  if (const Correction correct = correction_for(node)) correct({node, scope, output});
+}
+
+bool runtimes_disagree_on(const NodeProto& node, Scope& scope) {
+  if (correction_for(node) == nullptr || !scope.fact(output_of(node, 0)).runtimes_disagree) return false;
+  std::vector<Fact> inputs;
+  for (const std::string& input : node.input()) inputs.push_back(scope.fact(input));
+  std::vector<Fact> outputs = infer_by_schema(node, inputs, scope);
+  if (outputs.empty()) return false;
+  forget_sizes_that_runtimes_disagree_on(node, scope, outputs[0]);
+  return outputs[0].runtimes_disagree;
+}
+
+bool rounds_up_in_vain(const NodeProto& node, Scope& scope) {
+  if (correction_for(node) != pool || int_attribute(node, "ceil_mode", 0) == 0) return false;
+  const Fact data = scope.fact(input_of(node, 0));
+  for (int64_t axis = 2; axis < data.rank(); ++axis) {
+    const Window window(node, axis);
+    if (!is_known(data.dim(axis)) || window.pads_to_same()) return false;
+    const double end = static_cast<double>(data.dim(axis).number()) + window.listed("pads");
+    const double strides = (end + window.listed("pads", data.rank() - 2) - window.extent()) / window.stride();
+    if (strides < 0 || (strides != std::floor(strides) && std::ceil(strides) * window.stride() < end)) return false;
+  }
+  return data.shape.has_value();
 }
 
 }  // namespace onnx_rewrite

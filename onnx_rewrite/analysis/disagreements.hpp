@@ -10,4 +10,11 @@ namespace onnx_rewrite {
 /// Forgets those sizes in what ONNX inferred for an output of the node, and sets `runtimes_disagree`.
 void forget_sizes_that_runtimes_disagree_on(const NodeProto& node, Scope& scope, Fact& output);
 
+/// Whether the node itself brings about such a size, and does not just pass one on.
+bool runtimes_disagree_on(const NodeProto& node, Scope& scope);
+
+/// Whether the node is a pool with `ceil_mode` that gains no window by it, since any further one would start past the
+/// data. ONNX counts that window before opset 22.
+bool rounds_up_in_vain(const NodeProto& node, Scope& scope);
+
 }  // namespace onnx_rewrite

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "onnx_rewrite/analysis/call.hpp"
+#include "onnx_rewrite/analysis/convolution.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -217,6 +218,7 @@ CallRule arithmetic_rule(const NodeProto& node) {
   }
   if (reductions().contains(node.op_type())) return reduction;
   if (is_op(node, "MatMul")) return matrix_product;
+  if (is_any_op(node, {"Conv", "ConvTranspose"})) return convolution;
   if (is_op(node, "NonZero")) return places_not_zero;
   return is_op(node, "Range") ? range_of_numbers : nullptr;
 }

@@ -47,6 +47,12 @@ Fact fact_of(const onnx::SparseTensorProto& constant) {
 }
 
 Fact declared_fact(const ValueInfoProto& info, const Dims& dims) {
+  if (info.type().has_optional_type()) {
+    ValueInfoProto value;
+    *value.mutable_type() = info.type().optional_type().elem_type();
+    const Fact inner = declared_fact(value);
+    return {.optional_value = std::make_shared<const Fact>(Fact{.type = inner.type, .item = inner.item})};
+  }
   if (info.type().has_sequence_type()) {
     ValueInfoProto item;
     *item.mutable_type() = info.type().sequence_type().elem_type();

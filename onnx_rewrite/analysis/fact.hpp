@@ -17,6 +17,7 @@ struct Fact {
   std::optional<Sizes> content;      // The elements of a small integer or boolean tensor of fixed shape, row by row.
   bool runtimes_disagree = false;    // It follows from a size that ONNX infers otherwise than ONNX Runtime computes it.
   std::shared_ptr<const Fact> item;  // For a sequence, what holds for each tensor in it. Its own type is unknown.
+  std::shared_ptr<const Fact> optional_value;  // For an optional, the same for the value that it may hold.
 
   /// Whether ONNX Runtime may plan for other sizes than the value has.
   bool runtimes_disagree_on_shape() const { return runtimes_disagree && !fixed_shape(); }

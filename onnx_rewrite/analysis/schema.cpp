@@ -21,6 +21,9 @@ const onnx::OpSchema* schema_of(const NodeProto& node, int opset) {
 onnx::TypeProto type_with_symbols(const Fact& fact, Sizes& symbolic) {
   onnx::TypeProto type = declare("", fact).type();
   if (fact.item) *type.mutable_sequence_type()->mutable_elem_type() = type_with_symbols(*fact.item, symbolic);
+  if (fact.optional_value) {
+    *type.mutable_optional_type()->mutable_elem_type() = type_with_symbols(*fact.optional_value, symbolic);
+  }
   for (int axis = 0; axis < type.tensor_type().shape().dim_size(); ++axis) {
     if (!is_symbolic(fact.dim(axis))) continue;
     const auto place = std::ranges::find(symbolic, fact.dim(axis)) - symbolic.begin();
@@ -88,7 +91,10 @@ class NodeContext final : public onnx::InferenceContext {
   std::vector<onnx::TypeProto> outputs_;
 };
 
-bool has_type(const Fact& fact) { return (fact.item ? fact.item->type : fact.type) != Type::unknown; }
+bool has_type(const Fact& fact) {
+  if (fact.optional_value) return has_type(*fact.optional_value);
+  return (fact.item ? fact.item->type : fact.type) != Type::unknown;
+}
 
 /// The schema that infers the node. Some operators have no inference at some opsets, and use another's.
 const onnx::OpSchema* inferring_schema(const NodeProto& node, int opset) {
@@ -118,6 +124,7 @@ OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::ve
 }
 
 std::string schema_name_of(const Fact& fact) {
+  if (fact.optional_value) return fmt::format("optional({})", schema_name_of(*fact.optional_value));
   if (fact.item) return fmt::format("seq({})", schema_name_of(*fact.item));
   if (fact.type == Type::float64) return "tensor(double)";
   return fmt::format("tensor({})", fact.type == Type::float32 ? "float" : name_of(fact.type));
@@ -148,6 +155,14 @@ std::optional<std::string> type_fault(const Repeated<std::string>& names,
 bool OperatorForm::Attribute::is_default(const AttributeProto& given) const {
   return value && value->i() == given.i() && value->f() == given.f() && value->s() == given.s() &&
          std::ranges::equal(value->ints(), given.ints()) && std::ranges::equal(value->strings(), given.strings());
+}
+
+std::set<std::string> all_operators() {
+  std::set<std::string> names;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
+    if (schema.domain().empty()) names.insert(schema.Name());
+  }
+  return names;
 }
 
 std::optional<OperatorForm> form_of(const std::string& op_type, int opset) {

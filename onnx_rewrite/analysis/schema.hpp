@@ -4,6 +4,8 @@
 
 #include "onnx_rewrite/analysis/scope.hpp"
 
+#include <set>
+
 namespace onnx_rewrite {
 
 int newest_opset();
@@ -29,6 +31,8 @@ struct OperatorForm {
   std::map<std::string, Attribute> attributes;
 };
 
+/// The standard operators of all opsets.
+std::set<std::string> all_operators();
 /// Nothing unless there is such a standard operator.
 std::optional<OperatorForm> form_of(const std::string& op_type, int opset);
 

@@ -57,6 +57,8 @@ class NodeFactory {
   Value clip(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
   Value gather(const Value& value, const Value& indices, int64_t axis);
+  /// With zeros. `pads` lists the amounts before each axis, and then those after each.
+  Value pad(const Value& value, const Ints& pads);
   /// For ReduceMean and its kin.
   Value reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes = true);
   Value reshape(const Value& value, const Shape& shape);

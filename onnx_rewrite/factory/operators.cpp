@@ -42,6 +42,11 @@ Value NodeFactory::gather(const Value& value, const Value& indices, int64_t axis
   return op("Gather", {value, indices}, {int_attr("axis", axis)});
 }
 
+Value NodeFactory::pad(const Value& value, const Ints& pads) {
+  if (pads == Ints(pads.size(), 0)) return value;
+  return opset() >= 11 ? op("Pad", {value, ints(pads)}) : op("Pad", {value}, {ints_attr("pads", pads)});
+}
+
 Value NodeFactory::reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes) {
   const AttributeProto keepdims = int_attr("keepdims", keeps_axes ? 1 : 0);
   if (opset() >= (op_type == "ReduceSum" ? 13 : 18)) return op(op_type, {value, ints(axes)}, {keepdims});

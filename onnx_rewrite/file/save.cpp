@@ -89,10 +89,10 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   std::vector<SavedFile> files{{path}};
   if (!data.empty()) {
     files.push_back({path.parent_path() / data.write(path, into(data_file.emplace(path))), data.size()});
-    data_file->sync();
+    data_file->close();
   }
   encode(model).stream(into(model_file));
-  model_file.sync();
+  model_file.close();
   files[0].bytes = written - data.size();
   if (options.before_commit) options.before_commit(files);
 

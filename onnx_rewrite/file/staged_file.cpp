@@ -70,10 +70,13 @@ void StagedFile::write(std::string_view bytes) {
   require(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
 }
 
-void StagedFile::sync() { require(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0); }
+void StagedFile::close() {
+  require(file_ == nullptr || (std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0));
+  file_.reset();
+}
 
 void StagedFile::commit_as(const fs::path& path) {
-  sync();
+  close();
   require(std::rename(temporary_.path().c_str(), path.c_str()) == 0);
 }
 

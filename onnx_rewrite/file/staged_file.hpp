@@ -31,8 +31,8 @@ class StagedFile {
   ~StagedFile() = default;
 
   void write(std::string_view bytes);
-  /// Waits until the bytes are on the disk.
-  void sync();
+  /// Waits until the bytes are on the disk. Nothing more can be written then.
+  void close();
   /// Replaces a symbolic link rather than what it points to, which others may share.
   void commit_as(const std::filesystem::path& path);
   void commit() { commit_as(target_); }

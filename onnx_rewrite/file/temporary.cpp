@@ -66,6 +66,12 @@ TemporaryPath::~TemporaryPath() {
   temporaries.erase(entry_);
 }
 
+void TemporaryPath::keep() {
+  const SignalsHeld held;
+  const std::scoped_lock lock(temporaries_mutex);
+  entry_->clear();
+}
+
 TemporaryFolder::TemporaryFolder(const SignalsHeld& /*held*/) : TemporaryPath(new_folder()) {}
 
 }  // namespace onnx_rewrite

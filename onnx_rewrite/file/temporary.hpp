@@ -33,6 +33,8 @@ class TemporaryPath {
   ~TemporaryPath();
 
   std::filesystem::path path() const { return *entry_; }
+  /// From now on it stays, and this object no longer knows its path.
+  void keep();
 
  private:
   std::list<std::string>::iterator entry_;

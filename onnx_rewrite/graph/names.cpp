@@ -61,6 +61,15 @@ void make_names_unique(GraphProto& main, Names& names) {
   });
 }
 
+void make_node_names_unique(GraphProto& main, Names& names) {
+  for_each_graph(main, [&](GraphProto& graph) {
+    std::unordered_set<std::string_view> seen;
+    for (NodeProto& node : *graph.mutable_node()) {
+      if (!node.name().empty() && !seen.insert(node.name()).second) node.set_name(names.fresh(node.name()));
+    }
+  });
+}
+
 std::string short_name(const std::string& name) {
   constexpr size_t kLongest = 48;
   if (name.size() <= kLongest) return name;

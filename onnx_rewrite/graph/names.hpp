@@ -32,6 +32,9 @@ class Names {
 /// that comes before it.
 void make_names_unique(GraphProto& main, Names& names);
 
+/// Renames each node whose name an earlier one in its graph has. ONNX Runtime refuses such a graph.
+void make_node_names_unique(GraphProto& main, Names& names);
+
 /// The end of a long name, to prefix other names with.
 std::string short_name(const std::string& name);
 

@@ -30,8 +30,10 @@ std::vector<std::vector<int>> dependencies(const Nodes& nodes) {
   return needs;
 }
 
-void sort_graph(GraphProto& graph, int depth) {
-  if (depth > kMaxNesting) fail("the model's graphs are nested more than {} deep", kMaxNesting);
+}  // namespace
+
+void sort_nodes(GraphProto& graph, int deepest) {
+  if (deepest < 0) fail("the model's graphs are nested more than {} deep", kMaxNesting);
   std::unordered_set<std::string_view> given;
   for (const auto& input : graph.input()) given.insert(input.name());
   for (const auto& initializer : graph.initializer()) given.insert(initializer.name());
@@ -39,14 +41,10 @@ void sort_graph(GraphProto& graph, int depth) {
     for (const std::string& output : node.output()) {
       if (!output.empty() && given.contains(output)) fail_on_second_definition(output);
     }
-    for (GraphProto* inner : subgraphs(node)) sort_graph(*inner, depth + 1);
+    for (GraphProto* inner : subgraphs(node)) sort_nodes(*inner, deepest - 1);
   }
   sort_nodes(*graph.mutable_node());
 }
-
-}  // namespace
-
-void sort_nodes(GraphProto& graph) { sort_graph(graph, 0); }
 
 void require_no_read_into_a_subgraph(const GraphProto& main) {
   const std::vector<std::string> names = defined_names(main);

@@ -62,6 +62,9 @@ void Pruner::prune(GraphProto& graph) const {
   NameSet wanted;
   for (const auto& output : graph.output()) wanted.insert(output.name());
   for (const auto& input : graph.input()) wanted.insert(input.name());
+  for (const auto& annotation : graph.quantization_annotation()) {
+    for (const auto& parameter : annotation.quant_parameter_tensor_names()) wanted.insert(parameter.value());
+  }
   const auto want_if_unread_before = [&](const std::string& name) {
     if (unread_before_.contains(name)) wanted.insert(name);
   };

@@ -94,14 +94,7 @@ void declare_output_sizes(Scope& main) {
   }
 }
 
-void clear_unconfirmed_sizes(Editor& editor) {
-  Scope scope(editor);
-  std::vector<UnconfirmedSize> unconfirmed;
-  find_unconfirmed(editor.graph(), scope, unconfirmed);
-  for (const UnconfirmedSize& size : unconfirmed) size.declared->clear_dim_value();
-}
-
-bool clear_stale_sizes(Editor& editor) {
+bool clear_unconfirmed_sizes(Editor& editor) {
   Scope scope(editor);
   std::set<Size, Size::Order> free_sizes;
   for (const ValueInfoProto& input : editor.graph().input()) {
@@ -109,15 +102,11 @@ bool clear_stale_sizes(Editor& editor) {
       if (is_symbolic(size)) free_sizes.insert(size);
     }
   }
-  if (free_sizes.empty()) return false;
   std::vector<UnconfirmedSize> unconfirmed;
   find_unconfirmed(editor.graph(), scope, unconfirmed);
-  if (std::ranges::none_of(unconfirmed,
-                           [&](const UnconfirmedSize& size) { return free_sizes.contains(size.inferred); })) {
-    return false;
-  }
   for (const UnconfirmedSize& size : unconfirmed) size.declared->clear_dim_value();
-  return true;
+  return std::ranges::any_of(unconfirmed,
+                             [&](const UnconfirmedSize& size) { return free_sizes.contains(size.inferred); });
 }
 
 }  // namespace onnx_rewrite

@@ -13,11 +13,8 @@ void fix_declared_sizes(Scope& scope, const Dims& fixed);
 /// Declares each size of the model's outputs that inference knows.
 void declare_output_sizes(Scope& main);
 
-/// A model that was made dynamic by editing its inputs still declares the old sizes inside. If one of them is a size
-/// that an input leaves free, removes every declared size that inference cannot confirm, and returns true. The model's
-/// outputs stay.
-bool clear_stale_sizes(Editor& editor);
-/// The same, without waiting for a sign that any is stale.
-void clear_unconfirmed_sizes(Editor& editor);
+/// Removes every declared size that inference cannot confirm, but for those of the model's outputs. Returns whether one
+/// of them is plainly stale, since an input leaves that size free.
+bool clear_unconfirmed_sizes(Editor& editor);
 
 }  // namespace onnx_rewrite

@@ -48,6 +48,11 @@ Graph::Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs)
   for (const NodeProto& node : nodes) learn(node);
 }
 
+Graph::Graph(const Site& site, Nodes& nodes, std::vector<std::string*> outputs)
+    : Graph(site.graph, nodes, std::move(outputs)) {
+  patched_graph_ = &site.graph;
+}
+
 void Graph::index_uses(int place) {
   for_each_read(nodes_[place], [&](const std::string& name) { uses_[name].nodes.push_back(place); });
   for (std::string& input : *nodes_[place].mutable_input()) {
@@ -78,6 +83,7 @@ std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
   std::ranges::sort(places);
   places.erase(std::ranges::unique(places).begin(), places.end());
   std::vector<const NodeProto*> nodes;
+  if (patched_graph_ != nullptr) nodes = patched_graph_->consumers(name);
   for (const int place : places) nodes.push_back(&nodes_[place]);
   return nodes;
 }

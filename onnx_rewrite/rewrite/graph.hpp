@@ -26,6 +26,8 @@ class Graph : public Scope {
   Graph(Graph& outer, const NodeProto& owner, GraphProto& subgraph);
   /// Nodes that are in no GraphProto yet, with the strings that name their outputs.
   Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs);
+  /// The same for nodes that may take the place of the one at `site`. The readers there count as `consumers` too.
+  Graph(const Site& site, Nodes& nodes, std::vector<std::string*> outputs);
 
   /// The nodes of this graph that read the value, themselves or in a subgraph.
   std::vector<const NodeProto*> consumers(const std::string& name);
@@ -68,6 +70,7 @@ class Graph : public Scope {
   std::vector<std::string*> outputs_;
   bool outputs_keep_names_ = true;
   Graph* outer_graph_ = nullptr;
+  Graph* patched_graph_ = nullptr;
   std::string location_;
   bool is_conditional_ = false;
 

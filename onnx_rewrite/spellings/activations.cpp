@@ -23,12 +23,12 @@ Values tanh_of_clipped(const Operation& it) {
 }
 
 Values tanh_as_sigmoid(const Operation& it) {
-  if (!it.tolerates_absolute_error()) return {};
+  if (!it.leeway.in_tiny_values) return {};
   return {(it.f.op("Sigmoid", {it[0] * it.number(2)}) * it.number(2)) + it.number(-1)};
 }
 
 Values sigmoid_as_tanh(const Operation& it) {
-  if (!it.tolerates_absolute_error()) return {};
+  if (!it.leeway.in_tiny_values) return {};
   return {(it.f.op("Tanh", {it[0] * it.number(0.5)}) * it.number(0.5)) + it.number(0.5)};
 }
 
@@ -71,11 +71,13 @@ Values hard_swish(const Operation& it) {
 
 Values softsign(const Operation& it) { return {it[0] / (it.f.op("Abs", {it[0]}) + it.number(1))}; }
 
-/// In a form that cannot overflow.
+/// In a form that cannot overflow. Adding 1 rounds a tiny power away, so what was lost is added back afterwards.
 Values softplus(const Operation& it) {
-  if (!it.tolerates_absolute_error()) return {};
   NodeFactory& f = it.f;
-  const Value tail = f.op("Log", {f.op("Exp", {f.op("Neg", {f.op("Abs", {it[0]})})}) + it.number(1)});
+  const Value power = f.op("Exp", {f.op("Neg", {f.op("Abs", {it[0]})})});
+  const Value sum = power + it.number(1);
+  const Value lost = power - (sum + it.number(-1));
+  const Value tail = f.op("Log", {sum}) + lost;
   return {positive_part(it) + tail};
 }
 
@@ -98,8 +100,8 @@ Spellings activation_spellings() {
   return {{{"Relu"}, relu_as_max},
           {{"Tanh"}, tanh_of_clipped},
           {{"Tanh"}, tanh_as_sigmoid},
-          {{"Sigmoid"}, sigmoid_as_tanh},
           {{"Sigmoid"}, sigmoid_as_exp},
+          {{"Sigmoid"}, sigmoid_as_tanh},
           {{"LeakyRelu", "PRelu"}, leaky_relu},
           {{"Elu"}, elu},
           {{"Celu"}, celu},

@@ -38,8 +38,22 @@ Values abs_as_relu(const Operation& it) {
 
 Values div_as_mul(const Operation& it) {
   // In 16 bits the reciprocal of an ordinary divisor may overflow.
-  return it.tolerates_rounding() && bits_of(it.input(0).type) > 16 ? Values{it[0] * it.f.op("Reciprocal", {it[1]})}
-                                                                   : Values();
+  if (!it.tolerates_rounding() || bits_of(it.input(0).type) <= 16) return {};
+  const auto has_no_reciprocal = [is_double = it.input(0).type == Type::float64](double divisor) {
+    const bool is_normal = is_double ? std::isnormal(1 / divisor) : std::isnormal(1 / static_cast<float>(divisor));
+    return divisor != 0 && std::isfinite(divisor) && !is_normal;
+  };
+  const std::optional<Tensor> divisors = it.constant(1);
+  if (divisors && std::ranges::any_of(to_reals(*divisors), has_no_reciprocal)) return {};
+  return {it[0] * it.f.op("Reciprocal", {it[1]})};
+}
+
+/// For a runtime that fuses an Add into the product before it.
+Values add_as_sub(const Operation& it) { return {it[0] - it.f.op("Neg", {it[1]})}; }
+
+/// A Sum of one term is there to keep an optimizer from fusing its neighbours, so some node must take its place.
+Values sum_of_one_term(const Operation& it) {
+  return it.node.input_size() == 1 ? Values{it.f.op("Neg", {it.f.op("Neg", {it[0]})})} : Values();
 }
 
 Values pow_by_its_exponent(const Operation& it) {
@@ -65,7 +79,7 @@ Values pow_in_one_type(const Operation& it) {
 
 Values two_at_a_time(const Operation& it) {
   const bool adds = is_any_op(it.node, {"Mean", "Sum"});
-  if (!adds && it.node.input_size() == 2) return {};
+  if ((!adds && it.node.input_size() == 2) || (is_op(it.node, "Sum") && it.node.input_size() == 1)) return {};
   Value result = it[0];
   for (int at = 1; at < it.node.input_size(); ++at) result = adds ? result + it[at] : it.again({result, it[at]});
   return {is_op(it.node, "Mean") ? result / it.number(it.node.input_size()) : result};
@@ -95,10 +109,14 @@ Value clip_bound(const Operation& it, int index, std::string_view attribute, flo
                                                                                 : Value();
 }
 
+/// A bound that is left out is the largest finite number.
 Values clip_with_both_bounds(const Operation& it) {
-  constexpr float kLargest = std::numeric_limits<float>::max();  // As for a bound that is left out.
-  if (it.f.opset() < 11 || it.input(0).type != Type::float32 || (it[1] && it[2])) return {};
-  return {it.again({it[0], clip_bound(it, 1, "min", -kLargest), clip_bound(it, 2, "max", kLargest)})};
+  const Type type = it.input(0).type;
+  if (it.f.opset() < 11 || (type != Type::float32 && type != Type::float16) || (it[1] && it[2])) return {};
+  const float largest = type == Type::float16 ? 65504 : std::numeric_limits<float>::max();
+  // ONNX Runtime lets the infinities of float16 through before opset 12.
+  const float bound = type == Type::float16 && it.f.opset() < 12 ? INFINITY : largest;
+  return {it.again({it[0], clip_bound(it, 1, "min", -bound), clip_bound(it, 2, "max", bound)})};
 }
 
 Values clip_as_extremes(const Operation& it) {
@@ -175,6 +193,7 @@ Values dequantize_as_arithmetic(const Operation& it) {
 
 Spellings arithmetic_spellings() {
   return {{{"Add", "Max", "Min", "Mul"}, operands_swapped},
+          {{"Add"}, add_as_sub},
           {{"Sub"}, sub_as_add},
           {{"Neg"}, neg_as_mul},
           {{"Neg"}, neg_as_sub},
@@ -188,6 +207,7 @@ Spellings arithmetic_spellings() {
           {{"Abs"}, abs_as_max},
           {{"Abs"}, abs_as_relu},
           {{"Max", "Mean", "Min", "Sum"}, two_at_a_time},
+          {{"Sum"}, sum_of_one_term},
           {{"Max", "Min"}, extreme_as_where},
           {{"Max", "Min"}, extreme_as_clip},
           {{"Clip"}, clip_with_both_bounds},

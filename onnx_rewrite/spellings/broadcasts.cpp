@@ -68,6 +68,17 @@ Values along_the_channels(const Operation& it) {
   return {f.reshape(it.again({f.reshape(it[0], merged), constant}), shape)};
 }
 
+/// For a runtime whose tensors have two axes or more.
+Values on_one_row(const Operation& it) {
+  if (it.result().rank() != 1) return {};
+  Values rows;
+  for (int at = 0; at < it.node.input_size(); ++at) {
+    if (it.input(at).rank() != 1) return {};
+    rows.push_back(it.f.unsqueeze(it[at], {0}));
+  }
+  return {it.f.squeeze(is_op(it.node, "Concat") ? it.f.concat(rows, 1) : it.again(rows), 0)};
+}
+
 }  // namespace
 
 bool is_for_each_channel(const Fact& constant, const Fact& other) {
@@ -80,7 +91,8 @@ Spellings broadcast_spellings() {
   return {{{"Add", "Div", "MatMul", "Max", "Min", "Mul", "Pow", "Sub", "Where"}, with_equal_ranks},
           {{"MatMul"}, with_equal_batches},
           {{"Add", "Div", "Max", "Min", "Mul", "Pow", "Sub", "Where"}, expanded_beforehand},
-          {{"Add", "Mul", "PRelu"}, along_the_channels}};
+          {{"Add", "Mul", "PRelu"}, along_the_channels},
+          {{"Add", "Concat", "Div", "Max", "Min", "Mul", "Sub"}, on_one_row}};
 }
 
 }  // namespace onnx_rewrite

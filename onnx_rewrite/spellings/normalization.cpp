@@ -42,6 +42,17 @@ Values keeping_its_axes(const Operation& it) {
   return {it.f.reshape_to_sizes(it.f.reduce(it.node.op_type(), it[0], axes), *sizes)};
 }
 
+/// For a runtime that gets one rank wrong. The new axis is reduced too, or an optimizer would take it away again.
+Values with_one_more_axis(const Operation& it) {
+  Ints axes = axes_to_reduce(it);
+  const int64_t last = it.input(0).rank();
+  if (axes.empty() || last < 0) return {};
+  axes.push_back(last);
+  const bool keeps_axes = int_attribute(it.node, "keepdims", 1) != 0;
+  const Value result = it.f.reduce(it.node.op_type(), it.f.unsqueeze(it[0], {last}), axes, keeps_axes);
+  return {keeps_axes ? it.f.squeeze(result, last) : result};
+}
+
 /// How many elements go into each of the results. Nothing unless a float32 or a double can divide by it.
 std::optional<double> reduced_count(const Operation& it) {
   Size count = 1;
@@ -185,6 +196,7 @@ Spellings normalization_spellings() {
   return {{reductions, with_plain_axes},
           {reductions, keeping_its_axes},
           {{"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}, one_axis_at_a_time},
+          {reductions, with_one_more_axis},
           {{"ReduceMean"}, mean_as_sum},
           {{"ReduceSum"}, sum_as_mean},
           {{"ReduceSum"}, sum_as_matmul},

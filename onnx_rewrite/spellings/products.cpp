@@ -1,7 +1,9 @@
 // Matrix products.
 
 #include <algorithm>
+#include <cmath>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
 namespace onnx_rewrite {
@@ -17,9 +19,14 @@ Values gemm_around(const Operation& it, Multiply multiply) {
     const float factor = float_attribute(it.node, name, 1);
     return factor == 1 ? value : value * it.number(factor);
   };
+  for (const char* name : {"alpha", "beta"}) {
+    const float factor = float_attribute(it.node, name, 1);
+    if (!it.is_floating() && factor != std::round(factor)) return {};  // No integer holds it.
+  }
   const Value a = matrix(0, "transA");
   const Value product = scaled(multiply(a, matrix(1, "transB")), "alpha");
-  return {float_attribute(it.node, "beta", 1) == 0 ? product : product + scaled(it[2], "beta")};
+  const bool adds_nothing = float_attribute(it.node, "beta", 1) == 0 || (it[2] && is_zeros(it[2].name, it.f.scope()));
+  return {adds_nothing ? product : product + scaled(it[2], "beta")};
 }
 
 Value gemm_of(const Value& a, const Value& b, const Operation& it) {
@@ -62,6 +69,18 @@ Values matmul_of_a_row(const Operation& it) {
 Values matmul_as_gemm(const Operation& it) {
   return it.is_floating() && it.input(0).rank() == 2 && it.input(1).rank() == 2 ? Values{gemm_of(it[0], it[1], it)}
                                                                                 : Values();
+}
+
+/// For a runtime that takes weights only on the right.
+Values matmul_transposed(const Operation& it) {
+  const auto transposed = [&](const Value& value) {
+    Ints order = first_numbers(it.f.fact(value).rank());
+    std::iter_swap(order.rbegin(), order.rbegin() + 1);
+    return it.f.transpose(value, order);
+  };
+  if (!it.constant(0) || it.constant(1) || it.input(0).rank() != 2 || it.input(1).rank() < 2) return {};
+  const Value rows = transposed(it[1]);
+  return {transposed(it.again({rows, transposed(it[0])}))};
 }
 
 /// An operand of an Einsum, with the letter of each axis.
@@ -141,7 +160,7 @@ Values einsum_as_matmul(const Operation& it) {
 Spellings product_spellings() {
   return {{{"Gemm"}, gemm_as_matmul},       {{"Gemm"}, plain_gemm},        {{"MatMul"}, matmul_of_two_axes},
           {{"MatMul"}, matmul_by_a_column}, {{"MatMul"}, matmul_of_a_row}, {{"MatMul"}, matmul_as_gemm},
-          {{"Einsum"}, einsum_as_matmul}};
+          {{"MatMul"}, matmul_transposed},  {{"Einsum"}, einsum_as_matmul}};
 }
 
 }  // namespace onnx_rewrite

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/analysis/sensitivity.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
@@ -23,7 +24,7 @@ std::vector<Spelling> spellings_of(const NodeProto& node) {
     std::unordered_map<std::string_view, std::vector<Spelling>> by_operator;
     for (const Spellings& group :
          {shape_spellings(), slice_spellings(), broadcast_spellings(), product_spellings(), arithmetic_spellings(),
-          activation_spellings(), normalization_spellings(), window_spellings()}) {
+          activation_spellings(), normalization_spellings(), window_spellings(), barrier_spellings()}) {
       for (const auto& [op_types, spelling] : group) {
         for (const std::string_view op_type : op_types) by_operator[op_type].push_back(spelling);
       }
@@ -38,10 +39,10 @@ std::vector<Spelling> spellings_of(const NodeProto& node) {
   return spellings;
 }
 
-std::optional<Patch> spelled(const Site& site, Spelling spelling, const Site& origin) {
+std::optional<Patch> spelled(const Site& site, Spelling spelling, Leeway leeway) {
   NodeFactory f(site.graph, label_of(site.node));
   try {
-    const Values values = spelling({site.node, f, origin});
+    const Values values = spelling({site.node, f, leeway});
     for (int at = 0; at < site.node.output_size(); ++at) {
       const bool is_given = at < std::ssize(values) && values[at];
       if (!is_given && (at == 0 || site.graph.is_read(site.node.output(at)))) return std::nullopt;
@@ -55,7 +56,7 @@ std::optional<Patch> spelled(const Site& site, Spelling spelling, const Site& or
 /// Tries the spellings depth first: the nodes of one may need spellings of their own.
 class SpellingSearch {
  public:
-  SpellingSearch(const Site& origin, const Accepts& accepts) : origin_(origin), accepts_(accepts) {}
+  SpellingSearch(Leeway leeway, const Accepts& accepts) : leeway_(leeway), accepts_(accepts) {}
 
   std::optional<Patch> find(const Site& site) {
     constexpr size_t kDeepest = 8;
@@ -64,7 +65,7 @@ class SpellingSearch {
     for (const std::string& output : site.node.output()) site.graph.fact(output);
     for (const Spelling spelling : spellings_of(site.node)) {
       if (std::ranges::count(in_use_, spelling) > 0) continue;  // Sub by Neg by Sub would never end.
-      std::optional<Patch> patch = spelled(site, spelling, origin_);
+      std::optional<Patch> patch = spelled(site, spelling, leeway_);
       in_use_.push_back(spelling);
       const bool fits = patch && make_accepted(*patch, site);
       in_use_.pop_back();
@@ -79,14 +80,14 @@ class SpellingSearch {
     std::vector<std::string*> outputs;
     for (std::string& name : names) outputs.push_back(&name);
     bool fits = true;
-    Graph(site.graph, patch.nodes, outputs).rewrite([&](const Site& inner) -> std::optional<Patch> {
+    Graph(site, patch.nodes, outputs).rewrite([&](const Site& inner) -> std::optional<Patch> {
       // A spelling need not know which types each operator takes.
       fits = fits && !schema_fault(inner.node, inner.graph, inner.graph.editor().opset());
       if (!fits) return std::nullopt;
       const bool is_constant = reads_only_stored_values(inner.node, inner.graph) &&
                                !inner.graph.is_output(output_of(inner.node, 0)) &&
                                !expands_its_operands(inner.node, inner.graph);
-      std::optional<Patch> better = is_constant ? spelled(inner, as_constants, origin_) : std::nullopt;
+      std::optional<Patch> better = is_constant ? spelled(inner, as_constants, leeway_) : std::nullopt;
       if (better || accepts_(inner.node, inner.graph)) return better;
       better = find(inner);
       fits = better.has_value();
@@ -95,7 +96,7 @@ class SpellingSearch {
     return fits;
   }
 
-  const Site& origin_;
+  Leeway leeway_;
   const Accepts& accepts_;
   std::vector<Spelling> in_use_;
 };
@@ -103,13 +104,17 @@ class SpellingSearch {
 }  // namespace
 
 std::optional<Patch> respelled(const Site& site, const Accepts& accepts) {
-  return SpellingSearch(site, accepts).find(site);
+  return SpellingSearch({}, accepts).find(site);
 }
 
 void respell(Editor& editor, const Accepts& accepts) {
   make_names_unique(editor.graph(), editor.names());
-  Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) {
-    return accepts(site.node, site.graph) ? std::nullopt : respelled(site, accepts);
+  const SensitiveValues sensitive = find_sensitive_values(editor);
+  Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) -> std::optional<Patch> {
+    if (accepts(site.node, site.graph)) return std::nullopt;
+    const std::string& result = output_of(site.node, 0);
+    const Leeway leeway{!sensitive.to_rounding.contains(result), !sensitive.to_absolute_error.contains(result)};
+    return SpellingSearch(leeway, accepts).find(site);
   });
   editor.prune();
 }

@@ -7,7 +7,7 @@ namespace onnx_rewrite {
 /// Whether a node may be in the result.
 using Accepts = std::function<bool(const NodeProto&, Graph&)>;
 
-/// A patch of accepted nodes that compute what this one does, if any spelling leads to one.
+/// A patch of accepted nodes that compute what this one does, if any spelling that loses no digits leads to one.
 std::optional<Patch> respelled(const Site& site, const Accepts& accepts);
 
 /// Replaces each node of the model that is not accepted, where that can be done.

@@ -34,7 +34,7 @@ Values with_positive_axis(const Operation& it) {
 Values computed_again(const Operation& it) {
   const NodeProto* source = it.f.scope().producer(input_of(it.node, 0));
   if (source == nullptr || traits_of(*source).elements != Elements::pointwise) return {};
-  const Operation again{*source, it.f, it.origin};
+  const Operation again{*source, it.f, it.leeway};
   return {again.again(again.operands())};
 }
 
@@ -49,12 +49,24 @@ Values copy_as_transpose(const Operation& it) {
 
 Values copy_as_product(const Operation& it) { return it.is_floating() ? Values{it[0] * it.number(1)} : Values(); }
 
-/// With `allowzero`, a size that is 0 at run time gives an empty tensor. Without it, the Reshape then fails, unless the
-/// data has a 0 on that axis too.
+/// With `allowzero`, a 0 in the shape gives an empty tensor. Without it, a 0 copies the size that the data has there.
+/// If that is not 0 the Reshape fails, unless a second size is 0 too.
 Values reshape_without_allowzero(const Operation& it) {
-  const Sizes sizes = it.input(1).content.value_or(Sizes());
-  if (int_attribute(it.node, "allowzero", 0) == 0 || std::ranges::count(sizes, 0) > 0) return {};
-  return {it.f.op("Reshape", {it[0], it[1]})};
+  const int64_t rank = it.input(1).dim(0).if_known().value_or(-1);
+  if (int_attribute(it.node, "allowzero", 0) == 0 || rank < 0 || rank > kMaxContent) return {};
+  NodeFactory& f = it.f;
+  const Sizes sizes = it.input(1).content.value_or(Sizes(rank));
+  const auto may_be_zero = [](const Size& size) { return size != -1 && !size.is_positive(); };
+  const auto free_sizes = std::ranges::count_if(sizes, [](const Size& size) { return !is_known(size); });
+  if (std::ranges::count(sizes, 0) == 0 && (free_sizes < 2 || std::ranges::none_of(sizes, may_be_zero))) {
+    return {f.op("Reshape", {it[0], it[1]})};
+  }
+  // Each axis is cut at the number of elements. So empty data gets size 0 on all axes, and other data stays whole.
+  Ints column(rank, 1);
+  column[0] = -1;
+  const Value zeros = f.ints(Ints(rank, 0));
+  const Value data = f.op("Slice", {f.op("Reshape", {it[0], f.ints(column)}), zeros, f.op("Size", {it[0]}) + zeros});
+  return {f.op("Reshape", {data, it[1]})};
 }
 
 Values part_of_whole_shape(const Operation& it) {

@@ -1,6 +1,7 @@
 // The operators that pick, cut, pad or overwrite parts of a value.
 
 #include <algorithm>
+#include <functional>
 
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/analysis/fold.hpp"
@@ -138,10 +139,19 @@ Values in_shape_of_gather(const Value& joined, const Operation& it) {
   return sizes ? Values{it.f.reshape_to_sizes(joined, *sizes)} : Values();
 }
 
+/// A Gather fails on an index past the end, where a Slice only comes up short. This Reshape then fails instead.
+Value with_checked_length(const Value& joined, const Operation& it) {
+  const int64_t axis = it.axis(0);
+  if (is_known(it.input(0).dim(axis))) return joined;
+  Ints shape(it.input(0).rank(), 0);
+  shape[axis] = element_count(it.input(1).fixed_shape().value_or(Shape())).value_or(0);
+  return it.f.op("Reshape", {joined, it.f.ints(shape)});
+}
+
 Values gather_as_slices(const Operation& it) {
   const int64_t axis = it.axis(0);
   if (it.input(1).only_element() == -1 && !is_known(it.input(0).dim(axis))) {
-    return in_shape_of_gather(it.f.slice(it[0], axis, -1, kToTheEnd), it);
+    return in_shape_of_gather(with_checked_length(it.f.slice(it[0], axis, -1, kToTheEnd), it), it);
   }
   std::vector<std::pair<int64_t, int64_t>> runs;
   for (const int64_t place : gathered_places(it).value_or(Ints())) {
@@ -151,7 +161,7 @@ Values gather_as_slices(const Operation& it) {
   if (runs.empty() || runs.size() > kMaxRuns) return {};
   Values parts;
   for (const auto& [start, end] : runs) parts.push_back(it.f.slice(it[0], axis, start, end));
-  return in_shape_of_gather(it.f.concat(parts, axis), it);
+  return in_shape_of_gather(with_checked_length(it.f.concat(parts, axis), it), it);
 }
 
 Values gather_by_int64(const Operation& it) {
@@ -222,6 +232,33 @@ Values pad_as_concat(const Operation& it) {
   return {result};
 }
 
+/// Each constant part is padding of the data next to it, to which its numbers are added.
+Values concat_without_constants(const Operation& it) {
+  NodeFactory& f = it.f;
+  const int64_t axis = it.axis(0);
+  const Shape shape = it.result().fixed_shape().value_or(Shape());
+  if (!it.is_floating() || shape.empty() || element_count(shape) > kMaxFilledElements) return {};
+  Values parts;
+  std::vector<Ints> pads;  // Of each part.
+  std::vector<Tensor> addends;
+  int64_t in_front = 0;
+  for (int at = 0; at < it.node.input_size(); ++at) {
+    const std::optional<Shape> own = it.input(at).fixed_shape();
+    if (!own || own->size() != shape.size()) return {};
+    addends.push_back(it.constant(at).value_or(scalar(it.input(0).type, 0).broadcast(*own)));
+    if (it.constant(at)) {
+      (parts.empty() ? in_front : pads.back()[shape.size() + axis]) += (*own)[axis];
+    } else {
+      parts.push_back(it[at]);
+      pads.emplace_back(2 * shape.size(), 0)[axis] = std::exchange(in_front, 0);
+    }
+  }
+  if (parts.empty() || std::ssize(parts) == it.node.input_size()) return {};
+  std::ranges::transform(parts, pads, parts.begin(), std::bind_front(&NodeFactory::pad, &f));
+  const Tensor addend = concat(addends, axis);
+  return {f.concat(parts, axis) + (all_zero(addend) ? Value() : f.constant(addend, "constants"))};
+}
+
 /// With constant indices, each row of the result is a known row of the data or of the updates.
 Values scatter_as_gather(const Operation& it) {
   const std::optional<Tensor> indices = it.constant(1);
@@ -263,11 +300,14 @@ Values triangle_by_a_mask(const Operation& it) {
 }  // namespace
 
 Spellings slice_spellings() {
-  return {{{"Split"}, split_with_sizes},  {{"Split"}, split_as_slices},        {{"Split"}, split_of_a_free_size},
-          {{"Slice"}, plain_slices},      {{"Slice"}, slice_of_all_axes},      {{"Slice"}, slice_as_split},
-          {{"Slice"}, slice_as_gather},   {{"Gather"}, gather_from_the_start}, {{"Gather"}, gather_by_int64},
-          {{"Gather"}, gather_by_a_list}, {{"Gather"}, gather_as_slices},      {{"Pad"}, plain_pad},
-          {{"Pad"}, pad_as_concat},       {{"ScatterND"}, scatter_as_gather},  {{"Trilu"}, triangle_by_a_mask}};
+  return {{{"Split"}, split_with_sizes},     {{"Split"}, split_as_slices},
+          {{"Split"}, split_of_a_free_size}, {{"Slice"}, plain_slices},
+          {{"Slice"}, slice_of_all_axes},    {{"Slice"}, slice_as_split},
+          {{"Slice"}, slice_as_gather},      {{"Gather"}, gather_from_the_start},
+          {{"Gather"}, gather_by_int64},     {{"Gather"}, gather_by_a_list},
+          {{"Gather"}, gather_as_slices},    {{"Pad"}, plain_pad},
+          {{"Pad"}, pad_as_concat},          {{"ScatterND"}, scatter_as_gather},
+          {{"Trilu"}, triangle_by_a_mask},   {{"Concat"}, concat_without_constants}};
 }
 
 }  // namespace onnx_rewrite

@@ -12,11 +12,18 @@ inline constexpr int64_t kToTheEnd = std::numeric_limits<int32_t>::max();
 /// From here on Tanh is 1, even in double.
 inline constexpr float kTanhIsOne = 20;
 
+/// How a result may differ from the operator's.
+struct Leeway {
+  bool in_last_digit = false;
+  bool in_tiny_values = false;  // They may be off by a rounding of 1, and so lose all their digits.
+};
+
 /// A node, and the factory for what replaces it.
 struct Operation {
   const NodeProto& node;
   NodeFactory& f;
-  const Site& origin;  // The node of the model that is being replaced: this one, or one in whose spelling it stands.
+  // What the readers allow of the model's node that is being replaced: this one, or one in whose spelling it stands.
+  Leeway leeway;
 
   /// Absent if the node has no such input.
   Value operator[](int index) const { return f.value(input_of(node, index)); }
@@ -30,10 +37,7 @@ struct Operation {
   std::optional<Tensor> constant(int index) const { return f.scope().constant(input_of(node, index)); }
   bool is_floating() const { return onnx_rewrite::is_floating(input(0).type); }
 
-  /// Whether the result's last digit may differ: no Floor, comparison or the like follows closely.
-  bool tolerates_rounding() const;
-  /// Whether a tiny result may lose its digits: no Log, division by it or the like follows directly.
-  bool tolerates_absolute_error() const;
+  bool tolerates_rounding() const { return is_floating() && leeway.in_last_digit; }
 
   /// Of the first input's type.
   Value number(double value) const { return f.number(input(0).type, value); }
@@ -67,6 +71,7 @@ using Spellings = std::vector<SpellingOf>;
 
 Spellings activation_spellings();
 Spellings arithmetic_spellings();
+Spellings barrier_spellings();
 Spellings broadcast_spellings();
 Spellings normalization_spellings();
 Spellings product_spellings();

@@ -1,7 +1,9 @@
 // Convolutions, pools, and the other operators on images.
 
 #include <algorithm>
+#include <cmath>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/spellings/spelling.hpp"
 
 namespace onnx_rewrite {
@@ -41,6 +43,17 @@ Values operands_with(const Value& data, const Operation& it) {
   Values operands = it.operands();
   operands.at(0) = data;
   return operands;
+}
+
+/// A dilation does nothing along an axis where the window is one element wide.
+Values without_idle_dilations(const Operation& it) {
+  const Ints dilations = ints_attribute(it.node, "dilations").value_or(Ints());
+  for (int64_t at = 0; at < std::ssize(dilations); ++at) {
+    const Size kernel = it[1] ? it.input(1).dim(2 + at) : listed_int(it.node, "kernel_shape", at);
+    if (dilations[at] != 1 && kernel != 1) return {};
+  }
+  return dilations.empty() ? Values()
+                           : Values{it.f.op(it.node.op_type(), it.operands(), attributes_without(it, {"dilations"}))};
 }
 
 /// A window along one axis is one along two, with a height of 1.
@@ -84,6 +97,26 @@ Values with_explicit_pads(const Operation& it) {
   return {it.f.op(it.node.op_type(), operands_with(it[0], it), attributes)};
 }
 
+/// The pads of a window, as a Pad of its data lists them.
+Ints with_batch_and_channels(Ints pads) {
+  pads.insert(pads.begin() + (std::ssize(pads) / 2), {0, 0});
+  pads.insert(pads.begin(), {0, 0});
+  return pads;
+}
+
+/// ONNX Runtime refuses a pad that is as long as `kernel_shape`, whatever the dilation. So a Pad does that work.
+Values max_pool_of_padded_data(const Operation& it, const Ints& pads, const Attributes& attributes) {
+  if (!is_op(it.node, "MaxPool") || !it.is_floating() || it.f.opset() < 11) return {};
+  const Value data = it.f.op("Pad", {it[0], it.f.ints(with_batch_and_channels(pads)), it.number(-HUGE_VAL)});
+  return {it.f.op("MaxPool", {data}, attributes)};
+}
+
+bool has_a_pad_as_long_as_the_kernel(const Operation& it, const Ints& pads) {
+  return !it[1] && std::ranges::any_of(first_numbers(std::ssize(pads)), [&](int64_t at) {
+    return pads[at] >= listed_int(it.node, "kernel_shape", at % (std::ssize(pads) / 2));
+  });
+}
+
 /// The window that rounding up adds is one over more padding.
 Values without_ceil_mode(const Operation& it) {
   Ints pads = explicit_pads(it);
@@ -96,6 +129,7 @@ Values without_ceil_mode(const Operation& it) {
     pads[axes + at] = std::max(pads[axes + at], after.number());
   }
   Attributes attributes = attributes_without(it, {"auto_pad", "ceil_mode", "pads"});
+  if (has_a_pad_as_long_as_the_kernel(it, pads)) return max_pool_of_padded_data(it, pads, attributes);
   if (pads != given && int_attribute(it.node, "count_include_pad", 0) != 0) {
     // From opset 19 the added padding does not count, and before it runtimes differ.
     if (given != Ints(given.size(), 0) || it.f.opset() < 19) return {};
@@ -106,17 +140,11 @@ Values without_ceil_mode(const Operation& it) {
 }
 
 Values padded_beforehand(const Operation& it) {
-  Ints pads = explicit_pads(it);
+  const Ints pads = explicit_pads(it);
   const bool counts_zeros = is_op(it.node, "Conv") || (int_attribute(it.node, "count_include_pad", 0) != 0 &&
                                                        int_attribute(it.node, "ceil_mode", 0) == 0);
   if (pads.empty() || !counts_zeros) return {};
-  Value data = it[0];
-  if (pads != Ints(pads.size(), 0)) {
-    pads.insert(pads.begin() + (std::ssize(pads) / 2), {0, 0});
-    pads.insert(pads.begin(), {0, 0});
-    data = it.f.opset() >= 11 ? it.f.op("Pad", {data, it.f.ints(pads)})
-                              : it.f.op("Pad", {data}, {ints_attr("pads", pads)});
-  }
+  const Value data = it.f.pad(it[0], with_batch_and_channels(pads));
   return {it.f.op(it.node.op_type(), operands_with(data, it), attributes_without(it, {"count_include_pad", "pads"}))};
 }
 
@@ -159,6 +187,17 @@ Values transposed_as_conv(const Operation& it) {
   return {f.op("Conv", operands, attributes)};
 }
 
+/// As in the first step of a recurrence. The zeros may be too many to store.
+Values convolution_of_zeros(const Operation& it) {
+  const std::optional<Shape> shape = it.result().fixed_shape();
+  if (!shape || shape->size() < 3 || !is_zeros(it.node.input(0), it.f.scope())) return {};
+  if (!it.constant(1) || !all_finite(*it.constant(1))) return {};  // NOLINT(*-optional-access): checked
+  Shape channels(shape->size() - 1, 1);
+  channels[0] = (*shape)[1];
+  const Value bias = it[2] ? it.f.reshape(it[2], channels) : it.number(0);
+  return {it.f.op("Expand", {bias, it.f.ints(*shape)})};
+}
+
 Values group_by_group(const Operation& it) {
   const int64_t groups = int_attribute(it.node, "group", 1);
   if (groups < 2 || groups > kMaxSeparateGroups) return {};
@@ -194,6 +233,12 @@ Values resize_by_whole_scales(const Operation& it) {
   return {it.f.op("Resize", {it[0], Value(), list}, attributes_without(it, {"axes"}))};
 }
 
+Values with_explicit_mode(const Operation& it) {
+  Attributes attributes = attributes_without(it, {"mode"});
+  attributes.push_back(string_attr("mode", string_attribute(it.node, "mode", "nearest")));
+  return {it.f.op(it.node.op_type(), it.operands(), attributes)};
+}
+
 Values blocks_by_transpose(const Operation& it) {
   const Shape from = it.input(0).fixed_shape().value_or(Shape());
   const Shape to = it.result().fixed_shape().value_or(Shape());
@@ -215,7 +260,9 @@ Values blocks_by_transpose(const Operation& it) {
 
 Spellings window_spellings() {
   return {
+      {{"Conv", "ConvTranspose"}, convolution_of_zeros},
       {{"Conv", "ConvTranspose"}, with_kernel_shape},
+      {{"AveragePool", "Conv", "ConvTranspose", "MaxPool"}, without_idle_dilations},
       {{"AveragePool", "Conv", "ConvTranspose", "GlobalAveragePool", "GlobalMaxPool", "MaxPool"}, window_on_two_axes},
       {{"AveragePool", "Conv", "MaxPool"}, with_explicit_pads},
       {{"AveragePool", "MaxPool"}, without_ceil_mode},
@@ -224,6 +271,7 @@ Spellings window_spellings() {
       {{"ConvTranspose"}, cut_afterwards},
       {{"Conv", "ConvTranspose"}, group_by_group},
       {{"Resize"}, resize_by_whole_scales},
+      {{"Resize", "Upsample"}, with_explicit_mode},
       {{"DepthToSpace", "SpaceToDepth"}, blocks_by_transpose}};
 }
 

@@ -88,18 +88,11 @@ def convert(model: Source, *, progress: Progress = None, **options: Unpack[Optio
 
 
 def convert_file(
-    model: Source,
-    output: str | os.PathLike[str] | None = None,
-    *,
-    progress: Progress = None,
-    **options: Unpack[Options],
+    model: Source, output: str | os.PathLike[str], *, progress: Progress = None, **options: Unpack[Options]
 ) -> Report:
-    """Writes the converted model, of any size, whole or not at all. Without `output`, `target` names the file."""
-    path = options.pop("target", None) if output is None else output
-    if path is None:
-        raise TypeError("convert_file needs the path to write to")
+    """Writes the converted model, of any size, whole or not at all."""
     with native_options(options, Options) as native:
-        return _report(_native.convert_file(_source(model), Path(path), native, progress))
+        return _report(_native.convert_file(_source(model), Path(output), native, progress))
 
 
 def inspect(model: Source) -> Report:

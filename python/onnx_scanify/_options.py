@@ -41,6 +41,7 @@ class Options(CompareOptions, total=False):
     simplify: bool
     target: str | os.PathLike[str] | None
     save_samples: str | os.PathLike[str] | None
+    allow_unsupported: bool
     stream: str | Sequence[str] | Mapping[str, int] | None
 
 

@@ -40,7 +40,11 @@ def test_convert_takes_any_source(source):
         (LOOP, {"loops": True, "to": "unroll", "dim": {"T": 3}}, "--loops --to unroll --dim T=3"),
         (LOOP, {"to": "loop", "loops": True, "simplify": True}, "--to loop --loops --simplify"),
         (GRU, {"to": "native", "opset": 11}, "--to native --opset 11"),
-        (GRU, {"target": "opencv", "to": "scan"}, "--target opencv --to scan"),
+        (
+            GRU,
+            {"target": "opencv", "to": "scan", "allow_unsupported": True},
+            "--target opencv --to scan --allow-unsupported",
+        ),
         (GRU, {"stream": {"features": 0}, "dim": {"T": 2}}, "--stream features=0 --dim T=2"),
         (GRU, {"set": {"features": 0.5}, "dim": {"T": 2, "N": 1}}, "--set features=0.5 --dim T=2 --dim N=1"),
     ],
@@ -164,9 +168,10 @@ def test_saved_samples_fit_the_result(tmp_path):
         onnx_scanify.convert(GRU, save_samples=GRU)
 
 
-def test_target_names_the_file_only_if_nothing_else_does(tmp_path):
-    report = onnx_scanify.convert_file(GRU, tmp_path / "native.onnx", target="openvino")
+def test_target_is_the_runtime_and_never_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(TypeError, match="output"):
+        onnx_scanify.convert_file(GRU, target="openvino")
+    report = onnx_scanify.convert_file(GRU, "native.onnx", target="openvino")
     assert report["nodes"][0]["outcome"] == "native"
-    report = onnx_scanify.convert_file(model=GRU, target=tmp_path / "scan.onnx")
-    assert report["nodes"][0]["outcome"] == "scan"
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["native.onnx", "scan.onnx"]
+    assert [path.name for path in tmp_path.iterdir()] == ["native.onnx"]

@@ -34,6 +34,58 @@ def test_every_way_to_store_a_stack_gives_the_same_samples(tmp_path, dtype, orde
     assert_same(compared_inputs(tmp_path, {"features": [tmp_path / "x.npy"] * 2}), [*STACK, *STACK])
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_holds_a_stack_or_single_samples(tmp_path, save):
+    path = tmp_path / "x.npz"
+    for arrays, named, wanted in [
+        ([STACK], {}, STACK),
+        (RAGGED, {}, RAGGED),
+        ([], {"labels": np.arange(6), "features": np.asfortranarray(STACK)}, STACK),
+        ([], {"recorded": STACK[0]}, STACK[:1]),
+    ]:
+        save(path, *arrays, **named)
+        assert_same(compared_inputs(tmp_path, path), wanted)
+        assert_same(compared_inputs(tmp_path, {"features": path}), wanted)
+    assert onnx_scanify.compare(GRU, GRU, input={"features": path})["passed"]
+
+
+def test_an_archive_of_many_arrays(tmp_path):
+    """Past 65,535 members, a zip file has another directory."""
+    unused = dict.fromkeys((f"other_{at}" for at in range(1 << 16)), np.int8(0))
+    np.savez(tmp_path / "x.npz", **unused, features=STACK)
+    assert_same(compared_inputs(tmp_path, tmp_path / "x.npz"), STACK)
+
+
+def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
+    folder = tmp_path / "clips"
+    folder.mkdir()
+    for number, sample in zip((2, 9, 10, 100), RAGGED, strict=True):
+        np.save(folder / f"clip{number}.npy", sample)
+    (folder / "._clip2.npy").write_bytes(b"not an array")
+    (folder / "notes.txt").write_text("not an array")
+    assert_same(compared_inputs(tmp_path, folder), RAGGED)
+    with pytest.raises(onnx_scanify.Error, match="replace"):
+        onnx_scanify.convert_file(GRU, folder / "clip9.npy", samples=folder, verify=True)
+
+
+def test_a_bare_file_is_for_the_only_input(tmp_path):
+    np.save(tmp_path / "x.npy", STACK)
+    assert_same(compared_inputs(tmp_path, tmp_path / "x.npy"), STACK)
+
+
+def test_an_archive_that_is_ambiguous_or_damaged_is_refused(tmp_path):
+    path = tmp_path / "x.npz"
+    np.savez(path, noisy=STACK, clean=STACK)
+    with pytest.raises(onnx_scanify.Error, match="'noisy', 'clean', and none is called after an input"):
+        compared_inputs(tmp_path, path)
+    np.savez_compressed(path, STACK)
+    whole = path.read_bytes()
+    for damaged in (whole[:-30], whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
+        path.write_bytes(damaged)
+        with pytest.raises(onnx_scanify.Error, match=r"x\.npz.*damaged"):
+            compared_inputs(tmp_path, path)
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_a_stack_larger_than_what_is_read_at_once(tmp_path, order):
     model = onnx.parser.parse_model(

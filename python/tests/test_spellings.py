@@ -17,7 +17,7 @@ HAS_NO_SPELLING |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd", "Resize
 
 def check(case, **options):
     """Returns the report."""
-    result, report = onnx_scanify.convert(case.model, **options)
+    result, report = onnx_scanify.convert(case.model, allow_unsupported=True, **options)
     onnx.checker.check_model(result, full_check=True)
     for actual, wanted in zip(case_of("", result, case.feeds).expected, case.expected, strict=True):
         limit = 2e-5 * np.abs(wanted).max(initial=1)

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <sstream>
 #include <utility>
 
 #define CXXOPTS_NO_REGEX  // It overflows the stack on a long argument.
 #include <cxxopts.hpp>
 
+#include "src/cli/name_lists.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"
 
@@ -46,11 +46,13 @@ template <class... Values>
   throw UsageError(fmt::format(message, std::forward<Values>(values)...));
 }
 
-std::vector<std::string> list_in(const std::string& text) {
-  std::vector<std::string> items;
-  std::istringstream stream(text);
-  for (std::string item; std::getline(stream, item, ',');) items.push_back(item);
-  return items;
+/// A name and a path may both hold "=". This is the first one after which a file is named, or else the first.
+size_t sign_before_path(const std::string& text) {
+  std::error_code no_such_path;
+  for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1)) {
+    if (std::filesystem::exists(text.substr(sign + 1), no_such_path)) return sign;
+  }
+  return text.find('=');
 }
 
 template <class Number>
@@ -75,9 +77,9 @@ void read_value(const std::string& text, const std::string& /*flag*/, std::files
 
 void read_value(const std::string& text, const std::string& flag, std::vector<SampleSource>& field) {
   std::error_code no_such_path;
-  const size_t sign = std::filesystem::is_directory(text, no_such_path) ? std::string::npos : text.find('=');
+  const size_t sign = std::filesystem::exists(text, no_such_path) ? std::string::npos : sign_before_path(text);
   if (text.empty() || sign == 0 || sign == text.size() - 1) {
-    misuse("--{} needs NAME=FILE or a folder, not {}", flag, quote(text));
+    misuse("--{} needs NAME=FILE, a file or a folder, not {}", flag, quote(text));
   }
   field.push_back(sign == std::string::npos ? SampleSource{text}
                                             : SampleSource{text.substr(sign + 1), text.substr(0, sign)});
@@ -97,7 +99,7 @@ void read_value(const std::string& text, const std::string& flag, Enum& field) {
 
 template <class Item>
 void read_value(const std::string& text, const std::string& flag, std::vector<Item>& field) {
-  for (const std::string& item : list_in(text)) read_value(item, flag, field.emplace_back());
+  for (const std::string& item : split_at_commas(text)) read_value(item, flag, field.emplace_back());
 }
 
 template <class Item>
@@ -107,13 +109,20 @@ void read_value(const std::string& text, const std::string& flag, std::optional<
 
 template <class Item>
 void read_value(const std::string& text, const std::string& flag, std::map<std::string, Item>& field) {
-  // A path may hold "=". Numbers do not, so then the name may.
-  const size_t sign = std::is_same_v<Item, std::filesystem::path> ? text.find('=') : text.rfind('=');
+  // Numbers hold no "=", so any before the last is part of the name.
+  const size_t sign = std::is_same_v<Item, std::filesystem::path> ? sign_before_path(text) : text.rfind('=');
   if (sign == std::string::npos || sign == 0) misuse("--{} needs NAME=VALUE, not {}", flag, quote(text));
   const std::string name = text.substr(0, sign);
   Item value{};
   read_value(text.substr(sign + 1), flag, value);
   if (field.emplace(name, value).first->second != value) misuse("{} is given two different values", quote(name));
+}
+
+void append(std::vector<std::string>& field, const std::vector<std::string>& names) {
+  field.insert(field.end(), names.begin(), names.end());
+}
+void append(std::optional<std::vector<std::string>>& field, const std::vector<std::string>& names) {
+  append(field ? *field : field.emplace(), names);
 }
 
 template <class Field>
@@ -126,6 +135,8 @@ void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Argu
     }
     if constexpr (std::is_same_v<Field, bool>) {
       arguments.options.*flag.field = parsed[name].as<bool>();
+    } else if constexpr (std::is_convertible_v<std::vector<std::string>, Field>) {
+      append(arguments.options.*flag.field, split_names(given.value(), arguments.files[0]));
     } else {
       read_value(given.value(), name, arguments.options.*flag.field);
     }

@@ -21,14 +21,16 @@ void set_axes_and_directions(NodeProto& node, const std::string& side,
 
 }  // namespace
 
-void emit_scan(Scan scan, NodeFactory& factory) {
+std::string emit_scan(Scan scan, NodeFactory& factory) {
   NodeProto node = recurrence_node("Scan", scan, factory);
   for (const Scan::ScannedTensor& input : scan.inputs) node.add_input(input.whole);
   set_attribute(node, int_attr("num_scan_inputs", std::ssize(scan.inputs)));
   set_axes_and_directions(node, "input", scan.inputs);
   set_axes_and_directions(node, "output", scan.outputs);
   set_attribute(node, graph_attr("body", body_graph(scan, factory)));
+  std::string name = node.name();
   factory.add(std::move(node));
+  return name;
 }
 
 }  // namespace scanify

@@ -5,6 +5,7 @@
 namespace scanify {
 
 /// Writes it as a Scan node.
-void emit_scan(Scan scan, NodeFactory& factory);
+/// Returns the name of the Scan node.
+std::string emit_scan(Scan scan, NodeFactory& factory);
 
 }  // namespace scanify

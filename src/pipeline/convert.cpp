@@ -128,6 +128,7 @@ std::optional<Patch> as_layer_of_the_target(Recurrence& it, StateExposure& state
   it.entry.outcome = Outcome::native;
   it.entry.reason = job.target ? "the target runs it" : "it is native already";
   states.expose(native, it.site, it.start_patch());
+  native.repeat_single_row_states(*it.factory);
   it.factory->add(native.node());
   return it.factory->take_patch();
 }

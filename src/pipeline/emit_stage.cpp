@@ -3,6 +3,7 @@
 #include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/emit/native/emit_native.hpp"
+#include "src/emit/native/guards.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/forward.hpp"
@@ -48,19 +49,34 @@ bool emit_as_layers(Scans& scans, Recurrence& recurrence) {
   if (!job.prefers_native() || recurrence.is_kept || !may_be_layer) return false;
   NodeReport& entry = recurrence.entry;
   entry.reason.clear();
+  if (job.guards_layers_against(Fault::layers_drop_nan) && !job.can_guard_against_nan()) {
+    entry.reason = fmt::format(
+        "the layers of {} may turn NaN into a number, and the guard against that takes opset {} and {}; a target with "
+        "\"faults\": [] needs none",
+        quote(job.options.target.value_or("")), native::kNanGuardOpset, fmt::join(native::kNanGuardOperators, ", "));
+    return false;
+  }
+  const native::WhyNot why_not = [&](const NodeProto& layer, Graph& graph) -> Obstacle {
+    if (job.guards_layers_against(Fault::layers_drop_nan) && !native::bounds_its_state(layer)) {
+      return decline("its state can overflow, which the target's {} would hide", layer.op_type());
+    }
+    return job.why_not_native(layer, graph);
+  };
   std::string op_type;
   Scans others;
   for (Scan& scan : scans) {
-    const OrDeclined<std::string> written = native::emit_native(
-        scan, recurrence.site.graph, std::bind_front(&Job::why_not_native, &job), *recurrence.factory);
+    const OrDeclined<std::string> written =
+        native::emit_native(scan, recurrence.site.graph, why_not, *recurrence.factory);
     if (!written) {
       entry.reason = written.declined().reason;
       others.push_back(std::move(scan));
       continue;
     }
     op_type = *written;
-    if (op_type == "GRU" && !is_known(scan.steps) && entry.op == "Loop" && job.is_for_onnxruntime()) {
-      recurrence.warn("unlike the Loop, a GRU takes no empty sequence: ONNX Runtime ends the process on one");
+    if (op_type == "GRU" && !is_known(scan.steps) && entry.op == "Loop" && !job.target) {
+      recurrence.warn(
+          "unlike the Loop, a bare GRU ends ONNX Runtime's process on an empty sequence; --target onnxruntime makes "
+          "that an error");
     }
   }
   scans = std::move(others);

@@ -4,7 +4,9 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
+#include "src/emit/native/guards.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/target/slips.hpp"
 #include "src/target/target_file.hpp"
 
 namespace scanify {
@@ -25,7 +27,9 @@ Job::Job(Model& model, Dims dims, const Options& options, ReportBuilder& report)
   if (!options.target) return;
   target = load_target(*options.target);
   if (!is_form_given()) form = form_for(*target, options);
-  if (const std::vector<std::string> unknown = unknown_operators(*target); !unknown.empty()) {
+  // A built-in target may list operators that are newer than the ONNX library.
+  const bool is_built_in = built_in_targets().contains(*options.target);
+  if (const auto unknown = is_built_in ? std::vector<std::string>() : unknown_operators(*target); !unknown.empty()) {
     report.warn(fmt::format("{} lists what is no operator of ONNX: {}", quote(target->name), quote_some(unknown)));
   }
   const bool can_dequantize =
@@ -44,6 +48,11 @@ bool Job::prefers_native() const {
   };
   return !quantizes() &&
          (asks_for_native() || (!is_form_given() && std::ranges::any_of(kLayerOperators, is_in_target)));
+}
+
+bool Job::can_guard_against_nan() const {
+  const auto is_in_target = [&](const char* op_type) { return !target || target->has(op_type); };
+  return final_opset >= native::kNanGuardOpset && std::ranges::all_of(native::kNanGuardOperators, is_in_target);
 }
 
 bool Job::has_integer_products() const {

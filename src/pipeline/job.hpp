@@ -9,7 +9,8 @@
 #include "src/pipeline/selection.hpp"
 #include "src/report/builder.hpp"
 #include "src/scan/int8/seen_rows.hpp"
-#include "src/stream/time_axes.hpp"
+#include "src/stream/stream.hpp"
+#include "src/target/onnxruntime/padded_pools.hpp"
 #include "src/target/target.hpp"
 
 namespace scanify {
@@ -41,7 +42,10 @@ struct Job {
   /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
   bool prefers_native() const;
   bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
-  bool is_for_onnxruntime() const { return !target || target->name == "onnxruntime"; }
+  /// With no target, the result is for ONNX Runtime.
+  bool guards_against(Fault fault) const { return !target || target->may_have(fault); }
+  /// --to native alone gives the bare operator.
+  bool guards_layers_against(Fault fault) const { return target && target->may_have(fault); }
   bool lowers_opset() const { return final_opset < editor.opset(); }
   /// Whether `form` is the user's choice, and not the target's.
   bool is_form_given() const {
@@ -53,6 +57,8 @@ struct Job {
     const bool has_flag = quantizes() || options.expose_state || target || streams() || asks_for_native();
     return form != Form::scan || (has_flag && input_opset >= kScanOpset);
   }
+  /// Whether the result may hold the nodes that make a new layer pass NaN on.
+  bool can_guard_against_nan() const;
   /// Whether 8-bit weights can be multiplied as they are.
   bool has_integer_products() const;
   /// Whether the target runs the node right, and the final opset has it.
@@ -90,7 +96,13 @@ struct Job {
   NameSet former_loops;
   /// The labels of the layers that were made of Scans. A patch may also hold the user's own, moved out of a body.
   NameSet new_layers;
+  bool had_free_sizes = false;  // In the inputs, before --dim, --shape and --set.
+  /// The labels of the recurrences that have an exposed state, and of those whose states all reach the caller.
+  NameSet with_exposed_state;
+  NameSet with_all_states_carried;
+
   bool has_replaced_nodes = false;
+  bool has_guards = false;  // Against a fault of the runtime.
   bool has_merged_nodes = false;
   bool has_invalid_node = false;
 };
@@ -100,8 +112,21 @@ struct Job {
 void prepare(Job& job);
 
 /// The same, and then makes the model take its inputs piece by piece. Its Loops become Scans for that, and its other
-/// recurrences stay the nodes they are. Returns how many steps it looks back or cuts off.
-int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time);
+/// recurrences stay the nodes they are.
+stream::Streamed prepare_and_stream(Job& job, stream::Request request);
+
+/// What --stream makes of a copy of the model. It fails as that flag would.
+stream::Streamed try_streaming(Model model, const Options& options);
+
+/// For --expose-state with no names. Fails unless the states that are carried are all that a piece of the original
+/// needs of the pieces before it.
+void require_exposed_states_to_suffice(Model original, const Job& job);
+
+/// The number of steps of a layer or a Scan. Unknown for any other node.
+Size steps_of_recurrence(const Site& site);
+
+/// Before stale sizes are cleared: notes each declared length that is also a fixed size of the inputs.
+void note_plausible_lengths(Job& job);
 
 /// Finds the declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are unrolled
 /// first, so the Unroller would meet that limit only after most of the work.
@@ -121,7 +146,17 @@ void merge_side_by_side(Job& job);
 void require_valid_branches(Job& job);
 
 /// Simplifies the converted model, respells what the target lacks, and lowers the opset, as far as each is asked for.
-void fit_to_the_runtime(Job& job);
+/// Adds the guards against the runtime's faults.
+void fit_to_the_runtime(Job& job, for_onnxruntime::PaddedPools& padded_pools);
+
+/// Lists what the target does not run. Fails on it, unless the runtime has a fallback or the user allows it.
+void require_supported(Job& job, const Target& target);
+
+/// Keeps true what the file says beside its nodes: annotations, training and the description of a stream.
+void update_descriptions(Job& job, const Model& original);
+
+/// In a small 8-bit model, the names of the new values would take as much room as the weights.
+void shorten_new_names(Job& job, const Model& original);
 
 /// Counts the result's nodes, and warns if they are many.
 void report_operators(Job& job);

@@ -7,6 +7,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
+#include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "src/flags.hpp"
@@ -14,6 +15,7 @@
 #include "src/pipeline/job.hpp"
 #include "src/report/json.hpp"
 #include "src/target/onnxruntime/dequantize.hpp"
+#include "src/target/onnxruntime/inferred_sizes.hpp"
 #include "src/target/onnxruntime/padded_pools.hpp"
 #include "src/target/onnxruntime/reshapes.hpp"
 #include "src/target/onnxruntime/top_k.hpp"
@@ -75,6 +77,17 @@ void fold_before_the_runtime(Job& job) {
   for_onnxruntime::fold_top_k_counts(job.editor);
 }
 
+/// A size that was free, or that came out of a Loop, kept the optimizer from going by ONNX's inference.
+void guard_sizes_that_became_known(Job& job) {
+  const auto was_a_loop = [](const NodeReport& entry) { return entry.op == "Loop" && entry.outcome != Outcome::kept; };
+  const bool has_new_constants = !job.options.set.empty() || job.options.freeze_initializers;
+  if ((job.had_free_sizes && job.fixes_sizes()) || has_new_constants ||
+      std::ranges::any_of(job.report.draft().nodes, was_a_loop)) {
+    job.has_guards |=
+        for_onnxruntime::keep_wrong_sizes_from_inference(job.editor, job.guards_against(Fault::trusts_inferred_sizes));
+  }
+}
+
 /// A Loop's shapes may follow only once the Loop before it is a Scan, so this converts a copy of the model.
 std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options& given) {
   Options options{.keep = {kLayerOperators.begin(), kLayerOperators.end()}, .loops = true};
@@ -115,8 +128,8 @@ std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& option
   return time;
 }
 
-void rewrite_model(ConvertedModel& result, const Options& options, const SeenRowsByMatrix* seen_rows,
-                   ReportBuilder& report) {
+void rewrite_model(ConvertedModel& result, const Model& original, const Options& options,
+                   const SeenRowsByMatrix* seen_rows, ReportBuilder& report) {
   Model& model = result.model;
   const bool leaves_loops = !converts_loops(options) && has_op(model.proto.graph().node(), "Loop");
   auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
@@ -126,14 +139,16 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
   const std::optional<stream::TimeAxes> time = time_axes_of(model, options);
   raise_to_ir_4(model.proto);  // Before that version, an initializer is a constant although it is listed as an input.
   NameSet former_inputs = names_of_inputs(model);
+  const bool had_free_sizes = has_free_sizes(model.proto.graph());
   Job job(model, apply_input_options(model, options), options, report);
+  job.had_free_sizes = had_free_sizes;
   for (const std::string& name : names_of_inputs(model)) former_inputs.erase(name);
   job.entries_with_loops = std::move(loop_entries);
   job.seen_rows = seen_rows;
   for_onnxruntime::PaddedPools padded_pools(job.editor);
 
   if (time) {
-    result.reach = prepare_and_stream(job, *time);
+    result.reach = prepare_and_stream(job, {*time}).reach;
   } else {
     prepare(job);
   }
@@ -141,6 +156,8 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
   for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights, std::move(former_inputs));
   convert_recurrences(job);
   if (job.has_invalid_node) report.require_none_refused();
+  if (options.expose_state && options.expose_state->empty()) require_exposed_states_to_suffice(original, job);
+  guard_sizes_that_became_known(job);
   fold_before_the_runtime(job);
   job.editor.prune();
   report_removed(job);
@@ -152,11 +169,14 @@ void rewrite_model(ConvertedModel& result, const Options& options, const SeenRow
   report_on_scans(job);
   job.editor.constants().place(model);
 
-  if (job.simplifies() || job.lowers_opset() || !job.new_layers.empty()) {
-    if (verifies(options) && !job.streams()) result.with_layers = model;
-    fit_to_the_runtime(job);
-  }
-  if (job.is_for_onnxruntime()) padded_pools.keep_new_ones_apart();
+  const bool may_lose_layers = job.simplifies() || job.lowers_opset() || !job.new_layers.empty();
+  if (may_lose_layers && verifies(options) && !job.streams()) result.with_layers = model;
+  const bool has_old_reader = job.lowers_opset() || job.target;
+  fit_to_the_runtime(job, padded_pools);
+  update_descriptions(job, original);
+  shorten_new_names(job, original);
+  make_node_names_unique(job.editor.graph(), job.editor.names());
+  if (has_old_reader) match_ir_version(model.proto);
   report_operators(job);
 }
 
@@ -175,6 +195,10 @@ void check(Model& result, const Model& original, ReportBuilder& report) {
                             *newer_part));
   } else if (const std::optional<std::string> fault = checker_fault(result)) {
     if (!fails_checker(original)) {
+      if (opset_of(result.proto) != opset_of(original.proto)) {
+        fail("the model cannot move from opset {} to {}; keep its opset, or export it at that one: {}",
+             opset_of(original.proto), opset_of(result.proto), *fault);
+      }
       throw InternalError("the result fails ONNX's checker: " + *fault);
     }
     report.warn("the result fails ONNX's checker, as the input did: " + *fault);
@@ -187,9 +211,17 @@ ConvertedModel converted(const Model& original, const Options& options, ReportBu
                          const SeenRowsByMatrix* seen_rows) {
   ConvertedModel result{original};
   resolve_conflicting_imports(result.model, report);
-  rewrite_model(result, options, seen_rows, report);
+  rewrite_model(result, original, options, seen_rows, report);
   check(result.model, original, report);
   return result;
+}
+
+stream::Streamed try_streaming(Model model, const Options& options) {
+  ReportBuilder unused;
+  const stream::TimeAxes time = time_axes_of(model, options).value_or(stream::TimeAxes());
+  Job job(model, apply_input_options(model, options), options, unused);
+  // --expose-state leaves a frozen length as it is, and with it whatever follows from it.
+  return prepare_and_stream(job, {.time = time, .keeps_factors = true});
 }
 
 void inspect_nodes(Model model, ReportBuilder& report) {

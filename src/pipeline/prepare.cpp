@@ -5,6 +5,7 @@
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/opset/raise_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/emit/native/guards.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/import/loop/import_loop.hpp"
 #include "src/import/recurrence.hpp"
@@ -47,6 +48,9 @@ int needed_opset(Job& job) {
   int needed = 0;
   const auto opset_for = [&](const NodeProto& node) {
     if (!may_be_rewritten(node, job)) return 0;
+    const bool may_need_nan_guard = !is_layer(node) && job.prefers_native() && !job.options.opset &&
+                                    job.guards_layers_against(Fault::layers_drop_nan);
+    if (may_need_nan_guard) return native::kNanGuardOpset;
     const bool is_8_bit = (job.quantizes() && may_multiply(node)) || is_8_bit_lstm(node);
     return is_8_bit && !job.kept.contains(node) ? kInt8Opset : kScanOpset;
   };
@@ -75,10 +79,6 @@ int wanted_opset(const Job& job) {
   const int oldest = std::min(job.target->oldest_opset.value_or(0), newest_opset());
   const int allowed =
       std::min(std::max(asked, oldest), job.target->newest_opset.value_or(std::numeric_limits<int>::max()));
-  if (job.options.opset && allowed != asked) {
-    job.report.warn(
-        fmt::format("--opset {} is not for {}, whose nearest is {}", asked, quote(job.target->name), allowed));
-  }
   return job.options.opset.value_or(allowed);
 }
 
@@ -113,9 +113,13 @@ void correct_declared_sizes(Job& job) {
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
   const bool changes =
       any_node(job.editor.graph().node(), [&](const NodeProto& node) { return may_be_rewritten(node, job); });
-  if (changes && clear_stale_sizes(job.editor)) {
-    job.report.warn(
-        "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
+  // A model that was made dynamic by editing its inputs still declares the old sizes inside.
+  if (changes && job.had_free_sizes) {
+    if (job.unrolls()) note_plausible_lengths(job);
+    if (clear_unconfirmed_sizes(job.editor)) {
+      job.report.warn(
+          "shapes declared inside the model fix sizes that its inputs leave free; the result leaves them open");
+    }
   }
   // It also folds them into the Shape that counts a Loop's steps, where a stale one would go unnoticed.
   if (changes && job.form == Form::loop) clear_unconfirmed_sizes(job.editor);

@@ -41,27 +41,24 @@ RowsByProbe add_probes(Model& model, SeenRowsByMatrix& seen) {
     if (!is_op(site.node, "DynamicQuantizeLinear")) return std::nullopt;
     const std::vector<Tensor> matrices = matrices_after(site);
     if (matrices.empty()) return std::nullopt;
-    NodeProto probe = make_node(kProbeOp, {site.node.input(0)}, editor.names().fresh("probe"));
-    probe.set_domain(kProbeDomain);
-    set_attribute(probe, string_attr(kProbeListAttribute, probe.output(0)));
+    NodeProto probe = probe_of(site.node.input(0), editor.names().fresh("probe"));
     probes.emplace(probe.output(0), rows_for(matrices, seen));
     Patch patch;
     *patch.nodes.Add() = std::move(probe);
     *patch.nodes.Add() = site.node;
     return patch;
   });
-  onnx::OperatorSetIdProto& import = *model.proto.add_opset_import();
-  import.set_domain(kProbeDomain);
-  import.set_version(1);
+  import_probes(model.proto);
   return probes;
 }
 
 /// Returns false if the sample is of no use. On zeros a layer shows only its biases, and one NaN spoils the 8-bit scale
 /// of all the rows beside it.
-bool record_sample(Session& session, const NamedTensors& feeds, const Samples& samples, const RowsByProbe& probes) {
+bool record_sample(Session& session, const NamedTensors& feeds, const Feeder& feeder, const RowsByProbe& probes) {
+  const Samples& samples = *feeder.samples();
   const auto has_signal = [&](const auto& feed) { return samples.holds(feed.first) && !all_zero(feed.second); };
   if (std::ranges::none_of(feeds, has_signal)) return false;
-  NamedLists seen = session.run(feeds);
+  NamedLists seen = feeder.makes_nothing_up() ? session.run(feeds) : session.try_run(feeds);
   std::erase_if(seen, [&](const auto& output) { return !probes.contains(output.first); });
   if (!std::ranges::all_of(seen, [](const auto& probe) { return std::ranges::all_of(probe.second, all_finite); })) {
     return false;
@@ -79,7 +76,7 @@ int64_t run_samples(Session& session, const Feeder& feeder, const RowsByProbe& p
   for (Trial trial = trial_for_samples(session, feeder); trial.sample < samples.count(); ++trial.sample) {
     show_progress(progress, "calibrating", trial.sample, samples.count());
     try {
-      if (!record_sample(session, feeder.feeds(trial), samples, probes)) ++useless;
+      if (!record_sample(session, feeder.feeds(trial), feeder, probes)) ++useless;
     } catch (const InputError& error) {
       fail("cannot calibrate, because the model does not run on {}; {}\n  {}", samples.label(trial.sample),
            feeder.advice(), error.what());

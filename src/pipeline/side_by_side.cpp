@@ -69,6 +69,7 @@ void report_joined(const Joined& joined, Job& job) {
       job.entries_by_new_node.emplace(label, place);
     }
   }
+  if (is_layer(*joined.nodes[0])) job.new_layers.insert(label);
   job.has_merged_nodes = true;
 }
 

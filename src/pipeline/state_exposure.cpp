@@ -2,9 +2,25 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 
+#include "onnx_rewrite/graph/operators.hpp"
 #include "src/pipeline/describe.hpp"
 
+#include <algorithm>
+#include <ranges>
+
 namespace scanify {
+
+namespace {
+
+/// Whether the value is one of the model's inputs, at most rearranged.
+bool is_fed(std::string name, Scope& scope) {
+  for (const NodeProto* node = nullptr; (node = scope.producer(name)) != nullptr; name = input_of(*node, 0)) {
+    if (!only_moves_elements(*node)) return false;
+  }
+  return !name.empty() && !scope.constant(name);
+}
+
+}  // namespace
 
 StateExposure::StateExposure(Job& job)
     : job_(job),
@@ -46,8 +62,13 @@ bool StateExposure::expose(Stateful& recurrence, const Site& site, NodeFactory& 
     states_.push_back(*state);
     site.graph.assume(state->input.name(), f.scope().fact(state->input.name()));  // For the nodes that follow.
     job_.report.draft().states.push_back(describe(*state, label));
-    first_label_by_length_.emplace(recurrence.length(), label);
   }
+  const auto is_carried = [&](const OuterState& state) {
+    return is_fed(state.start, f.scope()) ||
+           std::ranges::count(states_ | std::views::drop(before), state.name, &ExposedState::name) > 0;
+  };
+  if (std::ranges::all_of(recurrence.outer_states(), is_carried)) job_.with_all_states_carried.insert(label);
+  if (states_.size() > before) job_.with_exposed_state.insert(label);
   return states_.size() > before;
 }
 
@@ -60,13 +81,6 @@ void StateExposure::finish() {
     fail("there is no state to expose:{}", reasons.empty() ? " no RNN, GRU, LSTM, Scan or Loop was found" : reasons);
   }
   for (const auto& [label, reason] : left_alone_) job_.report.warn(label, "not exposed, because " + reason);
-  // A dual-path model has layers that run across the frequencies of a frame. Those must start afresh with each piece.
-  if (takes_all() && first_label_by_length_.size() > 1) {
-    job_.report.warn(
-        fmt::format("{} and {} may run along different axes; if so, give --expose-state=NODE,... only the nodes that "
-                    "run along the one you cut",
-                    quote(first_label_by_length_.begin()->second), quote(first_label_by_length_.rbegin()->second)));
-  }
   for (const ExposedState& state : states_) add_to_signature(state, job_.editor.model());
 }
 

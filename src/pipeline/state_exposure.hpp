@@ -31,7 +31,6 @@ class StateExposure {
   Reversals reversals_;
   std::vector<ExposedState> states_;
   std::vector<std::pair<std::string, std::string>> left_alone_;  // A label and a reason.
-  BySize<std::string> first_label_by_length_;
 };
 
 }  // namespace scanify

@@ -12,6 +12,8 @@
 #include "src/report/json.hpp"
 #include "src/stream/stream.hpp"
 
+#include <algorithm>
+
 namespace scanify {
 namespace {
 
@@ -22,11 +24,9 @@ OrDeclined<Patch> loop_as_scan(const Site& site, const Job& job) {
     NodeFactory f(site.graph, label_of(site.node));
     OrDeclined<Scan> scan = import_loop(site, f);
     if (!scan) return scan.declined();
-    emit_scan(std::move(*scan), f);
+    const std::string name = emit_scan(std::move(*scan), f);
     Patch patch = f.take_patch();
-    for (NodeProto& node : patch.nodes) {
-      if (is_op(node, "Scan") && node.name().starts_with(f.prefix() + "/Scan")) node.set_name(label_of(site.node));
-    }
+    std::ranges::find(patch.nodes, name, &NodeProto::name)->set_name(label_of(site.node));
     return patch;
   } catch (const InputError& error) {
     return Declined{error.what()};
@@ -69,9 +69,10 @@ void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streame
 
 }  // namespace
 
-int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
+stream::Streamed prepare_and_stream(Job& job, stream::Request request) {
   GraphProto& graph = job.editor.graph();
-  stream::Request request{.time = time, .may_use_where = !job.target || job.target->has("Where")};
+  const stream::TimeAxes& time = request.time;
+  request.may_use_where = !job.target || job.target->has("Where");
   if (const auto fixed = job.dims.extract(time.dim_name)) request.piece_length = fixed.mapped();
 
   // A Loop with a frozen count walks its inputs to their end only at that length.
@@ -82,7 +83,7 @@ int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
   stream::set_length(graph, time, std::nullopt);
   simplify(job.editor);
 
-  const stream::Streamed streamed = stream::stream_model(job.editor, request);
+  stream::Streamed streamed = stream::stream_model(job.editor, request);
   if (request.piece_length) {
     if (*request.piece_length % streamed.multiple != 0) {
       fail("a piece cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
@@ -95,7 +96,7 @@ int64_t prepare_and_stream(Job& job, const stream::TimeAxes& time) {
   fold_constants(job.editor);
   job.has_replaced_nodes = true;
   report_stream(job, time, streamed);
-  return streamed.reach;
+  return streamed;
 }
 
 }  // namespace scanify

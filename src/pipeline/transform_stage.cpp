@@ -8,15 +8,11 @@ namespace {
 /// Below it, quantizing each step's state costs more than the 8-bit products save.
 constexpr int64_t kSmallestFastInt8 = 256;
 
-bool apply_int8(Scan& scan, Recurrence& it) {
+bool apply_int8(Scan& scan, RowScales scales, Recurrence& it) {
   if (multiplies_in_8_bits(scan)) return false;
-  if (const Obstacle obstacle = quantize_to_int8(scan, it.calibrator, *it.factory)) {
+  if (const Obstacle obstacle = quantize_to_int8(scan, scales, it.calibrator, it.site, *it.factory)) {
     it.warn("stays in floating point, because " + obstacle->reason);
     return false;
-  }
-  const auto is_mask = [](const Scan::ScannedTensor& input) { return input.fact.type == Type::boolean; };
-  if (scan.is_not_padding.empty() && std::ranges::any_of(scan.inputs, is_mask)) {
-    it.warn("the steps that it masks still count towards the int8 scale of its input, so pad with zeros");
   }
   if (it.entry.hidden_size.value_or(kSmallestFastInt8) < kSmallestFastInt8) {
     it.warn(
@@ -26,7 +22,7 @@ bool apply_int8(Scan& scan, Recurrence& it) {
 }
 
 bool apply_int8_to_weights(Scan& scan, Recurrence& it) {
-  OrDeclined<NameSet> weights = store_weights_in_int8(scan, it.calibrator, *it.factory);
+  OrDeclined<NameSet> weights = store_weights_in_int8(scan, it.calibrator, it.site, *it.factory);
   if (!weights) {
     it.warn("stays in floating point, because " + weights.declined().reason);
     return false;
@@ -40,9 +36,11 @@ bool apply_int8_to_weights(Scan& scan, Recurrence& it) {
 bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states) {
   bool has_changed = states.expose(scan, recurrence.site, *recurrence.factory);
   if (recurrence.is_kept) return has_changed;
-  if (recurrence.job.quantizes()) {
-    has_changed |=
-        recurrence.job.has_integer_products() ? apply_int8(scan, recurrence) : apply_int8_to_weights(scan, recurrence);
+  if (const Job& job = recurrence.job; job.quantizes()) {
+    const auto is_in_target = [&](const char* op_type) { return !job.target || job.target->has(op_type); };
+    const RowScales scales = std::ranges::all_of(kRowScaleOperators, is_in_target) ? RowScales::own : RowScales::shared;
+    const bool rounds_rows = job.has_integer_products() && (scales == RowScales::own || has_a_batch_of_one(scan));
+    has_changed |= rounds_rows ? apply_int8(scan, scales, recurrence) : apply_int8_to_weights(scan, recurrence);
   }
   recurrence.entry.quantized |= multiplies_in_8_bits(scan);
   return has_changed;

@@ -10,13 +10,17 @@
 namespace scanify {
 namespace {
 
-Size declared_length(const Site& site) {
-  if (is_layer(site.node)) return site.graph.fact(input_of(site.node, 0)).dim(int_attribute(site.node, "layout", 0));
-  try {
-    return is_op(site.node, "Scan") ? scan_length(site.node, site.graph) : kUnknown;
-  } catch (const InputError&) {
-    return kUnknown;  // Its importer will say what is wrong with it.
-  }
+DeclaredLengths declared_lengths(Job& job) {
+  DeclaredLengths lengths;
+  const auto note_length = [&](const Site& site) {
+    if (!is_recurrence(site.node) || job.kept.contains(site.node)) return;
+    const NodeAddress address{site.location, label_of(site.node)};
+    const int64_t length = steps_of_recurrence(site).if_known().value_or(-1);
+    if (lengths.emplace(address, length).first->second != length) lengths[address] = -1;  // Labels may repeat.
+  };
+  visit_nodes(job.editor, note_length, {.value_info = &job.dims});
+  std::erase_if(lengths, [](const auto& entry) { return entry.second < 0; });
+  return lengths;
 }
 
 /// At least how many nodes unrolling makes of the node. Those that are the same at each step move out, and are not
@@ -56,18 +60,30 @@ void refuse_past_the_limit(const Nodes& nodes, const std::string& location, cons
 
 }  // namespace
 
+Size steps_of_recurrence(const Site& site) {
+  if (is_layer(site.node)) return site.graph.fact(input_of(site.node, 0)).dim(int_attribute(site.node, "layout", 0));
+  try {
+    return is_op(site.node, "Scan") ? scan_length(site.node, site.graph) : kUnknown;
+  } catch (const InputError&) {
+    return kUnknown;  // Its importer will say what is wrong with it.
+  }
+}
+
+void note_plausible_lengths(Job& job) {
+  job.declared_lengths = declared_lengths(job);
+  std::erase_if(job.declared_lengths, [&](const auto& entry) {
+    return std::ranges::none_of(job.editor.graph().input(), [&](const ValueInfoProto& input) {
+      return std::ranges::count(declared_fact(input).shape.value_or(Sizes()), entry.second) > 0;
+    });
+  });
+}
+
 void plan_unrolling(Job& job) {
-  DeclaredLengths& lengths = job.declared_lengths;
-  const auto note_length = [&](const Site& site) {
-    if (!is_recurrence(site.node) || job.kept.contains(site.node)) return;
-    const NodeAddress address{site.location, label_of(site.node)};
-    const int64_t length = declared_length(site).if_known().value_or(-1);
-    if (lengths.emplace(address, length).first->second != length) lengths[address] = -1;  // Labels may repeat.
-  };
-  visit_nodes(job.editor, note_length, {.value_info = &job.dims});
-  std::erase_if(lengths, [](const auto& entry) { return entry.second < 0; });
+  DeclaredLengths lengths = declared_lengths(job);
+  lengths.merge(job.declared_lengths);
   refuse_past_the_limit(job.editor.graph().node(), "", lengths, job);
   job.report.require_none_refused();
+  job.declared_lengths = std::move(lengths);
 }
 
 }  // namespace scanify

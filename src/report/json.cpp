@@ -110,4 +110,26 @@ std::string stream_description(const StreamReport& stream, const std::vector<Sta
   return text_of(json, -1);
 }
 
+std::optional<StreamDescription> read_stream_description(const std::string& text) {
+  try {
+    const nlohmann::json json = nlohmann::json::parse(text);
+    StreamDescription description{{.inputs = json.at("inputs"), .multiple = json.at("multiple")}};
+    for (const auto& [name, axis] : json.at("outputs").items()) {
+      description.stream.outputs[name] = axis.is_null() ? std::nullopt : std::optional(axis.get<int64_t>());
+    }
+    for (const nlohmann::json& state : json.at("states")) {
+      description.states.push_back({state.at("node"),
+                                    state.at("state"),
+                                    state.at("input"),
+                                    state.at("output"),
+                                    state.at("has_default"),
+                                    {},
+                                    state.at("type")});
+    }
+    return json.at("version") == 1 && description.stream.multiple > 0 ? std::optional(description) : std::nullopt;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace scanify

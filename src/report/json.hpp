@@ -11,4 +11,12 @@ inline constexpr std::string_view kStreamKey = "onnx_scanify.stream";
 
 std::string stream_description(const StreamReport& stream, const std::vector<StateReport>& states);
 
+struct StreamDescription {
+  StreamReport stream;
+  std::vector<StateReport> states;  // Without their shapes, which the model's inputs have too.
+};
+
+/// Nothing if the text is damaged, or of a later version.
+std::optional<StreamDescription> read_stream_description(const std::string& text);
+
 }  // namespace scanify

@@ -1,6 +1,7 @@
 #include "src/runtime/child_process.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstring>
 #include <mutex>
 #include <utility>
@@ -60,6 +62,11 @@ std::string Channel::receive() const {
   std::string message(size, '\0');
   transfer(socket_, message.data(), message.size(), ::recv);
   return message;
+}
+
+bool Channel::wait(std::chrono::milliseconds patience) const {
+  pollfd watched{socket_, POLLIN, 0};
+  return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(std::min<int64_t>(patience.count(), INT_MAX)))) != 0;
 }
 
 ChildProcess::ChildProcess(const std::function<void(const Channel&)>& work) {

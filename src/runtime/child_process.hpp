@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ class Channel {
 
   void send(std::string_view message) const;
   std::string receive() const;
+  /// Returns false if nothing came to receive in that time.
+  bool wait(std::chrono::milliseconds patience) const;
 
  private:
   int socket_;

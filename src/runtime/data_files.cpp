@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "src/common.hpp"
+#include "src/runtime/saved_arrays.hpp"
 
 namespace scanify {
 
@@ -14,7 +15,9 @@ std::optional<fs::path> data_file_replaced_by(const fs::path& target, const Opti
   for (const auto& [name, file] : options.inputs) files.push_back(file);
   for (const SampleSource& source : options.samples) {
     files.push_back(source.path);
-    if (!source.input.empty() || target.extension() != ".pb") continue;
+    if (!fs::is_directory(source.path)) continue;
+    std::ranges::copy(array_files_in(source.path), std::back_inserter(files));
+    if (target.extension() != ".pb") continue;
     // A folder is one set, or holds sets.
     files.push_back(source.path / target.filename());
     files.push_back(source.path / fs::absolute(target).parent_path().filename() / target.filename());

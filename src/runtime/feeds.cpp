@@ -5,6 +5,7 @@
 #include <random>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/runtime/saved_arrays.hpp"
 #include "src/runtime/tensor_file.hpp"
 
 namespace scanify {
@@ -74,7 +75,7 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
   }
   const InputChecker checker(profile_, actual, options.set);
   for (const auto& [name, file] : options.inputs) {
-    add(name, checker.fitted(name, open_tensor_file(file).tensor, file), given_);
+    add(name, checker.fitted(name, saved_value_of(name, file), file), given_);
   }
   if (!options.samples.empty()) samples_ = std::make_unique<Samples>(options, checker);
   for (const Input& input : profile_.inputs) {
@@ -84,6 +85,11 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
 
 bool Feeder::is_given(const std::string& input) const {
   return given_.tensors.contains(input) || (samples_ && samples_->holds(input));
+}
+
+std::optional<Tensor> Feeder::fixed_value(const std::string& input) const {
+  const auto found = given_.tensors.find(input);
+  return found != given_.tensors.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::vector<std::string> Feeder::made_up_names() const {
@@ -158,18 +164,22 @@ NamedTensors Feeder::feeds(Trial trial) const {
 std::string Feeder::advice() const {
   std::vector<std::string> shapes;
   std::vector<std::string> values;
-  std::vector<std::string> all;
   for (const Input& input : made_up_) {
     const std::string name = printable(input.name);
     if (!input.fact.fixed_shape()) shapes.push_back(fmt::format("--shape {}=N,N,...", name));
-    all.push_back(fmt::format("--input {}=FILE", name));
-    if (!is_floating(input.fact.type) && input.role == Role::data) values.push_back(all.back());
+    if (!is_floating(input.fact.type) && input.role == Role::data) {
+      values.push_back(fmt::format("--input {}=FILE", name));
+    }
   }
   shapes.insert(shapes.end(), values.begin(), values.end());
-  if (all.empty()) return "check the given inputs";
-  return shapes.empty()
-             ? "give real values with " + fmt::to_string(fmt::join(all, " "))
-             : fmt::format("give what it needs with {}, or real values with --input", fmt::join(shapes, " "));
+  if (shapes.empty()) return advice_on_values();
+  return fmt::format("give what it needs with {}, or real values with --input", fmt::join(shapes, " "));
+}
+
+std::string Feeder::advice_on_values() const {
+  std::string flags;
+  for (const Input& input : made_up_) flags += fmt::format(" --input {}=FILE", printable(input.name));
+  return flags.empty() ? "check the given inputs" : "give real values with" + flags;
 }
 
 }  // namespace scanify

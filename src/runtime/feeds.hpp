@@ -38,10 +38,14 @@ class Feeder {
   /// Null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;
+  /// What --input gives, if it does.
+  std::optional<Tensor> fixed_value(const std::string& input) const;
   std::vector<std::string> made_up_names() const;
   bool makes_nothing_up() const { return made_up_.empty(); }
   /// The flags that would replace what was made up.
   std::string advice() const;
+  /// The same, where other sizes would not help.
+  std::string advice_on_values() const;
 
  private:
   /// The user's tensors, and the sizes that follow from them.

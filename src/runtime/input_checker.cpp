@@ -72,6 +72,17 @@ void InputChecker::require_samples_of(const std::string& input, const Tensor& st
   }
 }
 
+bool InputChecker::has_rank(const std::string& input, int64_t rank) const {
+  const auto found = facts_.find(input);
+  return found != facts_.end() && found->second[0].shape && found->second[0].rank() == rank;
+}
+
+std::string InputChecker::sole_input_besides(const NameSet& given) const {
+  std::vector<std::string> rest = required_;
+  std::erase_if(rest, [&](const std::string& input) { return given.contains(input); });
+  return rest.size() == 1 ? rest[0] : "";
+}
+
 const std::string& InputChecker::input_number(size_t number, const std::filesystem::path& file) const {
   if (number >= required_.size()) {
     fail("{} names no input, and the model needs only {}", quote(file.string()), counted(required_.size(), "input"));

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "onnx_rewrite/graph/walk.hpp"
 #include "src/runtime/model_profile.hpp"
 
 namespace scanify {
@@ -16,6 +17,10 @@ class InputChecker {
   Tensor fitted(const std::string& input, const Tensor& tensor, const std::filesystem::path& file) const;
   /// The same check for many values of the input along a first axis, which are not read.
   void require_samples_of(const std::string& input, const Tensor& stack, const std::filesystem::path& file) const;
+  bool has_rank(const std::string& input, int64_t rank) const;
+  const std::vector<std::string>& names() const { return names_; }
+  /// The one input that still needs a value. Empty if there are more, or none.
+  std::string sole_input_besides(const NameSet& given) const;
   /// The input that ONNX's test data means by this number.
   const std::string& input_number(size_t number, const std::filesystem::path& file) const;
 

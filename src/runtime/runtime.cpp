@@ -3,6 +3,7 @@
 #include <core/session/onnxruntime_cxx_api.h>
 
 #include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "scanify/scanify.hpp"
 #include "src/runtime/probe.hpp"
 
@@ -17,28 +18,38 @@ Ort::Value to_value(const Tensor& tensor) {
   return value;
 }
 
-std::optional<Tensor> to_tensor(Ort::ConstValue value) {
-  if (!value.IsTensor()) return std::nullopt;
-  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
-  const auto type = static_cast<Type>(info.GetElementType());
-  if (!is_computable(type)) return std::nullopt;
-  const std::string_view bytes(static_cast<const char*>(value.GetTensorRawData()),
-                               info.GetElementCount() * bytes_of(type));
-  return Tensor(type, info.GetShape(), std::string(bytes));
+/// Equal texts give equal numbers, which a double holds exactly.
+Tensor fingerprints_of(Ort::ConstValue texts) {
+  const Ort::TensorTypeAndShapeInfo info = texts.GetTensorTypeAndShapeInfo();
+  Ints fingerprints;
+  for (size_t at = 0; at < info.GetElementCount(); ++at) {
+    const size_t hash = std::hash<std::string>()(texts.GetStringTensorElement(at));
+    fingerprints.push_back(static_cast<int64_t>(hash >> (64 - std::numeric_limits<double>::digits)));
+  }
+  return int_tensor(fingerprints, info.GetShape());
 }
 
-std::optional<std::vector<Tensor>> to_list(const Ort::Value& value) {
-  if (value == nullptr || !value.HasValue()) return std::vector<Tensor>();
-  const bool is_sequence = value.GetTypeInfo().GetONNXType() == ONNX_TYPE_SEQUENCE;
-  std::vector<Tensor> list;
-  for (int at = 0; std::cmp_less(at, is_sequence ? value.GetCount() : 1); ++at) {
-    const std::optional<Tensor> item =
-        is_sequence ? to_tensor(value.GetValue(at, Ort::AllocatorWithDefaultOptions()).GetConst())
-                    : to_tensor(value.GetConst());
-    if (!item) return std::nullopt;
-    list.push_back(*item);
+/// A type that cannot be computed with, such as float8, comes as its bytes.
+Tensor to_tensor(Ort::ConstValue value) {
+  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  const auto type = static_cast<Type>(info.GetElementType());
+  if (type == Type::string) return fingerprints_of(value);
+  const size_t size = ((info.GetElementCount() * bits_of(type)) + 7) / 8;
+  std::string bytes(std::string_view(static_cast<const char*>(value.GetTensorRawData()), size));
+  return is_computable(type) ? Tensor(type, info.GetShape(), std::move(bytes))
+                             : Tensor(Type::uint8, {static_cast<int64_t>(size)}, std::move(bytes));
+}
+
+/// A sequence gives its items, and a map its keys and then its values.
+void add_tensors_of(const Ort::Value& value, List& list) {
+  if (value == nullptr || !value.HasValue()) return;
+  if (value.IsTensor()) {
+    list.push_back(to_tensor(value.GetConst()));
+    return;
   }
-  return list;
+  for (int at = 0; std::cmp_less(at, value.GetCount()); ++at) {
+    add_tensors_of(value.GetValue(at, Ort::AllocatorWithDefaultOptions()), list);
+  }
 }
 
 struct ProbeKernel {
@@ -47,7 +58,7 @@ struct ProbeKernel {
   // NOLINTNEXTLINE(readability-identifier-naming): ONNX Runtime's name
   void Compute(OrtKernelContext* handle) const {
     const Ort::KernelContext context(handle);
-    if (std::optional<Tensor> tensor = to_tensor(context.GetInput(0))) list->push_back(*std::move(tensor));
+    list->push_back(to_tensor(context.GetInput(0)));
     context.GetOutput(0, {0});
   }
 };
@@ -124,7 +135,7 @@ NamedLists Runtime::run(const NamedTensors& feeds) const {
         Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
     NamedLists outputs = loaded_->probed;
     for (size_t at = 0; at < names.size(); ++at) {
-      if (const auto list = to_list(values[at])) outputs.emplace(names[at], *list);
+      if (values[at] == nullptr || !values[at].IsSparseTensor()) add_tensors_of(values[at], outputs[names[at]]);
     }
     return outputs;
   } catch (const Ort::Exception& error) {

@@ -25,7 +25,7 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
 
-  /// Leaves out the feeds that the model does not take, and the outputs that hold anything but numbers. Adds what
+  /// Leaves out the feeds that the model does not take. A text comes as a whole number that stands for it. Adds what
   /// the nodes of probe.hpp saw.
   NamedLists run(const NamedTensors& feeds) const;
 

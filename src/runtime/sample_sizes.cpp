@@ -21,8 +21,10 @@ Trial trial_for_samples(Session& session, const Feeder& feeder) {
   std::optional<Trial> first_that_ran;
   for (const Trial& trial : kTrials) {
     try {
-      if (has_finite_number(session.run(feeder.feeds(trial)))) return trial;
+      if (has_finite_number(session.try_run(feeder.feeds(trial)))) return trial;
       first_that_ran = first_that_ran.value_or(trial);
+    } catch (const EndlessRun&) {
+      break;
     } catch (const InputError&) {
       continue;
     }

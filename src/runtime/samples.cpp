@@ -13,21 +13,14 @@ namespace fs = std::filesystem;
 
 /// How much of one input's samples is read at once.
 constexpr int64_t kWindowBytes = 4 << 20;
+constexpr const char* kAllFixed = "--input or --set holds fixed all that the samples give; leave out one or the other";
 
-/// The folder may also be one set itself.
+/// The folders of ONNX's test data in this one, which may also be one itself.
 std::vector<std::string> sets_in(const fs::path& folder) {
-  if (!fs::exists(folder)) fail("{} does not exist; --samples takes NAME=FILE or a folder", quote(folder.string()));
-  if (!fs::is_directory(folder)) {
-    fail("{} is no folder, so say which input it is for: --samples NAME=FILE", quote(folder.string()));
-  }
   std::vector<std::string> sets;
   for (auto& [number, set] : sample_sets(folder)) sets.push_back(std::move(set));
-  if (!sets.empty()) return sets;
-  if (input_files(folder).empty()) {
-    fail("{} holds no samples, such as {}/input_0.pb; give a .npy file as --samples NAME=FILE", quote(folder.string()),
-         sample_set_name(0));
-  }
-  return {folder.string()};
+  if (sets.empty() && !input_files(folder).empty()) sets.push_back(folder.string());
+  return sets;
 }
 
 std::vector<std::string> names_in(const NamedTensors& tensors) {
@@ -40,18 +33,13 @@ std::vector<std::string> names_in(const NamedTensors& tensors) {
 Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_(std::move(checker)) {
   for (const auto& [name, file] : options.inputs) fixed_.insert(name);
   for (const auto& [name, value] : options.set) fixed_.insert(name);
-  for (const SampleSource& source : options.samples) {
-    if (source.input.empty()) {
-      std::ranges::move(sets_in(source.path), std::back_inserter(sets_));
-    } else {
-      add_stack(source);
-    }
-  }
+  for (const SampleSource& source : options.samples) add(source);
+  if (sets_.empty() && series_.empty()) fail(kAllFixed);
   require_equal_counts();
 
   // All are read once, so that a fault in the last one shows before any long work.
   const std::vector<std::string> names = names_in(read(0));
-  if (names.empty()) fail("--input or --set holds fixed all that the samples give; leave out one or the other");
+  if (names.empty()) fail(kAllFixed);
   inputs_ = {names.begin(), names.end()};
   for (int64_t number = 1; number < count_; ++number) {
     show_progress(options.progress, "reading samples", number, count_);
@@ -62,16 +50,36 @@ Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_
   }
 }
 
-void Samples::add_stack(const SampleSource& source) {
+void Samples::add(const SampleSource& source) {
   if (fixed_.contains(source.input)) {
     fail("{} has both --samples and --input or --set; leave out one", quote(source.input));
   }
-  TensorFile file = open_tensor_file(source.path);
-  checker_.require_samples_of(source.input, file.tensor, source.path);
-  if (file.tensor.size() == 0) fail("the samples in {} have no elements", quote(source.path.string()));
-  Series& series = series_[source.input];
-  const int64_t first = std::exchange(series.count, series.count + file.tensor.shape()[0]);
-  series.stacks.emplace(first, Stack{source.path, std::move(file)});
+  if (source.input.empty() && fs::is_directory(source.path)) {
+    const std::vector<std::string> sets = sets_in(source.path);
+    sets_.insert(sets_.end(), sets.begin(), sets.end());
+    if (!sets.empty()) return;
+  }
+  const ArraysByInput found = source.input.empty()
+                                  ? arrays_by_input(source.path, checker_.names(), checker_.sole_input_besides(fixed_))
+                                  : arrays_by_input(source.path, {source.input}, source.input);
+  if (found.empty()) {
+    fail("{} holds no samples, such as .npy or .npz files, or {}/input_0.pb", quote(source.path.string()),
+         sample_set_name(0));
+  }
+  for (const auto& [input, arrays] : found) {
+    if (fixed_.contains(input)) continue;
+    for (const SavedArray& array : arrays) add_array(input, array);
+  }
+}
+
+void Samples::add_array(const std::string& input, const SavedArray& array) {
+  const Tensor tensor = array.open().tensor;
+  const bool is_one_sample = !array.is_alone && checker_.has_rank(input, tensor.rank());
+  if (!is_one_sample) checker_.require_samples_of(input, tensor, array.path);
+  if (tensor.size() == 0) fail("the samples in {} have no elements", quote(array.path.string()));
+  Series& series = series_[input];
+  series.stacks.emplace(series.count, Stack{array, is_one_sample});
+  series.count += is_one_sample ? 1 : tensor.shape()[0];
 }
 
 void Samples::require_equal_counts() {
@@ -81,10 +89,10 @@ void Samples::require_equal_counts() {
     const Stack& stack = series.stacks.begin()->second;
     if (count_ > 0 && series.count != count_) {
       fail("each input needs the same number of samples, but {} gives {} and {} gives {}", quote(counted_in), count_,
-           quote(stack.path.string()), series.count);
+           quote(stack.array.path.string()), series.count);
     }
     count_ = series.count;
-    counted_in = stack.path.string();
+    counted_in = stack.array.path.string();
   }
 }
 
@@ -105,16 +113,22 @@ NamedTensors Samples::read_set(const fs::path& folder) const {
 
 Tensor Samples::read_from(Series& series, const std::string& input, int64_t number) const {
   const auto& [first, stack] = *std::prev(series.stacks.upper_bound(number));
+  if (stack.is_one_sample) return checker_.fitted(input, stack.array.open().tensor, stack.array.path);
   if (!series.window || number < series.window_start || number >= series.window_start + series.window->shape()[0]) {
-    const int64_t count = stack.file.tensor.shape()[0];
-    const int64_t most = std::max<int64_t>(kWindowBytes / (stack.file.tensor.byte_size() / count), 1);
+    if (!series.file || series.file_start != first) {
+      series.file.reset();
+      series.file = stack.array.open();
+      series.file_start = first;
+    }
+    const int64_t count = series.file->tensor.shape()[0];
+    const int64_t most = std::max<int64_t>(kWindowBytes / (series.file->tensor.byte_size() / count), 1);
     series.window.reset();
-    series.window = read_entries(stack.file, number - first, std::min(most, first + count - number));
+    series.window = read_entries(*series.file, number - first, std::min(most, first + count - number));
     series.window_start = number;
   }
   const Shape& shape = series.window->shape();
   const Tensor sample = series.window->slice(0, number - series.window_start, 1);
-  return checker_.fitted(input, {sample.type(), {shape.begin() + 1, shape.end()}, sample.bytes()}, stack.path);
+  return checker_.fitted(input, {sample.type(), {shape.begin() + 1, shape.end()}, sample.bytes()}, stack.array.path);
 }
 
 NamedTensors Samples::read(int64_t number) {

@@ -4,14 +4,14 @@
 #include "scanify/options.hpp"
 #include "src/runtime/input_checker.hpp"
 #include "src/runtime/runtime.hpp"
-#include "src/runtime/tensor_file.hpp"
+#include "src/runtime/saved_arrays.hpp"
 
 namespace scanify {
 
 /// The user's own inputs for many runs. They stay in their files, and are read a few at a time.
 class Samples {
  public:
-  /// Fails, naming the file, on any that does not fit. --input and --set take the place of a folder's inputs.
+  /// Fails, naming the file, on any that does not fit. --input and --set take the place of a folder's or an archive's.
   Samples(const CompareOptions& options, InputChecker checker);
 
   int64_t count() const { return count_; }
@@ -22,21 +22,24 @@ class Samples {
   std::string label(int64_t number) const;
 
  private:
-  /// A file with samples of one input along its first axis.
+  /// An array with samples of one input along its first axis, or with one sample and no such axis.
   struct Stack {
-    std::filesystem::path path;
-    TensorFile file;
+    SavedArray array;
+    bool is_one_sample = false;
   };
 
   /// All the samples of one input.
   struct Series {
     std::map<int64_t, Stack> stacks;  // By the number of their first sample.
     int64_t count = 0;
+    std::optional<TensorFile> file;  // Only one is open, since a compressed one takes memory.
+    int64_t file_start = 0;
     std::optional<Tensor> window;  // The samples that were read last.
     int64_t window_start = 0;
   };
 
-  void add_stack(const SampleSource& source);
+  void add(const SampleSource& source);
+  void add_array(const std::string& input, const SavedArray& array);
   void require_equal_counts();
   NamedTensors read_set(const std::filesystem::path& folder) const;
   Tensor read_from(Series& series, const std::string& input, int64_t number) const;

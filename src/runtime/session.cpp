@@ -1,10 +1,22 @@
 #include "src/runtime/session.hpp"
 
 #include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
+
+#include <algorithm>
 
 namespace scanify {
 namespace {
+
+constexpr std::chrono::seconds kLeastPatience{10};
+constexpr int kPatienceInLongestRuns = 20;
+
+bool has_loop(const ModelProto& model) {
+  return has_op(model.graph().node(), "Loop") ||
+         std::ranges::any_of(model.functions(),
+                             [](const FunctionProto& function) { return has_op(function.node(), "Loop"); });
+}
 
 /// The names, types and shapes go as one message, and then each tensor's bytes as another, since they may pass 2 GiB.
 void send_lists(const Channel& channel, const NamedLists& lists) {
@@ -59,7 +71,8 @@ void answer(const Channel& channel, Work work) {
 
 }  // namespace
 
-Session::Session(const Model& model, Optimization optimization) : optimization_(optimization) {
+Session::Session(const Model& model, Optimization optimization)
+    : optimization_(optimization), has_loop_(has_loop(model.proto)) {
   const auto list_as_temporary = [&](const std::vector<SavedFile>& files) {
     for (const SavedFile& file : files) files_.emplace_back(file.path);
   };
@@ -71,26 +84,36 @@ void Session::start() {
   const std::filesystem::path model = files_.front().path();
   process_ = std::make_unique<ChildProcess>([&](const Channel& channel) { serve(channel, model, optimization_); });
   try {
-    exchange(std::nullopt);
+    exchange(std::nullopt, false);
   } catch (const InputError&) {
     process_.reset();
     throw;
   }
 }
 
-NamedLists Session::run(const NamedTensors& feeds) {
+NamedLists Session::run(const NamedTensors& feeds, bool may_give_up) {
   if (!process_) start();
-  return exchange(feeds);
+  const auto started = std::chrono::steady_clock::now();
+  NamedLists outputs = exchange(feeds, may_give_up);
+  longest_run_ =
+      std::max(longest_run_, std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started));
+  return outputs;
 }
 
 /// With no feeds, it only waits for the model to load.
-NamedLists Session::exchange(const std::optional<NamedTensors>& feeds) {
+NamedLists Session::exchange(const std::optional<NamedTensors>& feeds, bool may_give_up) {
   const Channel channel = process_->channel();
   try {
     if (feeds) {
       NamedLists lists;
       for (const auto& [name, tensor] : *feeds) lists[name] = {tensor};
       send_lists(channel, lists);
+    }
+    const std::chrono::milliseconds patience = kLeastPatience + (kPatienceInLongestRuns * longest_run_);
+    if (may_give_up && !channel.wait(patience)) {
+      process_.reset();
+      throw EndlessRun(fmt::format("it was still running after {} s, so a Loop may never end on these values",
+                                   std::chrono::floor<std::chrono::seconds>(patience).count()));
     }
     if (const std::string reason = channel.receive(); !reason.empty()) fail("{}", reason);
     return receive_lists(channel);

@@ -10,6 +10,12 @@
 
 namespace scanify {
 
+/// A run was given up, since a Loop seemed to go on for ever.
+class EndlessRun : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// A model loaded in ONNX Runtime, as it would be from its file, in a process of its own. Everything fails with ONNX
 /// Runtime's reason, or says that it crashed.
 class Session {
@@ -17,15 +23,21 @@ class Session {
   explicit Session(const Model& model, Optimization optimization = Optimization::all);
 
   /// As `Runtime::run`. After a crash it loads the model again.
-  NamedLists run(const NamedTensors& feeds);
+  NamedLists run(const NamedTensors& feeds) { return run(feeds, false); }
+  /// The same for values that are not the user's own, on which a Loop may never end. Such a run gets some seconds, and
+  /// more if earlier runs were slow.
+  NamedLists try_run(const NamedTensors& feeds) { return run(feeds, has_loop_); }
   /// Frees its memory until the next run.
   void unload() { process_.reset(); }
 
  private:
   void start();
-  NamedLists exchange(const std::optional<NamedTensors>& feeds);
+  NamedLists run(const NamedTensors& feeds, bool may_give_up);
+  NamedLists exchange(const std::optional<NamedTensors>& feeds, bool may_give_up);
 
   Optimization optimization_;
+  bool has_loop_;
+  std::chrono::milliseconds longest_run_{0};
   TemporaryFolder folder_;
   std::list<TemporaryPath> files_;
   std::unique_ptr<ChildProcess> process_;  // Null after a crash, and while it is unloaded.

@@ -30,8 +30,10 @@ Type npy_type(std::string_view description) {
       {"f2", Type::float16}, {"f4", Type::float32}, {"f8", Type::float64}, {"i1", Type::int8},
       {"i2", Type::int16},   {"i4", Type::int32},   {"i8", Type::int64},   {"u1", Type::uint8},
       {"u2", Type::uint16},  {"u4", Type::uint32},  {"u8", Type::uint64},  {"b1", Type::boolean}};
-  const auto found =
-      description.size() >= 5 && description[4] == description[0] ? types.find(description.substr(2, 2)) : types.end();
+  // Between quotes stand a byte order, which other writers than NumPy may leave out, and the type.
+  const size_t start = std::min(description.find_first_not_of("'\"<>|="), description.size());
+  const bool is_quoted = start > 0 && description.size() > start + 2 && description[start + 2] == description[0];
+  const auto found = is_quoted ? types.find(description.substr(start, 2)) : types.end();
   if (found == types.end()) fail("its dtype {} is no plain number; convert it with astype", printable(description));
   return found->second;
 }
@@ -87,8 +89,12 @@ TensorFile parse_npy(std::string_view start, std::shared_ptr<const Storage> file
   const Shape shape = npy_shape(value_of(header, "shape"));
 
   const auto data_at = static_cast<int64_t>(header_at + length);
-  if (element_count(shape).value_or(-1) * bytes_of(type) != file->size() - data_at) {
+  const int64_t data_size = element_count(shape).value_or(-1) * bytes_of(type);
+  if (data_size < 0 || data_size > file->size() - data_at) {
     fail("its data does not fill its shape; it may be cut short");
+  }
+  if (data_size < file->size() - data_at) {
+    fail("more follows its array, as when numpy.save appends to a file; stack the arrays, or give each a file");
   }
   if (description[1] == '>') file = std::make_shared<SwappedStorage>(file, bytes_of(type));
   if (!value_of(header, "fortran_order").starts_with("True")) return {{type, shape, file, data_at}};
@@ -101,7 +107,6 @@ TensorFile parse_npy(std::string_view start, std::shared_ptr<const Storage> file
 TensorFile parse_tensor_file(const std::shared_ptr<const Storage>& file) {
   const std::string start = first_bytes(file, kMaxHeaderBytes);
   if (start.starts_with(kNpyMagic)) return parse_npy(start, file);
-  if (start.starts_with("PK")) fail("it is an archive, such as .npz; save the one array with numpy.save");
   TensorProto proto;
   if (file->size() > std::numeric_limits<int>::max() || !proto.ParseFromString(first_bytes(file, file->size())) ||
       !is_computable(type_of(proto))) {
@@ -112,11 +117,7 @@ TensorFile parse_tensor_file(const std::shared_ptr<const Storage>& file) {
 
 TensorFile open_tensor_file(const std::filesystem::path& path) {
   const std::shared_ptr<const Storage> file = file_storage(path);
-  try {
-    return parse_tensor_file(file);
-  } catch (const InputError& error) {
-    fail("cannot read {}: {}", quote(path.string()), error.what());
-  }
+  return naming_in_errors(path, [&] { return parse_tensor_file(file); });
 }
 
 Tensor read_entries(const TensorFile& file, int64_t start, int64_t count) {

@@ -16,6 +16,16 @@ struct TensorFile {
 /// NumPy's .npy in any version, byte order or element order, or else a TensorProto.
 TensorFile parse_tensor_file(const std::shared_ptr<const Storage>& file);
 
+/// What `read` gives. Its errors get the file's name.
+template <class Read>
+auto naming_in_errors(const std::filesystem::path& path, const Read& read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    fail("cannot read {}: {}", quote(path.string()), error.what());
+  }
+}
+
 /// Fails, naming the file, if it holds neither.
 TensorFile open_tensor_file(const std::filesystem::path& path);
 

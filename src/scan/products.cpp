@@ -71,7 +71,9 @@ WeightProducts find_weight_products(const Scan& scan, Scope& outer) {
     const NodeProto* node = outer.producer(names[at]);
     if (node == nullptr || !seen.insert(names[at]).second) continue;
     if (const std::optional<Product> product = product_giving(names[at], outer)) found.projections.push_back(*product);
-    for (const std::string& operand : projected_operands(*node, outer)) names.push_back(operand);
+    const std::vector<std::string> operands = projected_operands(*node, outer);
+    if (!operands.empty()) found.behind_projections.push_back(names[at]);
+    names.insert(names.end(), operands.begin(), operands.end());
   }
   return found;
 }

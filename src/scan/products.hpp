@@ -22,6 +22,8 @@ struct WeightProducts {
   std::vector<Product> in_body;
   /// Before the Scan, for all steps at once. Each gives one of its inputs, at most with a bias, or rearranged.
   std::vector<Product> projections;
+  /// The values on the way from those to the inputs.
+  std::vector<std::string> behind_projections;
 
   std::vector<Product> all() const;
 };

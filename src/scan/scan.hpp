@@ -48,7 +48,6 @@ struct Scan final : Stateful {
   /// Of one of its inputs or outputs, with the steps along the first axis.
   Fact fact_of_all_steps(const ScannedTensor& tensor) const;
 
-  Size length() const override { return steps; }
   Obstacle why_not_streamable(Scope& scope) const override;
   std::vector<OuterState> outer_states() const override;
   Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;

@@ -15,8 +15,6 @@ struct OuterState {
 /// What it takes to run a recurrence piece by piece. A Scan has it, and so has a layer that stays native.
 class Stateful {
  public:
-  /// The size of its time axis.
-  virtual Size length() const = 0;
   /// Why pieces would not give what the whole gives, even with the states carried.
   virtual Obstacle why_not_streamable(Scope& scope) const = 0;
   virtual std::vector<OuterState> outer_states() const = 0;

@@ -38,6 +38,7 @@ struct Flow {
   int64_t unit;
   int64_t least_units = 1;        // In a piece.
   int64_t frozen_length;          // 0 if the length is free.
+  bool keeps_factors = false;     // As in the Request.
   Graph whole;                    // With a free length.
   std::unique_ptr<Scope> traced;  // With the frozen one, if the model has one.
   NodeFactory f;

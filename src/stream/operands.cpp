@@ -6,6 +6,7 @@
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/stream/frozen_constants.hpp"
 
 namespace scanify::stream {
 namespace {
@@ -77,6 +78,7 @@ Sequence continued(Visit& it, int operand, const Sequence& like) {
         fmt::format("{} has a value of its own for each of those steps (if it comes from an input, --stream that too)",
                     quote(name)));
   }
+  if (constant && *growth != 0) refuse_count_from_the_end(it, name, *constant, like.axis);
   it.read_as_length();
   return mapped(it, step_numbers(it, like, fact.rank()), [&](const Value& numbers, const Size& /*steps*/) {
     return first + f.cast(numbers * f.ints({*growth}), fact.type);

@@ -45,9 +45,10 @@ struct Sequence {
 /// A value that depends on where the sequence ends, such as its length, its last step or its mean. Each call computes
 /// it for the sequence so far.
 struct SoFar {
-  std::string source;        // The node that took it from a sequence.
-  int64_t traced_steps = 0;  // In a model of a frozen length, how many steps that sequence had.
-  std::string obstacle;      // If not empty, why only its shape can be had.
+  std::string source;         // The node that took it from a sequence.
+  int64_t traced_steps = 0;   // In a model of a frozen length, how many steps that sequence had.
+  bool may_round_up = false;  // Its size is rounded down, but a Div rounds it up while it is still negative.
+  std::string obstacle;       // If not empty, why only its shape can be had.
 };
 
 inline int64_t floor_div(int64_t a, int64_t positive) { return (a / positive) - (a % positive < 0 ? 1 : 0); }

@@ -161,14 +161,23 @@ int64_t units_cut_off(const Flow& flow) {
   return most;
 }
 
+std::string first_shift(const GraphProto& graph, const Flow& flow) {
+  for (const NodeProto& node : graph.node()) {
+    const Sequence* result = flow.sequence(output_of(node, 0));
+    if (result != nullptr && (result->lead != 0 || result->extra != 0)) return node_text(node);
+  }
+  return "";
+}
+
 Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
   Flow flow(editor, request.time, unit, request.may_use_where);
   flow.least_units = std::max<int64_t>(std::min(request.piece_length.value_or(0), kMaxSteps) / unit, 1);
+  flow.keeps_factors = request.keeps_factors;
   if (unit > 1 && !request.piece_length) check_length_at_run_time(flow, request.time);
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));
 
-  Streamed streamed{.multiple = unit, .warnings = flow.warnings};
+  Streamed streamed{.multiple = unit, .first_shift = first_shift(editor.graph(), flow), .warnings = flow.warnings};
   streamed.output_axes = finish_outputs(flow, request.time.dim_name);
   streamed.states = declared_states(flow);
   streamed.reach = std::max(flow.states.reach(), units_cut_off(flow)) * unit;

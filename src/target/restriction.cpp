@@ -4,69 +4,11 @@
 #include <charconv>
 #include <cmath>
 
-#include "onnx_rewrite/spellings/spelling.hpp"
+#include "onnx_rewrite/graph/node.hpp"
 #include "src/target/subject.hpp"
 
 namespace scanify {
 namespace {
-
-// The conditions on a node as a whole.
-
-/// Whether its input comes from no Clip that keeps it within ±kTanhIsOne.
-bool may_get_large_values(const NodeProto& node, Graph& graph) {
-  const NodeProto* clip = graph.producer(input_of(node, 0));
-  const auto is_near = [&](int index, std::string_view attribute) {
-    const std::optional<Tensor> bound = graph.constant(input_of(*clip, index));
-    return std::abs(bound && bound->size() == 1 ? to_reals(*bound)[0] : float_attribute(*clip, attribute, INFINITY)) <=
-           kTanhIsOne;
-  };
-  return clip == nullptr || !is_op(*clip, "Clip") || !is_near(1, "min") || !is_near(2, "max");
-}
-
-bool reads_joined_columns(const NodeProto& node, Graph& graph) {
-  const NodeProto* before = graph.producer(input_of(node, 0));
-  if (before == nullptr || !is_op(*before, "Concat")) return false;
-  const int64_t axis = int_attribute(*before, "axis", 0);
-  return axis == -1 || axis == graph.fact(node.input(0)).rank() - 1;
-}
-
-bool reads_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
-
-bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
-  const auto differs = [&](const std::string& input) {
-    return graph.fact(input).rank() != graph.fact(node.input(0)).rank();
-  };
-  return std::ranges::any_of(node.input(), differs);
-}
-
-bool broadcasts(const NodeProto& node, Graph& graph) {
-  if (is_op(node, "MatMul")) {
-    std::vector<Sizes> batches;  // One matrix for all is no broadcast.
-    for (const std::string& input : node.input()) {
-      Sizes sizes = graph.fact(input).shape.value_or(Sizes());
-      sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
-      if (product_of(sizes) != 1) batches.push_back(sizes);
-    }
-    return batches.size() == 2 && batches[0] != batches[1];
-  }
-  const std::optional<Sizes> shape = graph.fact(output_of(node, 0)).shape;
-  return std::ranges::any_of(node.input(), [&](const std::string& input) {
-    return !graph.constant(input) && (!shape || graph.fact(input).shape != shape);
-  });
-}
-
-bool has_constant_beyond_channels(const NodeProto& node, Graph& graph) {
-  return std::ranges::any_of(node.input(), [&](const std::string& input) {
-    return graph.constant(input) && !is_for_each_channel(graph.fact(input), graph.fact(output_of(node, 0)));
-  });
-}
-
-/// Whether a subgraph of the node reads anything but constants from around it.
-bool reads_outer_values(const NodeProto& node, Graph& graph) {
-  const std::vector<std::string> all = reads(node);
-  const auto own = std::ranges::count_if(node.input(), [](const std::string& input) { return !input.empty(); });
-  return std::any_of(all.begin() + own, all.end(), [&](const std::string& name) { return !graph.stored(name); });
-}
 
 // The conditions that a word before a name stands for.
 
@@ -99,39 +41,50 @@ SubjectTest any_number(bool (*holds)(double)) {
 }
 
 /// Null for words that mean nothing.
-SubjectTest subject_test(const std::string& words) {
+SubjectTest input_test(const std::string& words) {
   static const std::map<std::string, SubjectTest> tests = {
-      {"", &Subject::is_used},
-      {"absent", &Subject::is_absent},
       {"constant", &Subject::has_constant},
       {"variable", &Subject::has_variable},
-      {"negative", any_number([](double number) { return number < 0; })},
-      {"fractional", any_number([](double number) { return number != std::floor(number); })},
-      {"several", [](const Subject& it) { return it.numbers().size() > 1; }},
-      {"uneven", has_uneven_halves}};
+      {"foldable", &Subject::has_foldable},
+      {"several rows", [](const Subject& it) {
+         return it.any_input([](const Fact& fact) { return product_of(fact.step(-1).shape.value_or(Sizes())) != 1; });
+       }}};
   if (const auto found = tests.find(words); found != tests.end()) return found->second;
   const FactTest holds = fact_test(words);
   return holds ? [holds](const Subject& it) { return it.any_input(holds); } : SubjectTest();
 }
 
-/// Null unless the text speaks of a node as a whole.
-Restriction::Test node_test(const std::string& text) {
-  static const std::map<std::string, Restriction::Test> tests = {
-      {"broadcasting", broadcasts},           {"constants beyond channels", has_constant_beyond_channels},
-      {"free sizes", reads_free_sizes},       {"joined columns", reads_joined_columns},
-      {"large values", may_get_large_values}, {"outer values", reads_outer_values},
-      {"unequal ranks", has_unequal_ranks}};
-  if (const auto found = tests.find(text); found != tests.end()) return found->second;
-  if (constexpr std::string_view kHolding = "holding "; text.starts_with(kHolding)) {
-    return [op_type = text.substr(kHolding.size())](const NodeProto& node, Graph& /*graph*/) {
-      return std::ranges::any_of(subgraphs(node),
-                                 [&](const GraphProto* inner) { return has_op(inner->node(), op_type); });
+/// The same for the words that also go with an attribute.
+SubjectTest attribute_or_input_test(const std::string& words) {
+  static const std::map<std::string, SubjectTest> tests = {
+      {"absent", &Subject::is_absent},
+      {"negative", any_number([](double number) { return number < 0; })},
+      {"fractional", any_number([](double number) { return number != std::floor(number); })},
+      {"several", [](const Subject& it) { return it.numbers().size() > 1; }},
+      {"uneven", has_uneven_halves}};
+  const auto found = tests.find(words);
+  return found != tests.end() ? found->second : nullptr;
+}
+
+/// Null unless the name is one of a node's own measures.
+NodeCondition measure_above(const std::string& name, float limit) {
+  const auto is_above = [limit](const Size& size) {
+    return is_known(size) && static_cast<float>(size.number()) > limit;
+  };
+  if (name == "operands") return [=](const NodeProto& node, Graph& /*graph*/) { return is_above(node.input_size()); };
+  if (name == "size") {
+    return [=](const NodeProto& node, Graph& graph) {
+      return std::ranges::any_of(std::array{input_of(node, 0), input_of(node, 1), output_of(node, 0)},
+                                 [&](const std::string& value) {
+                                   return std::ranges::any_of(graph.fact(value).shape.value_or(Sizes()), is_above);
+                                 });
     };
   }
-  const FactTest holds = fact_test(text);
-  if (!holds) return nullptr;
-  return [holds](const NodeProto& node, Graph& graph) {
-    return holds(graph.fact(input_of(node, 0))) || holds(graph.fact(output_of(node, 0)));
+  if (name != "length" && name != "batch") return nullptr;
+  return [is_above, is_length = name == "length"](const NodeProto& node, Graph& graph) {
+    const bool is_first_axis = is_length == (int_attribute(node, "layout", 0) == 0);
+    const Size size = graph.fact(input_of(node, 0)).dim(is_first_axis ? 0 : 1);
+    return is_known(size) ? is_above(size) : is_length;
   };
 }
 
@@ -141,55 +94,95 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
   constexpr std::string_view kAnd = " and ";
   for (size_t start = 0, end = 0; end != std::string::npos; start = end + kAnd.size()) {
     end = text_.find(kAnd, start);
-    conditions_.push_back(read_condition(text_.substr(start, end - start)));
+    std::string condition = text_.substr(start, end - start);
+    constexpr std::string_view kNot = "not ";
+    const bool is_negated = condition.starts_with(kNot);
+    if (is_negated) condition.erase(0, kNot.size());
+    conditions_.emplace_back([holds = read_condition(condition), is_negated](const NodeProto& node, Graph& graph) {
+      return holds(node, graph) != is_negated;
+    });
   }
 }
 
+NodeCondition Restriction::on_subject(Mention mention, std::function<bool(const Subject&)> holds) {
+  const std::string name = mention.name;
+  if (name != Subject::kAnyInput) mentions_.push_back(std::move(mention));
+  return [name, holds = std::move(holds)](const NodeProto& node, Graph& graph) {
+    return holds(Subject(node, name, graph));
+  };
+}
+
 /// Null unless the text is such as "hidden_size>63".
-Restriction::Test Restriction::read_comparison(const std::string& text) {
+NodeCondition Restriction::read_comparison(const std::string& text) {
   const size_t sign = text.find('>');
   if (sign == std::string::npos) return nullptr;
   float limit = 0;  // Rounded as an attribute is.
   const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), limit);
   if (error != std::errc() || end != text.data() + text.size()) return nullptr;
   const std::string name = text.substr(0, sign);
-  if (name == "length" || name == "batch") {
-    return [limit, is_length = name == "length"](const NodeProto& node, Graph& graph) {
-      const bool is_first_axis = is_length == (int_attribute(node, "layout", 0) == 0);
-      const Size size = graph.fact(input_of(node, 0)).dim(is_first_axis ? 0 : 1);
-      return is_known(size) ? static_cast<float>(size.number()) > limit : is_length;
-    };
+  if (NodeCondition condition = measure_above(name, limit)) return condition;
+  return on_subject({name, Mention::Kind::attribute_or_input}, [limit](const Subject& it) {
+    return std::ranges::any_of(it.numbers(), [&](double number) { return number > limit; });
+  });
+}
+
+/// Null unless the text ends in an operator, as "holding Where", "before MaxPool" and "X from Pad" do.
+NodeCondition Restriction::read_neighbour(const std::string& text) {
+  const size_t space = text.rfind(' ');
+  if (space == std::string::npos) return nullptr;
+  const std::string words = text.substr(0, space);
+  const std::string op_type = text.substr(space + 1);
+  constexpr std::string_view kFrom = " from";
+  if (words != "holding" && words != "before" && !words.ends_with(kFrom)) return nullptr;
+  mentions_.push_back({op_type, Mention::Kind::other_operator});
+  if (words.ends_with(kFrom)) {
+    return on_subject({words.substr(0, words.size() - kFrom.size()), Mention::Kind::input},
+                      [op_type](const Subject& it) { return it.comes_from(op_type); });
   }
-  subjects_.push_back(name);
-  return [name, limit](const NodeProto& node, Graph& graph) {
-    return std::ranges::any_of(Subject(node, name, graph).numbers(), [&](double number) { return number > limit; });
+  return [op_type, is_inside = words == "holding"](const NodeProto& node, Graph& graph) {
+    const auto holds_it = [&](const GraphProto* inner) { return has_op(inner->node(), op_type); };
+    const auto is_it = [&](const NodeProto* reader) { return is_op(*reader, op_type); };
+    return is_inside ? std::ranges::any_of(subgraphs(node), holds_it)
+                     : std::ranges::any_of(graph.consumers(output_of(node, 0)), is_it);
   };
 }
 
-Restriction::Test Restriction::read_condition(const std::string& text) {
-  if (Test test = node_test(text)) return test;
-  if (Test test = read_comparison(text)) return test;
-  const size_t start = text.rfind(' ') + 1;
-  const size_t sign = text.find_first_of("!=");
-  const std::string name = text.substr(start, sign - start);
-  SubjectTest holds = subject_test(text.substr(0, std::max<size_t>(start, 1) - 1));
-  if (sign != std::string::npos) {
-    const size_t equals = text.find('=');
-    holds = [value = text.substr(equals + 1), wanted = sign == equals](const Subject& it) {
-      return it.equals(value) == wanted;
+/// Null unless the text is such as "mode=edge" or "mode!=edge".
+NodeCondition Restriction::read_equation(const std::string& text) {
+  const size_t sign = text.find_first_of("!= ");
+  const size_t equals = text.find('=');
+  if (sign == 0 || equals == std::string::npos || equals != sign + (text[sign] == '!' ? 1 : 0)) return nullptr;
+  const std::string value = text.substr(equals + 1);
+  return on_subject({text.substr(0, sign), Mention::Kind::attribute_or_input, value},
+                    [value, wanted = sign == equals](const Subject& it) { return it.equals(value) == wanted; });
+}
+
+NodeCondition Restriction::read_condition(const std::string& text) {
+  if (NodeCondition condition = node_condition(text)) return condition;
+  if (const FactTest holds = fact_test(text)) {
+    return [holds](const NodeProto& node, Graph& graph) {
+      return holds(graph.fact(input_of(node, 0))) || holds(graph.fact(output_of(node, 0)));
     };
-    if (start > 0 || equals > sign + 1) holds = nullptr;
   }
-  if (!holds || name.empty()) {
-    fail(R"({} is nothing that can be avoided; write it like "clip", "mode=edge", "variable C" or "negative steps")",
-         quote(text));
+  for (const auto read : {&Restriction::read_comparison, &Restriction::read_neighbour, &Restriction::read_equation}) {
+    if (NodeCondition condition = (this->*read)(text)) return condition;
   }
-  if (name != Subject::kAnyInput) subjects_.push_back(name);
-  return [name, holds](const NodeProto& node, Graph& graph) { return holds(Subject(node, name, graph)); };
+  const size_t start = text.rfind(' ') + 1;
+  const std::string name = text.substr(start);
+  const std::string words = text.substr(0, std::max<size_t>(start, 1) - 1);
+  if (!name.empty() && name.find_first_of("!=>") == std::string::npos) {
+    if (start == 0) return on_subject({name, Mention::Kind::any}, &Subject::is_used);
+    if (const SubjectTest holds = input_test(words)) return on_subject({name, Mention::Kind::input}, holds);
+    if (const SubjectTest holds = attribute_or_input_test(words)) {
+      return on_subject({name, Mention::Kind::attribute_or_input}, holds);
+    }
+  }
+  fail(R"({} is nothing that can be avoided; write it like "clip", "mode=edge", "variable C" or "negative steps")",
+       quote(text));
 }
 
 bool Restriction::applies_to(const NodeProto& node, Graph& graph) const {
-  return std::ranges::all_of(conditions_, [&](const Test& holds) { return holds(node, graph); });
+  return std::ranges::all_of(conditions_, [&](const NodeCondition& holds) { return holds(node, graph); });
 }
 
 }  // namespace scanify

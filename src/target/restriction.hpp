@@ -1,7 +1,7 @@
 #pragma once
 
-#include "onnx_rewrite/rewrite/graph.hpp"
-#include "src/common.hpp"
+#include "src/target/node_conditions.hpp"
+#include "src/target/subject.hpp"
 
 namespace scanify {
 
@@ -9,23 +9,32 @@ namespace scanify {
 /// docs/targets.md lists what can be said.
 class Restriction {
  public:
-  using Test = std::function<bool(const NodeProto&, Graph&)>;
+  /// A name in the text, and what it must be the name of.
+  struct Mention {
+    enum class Kind : uint8_t { any, attribute_or_input, input, other_operator };
+
+    std::string name;
+    Kind kind;
+    std::optional<std::string> value;  // That it is compared with.
+  };
 
   /// Fails on a text that is none of that.
   explicit Restriction(std::string text);
 
   const std::string& text() const { return text_; }
-  /// The attributes, inputs and outputs that it speaks of.
-  const std::vector<std::string>& subjects() const { return subjects_; }
+  const std::vector<Mention>& mentions() const { return mentions_; }
   bool applies_to(const NodeProto& node, Graph& graph) const;
 
  private:
-  Test read_condition(const std::string& text);
-  Test read_comparison(const std::string& text);
+  NodeCondition read_condition(const std::string& text);
+  NodeCondition read_comparison(const std::string& text);
+  NodeCondition read_neighbour(const std::string& text);
+  NodeCondition read_equation(const std::string& text);
+  NodeCondition on_subject(Mention mention, std::function<bool(const Subject&)> holds);
 
   std::string text_;
-  std::vector<std::string> subjects_;
-  std::vector<Test> conditions_;  // It applies where all hold.
+  std::vector<Mention> mentions_;
+  std::vector<NodeCondition> conditions_;  // It applies where all hold.
 };
 
 }  // namespace scanify

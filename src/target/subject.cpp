@@ -4,9 +4,20 @@
 #include <charconv>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace scanify {
+
+bool folds_at_load(const std::string& name, Scope& scope, int nodes_left) {
+  const NodeProto* node = scope.producer(name);
+  if (node == nullptr || is_op(*node, "Constant")) return scope.constant(name).has_value();
+  const Elements elements = traits_of(*node).elements;
+  return nodes_left > 0 && elements != Elements::computed && elements != Elements::random &&
+         std::ranges::all_of(node->input(), [&](const std::string& input) {
+           return input.empty() || folds_at_load(input, scope, nodes_left - 1);
+         });
+}
 
 Subject::Subject(const NodeProto& node, const std::string& name, Graph& graph)
     : graph_(graph), given_(find_attribute(node, name)) {
@@ -34,14 +45,16 @@ bool Subject::is_used() const {
 
 bool Subject::equals(const std::string& text) const {
   const AttributeProto* value = given_ != nullptr || !attribute_.value ? given_ : &*attribute_.value;
-  if (value == nullptr) return false;
-  if (value->type() == AttributeProto::STRINGS) return std::ranges::count(value->strings(), text) > 0;
-  if (value->type() == AttributeProto::STRING) return value->s() == text;
   const auto is_it = [&](auto number) {
     decltype(number) wanted{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), wanted);
     return error == std::errc() && end == text.data() + text.size() && number == wanted;
   };
+  if (value == nullptr) {
+    return std::ranges::any_of(numbers(), [&](double number) { return is_it(static_cast<float>(number)); });
+  }
+  if (value->type() == AttributeProto::STRINGS) return std::ranges::count(value->strings(), text) > 0;
+  if (value->type() == AttributeProto::STRING) return value->s() == text;
   if (value->type() == AttributeProto::INT) return is_it(value->i());
   if (value->type() == AttributeProto::FLOAT) return is_it(value->f());
   return std::ranges::any_of(value->ints(), is_it) || std::ranges::any_of(value->floats(), is_it);
@@ -64,6 +77,17 @@ bool Subject::has_constant() const {
 
 bool Subject::has_variable() const {
   return !std::ranges::all_of(inputs_, [&](const std::string& input) { return is_constant(input); });
+}
+
+bool Subject::has_foldable() const {
+  return std::ranges::any_of(inputs_, [&](const std::string& input) { return folds_at_load(input, graph_); });
+}
+
+bool Subject::comes_from(const std::string& op_type) const {
+  return std::ranges::any_of(inputs_, [&](const std::string& input) {
+    const NodeProto* source = graph_.producer(input);
+    return source != nullptr && is_op(*source, op_type);
+  });
 }
 
 std::vector<double> Subject::numbers() const {

@@ -21,7 +21,9 @@ Obstacle first_that_applies(const Target::Restrictions& restrictions, const Node
 
 bool Target::restricts(const std::string& op_type, const std::string& subject) const {
   const auto found = restrictions.find(op_type);
-  const auto names_it = [&](const Restriction& each) { return std::ranges::count(each.subjects(), subject) > 0; };
+  const auto names_it = [&](const Restriction& each) {
+    return std::ranges::count(each.mentions(), subject, &Restriction::Mention::name) > 0;
+  };
   return found != restrictions.end() && std::ranges::any_of(found->second, names_it);
 }
 

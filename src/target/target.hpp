@@ -8,6 +8,11 @@
 
 namespace scanify {
 
+inline constexpr int kOldestTargetOpset = 7;
+
+/// What a runtime may get wrong in a model whose nodes it all runs. A result gets a guard against each.
+enum class Fault : uint8_t { fuses_pad_into_max_pool, trusts_inferred_sizes, layers_drop_nan, layers_abort_when_empty };
+
 /// What a runtime has, and what it gets wrong.
 struct Target {
   using Restrictions = std::map<std::string, std::vector<Restriction>>;  // By operator.
@@ -21,12 +26,16 @@ struct Target {
   Restrictions slow_uses;  // Of layers that it runs right, but faster as Scans.
   std::optional<int> newest_opset;
   std::optional<int> oldest_opset;
+  std::optional<std::set<Fault>> faults;  // If its file does not say, it may have any.
+  bool has_fallback = false;              // It hands the nodes that it lacks to the processor.
   bool needs_fixed_shapes = false;
+  bool needs_all_inputs_read = false;
   bool needs_single_file = false;  // It reads no external data.
 
   bool has(const std::string& op_type) const {
     return operators.contains(op_type) || operators.contains(kEveryOperator);
   }
+  bool may_have(Fault fault) const { return !faults || faults->contains(fault); }
   /// Whether it has a restriction on this attribute, input or output.
   bool restricts(const std::string& op_type, const std::string& subject) const;
   /// Why it does not run the node right: the text of a restriction, or no text if it lacks the operator.

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
-#include "onnx_rewrite/analysis/schema.hpp"
+#include "src/target/slips.hpp"
 
 namespace scanify {
 namespace {
 
 constexpr int64_t kMaxTargetBytes = 1 << 20;
-constexpr int kOldestTargetOpset = 7;
 
 nlohmann::json parse_target(const std::string& text) {
   std::vector<NameSet> keys;
@@ -70,13 +70,34 @@ Target::Restrictions restrictions_in(const nlohmann::json& by_operator, const st
   }
   Target::Restrictions restrictions;
   for (const auto& [op_type, list] : by_operator.items()) {
-    for (std::string& text : texts_in(list, op_type)) restrictions[op_type].emplace_back(std::move(text));
+    for (std::string& text : texts_in(list, op_type)) {
+      restrictions[without_standard_domain(op_type)].emplace_back(std::move(text));
+    }
   }
   return restrictions;
 }
 
+std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
+  static const std::map<std::string, Fault> by_name = {{"fuses Pad into MaxPool", Fault::fuses_pad_into_max_pool},
+                                                       {"trusts inferred sizes", Fault::trusts_inferred_sizes},
+                                                       {"layers drop NaN", Fault::layers_drop_nan},
+                                                       {"layers abort when empty", Fault::layers_abort_when_empty}};
+  std::set<Fault> faults;
+  for (const std::string& name : texts_in(list, key)) {
+    if (!by_name.contains(name)) {
+      fail("there is no fault {}; the faults are '{}'", quote(name), fmt::join(std::views::keys(by_name), "', '"));
+    }
+    faults.insert(by_name.at(name));
+  }
+  return faults;
+}
+
 Target read_target(const nlohmann::json& json, const std::string& name) {
   if (!json.is_object()) fail(R"(it must be an object, such as {{"operators": ["Add", "MatMul"], "opset": 11}})");
+  static const std::map<std::string, bool Target::*> switches = {{"all_inputs_read", &Target::needs_all_inputs_read},
+                                                                 {"fallback", &Target::has_fallback},
+                                                                 {"fixed_shapes", &Target::needs_fixed_shapes},
+                                                                 {"single_file", &Target::needs_single_file}};
   Target target{.name = name};
   for (const auto& [key, value] : json.items()) {
     if (key == "operators") {
@@ -87,12 +108,14 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       target.restrictions = restrictions_in(value, key);
     } else if (key == "slow") {
       target.slow_uses = restrictions_in(value, key);
-    } else if (key == "fixed_shapes" || key == "single_file") {
-      (key == "fixed_shapes" ? target.needs_fixed_shapes : target.needs_single_file) = boolean_in(value, key);
+    } else if (key == "faults") {
+      target.faults = faults_in(value, key);
+    } else if (const auto field = switches.find(key); field != switches.end()) {
+      target.*field->second = boolean_in(value, key);
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
-          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, fixed_shapes, single_file, "
-          "runtime, evidence and notes",
+          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, faults, fallback, "
+          "fixed_shapes, single_file, all_inputs_read, runtime, evidence and notes",
           quote(key));
     }
   }
@@ -101,28 +124,18 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
   return target;
 }
 
-/// At any opset. With no `subject`, only whether there is such an operator.
-bool onnx_knows(const std::string& op_type, const std::string& subject = "") {
-  return std::ranges::any_of(first_numbers(newest_opset() + 1), [&](int64_t opset) {
-    const std::optional<OperatorForm> form = form_of(op_type, static_cast<int>(opset));
-    return form && (subject.empty() || form->attributes.contains(subject) ||
-                    std::ranges::count(form->inputs, subject) > 0 || std::ranges::count(form->outputs, subject) > 0);
-  });
-}
-
-/// A restriction that is misspelled would let through what the runtime gets wrong.
-void check_restrictions(const Target::Restrictions& by_operator, const std::string& key, const Target& target) {
-  for (const auto& [op_type, restrictions] : by_operator) {
-    if (op_type != Target::kEveryOperator && !target.has(op_type)) {
-      fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
-    }
-    if (!onnx_knows(op_type)) continue;
-    for (const Restriction& restriction : restrictions) {
-      for (const std::string& subject : restriction.subjects()) {
-        if (!onnx_knows(op_type, subject)) {
-          fail("{} has no attribute, input or output {} to avoid", op_type, quote(subject));
-        }
-      }
+/// A copy of a built-in target from before the key `faults` lacks what has since been found wrong in its runtime.
+void add_later_findings(Target& copy, const nlohmann::json& json) {
+  if (copy.faults || !json.contains("runtime")) return;
+  for (const auto& [name, text] : built_in_targets()) {
+    const nlohmann::json known = parse_target(text);
+    if (known.at("runtime") != json.at("runtime")) continue;
+    const Target current = read_target(known, name);
+    copy.faults = current.faults;
+    copy.needs_all_inputs_read = current.needs_all_inputs_read;
+    if (current.has_fallback) return;  // What it refuses is only slower.
+    for (const auto& [op_type, restrictions] : current.restrictions) {
+      std::ranges::copy(restrictions, std::back_inserter(copy.restrictions[op_type]));
     }
   }
 }
@@ -156,14 +169,10 @@ Target load_target(const std::string& name) {
   try {
     if (file->size() > kMaxTargetBytes) fail("it is larger than 1 MiB, and so no list of operators");
     std::string buffer;
-    Target target = read_target(parse_target(std::string(file->read(0, file->size(), buffer))), name);
-    check_restrictions(target.restrictions, "avoid", target);
-    check_restrictions(target.slow_uses, "slow", target);
-    for (const auto& [op_type, restrictions] : target.slow_uses) {
-      if (op_type != "RNN" && op_type != "GRU" && op_type != "LSTM") {
-        fail("'slow' names {}, but is only for RNN, GRU and LSTM", quote(op_type));
-      }
-    }
+    const nlohmann::json json = parse_target(std::string(file->read(0, file->size(), buffer)));
+    Target target = read_target(json, name);
+    require_no_slips(target);
+    add_later_findings(target, json);
     return target;
   } catch (const InputError& error) {
     fail("cannot use {} as a target: {}", quote(name), error.what());
@@ -173,17 +182,6 @@ Target load_target(const std::string& name) {
 const Target& onnxruntime_target() {
   static const Target target = load_target("onnxruntime");
   return target;
-}
-
-std::vector<std::string> unknown_operators(const Target& target) {
-  std::vector<std::string> unknown;
-  if (built_in_targets().contains(target.name)) return unknown;
-  std::set<std::string> named = target.operators;
-  for (const auto& [op_type, restrictions] : target.restrictions) named.insert(op_type);
-  std::ranges::copy_if(named, std::back_inserter(unknown), [](const std::string& op_type) {
-    return op_type != Target::kEveryOperator && op_type.find(':') == std::string::npos && !onnx_knows(op_type);
-  });
-  return unknown;
 }
 
 }  // namespace scanify

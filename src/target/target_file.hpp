@@ -20,7 +20,4 @@ Target load_target(const std::string& name);
 /// The built-in one, which decides what may be native where no target is given.
 const Target& onnxruntime_target();
 
-/// The names in a user's list that are no operator of ONNX, and so most likely misspelled.
-std::vector<std::string> unknown_operators(const Target& target);
-
 }  // namespace scanify

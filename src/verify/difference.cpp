@@ -67,8 +67,8 @@ Reals movements(const Reals& wanted, const List& nudged) {
 /// differences, and else 0.
 /// In a chaotic layer a few elements sit still in every nudged run by chance, so one in a hundred may go unexplained.
 /// If those are half of the steady ones, the rest prove nothing either, and all count as unsteady.
-int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit, bool is_continuous) {
-  if (is_continuous && std::ranges::max(gaps) > kMovementFactor * std::ranges::max(moved)) return 0;
+int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit) {
+  if (std::ranges::max(gaps) > kMovementFactor * std::ranges::max(moved)) return 0;
   int64_t unsteady = 0;
   int64_t unexplained = 0;
   for (size_t at = 0; at < gaps.size(); ++at) {
@@ -122,12 +122,12 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   result.has_finite_values =
       result.has_finite_values || std::ranges::any_of(wanted, [](double x) { return std::isfinite(x); });
 
-  const bool is_continuous = is_floating(expected.type());
   if (gaps[worst] <= limit) {
     // A double does not hold every 64-bit integer.
-    return !is_continuous && limit == 0 && expected.bytes() != actual.bytes() ? "differs in its last digits" : "";
+    const bool must_be_equal = !is_floating(expected.type()) && limit == 0;
+    return must_be_equal && expected.bytes() != actual.bytes() ? "differs in its last digits" : "";
   }
-  const int64_t excused = excused_elements(gaps, movements(wanted, nudged), limit, is_continuous);
+  const int64_t excused = excused_elements(gaps, movements(wanted, nudged), limit);
   result.unjudged += excused;
   if (excused > 0) return "";
   return fmt::format("is {:.9g} instead of {:.9g} at {}", got[worst], wanted[worst],

@@ -74,7 +74,7 @@ LayerJudge::Tallies LayerJudge::compare_all(Optimization optimization) {
 
 const LayerJudge::Results& LayerJudge::compare_once() {
   if (results_) return *results_;
-  Results& results = results_.emplace();
+  Results& results = results_.emplace(Results{});
   if (taps_.empty()) return results;
   Tallies tallies;
   // The taps hide sizes from the optimizer, which may then refuse what it took before.
@@ -95,6 +95,7 @@ const LayerJudge::Results& LayerJudge::compare_once() {
     if (!entry || !entry.mapped().whole.total().has_finite_values) continue;
     results.layers.push_back(report_on_layer(tap.layer, entry.mapped().whole, entry.mapped().by_output));
     if (const Difference& total = entry.mapped().whole.total(); total.unjudged > 0) {
+      if (total.unjudged == total.elements) ++results.unjudged_layers;
       results.notes.push_back(unjudged_note("layer " + quote(tap.layer), total.unjudged, total.elements));
     }
   }

@@ -24,6 +24,7 @@ class LayerJudge {
  public:
   struct Results {
     std::vector<OutputReport> layers;  // Those that the runs reach.
+    size_t unjudged_layers = 0;        // Of those, the ones that are too unsteady in every element.
     std::vector<std::string> notes;
   };
 

@@ -31,6 +31,21 @@ ModelProfile sized_profile(Model model, const CompareOptions& options) {
   return profile_of(std::move(model));
 }
 
+/// The conversion would be blamed if only the original got another value for such an input.
+void require_defaults_unchanged(const ModelPair& pair, const Report* conversion) {
+  for (const TensorProto& stored : pair.expected.proto.graph().initializer()) {
+    const std::string& name = stored.name();
+    const bool is_set = pair.options.set.contains(name);
+    const bool is_frozen = conversion != nullptr && std::ranges::count(pair.second.inputs, name, &Input::name) == 0;
+    if (!pair.feeder.is_given(name) || !(is_set || is_frozen)) continue;
+    const std::optional<Tensor> value = pair.expected.read(stored);
+    const std::optional<Tensor> given = pair.feeder.fixed_value(name);
+    if (value && given && value->shape() == given->shape() && value->bytes() == given->bytes()) continue;
+    fail("{} makes {} a constant, and {} gives it another value; leave out one of the two",
+         is_set ? "--set" : "--freeze-initializers", quote(name), given ? "--input" : "--samples");
+  }
+}
+
 std::optional<PieceFeeder> pieces_for(const Report* conversion, const Model& streamed, int64_t reach) {
   if (conversion == nullptr || !conversion->stream) return std::nullopt;
   return PieceFeeder(*conversion, streamed, reach);
@@ -47,6 +62,7 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
       first(sized_profile(expected, options)),
       second(pieces ? pieces->for_any_length(profile_of(actual)) : profile_of(actual)),
       feeder(first, second, options) {
+  require_defaults_unchanged(*this, conversion);
   // Unrolling copies DequantizeLinear nodes, which rounds nothing.
   if (conversion != nullptr && std::ranges::none_of(conversion->nodes, &NodeReport::quantized)) {
     second.dequantized_constants = first.dequantized_constants;

@@ -33,7 +33,9 @@ std::vector<NamedLists> NudgedRuns::run() const {
   for (int pattern = 0; pattern < kPatterns; ++pattern) {
     for (const double nudge : {nudge_, -nudge_}) {
       try {
-        runs.push_back(original_.run(nudged(feeds_, nudge, pattern)));
+        runs.push_back(original_.try_run(nudged(feeds_, nudge, pattern)));
+      } catch (const EndlessRun&) {
+        return runs;
       } catch (const InputError&) {
         continue;  // It excuses nothing.
       }

@@ -18,11 +18,22 @@ bool is_still_usable(const List& wanted, const List& got, const Allowance& allow
   return found.past_the_limit <= (found.has_fractions ? 0 : kSpareFlipsInOneRun + (found.elements / 4));
 }
 
+/// Texts are compared by numbers that stand for them, whose sizes mean nothing to the user.
+void restate_for_texts(Difference& found) {
+  if (found.is_in_values()) {
+    found.mismatch = fmt::format("has another text in {} of {}", found.unequal, counted(found.elements, "element"));
+  }
+  found.absolute = found.relative = found.scale = found.unequal > 0 ? 1 : 0;
+}
+
 }  // namespace
 
 OutputJudge::OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers)
     : trials_(trials), layers_(layers) {
-  for (const ValueInfoProto& output : original.output()) records_.try_emplace(output.name());
+  for (const ValueInfoProto& output : original.output()) {
+    const Fact fact = declared_fact(output);
+    records_[output.name()].holds_texts = (fact.item ? fact.item->type : fact.type) == Type::string;
+  }
 }
 
 /// Whether the original gives the second model's output, once it is given the outputs of the second model's layers.
@@ -41,17 +52,18 @@ void OutputJudge::add(const Run& run) {
   for (auto& [name, record] : records_) {
     if (!run.wanted.contains(name)) continue;
     const List& wanted = run.wanted.at(name);
-    const Allowance allowed = trials_.variations().allowance(name);
+    const Allowance allowed = record.holds_texts ? Allowance() : trials_.variations().allowance(name);
     Difference found = run.got.contains(name) ? difference(wanted, run.got.at(name), allowed)
                                               : Difference{.has_finite_values = true, .mismatch = "holds no numbers"};
     if (found.is_in_values() && record.failure.empty()) {
       if (is_still_usable(wanted, run.got.at(name), allowed) && comes_from_layers(name, run, allowed)) {
         record.from_layers += found.past_the_limit;
         found.mismatch.clear();
-      } else {
+      } else if (!record.holds_texts) {  // Texts have no distance that a nudge could explain.
         found = nudged.judge(name, wanted, run.got.at(name), allowed);
       }
     }
+    if (record.holds_texts) restate_for_texts(found);
     if (record.failure.empty() && !found.mismatch.empty()) {
       record.failure = fmt::format("output {} {}, on {}", quote(name), found.mismatch, run.label);
       if (!std::ranges::all_of(wanted, all_finite)) {

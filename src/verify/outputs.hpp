@@ -28,6 +28,7 @@ class OutputJudge {
  private:
   struct Record {
     Tally tally;
+    bool holds_texts = false;
     int64_t from_layers = 0;  // The elements that are past the limit only through the layers' rounding.
     std::string failure;
     std::vector<std::string> notes;

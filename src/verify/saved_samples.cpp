@@ -6,6 +6,7 @@
 #include <list>
 #include <set>
 
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/file/staged_file.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "src/runtime/sample_sets.hpp"
@@ -14,9 +15,6 @@ namespace scanify {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Files take their names together, but a process cannot keep many open.
-constexpr size_t kMostStagedFiles = 256;
 
 void check_sample_folder(const fs::path& folder, const std::vector<SampleSource>& sources) {
   if (folder.empty()) fail("--save-samples needs a folder");
@@ -71,7 +69,9 @@ void SavedSamples::add(const Run& run, const GraphProto& second) {
   outputs.set_name("output");
   for (const ValueInfoProto& output : second.output()) {
     const auto wanted = run.wanted.find(output.name());
-    if (wanted == run.wanted.end() || wanted->second.size() != 1 || output.type().has_sequence_type()) break;
+    if (wanted == run.wanted.end() || wanted->second.size() != 1) break;
+    const bool is_undeclared = output.type().value_case() == onnx::TypeProto::VALUE_NOT_SET;
+    if (!is_undeclared && declared_fact(output).type != wanted->second[0].type()) break;
     (*outputs.add_tensors() = to_proto(wanted->second[0])).set_name(output.name());
   }
   lacks_outputs_ |= outputs.tensors_size() < second.output_size();
@@ -79,13 +79,25 @@ void SavedSamples::add(const Run& run, const GraphProto& second) {
   ++count_;
 }
 
-void SavedSamples::save(Report& report) {
+void SavedSamples::create_folder(const fs::path& folder) {
+  if (folder.empty() || fs::exists(folder)) return;
+  create_folder(folder.parent_path());
+  const SignalsHeld held;
+  if (fs::create_directory(folder)) new_folders_.emplace_front(folder);
+}
+
+void SavedSamples::commit() {
+  const SignalsHeld held;
+  for (TemporaryPath& folder : new_folders_) folder.keep();
+  for (StagedFile& file : staged_) file.commit();
+}
+
+void SavedSamples::stage(Report& report) {
   if (!waiting_.flush()) {
     fail("cannot keep the samples in {}; set TMPDIR to a folder with more room", quote(waiting_path_.path().string()));
   }
   std::ifstream waiting(waiting_path_.path(), std::ios::binary);
   google::protobuf::io::IstreamInputStream stream(&waiting);
-  std::list<StagedFile> files;
   std::set<std::string> older;
   int64_t bytes = 0;
   for (int64_t number = 0; number < count_; ++number) {
@@ -94,19 +106,18 @@ void SavedSamples::save(Report& report) {
       fail("cannot read the samples back from {}", quote(waiting_path_.path().string()));
     }
     const fs::path set = folder_ / sample_set_name(number);
-    fs::create_directories(set);
+    create_folder(set);
     std::set<fs::path> written;
     for (const AttributeProto& kind : sample.attribute()) {
       for (int at = 0; at < kind.tensors_size(); ++at) {
         const std::string content = kind.tensors(at).SerializeAsString();
-        files.emplace_back(*written.insert(set / fmt::format("{}_{}.pb", kind.name(), at)).first).write(content);
+        StagedFile& file = staged_.emplace_back(*written.insert(set / fmt::format("{}_{}.pb", kind.name(), at)).first);
+        file.write(content);
+        file.close();
         bytes += std::ssize(content);
       }
     }
     add_older_files(set, written, older);
-    if (files.size() < kMostStagedFiles && number + 1 < count_) continue;
-    for (StagedFile& file : files) file.commit();
-    files.clear();
   }
   report.files.push_back({folder_, bytes});
   add_older_sets(folder_, count_, older);

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "onnx_rewrite/file/staged_file.hpp"
 #include "onnx_rewrite/file/temporary.hpp"
 #include "scanify/options.hpp"
 #include "scanify/report.hpp"
@@ -21,15 +22,21 @@ class SavedSamples {
   void clear();
   bool lacks_outputs() const { return lacks_outputs_; }
 
-  /// Writes test_data_set_N/input_K.pb and output_K.pb, as ONNX's own test data has them. Adds the folder to the
-  /// report's files, and warns of the files from before that it has not replaced.
-  void save(Report& report);
+  /// Writes test_data_set_N/input_K.pb and output_K.pb, as ONNX's own test data has them, under temporary names. Adds
+  /// the folder to the report's files, and warns of the files from before that it will not replace.
+  void stage(Report& report);
+  /// Gives the files their names. Without it, they and any new folders go with this object.
+  void commit();
 
  private:
+  void create_folder(const std::filesystem::path& folder);
+
   std::filesystem::path folder_;
   TemporaryFolder temporary_folder_;
   TemporaryPath waiting_path_{temporary_folder_.path() / "samples"};
   std::ofstream waiting_;
+  std::list<TemporaryPath> new_folders_;  // The innermost first.
+  std::list<StagedFile> staged_;
   int64_t count_ = 0;
   bool lacks_outputs_ = false;
 };

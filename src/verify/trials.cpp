@@ -38,6 +38,9 @@ Trials::Trials(const Model& original, const Setup& setup)
     variations_ = setup.variations;
     try {
       run_original(original);
+    } catch (const EndlessRun& error) {
+      fail("nothing was compared, because the original does not end on made-up inputs; {}\n  {}",
+           feeder_.advice_on_values(), error.what());
     } catch (const InputError& error) {
       if (first_failure.empty()) first_failure = error.what();
       continue;
@@ -73,7 +76,9 @@ void Trials::run_on_made_up_inputs() {
     Run run;
     try {
       run = start_run(trial);
-      run.wanted = original_->run(run.feeds);
+      run.wanted = run_for_the_first_time(run.feeds);
+    } catch (const EndlessRun&) {
+      throw;
     } catch (const InputError& error) {
       if (first_refusal.empty()) {
         first_refusal = fmt::format("{}{}", run.feeds.empty() ? "" : "on " + run.label + ": ", error.what());
@@ -101,7 +106,9 @@ void Trials::run_on_samples() {
     show_progress("running the original", number);
     Run run = start_run(trial_of(number));
     try {
-      run.wanted = original_->run(run.feeds);
+      run.wanted = run_for_the_first_time(run.feeds);
+    } catch (const EndlessRun&) {
+      throw;
     } catch (const InputError& error) {
       fail("the original does not run on {}; {}\n  {}", run.label, feeder_.advice(), error.what());
     }
@@ -125,10 +132,14 @@ void Trials::run_on_samples() {
   }
 }
 
+NamedLists Trials::run_for_the_first_time(const NamedTensors& feeds) {
+  return feeder_.makes_nothing_up() ? original_->run(feeds) : original_->try_run(feeds);
+}
+
 NamedLists Trials::on_other_inputs(Trial trial) {
   trial.draw = 1;
   try {
-    return original_->run(feeder_.feeds(trial));
+    return original_->try_run(feeder_.feeds(trial));
   } catch (const InputError&) {
     return {};
   }

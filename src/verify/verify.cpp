@@ -8,6 +8,7 @@
 #include "src/verify/notes.hpp"
 #include "src/verify/outputs.hpp"
 #include "src/verify/pieces.hpp"
+#include "src/verify/reached.hpp"
 #include "src/verify/runnable.hpp"
 #include "src/verify/second_model.hpp"
 #include "src/verify/trials.hpp"
@@ -107,6 +108,7 @@ class Comparer {
     if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; {}", feeder.advice());
     }
+    if (result_.failure.empty() && conversion_ != nullptr) require_a_judged_layer(layers, labels, trials);
     if (pair_.pieces) result_.pieces_agree = result_.failure.empty();
     if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, first_run, std::move(second.session));
     note(second.feedback.notes());
@@ -126,12 +128,26 @@ class Comparer {
       compare();
     }
     if (!is_all_unjudged_) return;
-    const std::string text =
-        "no output could be judged, because the original is too unsteady; a shorter sequence or other values, given "
-        "with --input, may show more";
-    // A conversion is proved rule by rule, so it may pass unjudged. Two arbitrary models may not.
-    if (conversion_ == nullptr) fail("{}", text);
-    note({text});
+    fail(
+        "nothing could be judged, because the original moves as far as the limit when its input moves by a rounding; a "
+        "shorter sequence or other values, given with --input, may show more");
+  }
+
+  /// Outputs that agree say nothing of a conversion if none of its layers ran, or if all were too unsteady to judge.
+  void require_a_judged_layer(LayerJudge& judge, const Labels& labels, Trials& trials) {
+    if (labels.empty() || pair_.pieces) return;
+    if (!result_.layers.empty()) {
+      is_all_unjudged_ |= judge.compare_once().unjudged_layers == labels.size();
+      return;
+    }
+    const auto may_not_run = [&](const std::string& label) {
+      return std::ranges::count(pair_.first.conditional, label) > 0;
+    };
+    if (!std::ranges::all_of(labels, may_not_run) || runs_any_of(labels, pair_.expected, trials)) return;
+    fail(
+        "no converted layer was compared, because the inputs reach none of {}; pick its branch with --set INPUT=VALUE, "
+        "or {}",
+        quote_some({labels.begin(), labels.end()}), pair_.feeder.advice_on_values());
   }
 
   /// The nodes that the conversion replaced or, between any two models, all of the first one's.
@@ -204,14 +220,14 @@ class Comparer {
     is_all_unjudged_ = true;
     for (const ValueInfoProto& output : pair_.expected.proto.graph().output()) {
       const Judgement judgement = second.outputs.judgement(output.name());
+      if (result_.failure.empty()) result_.failure = judgement.failure;
       if (!judgement.has_finite_values || unchecked.erase(output.name()) == 0) continue;
       result_.outputs.emplace_back(judgement.report).fed_back_snr_db = second.feedback.snr_db(output.name());
       note(judgement.notes);
-      if (result_.failure.empty()) result_.failure = judgement.failure;
       is_conclusive = is_conclusive && judgement.is_conclusive;
       is_all_unjudged_ = is_all_unjudged_ && judgement.is_all_unjudged;
     }
-    note_names("not compared, since the original gave no finite number for it, or strings or maps: ", unchecked);
+    note_names("not compared, since the original gave no finite number for it: ", unchecked);
 
     if (layers_agree || !result_.failure.empty()) return;
     // Two models of different origin may compute the same outputs from different values of one name.
@@ -251,7 +267,7 @@ class Comparer {
   Model original_;                   // As it was before it was made runnable.
   Arithmetic arithmetic_;
   Verification result_;
-  bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output judged.
+  bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output, or of any layer, judged.
 };
 
 }  // namespace

@@ -42,6 +42,42 @@ TEST_CASE("the summary lists each node and then the file") {
   CHECK((shell.out + shell.err).empty());
 }
 
+TEST_CASE("a name may hold a comma or an equals sign in every flag") {
+  Shell shell;
+  ModelProto model = model_of(R"(g (float[T,1,3] X) => (float[T,1,1,4] Y) {
+    a = GRU <hidden_size = 4> (X, W, R) b = GRU <hidden_size = 4> (X, W, R, B) Y = Add (a, b) })",
+                              weights("GRU", 3, 4));
+  GraphProto& graph = *model.mutable_graph();
+  graph.mutable_node(0)->set_name("gru(3,h=4)");
+  graph.mutable_input(0)->set_name("x,k=1");
+  for (const int at : {0, 1}) graph.mutable_node(at)->set_input(0, "x,k=1");
+  const std::string source = shell.saved(model);
+  const auto report_with = [&](std::vector<std::string> flags) {
+    flags.insert(flags.end(), {source, shell.result, "--report", shell.report});
+    CHECK(shell(flags) == 0);
+    CHECK(shell.err == "");
+    return shell.read_report();
+  };
+  CHECK(report_with({"--keep", "b,gru(3,h=4)"})["operators"]["GRU"] == 2);
+  CHECK(report_with({"--expose-state=gru(3,h=4)"})["states"].size() == 1);
+  CHECK(report_with({"--stream", "x,k=1=0", "--shape", "x,k=1=2,1,3"})["states"].size() == 2);
+  if (!has_runtime()) return;
+  const std::string one = write_tensor(shell.folder.path() / "a=b.pb", normal({5, 1, 3}));
+  const std::string many = write_tensor(shell.folder.path() / "c=d.pb", normal({4, 5, 1, 3}));
+  CHECK(report_with({"--verify", "--input", "x,k=1=" + one})["verification"]["passed"] == true);
+  for (const std::string& samples : {"x,k=1=" + many, many}) {
+    CHECK(report_with({"--verify", "--samples", samples})["verification"]["samples"] == 4);
+  }
+}
+
+TEST_CASE("a run that fails leaves no saved samples") {
+  if (!has_runtime()) return;
+  Shell shell;
+  const std::string saved = shell.folder.path() / "saved";
+  CHECK(shell({shell.stacked, shell.result, "--save-samples", saved, "--report", "/dev/full"}) == 1);
+  CHECK(files_in(shell.folder.path()).empty());
+}
+
 TEST_CASE("--samples takes a file or a folder and adds to the table") {
   Shell shell;
   const std::string model = shell.saved(plain_layer("GRU"));

@@ -1,6 +1,7 @@
 // Which Scans and Loops become RNN, GRU and LSTM nodes, and which must not.
 
 #include <algorithm>
+#include <cmath>
 
 #include "tests/support/recurrence.hpp"
 
@@ -135,7 +136,7 @@ TEST_CASE("a Loop around one step of an LSTM node is that LSTM") {
   CHECK_SAYS(result.report.nodes[0].reason, "does its work");
 }
 
-TEST_CASE("a Loop of no steps keeps its states as a layer, and a GRU warns that it cannot run so") {
+TEST_CASE("a Loop of no steps keeps its states as a layer") {
   for (Recurrent cell : {lstm(kLstmSums + kLstmGates), Recurrent{.step = kRnn + "h2 = Identity (fresh)"}}) {
     cell.is_loop = true;
     NamedTensors feeds = cell.feeds();
@@ -144,8 +145,38 @@ TEST_CASE("a Loop of no steps keeps its states as a layer, and a GRU warns that 
     CHECK(result.warnings().empty());
     if (has_runtime()) check_close(run(result.model, feeds), {{"last_h", feeds.at("h0")}});
   }
+}
+
+TEST_CASE("a layer that a target gets for a Loop passes NaN on, and fails on an empty input without a crash") {
+  if (!has_runtime()) return;
+  for (const char* op : {"GRU", "LSTM"}) {
+    const ModelProto loop = checked(plain_layer(op), {.to = Form::loop}).model;
+    const ModelProto layer = checked(loop, {.target = "onnxruntime"}).model;
+    REQUIRE(count(layer, op) == 1);
+    std::vector<double> values = to_reals(normal({5, 2, 3}));
+    values[(2 * 2 * 3) + 1] = NAN;  // In the third step of the first row.
+    const NamedTensors feeds{{"X", real_tensor(Type::float32, values, {5, 2, 3})}};
+    const std::vector<double> wanted = to_reals(run(loop, feeds).at("Y"));
+    CHECK(std::ranges::count_if(wanted, [](double each) { return std::isnan(each); }) == 3 * 4);
+    CHECK(std::ranges::equal(to_reals(run(layer, feeds).at("Y")), wanted, [](double got, double each) {
+      return std::isnan(each) ? std::isnan(got) : std::abs(got - each) < 1e-5;
+    }));
+    CHECK_THROWS_AS(run(layer, {{"X", normal({5, 0, 3})}}), InputError);
+  }
   const ModelProto loop = checked(plain_layer("GRU"), {.to = Form::loop}).model;
-  CHECK_SAYS(checked(loop, kNative).warnings(), "no empty sequence");
+  CHECK_THROWS_AS(run(checked(loop, {.target = "onnxruntime"}).model, {{"X", normal({0, 2, 3})}}), InputError);
+  CHECK_SAYS(checked(loop, kNative).warnings(), "on an empty sequence");
+}
+
+TEST_CASE("a target whose layers drop NaN gets none whose state can overflow") {
+  const ModelProto layer = model_of(R"(g (float[3,1,3] X) => (float[3,1,1,4] Y) {
+    Y = RNN <hidden_size = 4, activations = ["Relu"]> (X, W, R, B) })",
+                                    weights("RNN", 3, 4));
+  const ModelProto loop = checked(layer, {.to = Form::loop}).model;
+  CHECK(count(checked(loop, kNative).model, "RNN") == 1);
+  const Converted result = checked(loop, {.target = "onnxruntime"});
+  CHECK(count(result.model, "RNN") == 0);
+  CHECK_SAYS(result.report.nodes.at(0).reason, "its state can overflow");
 }
 
 TEST_CASE("opposite Scans become one node only if their inputs are the same") {

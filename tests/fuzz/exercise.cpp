@@ -148,6 +148,7 @@ void exercise_samples(const std::string& bytes) {
   };
   const std::filesystem::path file = scratch_file(bytes);
   fit({{file.parent_path()}});
+  fit({{file}});
   for (const Input& input : profile.inputs) {
     const std::vector<SampleSource> samples{{file, input.name}};
     // The layer reads no other input, and running a model is slow.

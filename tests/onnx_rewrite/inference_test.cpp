@@ -54,6 +54,8 @@ void check_inference(const ModelProto& proto, const NamedLists& outputs, Coverag
   for (const ValueInfoProto& output : by_onnx.graph().output()) {
     if (!outputs.contains(output.name())) continue;
     const Fact fact = scope.fact(output.name());
+    // Texts and types such as float8 do not come back as they are.
+    if (const Type type = (fact.item ? *fact.item : fact).type; type != Type::unknown && !is_computable(type)) continue;
     const std::optional<Tensor> folded = scope.constant(output.name());
     for (const Tensor& tensor : outputs.at(output.name())) {
       INFO(output.name(), " has the shape ", shape_text(tensor.shape()));

@@ -1,5 +1,7 @@
 #include "tests/support/support.hpp"
 
+#include "onnx_rewrite/analysis/schema.hpp"
+
 namespace scanify::THIS_TEST_FILE {
 namespace {
 
@@ -14,6 +16,51 @@ TEST_CASE("the IR version follows a lower opset") {
     CHECK(result.model.ir_version() == 3);
     CHECK(result.warnings() == "");
   }
+}
+
+TEST_CASE("the IR version stays as new as the types") {
+  ModelProto model = model_of("g (float[2] X) => (float[2] Y, float[2] Z) { Y = Neg (X) Z = com.microsoft.Gelu (X) }");
+  model.set_ir_version(10);
+  TensorProto& nibbles = *model.mutable_graph()->add_initializer();
+  nibbles.set_name("nibbles");
+  nibbles.set_data_type(22);  // int4, which came with IR version 10.
+  nibbles.add_dims(2);
+  nibbles.set_raw_data("\x21");
+  model.mutable_graph()->mutable_node(1)->add_input("nibbles");
+  if (newest_opset() >= 21) CHECK(unchecked(model, {.opset = 13}).model.ir_version() == 10);
+}
+
+TEST_CASE("a move keeps what differs only at the edges") {
+  const ModelProto clip =
+      model_of("g (float16[3] X) => (float16[3] Y) { Y = Clip (X, _, k) }", {{"k", scalar(Type::float16, 1)}});
+  const NamedTensors infinite{{"X", real_tensor(Type::float16, {-HUGE_VAL, 0.5, 7}, {3})}};
+  const ModelProto lowered = checked(clip, {.opset = 9}).model;
+  if (has_runtime()) CHECK(run(lowered, infinite).at("Y") == run(clip, infinite).at("Y"));
+
+  const ModelProto reshape =
+      model_of("g (float[A,B] X, int64[2] to) => (float[C,D] Y) { Y = Reshape <allowzero = 1> (X, to) }");
+  agreeing(reshape, {{"X", normal({4, 0})}, {"to", int_list({0, 0})}}, {.opset = 13});
+  agreeing(reshape, {{"X", normal({4, 3})}, {"to", int_list({2, 6})}}, {.opset = 13});
+
+  const ModelProto slice = model_of(
+      "g (float[T,2] X) => (float[T,2] Y) { rest = Slice (X, one, end) a = Tanh (rest) "
+      "b = Neg (a) most = ReduceMax <axes = [0]> (b) c = Add (X, most) d = Sigmoid (c) Y = Sub (c, d) }",
+      {{"one", int_list({1})}, {"end", int_list({int64_t{1} << 40})}});
+  agreeing(slice, {{"X", normal({5, 2})}}, {.opset = 10});
+}
+
+TEST_CASE("a move that would change a meaning is refused or spelled out") {
+  if (newest_opset() < 22) return;
+  CHECK_SAYS(
+      refusal(model_of("g (float[1,1,6] X) => (float[1,1,3] Y) { Y = AveragePool <kernel_shape = [1], strides = [3], "
+                       "ceil_mode = 1> (X) }"),
+              {.opset = 22}),
+      "AveragePool");
+  const ModelProto passed_on = model_of("g (optional(float[2]) X) => (optional(float[2]) Y) { Y = Identity (X) }");
+  CHECK_SAYS(refusal(passed_on, {.opset = 15}), "Identity");
+  const ModelProto counts =
+      model_of("g (int32[2] X) => (uint8[2] Y) { Y = QuantizeLinear (X, k) }", {{"k", scalar(Type::float32, 1.5)}});
+  CHECK(op_types(checked(counts, {.opset = 19}).model.graph()) == "Cast QuantizeLinear");
 }
 
 TEST_CASE("a default can still be overridden at opset 7") {

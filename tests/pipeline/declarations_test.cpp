@@ -30,12 +30,25 @@ TEST_CASE("stale sizes are opened") {
   }
 }
 
-TEST_CASE("stale sizes that cannot be detected fail loudly") {
+TEST_CASE("sizes that nothing confirms are opened") {
   const ModelProto model = layer_after(kForeign, "float[5,3,3] x");
-  const ModelProto result = agreeing(model, {{"X", normal({5, 3, 3})}}).model;
-  if (!has_runtime()) return;
-  CHECK_THROWS_AS(run(result, {{"X", normal({5, 1, 3})}}), InputError);
-  CHECK_THROWS_AS(run(result, {{"X", normal({3, 5, 3})}}), InputError);
+  for (const Shape& shape : {Shape{5, 3, 3}, Shape{5, 1, 3}, Shape{3, 5, 3}}) agreeing(model, {{"X", normal(shape)}});
+}
+
+TEST_CASE("a fixed length changes no Shape behind a window whose size ONNX infers wrongly") {
+  for (const char* window : {"MaxPool <kernel_shape = [1], strides = [4], ceil_mode = 1> (X)",
+                             "AveragePool <kernel_shape = [3], strides = [3], pads = [2, 2], ceil_mode = 1> (X)",
+                             R"(MaxPool <kernel_shape = [2], dilations = [3], auto_pad = "SAME_LOWER"> (X))",
+                             R"(ConvTranspose <strides = [4], auto_pad = "SAME_UPPER"> (X, K))"}) {
+    CAPTURE(window);
+    const ModelProto model =
+        model_of(fmt::format("g (float[1,2,T] X) => (int64[3] Y) {{ z = {} Y = Shape (z) }}", window),
+                 {{"K", normal({2, 2, 2})}});
+    for (const int64_t steps : {6, 7, 8}) {
+      agreeing(model, {{"X", normal({1, 2, steps})}}, {.dims = {{"T", steps}}});
+      agreeing(model, {{"X", normal({1, 2, steps})}}, {.shapes = {{"X", {1, 2, steps}}}, .target = "onnxruntime"});
+    }
+  }
 }
 
 TEST_CASE("stale sizes are opened in a body too") {
@@ -91,14 +104,10 @@ TEST_CASE("a size on which ONNX and ONNX Runtime disagree is left to the run") {
   }
 }
 
-TEST_CASE("unrolling believes a declared length and no other declared size") {
+TEST_CASE("unrolling takes a length from the inputs, and not from a stale declaration") {
   agreeing(layer_after(kForeign, "float[T,N,3] x"), {{"X", normal({4, 2, 3})}},
            {.to = Form::unroll, .dims = {{"T", 4}}});
-
-  const Converted result =
-      agreeing(layer_after(kForeign, "float[4,1,3] x"), {{"X", normal({4, 2, 3})}}, {.to = Form::unroll});
-  CHECK_SAYS(result.warnings(), "the 4 steps that value_info declares");
-  if (has_runtime()) CHECK_THROWS_AS(run(result.model, {{"X", normal({2, 2, 3})}}), InputError);
+  CHECK_SAYS(refusal(layer_after(kForeign, "float[4,1,3] x"), {.to = Form::unroll}), "unrolling needs its length");
 }
 
 TEST_CASE("a fixed dimension's name is not trusted where its size cannot be inferred") {

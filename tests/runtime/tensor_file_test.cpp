@@ -21,8 +21,15 @@ TEST_CASE("every way in which NumPy and ONNX store an array gives that array") {
 TEST_CASE("a damaged array is refused") {
   std::string bytes = read_file(kSamples / "plain.npy");
   for (size_t size = 0; size < bytes.size(); ++size) CHECK_THROWS_AS(parse_tensor(bytes.substr(0, size)), InputError);
+  CHECK_THROWS_WITH(parse_tensor(bytes + bytes), doctest::Contains("more follows its array"));
   CHECK_THROWS_WITH(parse_tensor(bytes.replace(bytes.find("<f4"), 3, "<U1")), doctest::Contains("astype"));
-  CHECK_THROWS_WITH(parse_tensor("PK\3\4"), doctest::Contains(".npz"));
+}
+
+TEST_CASE("a dtype needs no byte order") {
+  const std::string plain = read_file(kSamples / "plain.npy");
+  for (const char* dtype : {"'f4' ", "'=f4'", "\"f4\" "}) {
+    CHECK(parse_tensor(std::string(plain).replace(plain.find("'<f4'"), 5, dtype)) == parse_tensor(plain));
+  }
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ TEST_CASE("a Scan that reads step numbers or a stored table does not stream") {
   }
 }
 
-TEST_CASE("an earlier result with sequence_lens streams only if they are fed") {
+TEST_CASE("an earlier result with sequence_lens counts its steps, so its states are exposed only by name") {
   const auto earlier = [](const std::string& inputs, NamedTensors constants) {
     constants.emplace("one", int_list({1}));
     return checked(model_of(fmt::format(R"(g (float[T,2,4] X {}) => (float[T,1,2,4] Y) {{
@@ -175,8 +175,8 @@ TEST_CASE("an earlier result with sequence_lens streams only if they are fed") {
   };
   CHECK_SAYS(refusal(earlier("", {{"lengths", int32s({3, 1})}}), kStreams), "the number of the step");
   const ModelProto fed = earlier(", int32[2] lengths", {});
-  CHECK(checked(fed, {.expose_state = std::vector<std::string>()}).warnings().empty());
-  CHECK_SAYS(checked(fed, kInt8).warnings(), "pad with zeros");
+  CHECK_SAYS(refusal(fed, {.expose_state = std::vector<std::string>()}), "how far the sequence has come");
+  CHECK(checked(fed, {.expose_state = std::vector<std::string>{"Scan"}}).warnings().empty());
 }
 
 TEST_CASE("a learned state of any type serves a free batch") {

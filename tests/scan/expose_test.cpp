@@ -97,7 +97,7 @@ TEST_CASE("a row of length 0 keeps its state") {
   }
 }
 
-TEST_CASE("nodes that cannot stream get a note and names choose among the rest") {
+TEST_CASE("nodes that cannot stream are refused, and names choose among the rest") {
   const ModelProto model = model_of(R"(g (float[T,2,3] X, float[1,2,4] h0) => (float[T,1,2,4] Y) {
     first = GRU <hidden_size = 4> (X, W, R)
     second = GRU <hidden_size = 4> (X, W, R, B)
@@ -106,7 +106,8 @@ TEST_CASE("nodes that cannot stream get a note and names choose among the rest")
     fixed = GRU <hidden_size = 4> (X, W, R, _, lengths)
     Y = Sum (first, second, backward, fed, fixed) })",
                                     weights("GRU", 3, 4, {{"lengths", int32s({3, 2})}}));
-  const Converted all = checked(model, exposing());
+  CHECK_SAYS(refusal(model, exposing()), "'backward': it is reverse");
+  const Converted all = checked(model, {.expose_state = std::vector<std::string>{"GRU"}});
   CHECK(all.report.states.size() == 2);
   CHECK_SAYS(all.warnings(), "'backward': not exposed, because it is reverse");
   CHECK_SAYS(all.warnings(), "'fed': not exposed, because its state h is already fed");
@@ -152,6 +153,11 @@ TEST_CASE("the state of a later layer has its batch too") {
   }
 }
 
+Options naming_both(Options options = {}) {
+  options.expose_state = {"y", "Y"};
+  return options;
+}
+
 TEST_CASE("a layer that reads its input reversed is exposed only by name") {
   for (const char* reversal :
        {"x = Slice (s, back, far, zero, back)", "end = Shape <end = 1> (s) x = Slice (s, end, far, zero, back)",
@@ -161,23 +167,40 @@ TEST_CASE("a layer that reads its input reversed is exposed only by name") {
         R"(end = Shape <end = 1> (s) n = Squeeze (end) m = Squeeze (back) last = Add (n, m) order = Range (last, m, m)
            x = Gather (s, order))"}) {
     const ModelProto model = two_layers(reversal);
-    const Converted result = checked(model, exposing());
-    CHECK(result.report.states.size() == 1);
-    CHECK_SAYS(result.warnings(), "'Y': not exposed, because what it reads was reversed");
-    CHECK(checked(model, {.expose_state = std::vector<std::string>{"y", "Y"}}).report.states.size() == 2);
+    CHECK_SAYS(refusal(model, exposing()), "as in --expose-state=y");
+    CHECK(checked(model, naming_both()).report.states.size() == 2);
   }
 }
 
-TEST_CASE("layers along different axes get a warning") {
-  CHECK_SAYS(checked(two_layers("x = Transpose <perm = [1, 0, 2]> (s)"), exposing()).warnings(),
-             "may run along different axes");
+TEST_CASE("whatever else a piece needs from the one before is refused") {
+  CHECK_SAYS(refusal(two_layers("x = Transpose <perm = [1, 0, 2]> (s)"), exposing()), "does not run along time");
+  const ModelProto convolving = two_layers(
+      "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose <perm = [2, 0, 1]> (c)");
+  CHECK_SAYS(refusal(convolving, exposing()), "'c' needs its history from the piece before\n  Use --stream X=0");
+  CHECK(checked(convolving, naming_both()).report.states.size() == 2);
+  CHECK_SAYS(refusal(two_layers("first = Squeeze (zero) x = CumSum (s, first)"), exposing()), "Use --stream X=0");
+  const ModelProto striding = two_layers(
+      "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <strides = [2]> (t, kernel) x = Transpose <perm = [2, 0, 1]> (c)");
+  CHECK_SAYS(refusal(striding, exposing()), "no multiple of 2");
+}
+
+TEST_CASE("a frozen length is followed through every input that has it, and stays frozen") {
+  const auto beside_a_layer = [](const std::string& node) {
+    return model_of(
+        "g (float[40,1,3] X, float[1,3,40] U) => (float[40,1,1,4] Y, float[1,3,40] Z) { "
+        "y = GRU <hidden_size = 4> (X, W, R) Y = Div (y, ten) Z = " +
+            node + " }",
+        weights("GRU", 3, 4, {{"ten", scalar(Type::float32, 10)}, {"kernel", normal({3, 3, 2})}}));
+  };
+  CHECK(checked(beside_a_layer("Relu (U)"), exposing()).report.states.size() == 1);
+  CHECK_SAYS(refusal(beside_a_layer("Conv <pads = [1, 0]> (U, kernel)"), exposing()), "--stream U=2 --stream X=0");
 }
 
 TEST_CASE("verification tells whether pieces give the whole") {
   if (!has_runtime()) return;
   const auto streaming = [](const ModelProto& model, Options options = {}) {
     options.verify = true;
-    return unchecked(model, exposing(options));
+    return unchecked(model, naming_both(options));
   };
   const auto agree = [](const Converted& result) {
     return result.report.verification.value_or(Verification()).pieces_agree;
@@ -200,12 +223,12 @@ TEST_CASE("a history longer than a few pieces is found too") {
       "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [90, 0], dilations = [90]> (t, kernel) x = Transpose "
       "<perm = "
       "[2, 0, 1]> (c)");
-  CHECK(verified(model, exposing()).pieces_agree == false);
+  CHECK(verified(model, naming_both()).pieces_agree == false);
 }
 
 TEST_CASE("the error of int8 hides nothing that looks across a cut") {
   if (!has_runtime()) return;
-  const Options int8 = exposing({.quantize = Quantize::int8});
+  const Options int8 = naming_both({.quantize = Quantize::int8});
   CHECK(verified(two_layers("x = Identity (s)"), int8).pieces_agree == true);
   const ModelProto centred = two_layers(
       "m = ReduceMean <axes = [0]> (s) k = Constant <value = float {0.1}> () part = Mul (m, k) x = Sub (s, part)");
@@ -218,7 +241,7 @@ TEST_CASE("a model that may relate any two steps is not said to stream") {
   const Verification found = verified(two_layers(R"(
     sizes = Shape <end = 1> (s) square = Concat <axis = 0> (sizes, sizes) zeros = ConstantOfShape (square)
     delay = EyeLike <k = -90> (zeros) echo = Einsum <equation = "ut,tnc->unc"> (delay, s) x = Add (s, echo))"),
-                                      exposing());
+                                      naming_both());
   CHECK_FALSE(found.pieces_agree.has_value());
   CHECK_SAYS(fmt::to_string(fmt::join(found.notes, ", ")), "no telling how far back");
 }

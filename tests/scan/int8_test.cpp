@@ -49,6 +49,39 @@ TEST_CASE("padding does not stretch the int8 scale") {
   }
 }
 
+TEST_CASE("a loud row or padding leaves the other rows their precision") {
+  if (!has_runtime()) return;
+  const ModelProto model = wide_layer("LSTM", 16);
+  std::vector<double> values = to_reals(normal({6, 2, 16}));
+  for (size_t at = 0; at < values.size(); ++at) values[at] *= (at / 16) % 2 == 1 ? 500 : 1;
+  for (const ModelProto& source : {model, checked(model).model}) {
+    for (const int64_t loud_steps : {6, 0}) {
+      const NamedTensors feeds{{"X", real_tensor(Type::float32, values, {6, 2, 16})},
+                               {"lengths", int32s({6, loud_steps})}};
+      const auto quiet_row = [&](const ModelProto& each) { return run(each, feeds).at("Y").slice(2, 0, 1); };
+      CHECK(difference(quiet_row(checked(source, kInt8).model), quiet_row(model)) < 0.03);
+    }
+  }
+}
+
+TEST_CASE("a projection stays exact for its other readers") {
+  const ModelProto model = model_of(R"(g (float[T,2,8] X) => (float[2,8] last, float[T,2,8] skip) {
+    p = MatMul (X, W) skip = Neg (p)
+    last = Scan (start, p) <num_scan_inputs = 1, body = b (float[2,8] h, float[2,8] x) => (float[2,8] next) {
+      sum = Gemm (h, R, x) next = Tanh (sum) }> })",
+                                    {{"start", normal({2, 8})}, {"W", normal({8, 8})}, {"R", normal({8, 8}, 0.2)}});
+  const NamedTensors feeds{{"X", normal({5, 2, 8})}};
+  const Converted result = agreeing(model, feeds, kInt8, 0.05);
+  CHECK(result.report.nodes.at(0).quantized);
+  if (has_runtime()) check_close(run(result.model, feeds), {{"skip", run(model, feeds).at("skip")}}, 1e-6);
+}
+
+TEST_CASE("long names do not make a small int8 model larger") {
+  ModelProto model = wide_layer("GRU", 24);
+  model.mutable_graph()->mutable_node(0)->set_name(std::string(150, 'n'));
+  CHECK(checked(model, kInt8).model.ByteSizeLong() < model.ByteSizeLong());
+}
+
 TEST_CASE("int8 raises the opset and says when it cannot help") {
   const Converted small = checked(wide_layer("GRU", 16, 9), kInt8);
   CHECK(opset_of(small.model) == 11);

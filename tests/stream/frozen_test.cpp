@@ -45,16 +45,28 @@ TEST_CASE("a constant that is taken for the length is reported") {
   }
 }
 
-TEST_CASE("a pool that may be adaptive is reported") {
-  CHECK_SAYS(freed("Y = MaxPool <kernel_shape = [5], strides = [5]> (X)"), "its stride of 5 was taken for a constant");
-  CHECK(freed("Y = MaxPool <kernel_shape = [2], strides = [2]> (X)").empty());
+TEST_CASE("what looks like a share of the length is refused") {
+  for (const char* nodes : {"Y = MaxPool <kernel_shape = [5], strides = [5]> (X)",
+                            "Y = Slice (X, {5}, {2147483647}, {2})", "Y = Slice (X, {7}, {2147483647}, {2})",
+                            "Y = Mul (X, number)", "s = ReduceSum (X, {2}) n = Cast <to = 1> ({10}) Y = Div (s, n)",
+                            "down = Sub (number, counts) Y = Mul (X, down)", "n = Cast <to = 1> ({@}) Y = Div (X, n)",
+                            "n = Add (number, number) Y = Div (X, n)", "n = Sqrt (number) Y = Div (X, n)",
+                            "Y = Slice (X, {-#}, {2147483647}, {2})"}) {
+    CAPTURE(nodes);
+    CHECK_SAYS(refusal_at_20(nodes), "export it with a free length, or with another one");
+  }
 }
 
-TEST_CASE("a factor on each step stays, though it equals the length") {
-  const ModelProto free = along_time("Y = Mul (X, number)", "T", {{"number", scalar(Type::float32, 20)}});
-  const Converted result =
-      check_pieces(traced_at(20, "Y = Mul (X, number)"), free, {{"X", normal({2, 4, 30})}}, streaming("X=2"));
-  CHECK_SAYS(result.warnings(), "'Y': it scales by the frozen length of 20, which was taken for a constant");
+TEST_CASE("a number that is small, is no share, or undoes a pad is a constant") {
+  for (const char* nodes : {"Y = MaxPool <kernel_shape = [2], strides = [2]> (X)",
+                            "c = Conv <pads = [7, 0]> (X, K) Y = Slice (c, {5}, {2147483647}, {2})",
+                            "p = Pad (X, {0, 0, 11, 0, 0, 0}) Y = Slice (p, {11}, {2147483647}, {2})"}) {
+    CHECK(freed(nodes, 22).empty());
+  }
+}
+
+TEST_CASE("the last step of a short frozen model is its last at any length") {
+  for (const int64_t length : {2, 3}) freed("s = CumSum (X, {=2}) Y = Slice (s, {-1}, {2147483647}, {2})", length);
 }
 
 TEST_CASE("a constant that may or may not be the length is refused") {
@@ -92,12 +104,12 @@ TEST_CASE("a Loop of a frozen count is streamed") {
              "Loop 'last': it cannot become a Scan, because --keep");
 }
 
-TEST_CASE("a body that divides by the frozen length is reported") {
+TEST_CASE("a body that divides by the frozen length is refused") {
   const ModelProto model = model_of(R"(g (float[20,4] X) => (float[4] mean) {
     mean = Scan (start, X) <num_scan_inputs = 1, body = b (float[4] h, float[4] x) => (float[4] h2) {
       s = Sin (h) sum = Add (s, x) h2 = Div (sum, length) }> })",
                                     {{"start", normal({4})}, {"length", scalar(Type::float32, 20)}});
-  CHECK_SAYS(checked(model, streaming("X=0")).warnings(), "scales by the frozen length of 20");
+  CHECK_SAYS(refusal(model, streaming("X=0")), "its factor of 20 may follow from the 20 steps");
 }
 
 TEST_CASE("a cell that was written out step by step is named as the cause") {

@@ -141,13 +141,23 @@ TEST_CASE("sequence_lens that are the length are dropped") {
 }
 
 TEST_CASE("a fixed piece may hold what a short one would not") {
-  for (const char* nodes : {"p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)",
-                            "Y = Slice (X, {-3}, {2147483647}, {2})"}) {
-    CHECK_SAYS(refusal_of(nodes), "with --dim");
-    const ModelProto model = along_time(nodes, "T", kernels());
-    CHECK_SAYS(refusal(model, streaming("T", {.dims = {{"T", 2}}})), "with --dim");
-    check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
-  }
+  const std::string nodes = "p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)";
+  CHECK_SAYS(refusal_of(nodes), "with --dim");
+  const ModelProto model = along_time(nodes, "T", kernels());
+  CHECK_SAYS(refusal(model, streaming("T", {.dims = {{"T", 2}}})), "with --dim");
+  check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
+}
+
+TEST_CASE("the last few steps may be more than a piece") {
+  const ModelProto model = along_time("s = CumSum (X, {=2}) Y = Slice (s, {-3}, {2147483647}, {2})");
+  check_pieces(model, {{"X", normal({2, 4, 12})}});
+  check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 1}}}));
+}
+
+TEST_CASE("a size below zero is divided as Div does it") {
+  const ModelProto model = along_time(kLength + R"(less = Sub (lengths, {8}) third = Div (less, {3})
+      offset = Cast <to = 1> (third) sum = ReduceSum (X, {2}) Y = Add (sum, offset))");
+  for (const int64_t steps : {3, 6, 15}) check_pieces(model, {{"X", normal({2, 4, steps})}});
 }
 
 TEST_CASE("reading ahead is refused, with the node and how far") {

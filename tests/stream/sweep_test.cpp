@@ -10,11 +10,12 @@ constexpr int64_t kFrozenSteps = 108;
 
 /// Each stride of a stack is 2 or 3, and they are side by side, so 6 steps are a piece of any.
 Options in_a_random_form() {
-  return one_of<Options>({{},
-                          {.keep = {"RNN", "GRU", "LSTM", "Scan"}},
-                          {.to = Form::unroll, .dims = {{"T", 6}}},
-                          {.to = Form::loop},
-                          {.dims = {{"T", 12}}, .target = one_of<std::string>({"opencv", "tract", "nnapi"})}});
+  return one_of<Options>(
+      {{},
+       {.keep = {"RNN", "GRU", "LSTM", "Scan"}},
+       {.to = Form::unroll, .dims = {{"T", 6}}},
+       {.to = Form::loop},
+       {.dims = {{"T", 12}}, .target = one_of<std::string>({"opencv", "tract", "nnapi"}), .allow_unsupported = true}});
 }
 
 TEST_CASE("a random causal stack gives in pieces what it gives whole") {

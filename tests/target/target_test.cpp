@@ -1,27 +1,9 @@
 #include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
 #include "src/target/restriction.hpp"
-#include "tests/support/support.hpp"
+#include "tests/support/target_file.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
-
-struct TargetFile {
-  /// A target with plain arithmetic, and these operators and keys.
-  Options with(const std::string& operators, const std::string& keys = "", Options options = {}) const {
-    return holding(fmt::format(R"({{"operators": ["Add", "Sub", "Mul", "Sigmoid", "Tanh", "MatMul", "Concat", "Reshape",
-                                   "Transpose", "Slice" {}] {}}})",
-                               operators, keys),
-                   std::move(options));
-  }
-
-  Options holding(const std::string& text, Options options = {}) const {
-    options.target = write_file(folder.path() / "npu.json", text);
-    return options;
-  }
-
-  TemporaryFolder folder;
-};
 
 TEST_CASE("a target gets the least change that it runs") {
   const TargetFile file;
@@ -46,12 +28,15 @@ TEST_CASE("a target gets the least change that it runs") {
   CHECK(outcome_for("") == Outcome::unrolled);
 }
 
-TEST_CASE("what a target lacks is listed with its cause") {
+TEST_CASE("what a target lacks is refused with its cause, or listed if that is allowed") {
   const ModelProto model = model_of(R"(g (float[T,3] X, int64[1] n) => (float[M,3] Y) {
     a = Erf (X) b = Erf (a) Y = Slice (b, zero, n) })",
                                     {{"zero", int_list({0})}});
-  const Converted result = checked(
-      model, TargetFile().with(R"(, "Matmul")", R"(, "fixed_shapes": true, "avoid": {"Slice": ["variable ends"]})"));
+  const TargetFile file;
+  const std::string keys = R"(, "fixed_shapes": true, "avoid": {"Slice": ["variable ends"]})";
+  CHECK_SAYS(refusal(model, file.with("", keys)), "Erf (2), Slice with variable ends (1)");
+  CHECK(checked(model, file.with("", keys + R"(, "fallback": true)")).report.unsupported.size() == 2);
+  const Converted result = checked(model, file.with(R"(, "Matmul")", keys, {.allow_unsupported = true}));
   CHECK(result.report.unsupported == std::map<std::string, int64_t>{{"Erf", 2}, {"Slice", 1}});
   CHECK_SAYS(result.warnings(), "Erf (2), Slice with variable ends (1)");
   CHECK_SAYS(result.warnings(), "needs inputs of fixed shapes; give --dim T=SIZE");
@@ -62,7 +47,8 @@ TEST_CASE("a spelling is not used where it would be wrong") {
   const TargetFile file;
   const auto unsupported = [&](const std::string& graph) {
     const ModelProto model = model_of(graph, {{"k", scalar(Type::float32, 41)}});
-    return checked(model, file.with(R"(, "Floor", "Neg")", R"(, "avoid": {"Sub": ["uint8"]})"))
+    return checked(model,
+                   file.with(R"(, "Floor", "Neg")", R"(, "avoid": {"Sub": ["uint8"]})", {.allow_unsupported = true}))
         .report.unsupported.size();
   };
   CHECK(unsupported("g (float[4] X) => (float[4] Y) { Y = Div (X, k) }") == 0);
@@ -74,27 +60,18 @@ TEST_CASE("a spelling is not used where it would be wrong") {
   CHECK(unsupported("g (uint8[4] A, uint8[4] B) => (uint8[4] Y) { Y = Sub (A, B) }") == 1);
 }
 
-TEST_CASE("a tiny activation keeps its digits where a Log follows") {
-  const TargetFile file;
-  const Options options =
-      file.holding(R"({"operators": ["Abs", "Add", "Exp", "Log", "Mul", "Neg", "Reciprocal", "Relu", "Tanh"]})");
-  const auto logarithm_of = [](const std::string& op) {
-    return model_of(fmt::format("g (float[2] X) => (float[2] Y) {{ a = {} (X) Y = Log (a) }}", op));
-  };
-  const Converted result = checked(logarithm_of("Sigmoid"), options);
-  const Tensor far_below = real_tensor(Type::float32, {-20, -15}, {2});
-  check_close(run(result.model, {{"X", far_below}}), {{"Y", far_below}});
-  CHECK(result.report.unsupported.empty());
-  CHECK(checked(logarithm_of("Softplus"), options).report.unsupported.contains("Softplus"));
+TEST_CASE("a restriction finds an operator of another domain") {
+  const ModelProto model = model_of("g (float[2] X) => (float[2] Y) { Y = com.microsoft.Gelu (X) }");
+  CHECK_SAYS(
+      refusal(model, TargetFile().holding(R"({"operators": ["*"], "avoid": {"com.microsoft:Gelu": ["float32"]}})")),
+      "Gelu with float32");
 }
 
-TEST_CASE("a restriction finds an operator of another domain, and a misspelled one gets a warning") {
-  const ModelProto model = model_of("g (float[2] X) => (float[2] Y) { Y = com.microsoft.Gelu (X) }");
-  const Converted result = unchecked(
-      model, TargetFile().holding(
-                 R"({"operators": ["*"], "avoid": {"com.microsoft:Gelu": ["float32"], "RelU": ["rank 1"]}})"));
-  CHECK(result.report.unsupported.contains("Gelu"));
-  CHECK_SAYS(result.warnings(), "no operator of ONNX: 'RelU'");
+TEST_CASE("a target may need every input to be read") {
+  const ModelProto model = model_of("g (float[2] X, float[1] idle) => (float[2] Y) { Y = Tanh (X) }");
+  const TargetFile file;
+  CHECK_SAYS(refusal(model, file.with("", R"(, "all_inputs_read": true)")), "takes out 'idle'");
+  CHECK(checked(model, file.with("", R"(, "all_inputs_read": true)", {.set = {{"idle", "0"}}})).warnings().empty());
 }
 
 TEST_CASE("int8 takes the form that the target has") {
@@ -114,6 +91,13 @@ TEST_CASE("int8 takes the form that the target has") {
     CHECK(count(converted_for(R"(, "DequantizeLinear", "GRU")", keys), "DequantizeLinear") == 6);
   }
   CHECK_SAYS(refusal(model, file.with("", "", int8)), "cannot run 8-bit weights");
+
+  // It cannot give each row a scale of its own, so only the weights are rounded.
+  const Options no_reductions = file.with(R"(, "DynamicQuantizeLinear", "MatMulInteger", "Cast")", "",
+                                          {.quantize = Quantize::int8, .dims = {{"T", 3}, {"N", 2}}});
+  const Converted batched = agreeing(plain_layer("GRU"), {{"X", normal({3, 2, 3})}}, no_reductions, 0.05);
+  CHECK(batched.report.nodes.at(0).quantized);
+  CHECK(count(batched.model, "MatMulInteger") == 0);
 }
 
 TEST_CASE("a target file may come from any editor") {
@@ -138,7 +122,18 @@ TEST_CASE("a wrong target file is refused with the cause") {
   CHECK_SAYS(refusal_with(R"(, "opset": 11.5)"), "'opset' must be a whole number");
   CHECK_SAYS(refusal_with(R"(, "opset": 11, "opset": 13)"), "'opset' twice");
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Gemm": ["C"]})"), "which 'operators' does not list");
-  CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["negative step"]})"), "no attribute, input or output 'step'");
+  CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["negative step"]})"), "no attribute or input 'step'");
+  for (const auto& [avoid, slip] : {std::pair{R"("RelU": ["rank 1"])", "'RelU'"},
+                                    {R"("*": ["dilation"])", "'dilation'"},
+                                    {R"("GRU": ["direction=backward"])", "'backward'"},
+                                    {R"("Softmax": ["axis=last"])", "'last'"},
+                                    {R"("Scan": ["holding Were"])", "'Were'"},
+                                    {R"("Cast": ["to=INT64"])", "'INT64'"},
+                                    {R"("Relu": ["outer values"])", "never applies to Relu"},
+                                    {R"("Conv": ["variable group"])", "'group'"}}) {
+    CHECK_SAYS(refusal_of(fmt::format(R"({{"operators": ["*"], "avoid": {{{}}}}})", avoid)), slip);
+  }
+  CHECK_SAYS(refusal_with(R"(, "faults": ["is slow"])"), "no fault 'is slow'");
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["backward steps"]})"), "nothing that can be avoided");
   CHECK_SAYS(refusal_with(R"(, "slow": {"Slice": ["steps"]})"), "only for RNN, GRU and LSTM");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.target = "npu"}), "one of coreml, nnapi");
@@ -178,6 +173,15 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
                         {"broadcasting", "Add (X, v)", "Add (X, k)"},
                         {"constants beyond channels", "Add (X, k)", "Add (X, each)"},
                         {"joined columns", "Abs (n)", "Abs (X)"},
+                        {"not rank 1", "Abs (X)", "Abs (k)"},
+                        {"X from Concat", "Abs (n)", "Abs (X)"},
+                        {"foldable", "Abs (k)", "Abs (X)"},
+                        {"foldable B", "Add (X, k)", "Add (k, X)"},
+                        {"several rows B", "Add (X, each)", "Add (X, k)"},
+                        {"operands>2", "Max (X, k, v)", "Max (X, k)"},
+                        {"size>3", "Abs (n)", "Abs (X)"},
+                        {"axes=-1", "ReduceSum (X, back)", "ReduceSum (X, two)"},
+                        {"unequal batches", "MatMul (X, k)", "MatMul (X, X)"},
                         {"constant B and rank 3", "Add (X, k)", "Add (v, k)"}}) {
     for (const char* node : {applies, does_not}) {
       const std::string graph =

@@ -167,8 +167,8 @@ TEST_CASE("a chaotic layer that shows only its last state is not taken on trust"
   CHECK_FALSE(compared(model, chaotic("Identity", 0.01)).passed);
 
   const ModelProto bounded = chaotic("Tanh", 0.8);  // No input can calm it.
-  CHECK_SAYS(compared(bounded, chaotic("Tanh", 0.01)).failure, "no output could be judged");
-  CHECK_SAYS(fmt::to_string(fmt::join(verified(bounded).notes, ", ")), "no output could be judged");
+  CHECK_SAYS(compared(bounded, chaotic("Tanh", 0.01)).failure, "nothing could be judged");
+  CHECK_THROWS_WITH_AS(verified(bounded), doctest::Contains("nothing could be judged"), VerificationError);
 }
 
 }  // namespace

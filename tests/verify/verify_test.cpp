@@ -55,11 +55,58 @@ TEST_CASE("it says what it did not check or checked another way") {
   if (!has_runtime()) return;
   CHECK_SAYS(fmt::to_string(fmt::join(verified(plain_layer("RNN", R"(activations = ["Elu"])")).notes, ", ")),
              "an equivalent native node stood in for 'Y'");
+}
+
+TEST_CASE("inputs that reach no layer are no pass") {
+  if (!has_runtime()) return;
   const ModelProto branching = model_of(R"(g (float[T,N,3] X, float[1] level) => (float[] Y) {
     far = Constant <value_float = 1000.0> () flag = Greater (level, far)
     Y = If (flag) <then_branch = t () => (float[] a) { a = GRU <hidden_size = 4> (X, W, R) }, else_branch = e () => (float[] b) { b = Neg (X) }> })",
                                         weights("GRU", 3, 4));
-  CHECK_SAYS(fmt::to_string(fmt::join(verified(branching).notes, ", ")), "may not have reached: 'a'");
+  CHECK_THROWS_WITH_AS(verified(branching), doctest::Contains("reach none of 'a'"), VerificationError);
+  CHECK(verified(branching, {.set = {{"level", "2000"}}}).passed);
+}
+
+TEST_CASE("texts are compared") {
+  if (!has_runtime()) return;
+  const auto spelling = [](const std::string& op) {
+    return model_of("g (float[6] X) => (string[6] Y, float[6] Z) { a = " + op +
+                    " (X) Y = Cast <to = 8> (a) Z = Neg (X) }");
+  };
+  CHECK(compared(spelling("Floor"), spelling("Floor")).passed);
+  CHECK_FALSE(compared(spelling("Floor"), spelling("Ceil")).passed);
+  CHECK_FALSE(compared(spelling("Sin"), spelling("Cos")).passed);  // Each nudge changes these texts.
+}
+
+TEST_CASE("an unsteady integer excuses only a difference of the size by which it moves") {
+  if (!has_runtime()) return;
+  const auto scaled_by = [](double factor) {
+    return model_of("g (float[6] X) => (int64[6] Y, float[6] Z) { a = Mul (X, k) Y = Cast <to = 7> (a) Z = Neg (X) }",
+                    {{"k", scalar(Type::float32, factor)}});
+  };
+  CHECK(compared(scaled_by(1e8), scaled_by(1.000001e8)).passed);
+  CHECK_FALSE(compared(scaled_by(1e8), scaled_by(-1e8)).passed);
+}
+
+TEST_CASE("a Loop that never ends on made-up inputs is stopped") {
+  if (!has_runtime()) return;
+  const ModelProto model = model_of(R"(g (float[3,1,3] X, float goal) => (float[3,1,1,4] Y, float reached) {
+    Y = GRU <hidden_size = 4> (X, W, R) yes = Cast <to = 9> (one)
+    reached = Loop (_, yes, one) <body = b (int64 i, bool c, float n) => (bool goes_on, float next) {
+      next = Add (n, one) is_there = Equal (next, goal) goes_on = Not (is_there) }> })",
+                                    weights("GRU", 3, 4, {{"one", scalar(Type::float32, 1)}}));
+  CHECK_THROWS_WITH_AS(verified(model), doctest::Contains("--input"), VerificationError);
+}
+
+TEST_CASE("--input may not contradict --set") {
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  const ModelProto model = model_of(
+      "g (float[4,1,3] X, float[1] gain) => (float[4,1,1,4] Y) { x = Mul (X, gain) Y = RNN <hidden_size = 4> (x, W, R) "
+      "}",
+      weights("RNN", 3, 4));
+  const auto file = write_tensor(folder.path() / "gain.pb", real_tensor(Type::float32, {5}, {1}));
+  CHECK_SAYS(refusal(model, {.verify = true, .inputs = {{"gain", file}}, .set = {{"gain", "2"}}}), "--set");
 }
 
 TEST_CASE("comparing nothing is no pass") {

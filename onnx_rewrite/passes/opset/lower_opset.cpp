@@ -42,6 +42,36 @@ std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
        has_free_sizes(editor.graph()) ? ", or fix the sizes with --shape" : "", fmt::join(refusals, ""));
 }
 
+/// The first IR version that has the element type.
+int64_t ir_version_with(int64_t type) {
+  constexpr std::array<std::pair<int64_t, int64_t>, 6> kByFirstType = {
+      {{25, 13}, {24, 12}, {23, 11}, {21, 10}, {17, 9}, {16, 4}}};
+  const auto* found = std::ranges::find_if(kByFirstType, [&](const auto& entry) { return entry.first <= type; });
+  return found != kByFirstType.end() ? found->second : 3;
+}
+
+int64_t ir_version_with(const onnx::TypeProto& type) {
+  if (type.has_optional_type()) return std::max<int64_t>(8, ir_version_with(type.optional_type().elem_type()));
+  if (type.has_sequence_type()) return ir_version_with(type.sequence_type().elem_type());
+  return type.has_sparse_tensor_type() ? 8 : ir_version_with(type.tensor_type().elem_type());
+}
+
+/// An operator of another domain may use types that are newer than the model's opset.
+int64_t least_ir_version(ModelProto& model) {
+  int64_t least = has_overridable_initializer(model) ? 4 : 3;
+  const auto needs = [&](int64_t version) { least = std::max(least, version); };
+  for_each_tensor(model, [&](const TensorProto& tensor) { needs(ir_version_with(tensor.data_type())); });
+  for_each_graph(*model.mutable_graph(), [&](const GraphProto& graph) {
+    if (&graph != &model.graph() && !graph.initializer().empty()) needs(4);
+    if (!graph.quantization_annotation().empty()) needs(5);
+    if (!graph.sparse_initializer().empty()) needs(6);
+    for (const auto* infos : {&graph.input(), &graph.output(), &graph.value_info()}) {
+      for (const ValueInfoProto& info : *infos) needs(ir_version_with(info.type()));
+    }
+  });
+  return least;
+}
+
 }  // namespace
 
 bool exists_at(int opset, const NodeProto& node, Scope& scope) {
@@ -73,12 +103,8 @@ void match_ir_version(ModelProto& model) {
     return !is_standard_domain(import.domain()) && !domains.contains(import.domain());
   });
 
-  int64_t least = has_overridable_initializer(model) ? 4 : 3;
-  for_each_graph(*model.mutable_graph(), [&](const GraphProto& graph) {
-    if (&graph != &model.graph() && !graph.initializer().empty()) least = std::max<int64_t>(least, 4);
-    if (!graph.sparse_initializer().empty()) least = std::max<int64_t>(least, 6);
-  });
-  model.set_ir_version(std::min(model.ir_version(), std::max(least, ir_version_for(opset_of(model)))));
+  model.set_ir_version(
+      std::min(model.ir_version(), std::max(least_ir_version(model), ir_version_for(opset_of(model)))));
   if (model.ir_version() >= 4) return;
   for (const TensorProto& tensor : model.graph().initializer()) {
     *model.mutable_graph()->add_input() = declare(tensor.name(), {type_of(tensor), sizes_of(shape_of(tensor))});

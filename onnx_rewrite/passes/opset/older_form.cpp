@@ -84,11 +84,7 @@ class Lowering {
     if (crosses({"AveragePool", "LpPool", "MaxPool"}, 22) && may_start_past_the_data()) {
       return decline("a last window that starts in the padding counts there");
     }
-    if (crosses({"Clip"}, 11)) {
-      const std::optional<Tensor> low = constant(1);
-      const std::optional<Tensor> high = constant(2);
-      return lacks(low && high && to_reals(*low) > to_reals(*high), "min above its max");
-    }
+    if (is_op(node_, "Clip")) return changed_meaning_of_clip();
     if (crosses({"Hardmax", "LogSoftmax", "Softmax"}, 13)) {
       const int64_t axis = int_attribute(node_, "axis", -1);
       return lacks(axis != -1 && axis != std::max<int64_t>(input(0).rank(), 0) - 1, "single axis but the last");
@@ -118,6 +114,16 @@ class Lowering {
       return lacks(std::ranges::any_of(node_.attribute(), counts_back), "negative axes");
     }
     return std::nullopt;
+  }
+
+  Obstacle changed_meaning_of_clip() {
+    const bool lacks_a_bound = input_of(node_, 1).empty() || input_of(node_, 2).empty();
+    if (crosses(12) && input(0).type == Type::float16 && lacks_a_bound) {
+      return decline("a bound that is left out has another value there");
+    }
+    const std::optional<Tensor> low = constant(1);
+    const std::optional<Tensor> high = constant(2);
+    return lacks(crosses(11) && low && high && to_reals(*low) > to_reals(*high), "min above its max");
   }
 
   Obstacle respell_attributes() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnx_rewrite/analysis/disagreements.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
@@ -91,6 +92,21 @@ void keep_clip_unbounded(NodeProto& node, NodeFactory& factory) {
   }
 }
 
+/// From opset 19 the data must have the type of the scale.
+void quantize_floats_only(NodeProto& node, NodeFactory& factory) {
+  if (factory.scope().fact(input_of(node, 0)).type != Type::int32) return;
+  node.set_input(0, factory.cast(factory.value(node.input(0)), Type::float32).name);
+}
+
+/// Adds what ONNX's converter left out when it made `made` from the node at `site`.
+void correct_the_converter(NodeProto& made, const Site& site, NodeFactory& factory, int from, int to) {
+  const bool reaches_11 = from < 11 && to >= 11;
+  if (reaches_11 && is_op(made, "Resize")) keep_resize_meaning(made, site);
+  if (reaches_11 && is_any_op(made, {"Clip", "Pad"})) retype_operands(made, factory);
+  if (from < 12 && to >= 11 && is_op(made, "Clip")) keep_clip_unbounded(made, factory);
+  if (from < 19 && to >= 19 && is_op(made, "QuantizeLinear")) quantize_floats_only(made, factory);
+}
+
 /// Fails on the changes of meaning that ONNX's converter passes over.
 void require_same_meaning(const Site& site, int from, int to) {
   const NodeProto& node = site.node;
@@ -113,6 +129,10 @@ void require_same_meaning(const Site& site, int from, int to) {
   if (crosses("AveragePool", 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
     fail("ONNX Runtime averages its last window differently there");
   }
+  const bool is_pool = crosses("AveragePool", 22) || crosses("LpPool", 22) || crosses("MaxPool", 22);
+  if (is_pool && is_set("ceil_mode") && runtimes_disagree_on(node, site.graph)) {
+    fail("a last window that starts in the padding no longer counts there");
+  }
   if (crosses("GroupNormalization", 21)) fail("its scale and bias have another shape there");
 }
 
@@ -132,12 +152,9 @@ Patch raised(const Site& site, GraphProto graph, const std::string& prefix, int 
   remove_where(*graph.mutable_initializer(),
                [&](const TensorProto& tensor) { return renames.contains(tensor.name()); });
   NodeFactory factory(site.graph, label_of(node));
-  const bool reaches_11 = from < 11 && to >= 11;
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
-      if (reaches_11 && is_op(made, "Resize")) keep_resize_meaning(made, site);
-      if (reaches_11 && is_any_op(made, {"Clip", "Pad"})) retype_operands(made, factory);
-      if (from < 12 && to >= 11 && is_op(made, "Clip")) keep_clip_unbounded(made, factory);
+      correct_the_converter(made, site, factory, from, to);
       NodeProto replacement = node;  // With the name, the doc string and the metadata.
       replacement.set_op_type(made.op_type());
       *replacement.mutable_input() = made.input();
@@ -145,6 +162,8 @@ Patch raised(const Site& site, GraphProto graph, const std::string& prefix, int 
       *replacement.mutable_attribute() = made.attribute();
       made = std::move(replacement);
     }
+    // The converter flattens the operand of a Softmax, and then restores its shape, which may hold a 0.
+    if (is_op(made, "Reshape") && !is_op(node, "Reshape") && to >= 14) set_attribute(made, int_attr("allowzero", 1));
     factory.add(std::move(made));
   }
   int next = 0;

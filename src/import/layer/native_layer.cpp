@@ -17,6 +17,18 @@ void NativeLayer::spell_plainly() {
   }
 }
 
+void NativeLayer::repeat_single_row_states(NodeFactory& f) {
+  const int64_t axis = layer_.batch_axis();
+  if (graph_.fact(layer_.x).dim(axis) == 1) return;
+  for (int at = 0; at < std::ssize(layer_.initial_states); ++at) {
+    const std::string& state = layer_.initial_states[at];
+    if (state != input_of(node_, kFirstStateInput + at) || graph_.fact(state).dim(axis) != 1) continue;
+    Values shape(3, f.ints({1}));
+    shape[axis] = f.size(f.value(layer_.x), axis);
+    node_.set_input(kFirstStateInput + at, f.name_of(f.op("Expand", {f.folded(state), f.concat(shape, 0)})));
+  }
+}
+
 std::vector<OuterState> NativeLayer::outer_states() const {
   std::vector<OuterState> states;
   for (size_t at = 0; at < layer_.initial_states.size(); ++at) states.push_back(outer_state(layer_, at, graph_));

@@ -10,7 +10,6 @@ class NativeLayer final : public Stateful {
  public:
   NativeLayer(const Site& site, Layer layer);
 
-  Size length() const override { return graph_.fact(layer_.x).dim(layer_.time_axis()); }
   Obstacle why_not_streamable(Scope& scope) const override { return why_layer_is_not_streamable(layer_, scope); }
   std::vector<OuterState> outer_states() const override;
   Value set_initial_state(size_t state, const Value& start, bool broadcasts, NodeFactory& f) override;
@@ -19,6 +18,8 @@ class NativeLayer final : public Stateful {
   /// output. Runtimes are best tested on that.
   void spell_plainly();
 
+  /// The operator takes no initial state of batch 1 for a larger batch, so this repeats such a state for each row.
+  void repeat_single_row_states(NodeFactory& f);
   /// With the states that it has now.
   const NodeProto& node() const { return node_; }
 

@@ -116,9 +116,11 @@ Sequence without_padding_counted(Visit& it, const Sequence& averages, const Kern
 void check_frozen_kernel(Visit& it, const Kernel& kernel, int64_t axis) {
   const Size windows = it.flow.traced->fact(it.node.output(0)).dim(axis);
   if (kernel.extent > 1 && windows == 1) fail_as_ambiguous("its kernel may be meant to span all steps");
-  if (it.node.op_type().ends_with("Pool") && windows.if_known().value_or(kMaxSteps) <= kernel.stride) {
-    it.warn(fmt::format("its stride of {} was taken for a constant, and not for a share of the frozen length",
-                        kernel.stride));
+  constexpr int64_t kFewWindows = 8;
+  const int64_t count = windows.if_known().value_or(kMaxSteps);
+  const bool may_be_adaptive = count <= kernel.stride || (count <= kFewWindows && kernel.stride > kFewWindows / 2);
+  if (it.node.op_type().ends_with("Pool") && may_be_adaptive) {
+    fail_as_ambiguous(fmt::format("its stride of {} may be a share of that length", kernel.stride));
   }
 }
 

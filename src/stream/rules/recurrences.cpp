@@ -5,6 +5,7 @@
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/stream/frozen_constants.hpp"
 #include "src/stream/rules/rules.hpp"
 #include "src/target/onnxruntime/operators.hpp"
 
@@ -181,7 +182,7 @@ bool scan(Visit& it) {
     walks_time = walks_time || it.sequence_along(at, axis) != nullptr;
   }
   if (!walks_time) return false;
-  warn_of_frozen_factors(it);
+  refuse_frozen_factors(it);
   for (const char* name : {"scan_input_directions", "scan_output_directions"}) {
     const Ints directions = ints_attribute(it.node, name).value_or(Ints());
     if (std::ranges::any_of(directions, [](int64_t direction) { return direction != 0; })) {

@@ -50,8 +50,6 @@ bool shape_or_size(Visit& it);
 bool divided_length(Visit& it);
 bool range(Visit& it);
 bool broadcast(Visit& it);
-/// If the node, or one in its body, multiplies or divides by the frozen length.
-void warn_of_frozen_factors(Visit& it);
 /// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(Visit& it);
 

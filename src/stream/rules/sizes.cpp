@@ -5,6 +5,7 @@
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/loop/counters.hpp"
+#include "src/stream/frozen_constants.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
@@ -26,6 +27,12 @@ bool give_sizes(Visit& it, const Fact& fact) {
     it.give_steady(0, value);
   }
   return true;
+}
+
+bool reads_a_size_that_may_round_up(const Visit& it) {
+  return std::ranges::any_of(it.node.input(), [&](const std::string& name) {
+    return it.flow.so_far(name) != nullptr && it.flow.so_far(name)->may_round_up;
+  });
 }
 
 /// The timing of a sequence that is made to have this size. All its steps so far are known.
@@ -57,54 +64,7 @@ bool expand_sequence(Visit& it, Sequence result, Sizes shape) {
   return true;
 }
 
-/// The constants, each one number, by which the node or one in its subgraphs multiplies or divides. One below 1 is
-/// given as its reciprocal.
-std::vector<double> factors_of(const NodeProto& node, Scope& scope) {
-  std::vector<double> factors;
-  for (const GraphProto* body : subgraphs(node)) {
-    Scope inside(scope, *body, std::vector<Fact>(body->input_size()));
-    for (const NodeProto& inner : body->node()) {
-      std::ranges::copy(factors_of(inner, inside), std::back_inserter(factors));
-    }
-  }
-  for (int at = 0; at < node.input_size() && is_any_op(node, {"Div", "Mul"}); ++at) {
-    const std::optional<Tensor> constant = scope.constant(node.input(at));
-    if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) continue;
-    const auto [least, most] = std::ranges::minmax(to_reals(*constant));
-    if (least == most && least > 0 && least != 1) factors.push_back(std::max(least, 1 / least));
-  }
-  return factors;
-}
-
-/// With a frozen length, `sum / T` has become `sum / 20`, and a repeat for each step a repeat of 20.
-void refuse_frozen_counts(Visit& it, int64_t traced_steps) {
-  const auto steps = static_cast<double>(traced_steps);
-  const auto is_close = [](double a, double b) { return std::abs(a - b) < 1e-3 * std::min(b, 10.0); };
-  for (const double factor : factors_of(it.node, it.flow.whole)) {
-    const bool is_multiple = factor >= steps / 2 && is_close(factor, std::round(factor / steps) * steps);
-    if (is_multiple || is_close(factor, steps - 1) || is_close(factor, steps + 1) ||
-        is_close(factor, std::sqrt(steps))) {
-      fail_as_ambiguous(fmt::format("its factor of {:g} may follow from the {} steps", factor, traced_steps));
-    }
-  }
-  const auto may_be_time = [&](const Size& size) { return size == traced_steps || size == it.flow.frozen_length; };
-  if (is_any_op(it.node, {"Expand", "Tile"}) &&
-      std::ranges::any_of(it.fact(1).content.value_or(Sizes()), may_be_time)) {
-    fail_as_ambiguous("it may repeat a value of the whole sequence for each step");
-  }
-}
-
 }  // namespace
-
-void warn_of_frozen_factors(Visit& it) {
-  const auto is_the_length = [&](double factor) {
-    return std::abs(factor - static_cast<double>(it.flow.frozen_length)) < 1e-3;
-  };
-  if (it.flow.traced && std::ranges::any_of(factors_of(it.node, it.flow.whole), is_the_length)) {
-    // As in 20 * log10(x). If it were the length, each step would depend on the whole sequence.
-    it.warn(fmt::format("it scales by the frozen length of {}, which was taken for a constant", it.flow.frozen_length));
-  }
-}
 
 bool shape_or_size(Visit& it) {
   const Fact data = it.fact(0);
@@ -131,7 +91,16 @@ bool divided_length(Visit& it) {
   fact.content = {is_op(it.node, "Mod")
                       ? floor_mod(offset, divisor)
                       : (it.lengths.units() * (line->slope.number() / divisor)) + floor_div(offset, divisor)};
-  return give_sizes(it, fact);
+  const bool rounds_to_zero = is_op(it.node, "Div") || int_attribute(it.node, "fmod", 0) != 0;
+  const bool starts_negative = (line->slope.number() * it.flow.least_units) + offset < 0;
+  const bool rounds_up_at_first = rounds_to_zero && starts_negative && offset % divisor != 0;
+  if (!reads_a_size_that_may_round_up(it) && !rounds_up_at_first) return give_sizes(it, fact);
+  // The size serves the shapes of a sequence that is long enough. The node itself computes the value.
+  it.flow.whole.remember(it.node.output(0), fact);
+  it.give_so_far(0, it.f.op(it.node.op_type(), {it.f.value(it.node.input(0)), it.f.value(it.node.input(1))},
+                            {it.node.attribute().begin(), it.node.attribute().end()}));
+  it.flow.so_far_values.at(it.node.output(0)).may_round_up = true;
+  return true;
 }
 
 bool range(Visit& it) {
@@ -175,8 +144,14 @@ bool broadcast(Visit& it) {
 }
 
 bool from_values_so_far(Visit& it) {
-  if (it.node.output_size() == 1 && give_sizes(it, it.flow.whole.fact(it.node.output(0)))) return true;
   SoFar result;
+  if (it.node.output_size() == 1) {
+    const Fact fact = it.flow.whole.fact(it.node.output(0));
+    const auto varies = [&](const Size& size) { return it.lengths.varies(size); };
+    result.may_round_up =
+        reads_a_size_that_may_round_up(it) && std::ranges::any_of(fact.content.value_or(Sizes()), varies);
+    if (!result.may_round_up && give_sizes(it, fact)) return true;
+  }
   for_each_read(it.node, [&](const std::string& name) {
     const SoFar* operand = it.flow.so_far(name);
     if (operand == nullptr) return;

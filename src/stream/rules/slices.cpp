@@ -2,10 +2,13 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/slice.hpp"
+#include "src/stream/frozen_constants.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
 namespace {
+
+constexpr int64_t kFewSteps = 4;
 
 /// A place in a sequence of any length.
 struct Place {
@@ -44,10 +47,19 @@ Stretch unfrozen(Visit& it, const Sequence& sequence, const Stretch& literal, in
   const auto read = [&](const Place& given, int64_t index, bool is_end) -> Place {
     const Place from_start{false, index};
     const Place from_end{true, index - length};
-    if (takes_the_length) return is_end ? from_end : from_start;
-    if (is_near(std::abs(given.offset))) return given;
-    if (!given.is_from_end && is_near(length - index) && (is_end || index == length - 1)) return from_end;
-    fail_as_ambiguous(fmt::format("step {} of {} may count from either end", index, length));
+    const int64_t distance = std::abs(given.offset);
+    // No exporter makes a bound of the length that lies outside of it, or a small negative one.
+    const bool is_outside = distance > std::max(length, length - sequence.extra);
+    if (is_outside || (given.is_from_end && distance < length && distance <= kFewSteps)) return given;
+    const bool may_be_the_last_few = given.is_from_end && !is_end && (distance <= kFewSteps || sequence.extra == 0);
+    if (takes_the_length && !may_be_the_last_few) return is_end ? from_end : from_start;
+    const bool is_near_the_end = !given.is_from_end && is_near(length - index) && (is_end || index == length - 1);
+    if (!is_near(distance) && !is_near_the_end) {
+      fail_as_ambiguous(fmt::format("step {} of {} may count from either end", index, length));
+    }
+    const Place place = is_near(distance) ? given : from_end;
+    refuse_share_of_the_steps(it, std::abs(place.offset), length);
+    return place;
   };
   const Stretch stretch{read(literal.start, start, false), read(literal.end, end, true)};
   if (stretch.start.is_from_end != literal.start.is_from_end || stretch.end.is_from_end != literal.end.is_from_end) {
@@ -63,17 +75,25 @@ Stretch stretch_of(Visit& it, const Sequence& sequence, const Size& start, const
   return all_known({start, end, length}) ? unfrozen(it, sequence, literal, length.number()) : literal;
 }
 
+/// Whether a Slice of the last steps may find fewer than it asks for after the first piece.
+bool may_come_up_short(const Visit& it, const Sequence& sequence, int64_t start, int64_t end) {
+  return end - start > 1 && -start > (sequence.rate * it.flow.least_units) + sequence.extra;
+}
+
 /// `start` and `end` are from the end.
 Value last_steps(Visit& it, const Sequence& given, int64_t start, int64_t end) {
+  NodeFactory& f = it.f;
   const Sequence sequence = up_to_date(it, given);
-  const int64_t at_least = sequence.rate * it.flow.least_units;
-  if (end - start > 1 && -start > at_least + sequence.extra) {
-    fail("it takes the last {}, which the first piece may not have; fix a piece that is long enough, with --dim",
-         counted(-start, "step"));
-  }
-  const int64_t history = std::max<int64_t>(-start - at_least, 0);
+  const int64_t history = std::max<int64_t>(-start - (sequence.rate * it.flow.least_units), 0);
   const Value steps = it.flow.states.with_history(label_of(it.node), sequence, history);
-  return it.f.slice(steps, sequence.axis, start, end < 0 ? end : kToTheEnd);
+  if (!may_come_up_short(it, sequence, start, end)) {
+    return f.slice(steps, sequence.axis, start, end < 0 ? end : kToTheEnd);
+  }
+  // The history starts as zeros, which are no steps of the sequence.
+  const Value so_far = it.lengths.measured(it.lengths.whole_size(sequence));
+  const Value count = f.op("Where", {f.op("Less", {so_far, f.ints({-start})}), so_far, f.ints({-start})});
+  return f.op("Slice", {steps, f.size(steps, sequence.axis) - count, f.ints({end < 0 ? end : kToTheEnd}),
+                        f.ints({sequence.axis})});
 }
 
 /// The value that the first call computed.
@@ -86,7 +106,8 @@ Value remembered(Visit& it, const Value& value, const Fact& fact) {
 void give_steps_at_one_end(Visit& it, const Sequence& sequence, const Stretch& stretch, bool keeps_axis) {
   const auto& [start, end] = stretch;
   if (start.is_from_end != end.is_from_end || start.offset >= end.offset) fail("it leaves no steps of a long sequence");
-  const Fact fact{it.fact(0).type, it.lengths.shape_with(sequence, end.offset - start.offset)};
+  const bool grows = start.is_from_end && may_come_up_short(it, sequence, start.offset, end.offset);
+  const Fact fact{it.fact(0).type, it.lengths.shape_with(sequence, grows ? kUnknown : end.offset - start.offset)};
   const Fact result = keeps_axis ? fact : fact.step(sequence.axis);
   it.flow.whole.remember(it.node.output(0), result);
   const auto shaped = [&](const Value& steps) { return keeps_axis ? steps : it.f.squeeze(steps, sequence.axis); };
@@ -174,6 +195,9 @@ bool slice(Visit& it) {
   }
   sequence = with_end(it, with_front(it, sequence, -stretch.start.offset), stretch.end.offset);
   if (stride != 1) {
+    if (const Size length = it.traced_size(0, sequence.axis); is_known(length)) {
+      refuse_share_of_the_steps(it, stride, length.number());
+    }
     sequence = windowed(it, sequence, {.stride = stride}, [&](const Value& data, const Size& /*steps*/) {
       return it.f.slice(data, sequence.axis, 0, kToTheEnd, stride);
     });

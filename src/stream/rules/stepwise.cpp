@@ -5,6 +5,7 @@
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/stream/frozen_constants.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
@@ -132,7 +133,7 @@ std::optional<AxisLink> link_along_time(Visit& it) {
 void stepwise(Visit& it) {
   const std::optional<AxisLink> link = link_along_time(it);
   if (!link) fail("it may read all steps at once, and there is no rule to compute it piece by piece");
-  warn_of_frozen_factors(it);
+  refuse_frozen_factors(it);
   const Sequences operands = in_step(it, link->inputs);
   Sequence result = operands.begin()->second;
   result.repeats = std::ranges::all_of(operands, [](const auto& operand) { return operand.second.repeats; });

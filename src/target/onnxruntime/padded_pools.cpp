@@ -24,19 +24,24 @@ PaddedPools::PaddedPools(Editor& editor) : editor_(editor) {
   });
 }
 
-void PaddedPools::keep_new_ones_apart() {
-  if (!has_op(editor_.graph().node(), "MaxPool")) return;
+bool PaddedPools::keep_new_ones_apart() {
+  if (!has_op(editor_.graph().node(), "MaxPool")) return false;
+  bool has_changed = false;
   rewrite_nodes(editor_, [&](const Site& site) -> std::optional<Patch> {
-    if (!pools_a_padded_value(site) || labels_.contains(editor_.names().original(label_of(site.node))) ||
-        !is_floating(site.graph.fact(site.node.input(0)).type)) {
+    if (!pools_a_padded_value(site) || labels_.contains(editor_.names().original(label_of(site.node)))) {
       return std::nullopt;
     }
     NodeFactory f(site.graph, label_of(site.node));
     NodeProto pool = site.node;
-    pool.set_input(0, f.op("Sum", {f.value(pool.input(0))}).name);
+    const Value padded = f.value(pool.input(0));
+    const Value copy =
+        is_floating(f.fact(padded).type) ? f.op("Sum", {padded}) : f.op("Concat", {padded}, {int_attr("axis", 0)});
+    pool.set_input(0, copy.name);
     f.add(std::move(pool));
+    has_changed = true;
     return f.take_patch();
   });
+  return has_changed;
 }
 
 }  // namespace scanify::for_onnxruntime

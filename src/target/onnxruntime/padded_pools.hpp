@@ -11,8 +11,8 @@ class PaddedPools {
  public:
   /// Notes those that are neighbours before the rewrite.
   explicit PaddedPools(Editor& editor);
-  /// After it, puts a Sum of one term between any others.
-  void keep_new_ones_apart();
+  /// After it, puts a Sum of one term, or a Concat of one part, between any others. Returns whether there were any.
+  bool keep_new_ones_apart();
 
  private:
   Editor& editor_;

@@ -1,0 +1,182 @@
+// --expose-state carries only recurrent state. The rules of --stream tell whether a piece needs more than that.
+
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/signature.hpp"
+#include "src/import/recurrence.hpp"
+#include "src/pipeline/job.hpp"
+
+namespace scanify {
+namespace {
+
+/// Input axes that may be time, each as --stream takes it.
+using AxisChoice = std::vector<std::string>;
+
+struct InputAxis {
+  std::string input;
+  int64_t axis;
+  Size size;
+
+  std::string text() const { return fmt::format("{}={}", input, axis); }
+};
+
+/// The labels stay as they are, and the lengths of a layer's rows are the caller's to give for each piece.
+void prepare_for_the_check(Model& model) {
+  raise_to_ir_4(model.proto);
+  for_each_graph(*model.proto.mutable_graph(), [](GraphProto& graph) {
+    for (NodeProto& node : *graph.mutable_node()) {
+      if (is_recurrence(node)) node.set_name(label_of(node));
+      if (is_layer(node) && node.input_size() > kLengthsInput) node.set_input(kLengthsInput, "");
+    }
+  });
+}
+
+class TimeAxisSearch {
+ public:
+  TimeAxisSearch(Model model, const Job& job) : model_(std::move(model)), job_(job) {
+    prepare_for_the_check(model_);
+    Editor editor(model_);
+    Graph graph(editor);
+    for (const NodeProto& node : editor.graph().node()) {
+      if (is_recurrence(node) && job.with_exposed_state.contains(node.name()) && length_ == kUnknown) {
+        length_ = steps_of_recurrence({node, graph, "", false});
+      }
+    }
+    for (const ValueInfoProto& input : editor.graph().input()) {
+      if (graph.is_overridable(input.name()) || job.options.set.contains(input.name())) continue;
+      const Sizes shape = graph.fact(input.name()).shape.value_or(Sizes());
+      for (int64_t axis = 0; axis < std::ssize(shape); ++axis) axes_.push_back({input.name(), axis, shape[axis]});
+    }
+    keep_likely_axes();
+  }
+
+  bool has_a_free_length() const { return !is_known(length_); }
+
+  /// A model of one step has no whole to compare pieces with, so only a cause that is found counts against it.
+  bool takes_one_step() const { return length_ == 1; }
+
+  /// Each axis alone, and with the like axis of each other input. Inputs that froze one length may all run along time,
+  /// so for those that comes first.
+  std::vector<AxisChoice> choices() const {
+    std::vector<AxisChoice> choices;
+    for (const InputAxis& first : axes_) {
+      std::array both{AxisChoice{first.text()}, with_like_axes(first)};
+      if (is_known(first.size)) std::ranges::reverse(both);
+      for (const AxisChoice& choice : both) {
+        if (std::ranges::count(choices, choice) == 0) choices.push_back(choice);
+      }
+    }
+    return choices;
+  }
+
+  stream::Streamed stream_along(const AxisChoice& choice) const {
+    Model model = model_;
+    for (ValueInfoProto& input : *model.proto.mutable_graph()->mutable_input()) {
+      for (int axis = 0; takes_one_step() && axis < declared_fact(input).rank(); ++axis) {
+        // --stream refuses a fixed length of 1.
+        if (std::ranges::count(choice, fmt::format("{}={}", input.name(), axis)) == 0) continue;
+        mutable_shape(input).mutable_dim(axis)->clear_dim_value();
+      }
+    }
+    const Options& given = job_.options;
+    return try_streaming(std::move(model), {.freeze_initializers = given.freeze_initializers,
+                                            .dims = given.dims,
+                                            .shapes = given.shapes,
+                                            .set = given.set,
+                                            .stream = choice});
+  }
+
+ private:
+  /// At most one of each input: of the same size or free like it, and in the same place if there is a choice.
+  AxisChoice with_like_axes(const InputAxis& first) const {
+    std::map<std::string, InputAxis> by_input{{first.input, first}};
+    for (const InputAxis& other : axes_) {
+      const bool is_alike = is_known(first.size) ? other.size == first.size : !is_known(other.size);
+      if (is_alike && (other.axis == first.axis || !by_input.contains(other.input))) by_input[other.input] = other;
+    }
+    AxisChoice choice;
+    for (const auto& [input, each] : by_input) choice.push_back(each.text());
+    return choice;
+  }
+
+  /// The most likely first.
+  void keep_likely_axes() {
+    const auto has_the_length = [&](const InputAxis& each) { return each.size == length_; };
+    if (takes_one_step() || (is_symbolic(length_) && std::ranges::any_of(axes_, has_the_length))) {
+      std::erase_if(axes_,
+                    [&](const InputAxis& each) { return takes_one_step() ? each.size != 1 : is_known(each.size); });
+    } else {
+      std::erase_if(axes_, [](const InputAxis& each) { return each.size == 1; });
+    }
+    std::ranges::stable_sort(axes_, {}, [&](const InputAxis& each) {
+      return std::pair(!has_the_length(each), is_known(each.size) != is_known(length_));
+    });
+  }
+
+  Model model_;
+  const Job& job_;
+  Size length_;  // Of the first recurrence with an exposed state.
+  std::vector<InputAxis> axes_;
+};
+
+/// Why pieces would differ from the whole, if only the states that reach the caller are carried.
+Obstacle what_is_not_carried(const stream::Streamed& streamed, const Job& job) {
+  NameSet along_time;
+  for (const auto& [owner, state] : streamed.states) {
+    along_time.insert(owner);
+    if (job.with_all_states_carried.contains(owner) || (owner.empty() && state.name == "started")) continue;
+    if (owner.empty()) return decline("it depends on how far the sequence has come");
+    return decline("{} needs its {} from the piece before", quote(owner),
+                   printable(state.name.substr(state.name.find_last_of('/') + 1)));
+  }
+  if (!streamed.first_shift.empty()) {
+    return decline("{} adds or drops steps at an end of each piece", streamed.first_shift);
+  }
+  for (const StateReport& state : job.report.draft().states) {
+    if (!along_time.contains(state.node)) {
+      return decline("{} does not run along time, and must start afresh", quote(state.node));
+    }
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void refuse_exposure(const std::string& reason, const Job& job) {
+  const std::set<std::string> labels(job.with_exposed_state.begin(), job.with_exposed_state.end());
+  fail(
+      "--expose-state carries only recurrent state, and pieces would not give what the whole gives: {}\n  To get those "
+      "states all the same, name their nodes, as in --expose-state={}",
+      reason, printable(*labels.begin()));
+}
+
+}  // namespace
+
+void require_exposed_states_to_suffice(Model original, const Job& job) {
+  const TimeAxisSearch search(std::move(original), job);
+  std::string first_refusal;
+  for (const AxisChoice& choice : search.choices()) {
+    const std::string flags = printable(fmt::format("--stream {}", fmt::join(choice, " --stream ")));
+    stream::Streamed streamed;
+    try {
+      streamed = search.stream_along(choice);
+    } catch (const InputError& error) {
+      if (first_refusal.empty()) first_refusal = fmt::format("{}\n  That stops {} too.", error.what(), flags);
+      continue;
+    }
+    const auto is_exposed = [&](const stream::Streamed::State& state) {
+      return job.with_exposed_state.contains(state.owner);
+    };
+    if (std::ranges::none_of(streamed.states, is_exposed)) continue;
+    Obstacle obstacle = what_is_not_carried(streamed, job);
+    if (!obstacle && streamed.multiple > 1 && search.has_a_free_length()) {
+      obstacle = decline("its strides drop steps of a piece whose length is no multiple of {}", streamed.multiple);
+    }
+    if (obstacle) {
+      refuse_exposure(fmt::format("{}\n  Use {}, which carries all that a piece needs.", obstacle->reason, flags), job);
+    }
+    return;
+  }
+  if (!first_refusal.empty() && !search.takes_one_step()) refuse_exposure(first_refusal, job);
+}
+
+}  // namespace scanify

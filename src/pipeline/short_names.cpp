@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/import/recurrence.hpp"
+#include "src/pipeline/job.hpp"
+
+namespace scanify {
+namespace {
+
+void list_names(const GraphProto& graph, NameSet& names) {
+  for (std::string& name : defined_names(graph)) names.insert(std::move(name));
+  for (const NodeProto& node : graph.node()) {
+    names.insert(node.name());
+    for (const GraphProto* inner : subgraphs(node)) list_names(*inner, names);
+  }
+}
+
+}  // namespace
+
+void shorten_new_names(Job& job, const Model& original) {
+  NameSet prefixes;
+  for (const NodeReport& entry : job.report.draft().nodes) {
+    if (entry.quantized) prefixes.insert(short_name(entry.name));
+  }
+  if (prefixes.empty()) return;
+  NameSet old_names;
+  list_names(original.proto.graph(), old_names);
+  const auto is_of_an_8_bit_layer = [&](const std::string& name) {
+    for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+      if (prefixes.contains(name.substr(0, slash))) return !old_names.contains(name);
+    }
+    return false;
+  };
+
+  Renames renames;
+  const auto shorten = [&](const std::string& name, const std::string& op_type) {
+    if (!is_of_an_8_bit_layer(name) || renames.contains(name)) return;
+    const std::string own = name.substr(name.rfind('/') + 1);
+    // A value that is only named after its operator loses nothing.
+    renames[name] = job.editor.names().fresh(!op_type.empty() && own.starts_with(op_type) ? "v" : own);
+  };
+  GraphProto& main = job.editor.graph();
+  for_each_graph(main, [&](GraphProto& graph) {
+    for (const TensorProto& tensor : graph.initializer()) shorten(tensor.name(), "");
+    for (NodeProto& node : *graph.mutable_node()) {
+      for (const std::string& output : node.output()) shorten(output, node.op_type());
+      if (!is_recurrence(node) && is_of_an_8_bit_layer(node.name())) node.clear_name();
+    }
+  });
+  for (NodeProto& node : *main.mutable_node()) rename_values(node, renames);
+  rename_declarations(main, renames);
+}
+
+}  // namespace scanify

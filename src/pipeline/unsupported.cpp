@@ -1,0 +1,73 @@
+// What the target cannot run once all is respelled.
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/pipeline/job.hpp"
+
+#include <algorithm>
+#include <climits>
+
+namespace scanify {
+namespace {
+
+/// Empty if the target runs all nodes.
+std::string unsupported_nodes(Job& job, const Target& target, const std::string& flags_for_sizes) {
+  std::map<std::string, int64_t> by_cause;
+  const auto note = [&](const Site& site) {
+    const Obstacle obstacle = target.obstacle(site.node, site.graph);
+    if (!obstacle) return;
+    ++job.report.draft().unsupported[site.node.op_type()];
+    ++by_cause[printable(site.node.op_type() + (obstacle->reason.empty() ? "" : " with " + obstacle->reason))];
+  };
+  visit_nodes(job.editor, note, kTrustOnlyFixedSizes);
+  if (by_cause.empty()) return "";
+
+  std::vector<std::string> causes;
+  for (const auto& [cause, count] : by_cause) causes.push_back(fmt::format("{} ({})", cause, count));
+  std::string advice = flags_for_sizes.empty() ? "" : "; fixed sizes may help: " + flags_for_sizes;
+  if (job.report.draft().unsupported.contains("If")) {
+    advice += "; --set INPUT=VALUE removes an If that an input decides";
+  }
+  if (job.has_guards && !target.faults) {
+    advice += "; some nodes guard against the faults of ONNX Runtime, and a target with \"faults\": [] gets none";
+  }
+  return fmt::format("the result has what {} does not run: {}{}", quote(target.name), fmt::join(causes, ", "), advice);
+}
+
+std::vector<std::string> unread_inputs(Editor& editor) {
+  Graph graph(editor);
+  std::vector<std::string> unread;
+  for (const ValueInfoProto& input : editor.graph().input()) {
+    if (!graph.is_read(input.name())) unread.push_back(input.name());
+  }
+  for (const TensorProto& tensor : editor.graph().initializer()) std::erase(unread, tensor.name());
+  return unread;
+}
+
+}  // namespace
+
+void require_supported(Job& job, const Target& target) {
+  Scope scope(job.editor);
+  const std::string flags = flags_to_fix(kUnknown, scope, " ");
+  std::vector<std::string> problems{unsupported_nodes(job, target, flags)};
+  std::erase(problems, "");
+  if (target.needs_fixed_shapes && !flags.empty()) {
+    problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
+  }
+  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(job.editor) : std::vector<std::string>();
+      !unread.empty()) {
+    problems.push_back(fmt::format("{} fails on an input that no node reads; --set INPUT=0 takes out {}",
+                                   quote(target.name), quote_some(unread)));
+  }
+  const int allowed =
+      std::clamp(job.final_opset, target.oldest_opset.value_or(0), target.newest_opset.value_or(INT_MAX));
+  if (job.options.opset && allowed != job.final_opset) {
+    problems.push_back(
+        fmt::format("--opset {} is not for {}, whose nearest is {}", job.final_opset, quote(target.name), allowed));
+  }
+  if (!problems.empty() && !target.has_fallback && !job.options.allow_unsupported) {
+    fail("{}\n  --allow-unsupported writes the model all the same", fmt::join(problems, "\n  "));
+  }
+  for (const std::string& problem : problems) job.report.warn(problem);
+}
+
+}  // namespace scanify

@@ -1,0 +1,191 @@
+#include "src/target/node_conditions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "onnx_rewrite/graph/operators.hpp"
+#include "onnx_rewrite/spellings/spelling.hpp"
+#include "src/target/subject.hpp"
+
+namespace scanify {
+namespace {
+
+/// Whether its input comes from no Clip that keeps it within ±kTanhIsOne.
+bool may_get_large_values(const NodeProto& node, Graph& graph) {
+  const NodeProto* clip = graph.producer(input_of(node, 0));
+  const auto is_near = [&](int index, std::string_view attribute) {
+    const std::optional<Tensor> bound = graph.constant(input_of(*clip, index));
+    return std::abs(bound && bound->size() == 1 ? to_reals(*bound)[0] : float_attribute(*clip, attribute, INFINITY)) <=
+           kTanhIsOne;
+  };
+  return clip == nullptr || !is_op(*clip, "Clip") || !is_near(1, "min") || !is_near(2, "max");
+}
+
+bool reads_joined_columns(const NodeProto& node, Graph& graph) {
+  const NodeProto* before = graph.producer(input_of(node, 0));
+  if (before == nullptr || !is_op(*before, "Concat")) return false;
+  const int64_t axis = int_attribute(*before, "axis", 0);
+  return axis == -1 || axis == graph.fact(node.input(0)).rank() - 1;
+}
+
+bool reads_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
+
+bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
+  const auto differs = [&](const std::string& input) {
+    return graph.fact(input).rank() != graph.fact(node.input(0)).rank();
+  };
+  return std::ranges::any_of(node.input(), differs);
+}
+
+bool broadcasts(const NodeProto& node, Graph& graph) {
+  if (is_op(node, "MatMul")) {
+    std::vector<Sizes> batches;  // One matrix for all is no broadcast.
+    for (const std::string& input : node.input()) {
+      Sizes sizes = graph.fact(input).shape.value_or(Sizes());
+      sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
+      if (product_of(sizes) != 1) batches.push_back(sizes);
+    }
+    return batches.size() == 2 && batches[0] != batches[1];
+  }
+  const std::optional<Sizes> shape = graph.fact(output_of(node, 0)).shape;
+  return std::ranges::any_of(node.input(), [&](const std::string& input) {
+    return !graph.constant(input) && (!shape || graph.fact(input).shape != shape);
+  });
+}
+
+bool has_constant_beyond_channels(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(node.input(), [&](const std::string& input) {
+    return graph.constant(input) && !is_for_each_channel(graph.fact(input), graph.fact(output_of(node, 0)));
+  });
+}
+
+/// Whether a subgraph of the node reads anything but constants from around it.
+bool reads_outer_values(const NodeProto& node, Graph& graph) {
+  const std::vector<std::string> all = reads(node);
+  const auto own = std::ranges::count_if(node.input(), [](const std::string& input) { return !input.empty(); });
+  return std::any_of(all.begin() + own, all.end(), [&](const std::string& name) { return !graph.stored(name); });
+}
+
+bool has_free_batch(const NodeProto& node, Graph& graph) {
+  return !is_known(graph.fact(input_of(node, 0)).dim(int_attribute(node, "layout", 0) == 0 ? 1 : 0));
+}
+
+bool has_unequal_batches(const NodeProto& node, Graph& graph) {
+  const auto batch_of = [&](int operand) {
+    Sizes sizes = graph.fact(input_of(node, operand)).shape.value_or(Sizes());
+    sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
+    return sizes;
+  };
+  return batch_of(0) != batch_of(1);
+}
+
+bool gives_unknown_rank(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(node.output(), [&](const std::string& name) { return !graph.fact(name).shape; });
+}
+
+bool is_depthwise(const NodeProto& node, Graph& graph) { return graph.fact(input_of(node, 1)).dim(1) == 1; }
+
+bool shares_weights_with_a_conv(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(graph.consumers(input_of(node, 1)),
+                             [](const NodeProto* reader) { return is_op(*reader, "Conv"); });
+}
+
+bool may_resize_channels(const NodeProto& node, Graph& graph) {
+  const auto stays = [&](int axis) {
+    const Size size = graph.fact(input_of(node, 0)).dim(axis);
+    return size != kUnknown && size == graph.fact(output_of(node, 0)).dim(axis);
+  };
+  return !stays(0) || !stays(1);
+}
+
+bool reads_only_foldable_values(const NodeProto& node, Graph& graph) {
+  return std::ranges::all_of(node.input(),
+                             [&](const std::string& name) { return name.empty() || folds_at_load(name, graph); });
+}
+
+bool feeds_an_elementwise_node(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(graph.consumers(output_of(node, 0)), [](const NodeProto* reader) {
+    return traits_of(*reader).elements == Elements::pointwise;
+  });
+}
+
+/// Whether a reader of its result is a quantized node: one whose data comes from a DequantizeLinear of run-time values.
+bool feeds_a_quantized_node(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(graph.consumers(output_of(node, 0)), [&](const NodeProto* reader) {
+    const NodeProto* source = graph.producer(input_of(*reader, 0));
+    return source != nullptr && is_op(*source, "DequantizeLinear") && !graph.constant(input_of(*source, 0));
+  });
+}
+
+bool gives_an_output_that_is_read(const NodeProto& node, Graph& graph) {
+  const std::string& result = output_of(node, 0);
+  return std::ranges::count(graph.editor().graph().output(), result, &ValueInfoProto::name) > 0 &&
+         !graph.consumers(result).empty();
+}
+
+/// The names under which a Scan's body gets the steps of its inputs.
+NameSet step_names(const NodeProto& scan, const GraphProto& body) {
+  const int64_t first = body.input_size() - int_attribute(scan, "num_scan_inputs", 0);
+  NameSet names;
+  for (int at = 0; at < body.input_size(); ++at) {
+    if (at >= first) names.insert(body.input(at).name());
+  }
+  return names;
+}
+
+bool leaves_steps_unread(const NodeProto& scan, Graph& /*graph*/) {
+  return std::ranges::any_of(subgraphs(scan), [&](const GraphProto* body) {
+    NameSet unread = step_names(scan, *body);
+    for (const NodeProto& node : body->node()) {
+      for_each_read(node, [&](const std::string& name) { unread.erase(name); });
+    }
+    return !unread.empty();
+  });
+}
+
+/// A runtime may write a node's result over its first operand. Whether a new state can so end up in the memory of a
+/// step, which the next step then overwrites.
+bool may_put_a_state_in_a_step(const NodeProto& scan, Graph& /*graph*/) {
+  return std::ranges::any_of(subgraphs(scan), [&](const GraphProto* body) {
+    NameSet in_a_step = step_names(scan, *body);
+    const int64_t states = body->input_size() - std::ssize(in_a_step);
+    for (const NodeProto& node : body->node()) {
+      const bool may_work_in_place = !is_any_op(node, {"Conv", "DynamicQuantizeLinear", "Gemm", "MatMul"});
+      if (may_work_in_place && in_a_step.contains(input_of(node, 0))) {
+        in_a_step.insert(node.output().begin(), node.output().end());
+      }
+    }
+    return std::ranges::any_of(body->output() | std::views::take(states),
+                               [&](const ValueInfoProto& state) { return in_a_step.contains(state.name()); });
+  });
+}
+
+}  // namespace
+
+NodeCondition node_condition(const std::string& text) {
+  static const std::map<std::string, NodeCondition> conditions = {
+      {"before a quantized node", feeds_a_quantized_node},
+      {"before an elementwise node", feeds_an_elementwise_node},
+      {"broadcasting", broadcasts},
+      {"constants beyond channels", has_constant_beyond_channels},
+      {"depthwise", is_depthwise},
+      {"foldable", reads_only_foldable_values},
+      {"free batch", has_free_batch},
+      {"free sizes", reads_free_sizes},
+      {"joined columns", reads_joined_columns},
+      {"large values", may_get_large_values},
+      {"output that is read", gives_an_output_that_is_read},
+      {"outer values", reads_outer_values},
+      {"resized channels", may_resize_channels},
+      {"states in place of steps", may_put_a_state_in_a_step},
+      {"tied weights", shares_weights_with_a_conv},
+      {"unequal batches", has_unequal_batches},
+      {"unequal ranks", has_unequal_ranks},
+      {"unknown rank", gives_unknown_rank},
+      {"unread steps", leaves_steps_unread}};
+  const auto found = conditions.find(text);
+  return found != conditions.end() ? found->second : nullptr;
+}
+
+}  // namespace scanify
