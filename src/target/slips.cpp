@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "onnx_rewrite/analysis/schema.hpp"
+#include "src/target/target_file.hpp"
 
 namespace scanify {
 namespace {
@@ -110,6 +111,14 @@ std::set<std::string> operators_meant_by(const std::string& name, const Target& 
   return op_types;
 }
 
+/// Such an entry is no slip, although it may name what is newer than the ONNX library.
+bool is_in_a_built_in_target(const Restriction& restriction, const std::string& op_type) {
+  return std::ranges::any_of(built_in_targets(), [&](const auto& each) {
+    return std::ranges::count(load_target(each.first).restrictions[op_type], restriction.text(), &Restriction::text) >
+           0;
+  });
+}
+
 /// Some words speak of what only a few operators have.
 void require_words_to_suit(const Restriction& restriction, const std::string& op_type) {
   static const std::map<std::string, std::vector<std::string>> operators_by_word = {
@@ -127,25 +136,29 @@ void require_words_to_suit(const Restriction& restriction, const std::string& op
   }
 }
 
+/// `op_types` are those that `op_type` stands for.
+void require_names_to_exist(const Restriction& restriction, const std::string& op_type,
+                            const std::set<std::string>& op_types, const Target& target) {
+  for (const Mention& mention : restriction.mentions()) {
+    if (mention.kind == Mention::Kind::other_operator) {
+      require_operator(mention.name, restriction.text(), target);
+      continue;
+    }
+    const Obstacle slip = op_types.empty() ? std::nullopt : slip_in_name(mention, op_types);
+    if (slip && !is_in_a_built_in_target(restriction, op_type)) fail("{}", slip->reason);
+  }
+}
+
 void require_no_slips(const Target::Restrictions& by_operator, const std::string& key, const Target& target) {
   for (const auto& [op_type, restrictions] : by_operator) {
     if (op_type != Target::kEveryOperator) {
       require_operator(op_type, key, target);
       if (!target.has(op_type)) fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
     }
-    std::optional<std::set<std::string>> op_types;
+    const std::set<std::string> op_types = operators_meant_by(op_type, target);
     for (const Restriction& restriction : restrictions) {
       require_words_to_suit(restriction, op_type);
-      for (const Mention& mention : restriction.mentions()) {
-        if (mention.kind == Mention::Kind::other_operator) {
-          require_operator(mention.name, restriction.text(), target);
-          continue;
-        }
-        if (!op_types) op_types = operators_meant_by(op_type, target);
-        if (const Obstacle slip = op_types->empty() ? std::nullopt : slip_in_name(mention, *op_types)) {
-          fail("{}", slip->reason);
-        }
-      }
+      require_names_to_exist(restriction, op_type, op_types, target);
     }
   }
 }
