@@ -18,9 +18,11 @@ GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 ACTIVATIONS = ["Sigmoid", "Tanh", "Relu", "Softsign", "Softplus", "HardSigmoid", "LeakyRelu", "Elu"]
 
 
-def case_of(name: str, model: onnx.ModelProto, feeds: dict[str, Array]) -> Case:
+def case_of(name: str, model: onnx.ModelProto, feeds: dict[str, Array], optimize: bool = True) -> Case:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     return Case(name, model, feeds, onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds))
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 from cases import case_of, operator_cases, random_layer
 from installed import PROGRAM, PYTHONS, ROOT, Case, Verdict, install, is_installed, judge
+from random_chains import random_chain
 from random_operators import DRAWS, random_operator
 
 OUTCOMES = ("agrees", "listed", "fails", "differs")
@@ -46,14 +47,19 @@ def judge_as_a_user_would(cases: list[Case], runtime: str, target: str) -> list[
     return [(second.get(at, verdict), at in second) for at, verdict in enumerate(first)]
 
 
-def sweep(runtimes: list[str], target: str | None, layers: range, operators: range, onnx_cases: bool) -> bool:
-    """Returns whether no runtime gave another result in silence."""
-    groups = {
+def groups_of_cases(given: argparse.Namespace) -> dict[str, list[Case]]:
+    layers, operators, chains = (range(given.seed, given.seed + n) for n in (given.layers, given.each, given.chains))
+    return {
         "layers": [random_layer(seed) for seed in layers],
         "Loops": [as_loop(random_layer(seed)) for seed in layers[::2]],
         "operators": [random_operator(op, seed) for op in DRAWS for seed in operators],
-        "ONNX's": list(operator_cases()) if onnx_cases else [],
+        "chains": [random_chain(seed) for seed in chains],
+        "ONNX's": list(operator_cases()) if given.onnx_cases else [],
     }
+
+
+def sweep(runtimes: list[str], target: str | None, groups: dict[str, list[Case]]) -> bool:
+    """Returns whether no runtime gave another result in silence."""
     print("runtime     cases     ", *(f"{outcome:>7}" for outcome in OUTCOMES))
     faults = []
     for runtime in runtimes:
@@ -116,6 +122,7 @@ def main() -> None:
     flags.add_argument("--seed", type=int, default=0)
     flags.add_argument("--layers", type=int, default=200, help="how many recurrent layers")
     flags.add_argument("--each", type=int, default=10, help="how many nodes of each other operator")
+    flags.add_argument("--chains", type=int, default=1000, help="how many chains of 2 to 6 nodes")
     flags.add_argument("--onnx-cases", action="store_true", help="also ONNX's own cases for its operators")
     given = parser.parse_args()
     if given.command == "install":
@@ -128,8 +135,7 @@ def main() -> None:
         sys.exit("see ./dev runtimes install")
     if given.command == "table":
         return write_table(runtimes)
-    layers, operators = (range(given.seed, given.seed + count) for count in (given.layers, given.each))
-    sys.exit(0 if sweep(runtimes, given.target, layers, operators, given.onnx_cases) else 1)
+    sys.exit(0 if sweep(runtimes, given.target, groups_of_cases(given)) else 1)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import onnx
 import onnx_scanify
 import pytest
 from cases import case_of, random_layer
+from random_chains import random_chain
 from random_operators import DRAWS, random_operator
 
 ALL = sorted({*DRAWS, "Cast", "Greater", "Less", "Shape"})
@@ -15,11 +16,11 @@ HAS_NO_SPELLING = {"Add", "ArgMax", "Concat", "Conv", "CumSum", "Erf", "Exp", "L
 HAS_NO_SPELLING |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd", "Resize"}
 
 
-def check(case, **options):
+def check(case, optimize=True, **options):
     """Returns the report."""
     result, report = onnx_scanify.convert(case.model, allow_unsupported=True, **options)
     onnx.checker.check_model(result, full_check=True)
-    for actual, wanted in zip(case_of("", result, case.feeds).expected, case.expected, strict=True):
+    for actual, wanted in zip(case_of("", result, case.feeds, optimize).expected, case.expected, strict=True):
         limit = 2e-5 * np.abs(wanted).max(initial=1)
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=limit, strict=True, err_msg=f"{case.name} {options}")
     return report
@@ -58,3 +59,10 @@ def test_each_built_in_target(target):
     for seed in range(40):
         case = random_layer(seed)
         check(case, target=target, shape={"X": case.feeds["X"].shape})
+
+
+def test_chains_for_each_built_in_target():
+    for seed in range(100):
+        case = random_chain(seed)
+        for target in onnx_scanify.targets():
+            check(case, optimize=False, target=target)

@@ -75,7 +75,7 @@ class TimeAxisSearch {
     for (ValueInfoProto& input : *model.proto.mutable_graph()->mutable_input()) {
       for (int axis = 0; takes_one_step() && axis < declared_fact(input).rank(); ++axis) {
         // --stream refuses a fixed length of 1.
-        if (std::ranges::count(choice, fmt::format("{}={}", input.name(), axis)) == 0) continue;
+        if (std::ranges::count(choice, InputAxis{input.name(), axis, 1}.text()) == 0) continue;
         mutable_shape(input).mutable_dim(axis)->clear_dim_value();
       }
     }

@@ -18,11 +18,10 @@ Scans from_layer(Recurrence& it) {
   if (!is_needed(it)) return {};
   warn_about(layer, it.site, it.job);
   note_if_kernel_is_faster(layer, it.site, it.job);
-  const std::optional<Target>& target = it.job.target;
-  const bool can_reverse = it.job.final_opset >= 10 && (!target || target->has("Slice") || target->has("Gather"));
+  const bool can_reverse = it.job.final_opset >= 10 && (it.job.may_use("Slice") || it.job.may_use("Gather"));
   const Backward backward =
       can_reverse && !it.is_unrolled() ? Backward::reversed_tensors : Backward::direction_attributes;
-  const bool is_plain_scan = it.form() == Form::scan && !it.job.quantizes() && !target;
+  const bool is_plain_scan = it.form() == Form::scan && !it.job.quantizes() && !it.job.target;
   return import_layer(it.site, layer, {backward, it.form() == Form::loop, is_plain_scan}, factory);
 }
 
@@ -41,7 +40,7 @@ OrDeclined<Scans> from_scan(Recurrence& it) {
 OrDeclined<Scan> from_counted_loop(Recurrence& it, const Declined& not_a_walk) {
   OrDeclined<Scan> scan = import_counted_loop(it.site, it.start_patch());
   if (!scan) return not_a_walk;
-  if (it.form() == Form::scan && it.job.target && !it.job.target->has("Loop")) return scan;
+  if (it.form() == Form::scan && !it.job.may_use("Loop")) return scan;
   const Obstacle obstacle = it.job.unroller.obstacle(*scan, it.factory->scope());
   if (it.is_unrolled()) return obstacle ? *obstacle : std::move(scan);
   if (obstacle) return not_a_walk;

@@ -51,8 +51,7 @@ bool Job::prefers_native() const {
 }
 
 bool Job::can_guard_against_nan() const {
-  const auto is_in_target = [&](const char* op_type) { return !target || target->has(op_type); };
-  return final_opset >= native::kNanGuardOpset && std::ranges::all_of(native::kNanGuardOperators, is_in_target);
+  return final_opset >= native::kNanGuardOpset && may_use_all(native::kNanGuardOperators);
 }
 
 bool Job::has_integer_products() const {

@@ -2,6 +2,8 @@
 // themselves are in the other folders.
 #pragma once
 
+#include <algorithm>
+
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "scanify/options.hpp"
 #include "src/emit/unroll.hpp"
@@ -42,6 +44,11 @@ struct Job {
   /// Whether layers stay, and Loops and Scans become layers, where the runtime runs those.
   bool prefers_native() const;
   bool simplifies() const { return options.simplify || unrolls() || target || !options.set.empty() || streams(); }
+  /// With no target, the result may hold any operator.
+  bool may_use(const std::string& op_type) const { return !target || target->has(op_type); }
+  bool may_use_all(const std::ranges::range auto& op_types) const {
+    return std::ranges::all_of(op_types, [&](const char* op_type) { return may_use(op_type); });
+  }
   /// With no target, the result is for ONNX Runtime.
   bool guards_against(Fault fault) const { return !target || target->may_have(fault); }
   /// --to native alone gives the bare operator.

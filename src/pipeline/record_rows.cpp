@@ -58,7 +58,7 @@ bool record_sample(Session& session, const NamedTensors& feeds, const Feeder& fe
   const Samples& samples = *feeder.samples();
   const auto has_signal = [&](const auto& feed) { return samples.holds(feed.first) && !all_zero(feed.second); };
   if (std::ranges::none_of(feeds, has_signal)) return false;
-  NamedLists seen = feeder.makes_nothing_up() ? session.run(feeds) : session.try_run(feeds);
+  NamedLists seen = session.run_feeds_of(feeder, feeds);
   std::erase_if(seen, [&](const auto& output) { return !probes.contains(output.first); });
   if (!std::ranges::all_of(seen, [](const auto& probe) { return std::ranges::all_of(probe.second, all_finite); })) {
     return false;

@@ -15,6 +15,14 @@ void list_names(const GraphProto& graph, NameSet& names) {
   }
 }
 
+/// Whether the part of the name before one of its slashes is among the prefixes.
+bool has_a_prefix(const std::string& name, const NameSet& prefixes) {
+  for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    if (prefixes.contains(name.substr(0, slash))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void shorten_new_names(Job& job, const Model& original) {
@@ -26,10 +34,7 @@ void shorten_new_names(Job& job, const Model& original) {
   NameSet old_names;
   list_names(original.proto.graph(), old_names);
   const auto is_of_an_8_bit_layer = [&](const std::string& name) {
-    for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
-      if (prefixes.contains(name.substr(0, slash))) return !old_names.contains(name);
-    }
-    return false;
+    return has_a_prefix(name, prefixes) && !old_names.contains(name);
   };
 
   Renames renames;

@@ -72,7 +72,7 @@ void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streame
 stream::Streamed prepare_and_stream(Job& job, stream::Request request) {
   GraphProto& graph = job.editor.graph();
   const stream::TimeAxes& time = request.time;
-  request.may_use_where = !job.target || job.target->has("Where");
+  request.may_use_where = job.may_use("Where");
   if (const auto fixed = job.dims.extract(time.dim_name)) request.piece_length = fixed.mapped();
 
   // A Loop with a frozen count walks its inputs to their end only at that length.

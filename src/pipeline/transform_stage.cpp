@@ -37,8 +37,7 @@ bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states) 
   bool has_changed = states.expose(scan, recurrence.site, *recurrence.factory);
   if (recurrence.is_kept) return has_changed;
   if (const Job& job = recurrence.job; job.quantizes()) {
-    const auto is_in_target = [&](const char* op_type) { return !job.target || job.target->has(op_type); };
-    const RowScales scales = std::ranges::all_of(kRowScaleOperators, is_in_target) ? RowScales::own : RowScales::shared;
+    const RowScales scales = job.may_use_all(kRowScaleOperators) ? RowScales::own : RowScales::shared;
     const bool rounds_rows = job.has_integer_products() && (scales == RowScales::own || has_a_batch_of_one(scan));
     has_changed |= rounds_rows ? apply_int8(scan, scales, recurrence) : apply_int8_to_weights(scan, recurrence);
   }

@@ -6,6 +6,7 @@
 #include "onnx_rewrite/file/temporary.hpp"
 #include "onnx_rewrite/model.hpp"
 #include "src/runtime/child_process.hpp"
+#include "src/runtime/feeds.hpp"
 #include "src/runtime/runtime.hpp"
 
 namespace scanify {
@@ -27,6 +28,10 @@ class Session {
   /// The same for values that are not the user's own, on which a Loop may never end. Such a run gets some seconds, and
   /// more if earlier runs were slow.
   NamedLists try_run(const NamedTensors& feeds) { return run(feeds, has_loop_); }
+  /// `run` if the feeder gives only the user's own values, and `try_run` if it makes some up.
+  NamedLists run_feeds_of(const Feeder& feeder, const NamedTensors& feeds) {
+    return feeder.makes_nothing_up() ? run(feeds) : try_run(feeds);
+  }
   /// Frees its memory until the next run.
   void unload() { process_.reset(); }
 

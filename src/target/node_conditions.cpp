@@ -38,15 +38,21 @@ bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
   return std::ranges::any_of(node.input(), differs);
 }
 
+/// The sizes of a MatMul's operand before the two axes of its matrices.
+Sizes batch_of(const NodeProto& node, int operand, Graph& graph) {
+  Sizes sizes = graph.fact(input_of(node, operand)).shape.value_or(Sizes());
+  sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
+  return sizes;
+}
+
+bool has_unequal_batches(const NodeProto& node, Graph& graph) {
+  return batch_of(node, 0, graph) != batch_of(node, 1, graph);
+}
+
 bool broadcasts(const NodeProto& node, Graph& graph) {
-  if (is_op(node, "MatMul")) {
-    std::vector<Sizes> batches;  // One matrix for all is no broadcast.
-    for (const std::string& input : node.input()) {
-      Sizes sizes = graph.fact(input).shape.value_or(Sizes());
-      sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
-      if (product_of(sizes) != 1) batches.push_back(sizes);
-    }
-    return batches.size() == 2 && batches[0] != batches[1];
+  if (is_op(node, "MatMul")) {  // One matrix for all is no broadcast.
+    return product_of(batch_of(node, 0, graph)) != 1 && product_of(batch_of(node, 1, graph)) != 1 &&
+           has_unequal_batches(node, graph);
   }
   const std::optional<Sizes> shape = graph.fact(output_of(node, 0)).shape;
   return std::ranges::any_of(node.input(), [&](const std::string& input) {
@@ -60,6 +66,47 @@ bool has_constant_beyond_channels(const NodeProto& node, Graph& graph) {
   });
 }
 
+bool has_a_constant_operand(const NodeProto& node, Graph& graph) {
+  return std::ranges::any_of(node.input(), [&](const std::string& input) { return graph.constant(input).has_value(); });
+}
+
+/// The Conv or MatMul that the node reads, also through the nodes that a runtime merges into one. Null if there is
+/// none.
+const NodeProto* product_before(const NodeProto& node, Graph& graph) {
+  constexpr int kMostMergedNodes = 16;
+  const NodeProto* at = &node;
+  for (int count = 0; count < kMostMergedNodes; ++count) {
+    at = graph.producer(input_of(*at, graph.constant(input_of(*at, 0)) ? 1 : 0));
+    if (at == nullptr || is_any_op(*at, {"Conv", "MatMul"})) return at;
+    const bool is_merged =
+        traits_of(*at).elements == Elements::same ||
+        is_any_op(*at, {"BatchNormalization", "Clip", "Relu", "Transpose"}) ||
+        (is_any_op(*at, {"Add", "Div", "Max", "Min", "Mul", "Sub"}) && has_a_constant_operand(*at, graph));
+    if (!is_merged) break;
+  }
+  return nullptr;
+}
+
+/// Whether the node follows a product of rank 3 or more, with a constant that is not shaped like that product's bias.
+bool has_odd_constant_after_product(const NodeProto& node, Graph& graph) {
+  const NodeProto* product = has_a_constant_operand(node, graph) ? product_before(node, graph) : nullptr;
+  if (product == nullptr || graph.fact(output_of(*product, 0)).rank() < 3) return false;
+  const Fact result = graph.fact(output_of(*product, 0));
+  const int64_t channel_axis = is_op(*product, "Conv") ? 1 : -1;
+  const int64_t rank = graph.fact(output_of(node, 0)).rank();
+  return std::ranges::any_of(node.input(), [&](const std::string& input) {
+    const std::optional<Tensor> constant = graph.constant(input);
+    if (!constant || constant->size() == 1) return false;
+    const Size channels = graph.fact(input).dim(channel_axis < 0 ? channel_axis : channel_axis - rank);
+    return channels != constant->size() || channels != result.dim(channel_axis);
+  });
+}
+
+bool has_one_position(const NodeProto& node, Graph& graph) {
+  const Sizes shape = graph.fact(input_of(node, 0)).shape.value_or(Sizes());
+  return shape.size() > 2 && product_of(Sizes(shape.begin() + 2, shape.end())) == 1;
+}
+
 /// Whether a subgraph of the node reads anything but constants from around it.
 bool reads_outer_values(const NodeProto& node, Graph& graph) {
   const std::vector<std::string> all = reads(node);
@@ -69,15 +116,6 @@ bool reads_outer_values(const NodeProto& node, Graph& graph) {
 
 bool has_free_batch(const NodeProto& node, Graph& graph) {
   return !is_known(graph.fact(input_of(node, 0)).dim(int_attribute(node, "layout", 0) == 0 ? 1 : 0));
-}
-
-bool has_unequal_batches(const NodeProto& node, Graph& graph) {
-  const auto batch_of = [&](int operand) {
-    Sizes sizes = graph.fact(input_of(node, operand)).shape.value_or(Sizes());
-    sizes.resize(std::max<size_t>(sizes.size(), 2) - 2);
-    return sizes;
-  };
-  return batch_of(0) != batch_of(1);
 }
 
 bool gives_unknown_rank(const NodeProto& node, Graph& graph) {
@@ -175,6 +213,8 @@ NodeCondition node_condition(const std::string& text) {
       {"free sizes", reads_free_sizes},
       {"joined columns", reads_joined_columns},
       {"large values", may_get_large_values},
+      {"odd constant after a product", has_odd_constant_after_product},
+      {"one position", has_one_position},
       {"output that is read", gives_an_output_that_is_read},
       {"outer values", reads_outer_values},
       {"resized channels", may_resize_channels},

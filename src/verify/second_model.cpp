@@ -28,8 +28,7 @@ void run_second(const SecondModelSetup& setup, Run& run, SecondModel& second) {
       setup.pair.pieces->run(*second.session, run);
       return;
     }
-    const bool has_real_inputs = setup.pair.feeder.makes_nothing_up();
-    run.got = has_real_inputs ? second.session->run(run.feeds) : second.session->try_run(run.feeds);
+    run.got = second.session->run_feeds_of(setup.pair.feeder, run.feeds);
     if (run.sample && setup.trials.variations().arithmetic().has_8_bit_products()) {
       second.feedback.add(run, *second.session);
     }

@@ -76,7 +76,7 @@ void Trials::run_on_made_up_inputs() {
     Run run;
     try {
       run = start_run(trial);
-      run.wanted = run_for_the_first_time(run.feeds);
+      run.wanted = original_->run_feeds_of(feeder_, run.feeds);
     } catch (const EndlessRun&) {
       throw;
     } catch (const InputError& error) {
@@ -106,7 +106,7 @@ void Trials::run_on_samples() {
     show_progress("running the original", number);
     Run run = start_run(trial_of(number));
     try {
-      run.wanted = run_for_the_first_time(run.feeds);
+      run.wanted = original_->run_feeds_of(feeder_, run.feeds);
     } catch (const EndlessRun&) {
       throw;
     } catch (const InputError& error) {
@@ -130,10 +130,6 @@ void Trials::run_on_samples() {
   if (const int64_t others = count() - runs_with_finite_values_; others > 0) {
     notes_.push_back(fmt::format("the original gave no finite number on {}", counted(others, "sample")));
   }
-}
-
-NamedLists Trials::run_for_the_first_time(const NamedTensors& feeds) {
-  return feeder_.makes_nothing_up() ? original_->run(feeds) : original_->try_run(feeds);
 }
 
 NamedLists Trials::on_other_inputs(Trial trial) {

@@ -46,7 +46,6 @@ class Trials {
   void run_on_made_up_inputs();
   void run_on_samples();
   Run start_run(const Trial& trial) const;
-  NamedLists run_for_the_first_time(const NamedTensors& feeds);
   NamedLists on_other_inputs(Trial trial);
   void record(int64_t number, const NamedLists& outputs, const NamedLists& others);
   Trial trial_of(int64_t number) const;

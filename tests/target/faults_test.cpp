@@ -123,6 +123,37 @@ TEST_CASE("tract gets no sum of a variable and a batch of products") {
   CHECK(count(agreeing(model, {{"X", normal({2, 3, 4})}}, {.target = "tract"}).model, "Add") == 0);
 }
 
+TEST_CASE("tract gets a Neg between a convolution and a constant that is no bias") {
+  const auto with = [](const std::string& op_type, const Shape& constant) {
+    const ModelProto model = model_of(
+        "g (float[2,4,5,6] X) => (float[2,4,5,6] Y) { m = Conv (X, K) r = Relu (m) Y = " + op_type + " (r, c) }",
+        {{"K", normal({4, 4, 1, 1})}, {"c", normal(constant)}});
+    return op_types(agreeing(model, {{"X", normal({2, 4, 5, 6})}}, {.target = "tract"}).model.graph());
+  };
+  for (const char* op_type : {"Add", "Div", "Max", "Min", "Mul", "Sub"}) {
+    CAPTURE(op_type);
+    CHECK(with(op_type, {4, 1, 1}) == fmt::format("Conv Relu {}", op_type));
+    CHECK(with(op_type, {6}).find("Neg") != std::string::npos);
+    CHECK(with(op_type, {2, 4, 1, 1}).find("Neg") != std::string::npos);
+  }
+}
+
+TEST_CASE("OpenCV gets no sum that broadcasts right after a convolution") {
+  const ModelProto model =
+      model_of("g (float[2,1,5] X) => (float[2,4,5] Y) { m = Conv (X, K) Y = Add (m, X) }", {{"K", normal({4, 1, 1})}});
+  CHECK(count(agreeing(model, {{"X", normal({2, 1, 5})}}, {.target = "opencv"}).model, "Expand") == 1);
+}
+
+TEST_CASE("onnx2torch gets no InstanceNormalization of one position") {
+  for (const int64_t positions : {1, 5}) {
+    const ModelProto model = model_of(
+        fmt::format("g (float[2,4,{0}] X) => (float[2,4,{0}] Y) {{ Y = InstanceNormalization (X, s, b) }}", positions),
+        {{"s", normal({4})}, {"b", normal({4})}});
+    const ModelProto result = agreeing(model, {{"X", normal({2, 4, positions})}}, {.target = "onnx2torch"}).model;
+    CHECK(count(result, "InstanceNormalization") == (positions == 1 ? 0 : 1));
+  }
+}
+
 TEST_CASE("OpenVINO gets no weights that a Conv and a ConvTranspose share") {
   const ModelProto model = model_of(
       "g (float[1,4,5,5] X) => (float[1,4,7,7] Y) { c = Conv (X, K) Y = ConvTranspose <strides = [2, 2]> (c, K, b) }",
