@@ -30,8 +30,8 @@ signal = np.pad(samples, (HOP, FRAME))
 cleaned = np.zeros_like(signal)
 for start in range(0, len(samples) + HOP, HOP):
     spectrum = np.fft.rfft(signal[start : start + FRAME] * WINDOW)
-    piece = np.stack([spectrum.real, spectrum.imag], axis=-1).astype(np.float32).reshape(1, 257, 1, 2)
-    real, imaginary = streamer({source: piece})[result].reshape(257, 2).T
+    chunk = np.stack([spectrum.real, spectrum.imag], axis=-1).astype(np.float32).reshape(1, 257, 1, 2)
+    real, imaginary = streamer({source: chunk})[result].reshape(257, 2).T
     cleaned[start : start + FRAME] += np.fft.irfft(real + 1j * imaginary) * WINDOW
 
 with wave.open(clean_path, "wb") as clean:

@@ -1,4 +1,4 @@
-"""Feeds a sequence in pieces, and gets what the model gives for it whole. Usage: streaming.py MODEL"""
+"""Feeds a sequence in chunks, and gets what the model gives for it whole. Usage: streaming.py MODEL"""
 
 import sys
 
@@ -12,12 +12,12 @@ states = report["states"]
 
 features = np.random.default_rng(0).normal(size=(40, 1, 8)).astype(np.float32)
 carried = {state["input"]: np.zeros((1, 1, 16), np.float32) for state in states}
-pieces = []
-for piece in np.split(features, 4):
-    scores, *last = session.run(None, {"features": piece} | carried)
+chunks = []
+for chunk in np.split(features, 4):
+    scores, *last = session.run(None, {"features": chunk} | carried)
     carried = dict(zip(carried, last, strict=True))
-    pieces.append(scores)
+    chunks.append(scores)
 
 (whole,) = onnxruntime.InferenceSession(sys.argv[1]).run(None, {"features": features})
-np.testing.assert_allclose(np.concatenate(pieces), whole, atol=1e-5)
-print("four pieces give what the whole sequence gives")
+np.testing.assert_allclose(np.concatenate(chunks), whole, atol=1e-5)
+print("four chunks give what the whole sequence gives")

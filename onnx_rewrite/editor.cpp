@@ -50,4 +50,10 @@ void Editor::finish() {
   constants_.place(model_);
 }
 
+Model Editor::snapshot() const {
+  Model copy = model_;
+  constants_.place_in_copy(copy);
+  return copy;
+}
+
 }  // namespace onnx_rewrite

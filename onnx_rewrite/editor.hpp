@@ -40,6 +40,8 @@ class Editor {
   void prune_all();
   /// Prunes, and makes initializers of the rewrites' constants. Only then is the model valid again.
   void finish();
+  /// Makes a valid copy of the model as it is now. The editor goes on as if it had not been asked.
+  Model snapshot() const;
 
  private:
   Model& model_;

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -16,6 +18,16 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What the caller could do about a fault.
+enum class Remedy : uint8_t { later_opset, later_opset_or_fixed_shapes, no_dims, other_value, given_shape };
+
+/// A fault whose message says only what is wrong. A program catches it, and adds what its user should type.
+class RemediableError : public InputError {
+ public:
+  RemediableError(Remedy remedy, const std::string& message) : InputError(message), remedy(remedy) {}
+  Remedy remedy;
+};
+
 /// A fault in this program. Code that recovers from bad input does not catch it.
 class InternalError : public std::logic_error {
  public:
@@ -25,6 +37,12 @@ class InternalError : public std::logic_error {
 template <class... Arguments>
 [[noreturn]] void fail(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   throw InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
+template <class T>
+T required(std::optional<T> value) {
+  if (!value) fail("an operand is missing");
+  return *std::move(value);
 }
 
 // Text from a model, made fit for a message.

@@ -70,26 +70,32 @@ std::string compare(nb::handle first, nb::handle second, const Options& options,
   });
 }
 
+/// The type of a field, or of what it holds if it is optional.
+template <class Field>
+struct ValueOf : std::type_identity<Field> {};
+template <class Item>
+struct ValueOf<std::optional<Item>> : std::type_identity<Item> {};
+
 /// An enumeration is set by its word.
 template <class Field>
 void add_option(const scanify::Flag<Field>& flag, nb::class_<Options>& options) {
   std::string name(flag.name);
   std::ranges::replace(name, '-', '_');
-  if constexpr (std::is_enum_v<Field>) {
+  using Value = ValueOf<Field>::type;
+  if constexpr (std::is_enum_v<Value>) {
     const auto set = [flag](Options& self, nb::handle given) {
       nb::list words;
-      for (const auto& [word, value] : choices_of(Field())) {
+      for (const auto& [word, value] : scanify::choices_of(Value())) {
         words.append(word);
         if (given.equal(nb::str(word))) {
           self.*flag.field = value;
-          if (flag.is_given != nullptr) self.*flag.is_given = true;
           return;
         }
       }
       throw nb::value_error(
           nb::str("{} takes {}, not {!r}").format(flag.name, nb::str(" or ").attr("join")(words), given).c_str());
     };
-    options.def_prop_rw(name.c_str(), [flag](const Options& self) { return static_cast<int>(self.*flag.field); }, set);
+    options.def_prop_rw(name.c_str(), [](const Options& /*self*/) { return nb::none(); }, set);
   } else {
     options.def_rw(name.c_str(), flag.field);
   }

@@ -117,7 +117,7 @@ def _free_the_length(case: Case) -> None:
     for info in (*case.model.graph.input, *case.model.graph.output):
         if info.name in ("X", "Y", "shares"):
             info.type.tensor_type.shape.dim[0].dim_param = "T"
-    case.name += ", free length"
+    case.name += ", dynamic length"
 
 
 def _put_batch_first(case: Case) -> None:

@@ -2,36 +2,47 @@
 
 #include "src/api.hpp"
 
-#include <cmath>
-
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/staged_file.hpp"
-#include "src/flags.hpp"
-#include "src/pipeline/calibration.hpp"
+#include "onnx_rewrite/system/staged_file.hpp"
+#include "src/pipeline/pipeline.hpp"
 #include "src/progress.hpp"
 #include "src/runtime/data_files.hpp"
 #include "src/target/target_file.hpp"
+#include "src/verify/run/saved_samples.hpp"
 #include "src/verify/verify.hpp"
 
 namespace scanify {
 namespace {
 
+/// What the user should type, for a fault that onnx_rewrite has only described.
+std::string_view advice_for(Remedy remedy) {
+  switch (remedy) {
+    case Remedy::later_opset: return "\n  Give a later --opset.";
+    case Remedy::later_opset_or_fixed_shapes: return "\n  Give a later --opset, or fix the sizes with --shape.";
+    case Remedy::no_dims: return ", so leave out --dim";
+    case Remedy::other_value: return "; correct the --set";
+    case Remedy::given_shape: return "; add --shape to the --set";
+  }
+  return "";
+}
+
 template <class Work>
 auto with_public_errors(Work work) {
-  ReportBuilder builder;
+  Findings findings;
+  const auto error_of = [&](const std::string& message) { return scanify::Error(message, make_report(findings)); };
   try {
-    return work(builder);
+    return work(findings);
+  } catch (const RemediableError& error) {
+    throw error_of(fmt::format("{}{}", error.what(), advice_for(error.remedy)));
   } catch (const InputError& error) {
-    throw scanify::Error(error.what(), builder.report());
+    throw error_of(error.what());
   } catch (const InternalError& error) {
-    throw scanify::Error(fmt::format("this is a fault in onnx-scanify; please report it: {}", error.what()),
-                         builder.report());
+    throw error_of(fmt::format("this is a fault in onnx-scanify; please report it: {}", error.what()));
   } catch (const std::filesystem::filesystem_error& error) {
-    throw scanify::Error(fmt::format("cannot use {}: {}", quote(error.path1().string()), error.code().message()),
-                         builder.report());
+    throw error_of(fmt::format("cannot use {}: {}", quote(error.path1().string()), error.code().message()));
   } catch (const std::bad_alloc&) {
-    throw scanify::Error("there is not enough memory for this model", builder.report());
+    throw error_of("there is not enough memory for this model");
   }
 }
 
@@ -40,82 +51,55 @@ Model load(Source source) {
   return load_model(std::get<std::filesystem::path>(source));
 }
 
-void require_comparable(const std::optional<double>& tolerance) {
-  if (!can_verify()) fail("this build has no ONNX Runtime, so it cannot verify or compare; use one that has");
-  if (tolerance && (!std::isfinite(*tolerance) || *tolerance < 0)) fail("the tolerance must be a number from 0 up");
-}
-
-std::optional<Model> unquantized_for_pieces(const Model& original, Options options) {
-  if (!options.expose_state || options.quantize == Quantize::none) return std::nullopt;
-  options.quantize = Quantize::none;
-  ReportBuilder unused;
-  return converted(original, options, unused).model;
-}
-
-/// The model, converted, and verified if that was asked for.
-Model result_of(Source source, const Options& options, ReportBuilder& builder, std::optional<SavedSamples>& samples) {
+/// Converts the model, and verifies it if that was asked for. `samples` gets the runs that are to be saved.
+std::pair<Model, Report> result_of(Source source, const Options& options, Findings& findings,
+                                   std::optional<SavedSamples>& samples) {
   if (options.save_samples) samples.emplace(*options.save_samples, options.samples);
-  if (verifies(options)) require_comparable(options.tolerance);
-  if (!unused_data(options).empty()) fail("{}", unused_data(options));
-  if (calibrates(options) && !can_verify()) {
-    fail("this build has no ONNX Runtime, so it cannot calibrate; use one that has, or leave out --samples");
-  }
   show_progress(options.progress, "reading");
   const Model original = load(std::move(source));
+  const Plan plan = make_plan(options, opset_of(original.proto));
+
   show_progress(options.progress, "converting");
-  auto [result, with_layers, reach, streamed_layers] = converted_and_calibrated(original, options, builder);
-  if (!verifies(options)) return std::move(result);
-  show_progress(options.progress, "verifying");
-  const ConversionDetails details{builder.draft(),
-                                  unquantized_for_pieces(original, options),
-                                  std::move(with_layers),
-                                  samples ? &*samples : nullptr,
-                                  reach,
-                                  std::move(streamed_layers)};
-  const Verification verification = compare_models(original, result, compare_options(options), &details);
-  builder.draft().verification = verification;
-  if (options.expose_state && verification.pieces_agree == false) {
-    builder.warn(
-        "a sequence fed in pieces differs from the whole: something that is not carried, such as a convolution's "
-        "history, reaches across the cut");
-  }
-  if (!verification.passed) throw VerificationError(verification.failure, builder.report());
-  return std::move(result);
+  Model result = convert_model(original, plan, findings, samples ? &*samples : nullptr);
+  Report report = make_report(plan, findings, result.proto);
+  if (report.verification && !report.verification->passed)
+    throw VerificationError(report.verification->failure, report);
+  return {std::move(result), std::move(report)};
 }
 
 }  // namespace
 
 Conversion convert(Source source, const Options& options) {
-  return with_public_errors([&](ReportBuilder& builder) {
+  return with_public_errors([&](Findings& findings) {
     std::optional<SavedSamples> samples;
-    std::optional<std::string> bytes = serialize_model(result_of(std::move(source), options, builder, samples));
+    auto [model, report] = result_of(std::move(source), options, findings, samples);
+    std::optional<std::string> bytes = serialize_model(model);
     if (!bytes) fail("the result passes protobuf's 2 GiB, so it cannot be returned in memory; convert to a file");
-    Conversion conversion{{*std::move(bytes)}, builder.report()};
     if (samples) {
-      samples->stage(conversion.report);
+      samples->stage(report);
       samples->commit();
     }
-    return conversion;
+    return Conversion{{*std::move(bytes)}, std::move(report)};
   });
 }
 
 Report convert_file(Source source, const std::filesystem::path& target, const Options& options,
                     const std::function<void(const Report&)>& before_commit) {
-  return with_public_errors([&](ReportBuilder& builder) {
+  return with_public_errors([&](Findings& findings) {
     check_writable(target);
     if (const auto file = data_file_replaced_by(target, options)) {
       fail("the result would replace {}, which --input or --samples reads; give it another name",
            quote(file->string()));
     }
-    Report report;
     std::optional<SavedSamples> samples;
+    std::pair<Model, Report> result = result_of(std::move(source), options, findings, samples);
+    Report& report = result.second;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
-      report = builder.report();
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
       if (samples) samples->stage(report);
       before_commit(report);
     };
-    save_model(result_of(std::move(source), options, builder, samples), target,
+    save_model(std::move(result.first), target,
                {.progress =
                     [&](double fraction) {
                       if (options.progress) options.progress("writing", fraction);
@@ -131,15 +115,17 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 }
 
 Report inspect(Source source) {
-  return with_public_errors([&](ReportBuilder& builder) {
-    inspect_nodes(load(std::move(source)), builder);
-    return builder.report();
+  return with_public_errors([&](Findings& findings) {
+    Model model = load(std::move(source));
+    const Plan plan = make_plan({.loops = true}, opset_of(model.proto));
+    inspect_model(std::move(model), plan, findings);
+    return make_report(findings);
   });
 }
 
 Verification compare(Source expected, Source actual, const CompareOptions& options) {
-  return with_public_errors([&](ReportBuilder& /*builder*/) {
-    require_comparable(options.tolerance);
+  return with_public_errors([&](Findings& /*findings*/) {
+    require_comparable(options);
     const Model first = load(std::move(expected));
     return compare_models(first, load(std::move(actual)), options, nullptr);
   });

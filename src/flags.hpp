@@ -1,6 +1,6 @@
 // The one list of the flags. The command line, its help and the Python module are all made from it.
 //
-// A new flag is a field at the end of `Options` and a line here. Python's type checkers cannot read C++, so it is also
+// A new flag is a field of `Options` and a line here. Python's type checkers cannot read C++, so it is also
 // a line in python/onnx_scanify/_options.py. A test checks that the two match.
 #pragma once
 
@@ -21,7 +21,6 @@ struct Flag {
   std::string_view value;  // As the help shows it, after the name.
   std::string_view help;
   bool is_for_compare_too = false;
-  bool Options::* is_given = nullptr;  // For a flag that differs from its default even when it has that value.
 };
 
 template <class Field, class... Rest>
@@ -38,13 +37,13 @@ inline constexpr std::tuple kFlags{
     Flag{kRuntimeFlags, "allow-unsupported", &Options::allow_unsupported, "",
          "write the model although the target cannot run all of it"},
     Flag{kRuntimeFlags, "to", &Options::to, " scan|loop|unroll|native",
-         "the form of the result (scan, or what the target needs)", false, &Options::is_form_given},
+         "the form of the result (scan, or what the target needs)"},
     Flag{kRuntimeFlags, "opset", &Options::opset, " N", "raise or lower the model to this opset"},
-    Flag{kRuntimeFlags, "loops", &Options::loops, "", "also convert Loops that walk a tensor"},
+    Flag{kRuntimeFlags, "loops", &Options::loops, "", "also convert Loops that iterate over a tensor"},
     Flag{kRuntimeFlags, "keep", &Options::keep, " NAME[,NAME]",
          "leave these operators, or the nodes so named, as they are"},
     Flag{kStreamFlags, "stream", &Options::stream, " DIM|INPUT=AXIS",
-         "take the sequence piece by piece along this axis (repeatable)"},
+         "take the sequence chunk by chunk along this axis (repeatable)"},
     Flag{kStreamFlags, "expose-state", &Options::expose_state, "[=NODE,...]",
          "carry only the recurrent state in and out"},
     Flag{kSizeFlags, "quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
@@ -79,23 +78,6 @@ constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8"
 inline CompareOptions compare_options(const Options& options) {
   return {options.dims, options.shapes,  options.inputs,  options.tolerance,
           options.set,  options.samples, options.progress};
-}
-
-inline bool verifies(const Options& options) { return options.verify || options.save_samples; }
-inline bool converts_loops(const Options& options) {
-  return options.loops || options.target || !options.stream.empty() || options.to == Form::native;
-}
-inline bool calibrates(const Options& options) {
-  return options.quantize != Quantize::none && !options.samples.empty();
-}
-
-/// Why a conversion would have no use for the data that it is given. Empty if it has.
-inline std::string_view unused_data(const Options& options) {
-  if (verifies(options)) return "";
-  if (options.tolerance || (!options.inputs.empty() && !calibrates(options))) {
-    return "--input and --tolerance need --verify";
-  }
-  return options.samples.empty() || calibrates(options) ? "" : "--samples needs --verify or --quantize";
 }
 
 }  // namespace scanify

@@ -24,7 +24,8 @@ struct SampleSource {
 
 /// Each field does what the command line's flag of that name does.
 struct Options {
-  Form to = Form::scan;
+  /// Without it, the form is `scan` or what the target needs.
+  std::optional<Form> to;
   std::vector<std::string> keep;
   std::optional<int> opset;
   bool loops = false;
@@ -45,8 +46,6 @@ struct Options {
   /// The name of a built-in target, or the path of a file.
   std::optional<std::string> target;
   std::optional<std::filesystem::path> save_samples;
-  /// A target picks the form unless `to` is another than `scan`, or this is set.
-  bool is_form_given = false;
   /// The time axes, each as "DIM" or "INPUT=AXIS".
   std::vector<std::string> stream;
   std::vector<SampleSource> samples;

@@ -41,7 +41,7 @@ struct StateReport {
   std::string input;
   std::string output;
   bool has_default = false;
-  /// A free size is the name of a dimension of the model's inputs or, if it is none of those, "?".
+  /// A dynamic dimension is the name of a dimension of the model's inputs or, if it is none of those, "?".
   std::vector<std::variant<std::int64_t, std::string>> shape;
   std::string type;  ///< Such as "float32".
 };
@@ -49,9 +49,9 @@ struct StateReport {
 /// How to feed a streamed model.
 struct StreamReport {
   std::map<std::string, std::int64_t> inputs;  ///< The time axis of each input that has one.
-  /// The axis along which each output's pieces join. Nothing for one that answers for the sequence so far.
+  /// The axis along which each output's chunks join. Nothing for one that answers for the sequence so far.
   std::map<std::string, std::optional<std::int64_t>> outputs;
-  std::int64_t multiple = 1;  ///< A piece's length must be a multiple of it.
+  std::int64_t multiple = 1;  ///< A chunk's length must be a multiple of it.
 };
 
 struct OutputReport {
@@ -76,7 +76,7 @@ struct Verification {
   std::vector<OutputReport> outputs;
   std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
   std::string failure;             ///< Empty if it passed.
-  /// With states: whether pieces gave what the whole sequence gives. Nothing if that could not be told.
+  /// With states: whether chunks gave what the whole sequence gives. Nothing if that could not be told.
   std::optional<bool> pieces_agree;
   std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
   std::int64_t samples = 0;          ///< How many of the user's samples were run.

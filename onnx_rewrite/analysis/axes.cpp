@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
-#include <sstream>
 
-#include "onnx_rewrite/analysis/call.hpp"
-#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
+#include "onnx_rewrite/operators/einsum.hpp"
+#include "onnx_rewrite/operators/pad.hpp"
+#include "onnx_rewrite/operators/quantized.hpp"
+#include "onnx_rewrite/operators/reduce.hpp"
+#include "onnx_rewrite/operators/slice.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -21,45 +23,32 @@ struct AxisLabels {
   Ints output;               // Of each output.
 };
 
-/// A node, with what is known of its operands.
-struct Operator {
-  const NodeProto& node;
-  Scope& scope;
+Ints constant_input(const NodeView& op, int operand) { return required(op.input(operand).fixed_content()); }
 
-  int64_t rank(int operand = 0) const {
-    if (input_of(node, operand).empty()) return 0;
-    return std::ssize(required(scope.fact(node.input(operand)).shape));
-  }
-  Size size(int operand, int64_t axis) const { return scope.fact(input_of(node, operand)).dim(axis); }
-  int64_t axis(int64_t fallback) const { return checked_axis(int_attribute(node, "axis", fallback), rank()); }
-  Ints numbers(int operand) const { return required(scope.fact(input_of(node, operand)).fixed_content()); }
-  Ints listed_axes() const {
-    const std::optional<Ints> attribute = ints_attribute(node, "axes");
-    return attribute ? *attribute : numbers(1);
-  }
+/// The labels of the first operand, if these of its axes are mixed.
+Ints mixing(const NodeView& op, const Ints& axes) {
+  Ints labels = first_numbers(op.rank());
+  for (const int64_t axis : axes) labels[checked_axis(axis, op.rank())] = kMixed;
+  return labels;
+}
 
-  /// The labels of the first operand, if these of its axes are mixed.
-  Ints mixing(const Ints& axes) const {
-    Ints labels = first_numbers(rank());
-    for (const int64_t axis : axes) labels[checked_axis(axis, rank())] = kMixed;
-    return labels;
-  }
-  Ints mixing_from(int64_t first) const {
-    Ints labels = first_numbers(std::min(first, rank()));
-    labels.resize(rank(), kMixed);
-    return labels;
-  }
-  /// The labels of an operand that is broadcast to an output with these.
-  Ints broadcast(int operand, const Ints& labels) const {
-    if (rank(operand) > std::ssize(labels)) fail("an operand has too many axes");
-    return {labels.end() - rank(operand), labels.end()};
-  }
-  AxisLabels all_broadcast(const Ints& labels) const {
-    AxisLabels result{.output = labels};
-    for (int at = 0; at < node.input_size(); ++at) result.inputs.push_back(broadcast(at, labels));
-    return result;
-  }
-};
+Ints mixing_from(const NodeView& op, int64_t first) {
+  Ints labels = first_numbers(std::min(first, op.rank()));
+  labels.resize(op.rank(), kMixed);
+  return labels;
+}
+
+/// The labels of an operand that is broadcast to an output with these.
+Ints broadcast_labels(const NodeView& op, int operand, const Ints& labels) {
+  if (op.rank(operand) > std::ssize(labels)) fail("an operand has too many axes");
+  return {labels.end() - op.rank(operand), labels.end()};
+}
+
+AxisLabels all_broadcast(const NodeView& op, const Ints& labels) {
+  AxisLabels result{.output = labels};
+  for (int at = 0; at < op.node.input_size(); ++at) result.inputs.push_back(broadcast_labels(op, at, labels));
+  return result;
+}
 
 AxisLabels in_place(const Ints& labels) { return {{labels}, labels}; }
 
@@ -68,199 +57,177 @@ Ints without_mixed(Ints labels) {
   return labels;
 }
 
-AxisLabels label_pointwise(const Operator& it) {
+AxisLabels label_pointwise(const NodeView& op) {
   int64_t rank = 0;
-  for (int at = 0; at < it.node.input_size(); ++at) rank = std::max(rank, it.rank(at));
-  return it.all_broadcast(first_numbers(rank));
+  for (int at = 0; at < op.node.input_size(); ++at) rank = std::max(rank, op.rank(at));
+  return all_broadcast(op, first_numbers(rank));
 }
 
-AxisLabels label_reduction(const Operator& it, const Ints& axes) {
-  const Ints labels = it.mixing(axes);
-  return {{labels}, int_attribute(it.node, "keepdims", 1) != 0 ? labels : without_mixed(labels)};
+AxisLabels label_reduction(const NodeView& op, const Ints& axes) {
+  const Ints labels = mixing(op, axes);
+  return {{labels}, int_attribute(op.node, "keepdims", 1) != 0 ? labels : without_mixed(labels)};
 }
 
-AxisLabels label_unsqueeze(const Operator& it) {
-  const Ints axes = it.listed_axes();
-  AxisLabels labels = in_place(it.mixing({}));
-  for (const int64_t axis : sorted_axes(axes, it.rank() + std::ssize(axes))) {
+AxisLabels label_unsqueeze(const NodeView& op) {
+  const Ints axes = required(op.list("axes", 1));
+  AxisLabels labels = in_place(mixing(op, {}));
+  for (const int64_t axis : sorted_axes(axes, op.rank() + std::ssize(axes))) {
     labels.output.insert(labels.output.begin() + axis, kMixed);
   }
   return labels;
 }
 
-AxisLabels label_squeeze(const Operator& it) {
-  const Ints axes = it.listed_axes();
+AxisLabels label_squeeze(const NodeView& op) {
+  const Ints axes = required(op.list("axes", 1));
   if (axes.empty()) fail("runtimes disagree on what it squeezes");
-  return {{it.mixing(axes)}, without_mixed(it.mixing(axes))};
+  return {{mixing(op, axes)}, without_mixed(mixing(op, axes))};
 }
 
-AxisLabels label_slice(const Operator& it) {
+AxisLabels label_slice(const NodeView& op) {
   Ints axes;
-  for (const AxisSlice& slice : read_slice(it.node, it.scope)) axes.push_back(required(slice.axis.if_known()));
+  for (const AxisSlice& slice : read_slice(op.node, op.scope)) axes.push_back(required(slice.axis.if_known()));
   if (axes.empty()) fail("its axes are not known");
-  return in_place(it.mixing(axes));
+  return in_place(mixing(op, axes));
 }
 
-AxisLabels label_pad(const Operator& it) {
-  const Sizes pads = required(pads_of(it.node, it.scope));
-  Ints axes = first_numbers(it.rank());
-  std::erase_if(axes, [&](int64_t axis) { return pads[axis] == 0 && pads[axis + it.rank()] == 0; });
-  return in_place(it.mixing(axes));
+AxisLabels label_pad(const NodeView& op) {
+  const Sizes pads = required(pads_of(op.node, op.scope));
+  Ints axes = first_numbers(op.rank());
+  std::erase_if(axes, [&](int64_t axis) { return pads[axis] == 0 && pads[axis + op.rank()] == 0; });
+  return in_place(mixing(op, axes));
 }
 
-AxisLabels label_tile(const Operator& it) {
-  const Sizes repeats = required(it.scope.fact(input_of(it.node, 1)).content);
+AxisLabels label_tile(const NodeView& op) {
+  const Sizes repeats = required(op.input(1).content);
   Ints axes = first_numbers(std::ssize(repeats));
   std::erase_if(axes, [&](int64_t axis) { return repeats[axis] == 1; });
-  return in_place(it.mixing(axes));
+  return in_place(mixing(op, axes));
 }
 
-AxisLabels label_gather(const Operator& it) {
-  const int64_t axis = it.axis(0);
-  Ints indices = first_numbers(it.rank(1));
-  for (int64_t& label : indices) label += it.rank();
-  Ints output = without_mixed(it.mixing({axis}));
+AxisLabels label_gather(const NodeView& op) {
+  const int64_t axis = op.axis(0);
+  Ints indices = first_numbers(op.rank(1));
+  for (int64_t& label : indices) label += op.rank();
+  Ints output = without_mixed(mixing(op, {axis}));
   output.insert(output.begin() + axis, indices.begin(), indices.end());
-  return {{it.mixing({axis}), indices}, output};
+  return {{mixing(op, {axis}), indices}, output};
 }
 
 /// Indices of size 1 on an axis are not broadcast. They reach only the first place.
-AxisLabels label_elements(const Operator& it) {
-  Ints axes = first_numbers(it.rank());
-  std::erase_if(axes,
-                [&](int64_t axis) { return axis != it.axis(0) && it.size(0, axis) != 1 && it.size(1, axis) != 1; });
-  return it.all_broadcast(it.mixing(axes));
+AxisLabels label_elements(const NodeView& op) {
+  Ints axes = first_numbers(op.rank());
+  std::erase_if(axes, [&](int64_t axis) {
+    return axis != op.axis(0) && op.input(0).dim(axis) != 1 && op.input(1).dim(axis) != 1;
+  });
+  return all_broadcast(op, mixing(op, axes));
 }
 
-AxisLabels label_scatter_nd(const Operator& it) {
-  const int64_t indexed = std::min(required(it.size(1, -1).if_known()), it.rank());
-  const Ints data = it.mixing(first_numbers(indexed));
-  Ints updates(it.rank(1) - 1, kMixed);
+AxisLabels label_scatter_nd(const NodeView& op) {
+  const int64_t indexed = std::min(required(op.input(1).dim(-1).if_known()), op.rank());
+  const Ints data = mixing(op, first_numbers(indexed));
+  Ints updates(op.rank(1) - 1, kMixed);
   updates.insert(updates.end(), data.begin() + indexed, data.end());
   return {{data, {}, updates}, data};
 }
 
-AxisLabels label_one_hot(const Operator& it) {
-  AxisLabels labels = in_place(it.mixing({}));
-  labels.output.insert(labels.output.begin() + checked_axis(int_attribute(it.node, "axis", -1), it.rank() + 1), kMixed);
+AxisLabels label_one_hot(const NodeView& op) {
+  AxisLabels labels = in_place(mixing(op, {}));
+  labels.output.insert(labels.output.begin() + checked_axis(int_attribute(op.node, "axis", -1), op.rank() + 1), kMixed);
   return labels;
 }
 
-AxisLabels label_softmax(const Operator& it) {
-  return in_place(it.scope.editor().opset() < 13 ? it.mixing_from(it.axis(1)) : it.mixing({it.axis(-1)}));
+AxisLabels label_softmax(const NodeView& op) {
+  return in_place(op.scope.editor().opset() < 13 ? mixing_from(op, op.axis(1)) : mixing(op, {op.axis(-1)}));
 }
 
-AxisLabels label_batch_normalization(const Operator& it) {
-  if (it.node.output_size() > 1 || int_attribute(it.node, "training_mode", 0) != 0) fail("it is training");
-  return in_place(it.mixing({1}));
+AxisLabels label_batch_normalization(const NodeView& op) {
+  if (op.node.output_size() > 1 || int_attribute(op.node, "training_mode", 0) != 0) fail("it is training");
+  return in_place(mixing(op, {1}));
 }
 
-AxisLabels label_quantization(const Operator& it) {
-  const bool has_one_scale = product_of(required(it.scope.fact(input_of(it.node, 1)).shape)) == 1;
-  if (has_one_scale) return in_place(it.mixing({}));
-  return in_place(it.rank(1) == 1 ? it.mixing({it.axis(1)}) : it.mixing_from(0));
+AxisLabels label_quantization(const NodeView& op) {
+  const std::optional<int64_t> axis = required(read_quantized(op)).axis;
+  return in_place(mixing(op, axis ? Ints{*axis} : Ints()));
 }
 
-AxisLabels label_dft(const Operator& it) {
-  if (it.scope.editor().opset() < 20) return in_place(it.mixing({it.axis(1), -1}));
-  return in_place(it.mixing({input_of(it.node, 2).empty() ? -2 : it.numbers(2).at(0), -1}));
+AxisLabels label_dft(const NodeView& op) {
+  if (op.scope.editor().opset() < 20) return in_place(mixing(op, {op.axis(1), -1}));
+  return in_place(mixing(op, {input_of(op.node, 2).empty() ? -2 : constant_input(op, 2).at(0), -1}));
 }
 
-AxisLabels label_reverse_sequence(const Operator& it) {
-  const Ints labels = it.mixing({int_attribute(it.node, "time_axis", 0)});
-  return {{labels, {int_attribute(it.node, "batch_axis", 1)}}, labels};
+AxisLabels label_reverse_sequence(const NodeView& op) {
+  const Ints labels = mixing(op, {int_attribute(op.node, "time_axis", 0)});
+  return {{labels, {int_attribute(op.node, "batch_axis", 1)}}, labels};
 }
 
-AxisLabels label_matmul(const Operator& it) {
-  const int right = is_op(it.node, "QLinearMatMul") ? 3 : 1;
-  const auto stacked = std::max<int64_t>({it.rank(0) - 2, it.rank(right) - 2, 0});
+AxisLabels label_matmul(const NodeView& op) {
+  const int right = is_op(op.node, "QLinearMatMul") ? 3 : 1;
+  const auto stacked = std::max<int64_t>({op.rank(0) - 2, op.rank(right) - 2, 0});
   const int64_t row = stacked;
   const int64_t column = stacked + 1;
   const auto factor = [&](int operand, int64_t first, int64_t second) {
     Ints labels = first_numbers(stacked);
     labels.insert(labels.end(), {first, second});
-    return it.rank(operand) > 1 ? it.broadcast(operand, labels) : Ints{kMixed};
+    return op.rank(operand) > 1 ? broadcast_labels(op, operand, labels) : Ints{kMixed};
   };
   AxisLabels labels{std::vector<Ints>(right + 1), first_numbers(stacked)};
   labels.inputs[0] = factor(0, row, kMixed);
   labels.inputs[right] = factor(right, kMixed, column);
-  if (it.rank(0) > 1) labels.output.push_back(row);
-  if (it.rank(right) > 1) labels.output.push_back(column);
+  if (op.rank(0) > 1) labels.output.push_back(row);
+  if (op.rank(right) > 1) labels.output.push_back(column);
   return labels;
 }
 
-AxisLabels label_gemm(const Operator& it) {
-  return {{int_attribute(it.node, "transA", 0) != 0 ? Ints{kMixed, 0} : Ints{0, kMixed},
-           int_attribute(it.node, "transB", 0) != 0 ? Ints{1, kMixed} : Ints{kMixed, 1}, it.broadcast(2, {0, 1})},
-          {0, 1}};
+AxisLabels label_gemm(const NodeView& op) {
+  return {
+      {int_attribute(op.node, "transA", 0) != 0 ? Ints{kMixed, 0} : Ints{0, kMixed},
+       int_attribute(op.node, "transB", 0) != 0 ? Ints{1, kMixed} : Ints{kMixed, 1}, broadcast_labels(op, 2, {0, 1})},
+      {0, 1}};
 }
 
-/// Letters label themselves. The axes of an ellipsis are labelled from the right, past all letters.
-Ints einsum_term(const std::string& term, int64_t elided) {
-  constexpr int64_t kPastLetters = 256;
-  Ints labels;
-  for (const char letter : term) {
-    if (letter != '.') labels.push_back(static_cast<unsigned char>(letter));
-    for (; letter == '.' && elided > 0; --elided) labels.push_back(kPastLetters + elided);
-  }
+AxisLabels label_einsum(const NodeView& op) {
+  const Einsum einsum = read_einsum(op);
+  AxisLabels labels{.output = {einsum.output.begin(), einsum.output.end()}};
+  for (const std::string& term : einsum.inputs) labels.inputs.emplace_back(term.begin(), term.end());
   return labels;
 }
 
-AxisLabels label_einsum(const Operator& it) {
-  std::string equation = string_attribute(it.node, "equation", "");
-  std::erase(equation, ' ');
-  const size_t arrow = equation.find("->");
-  const std::string left = equation.substr(0, arrow);
-  AxisLabels labels;
-  int64_t most_elided = 0;
-  std::istringstream terms(left);
-  for (std::string term; std::getline(terms, term, ',');) {
-    const int64_t elided = it.rank(static_cast<int>(labels.inputs.size())) - std::ssize(einsum_term(term, 0));
-    labels.inputs.push_back(einsum_term(term, elided));
-    most_elided = std::max(most_elided, elided);
-  }
-  std::string used_once = left;
-  std::erase_if(used_once, [&](char letter) { return letter == ',' || std::ranges::count(left, letter) > 1; });
-  std::ranges::sort(used_once);
-  labels.output = einsum_term(arrow == std::string::npos ? "..." + used_once : equation.substr(arrow + 2), most_elided);
-  return labels;
-}
-
-using Labeller = AxisLabels (*)(const Operator&);
+using Labeller = AxisLabels (*)(const NodeView&);
 
 std::map<std::string_view, Labeller> labellers() {
   std::map<std::string_view, Labeller> table;
   const auto add = [&](std::initializer_list<std::string_view> op_types, Labeller labeller) {
     for (const std::string_view op_type : op_types) table.emplace(op_type, labeller);
   };
-  using It = const Operator&;
+  using Op = const NodeView&;
   add({"Cast", "Identity"}, label_pointwise);
-  add({"Transpose"}, [](It it) { return AxisLabels{{it.mixing({})}, permutation_of(it.node, it.rank())}; });
+  add({"Transpose"}, [](Op op) { return AxisLabels{{mixing(op, {})}, permutation_of(op.node, op.rank())}; });
   add({"Squeeze"}, label_squeeze);
   add({"Unsqueeze"}, label_unsqueeze);
-  add({"Concat"}, [](It it) { return it.all_broadcast(it.mixing({it.axis(0)})); });
+  add({"Concat"}, [](Op op) { return all_broadcast(op, mixing(op, {op.axis(0)})); });
   add({"GatherElements", "ScatterElements"}, label_elements);
   add({"ScatterND"}, label_scatter_nd);
-  add({"Split"}, [](It it) { return in_place(it.mixing({it.axis(0)})); });
+  add({"Split"}, [](Op op) { return in_place(mixing(op, {op.axis(0)})); });
   add({"Slice"}, label_slice);
   add({"Pad"}, label_pad);
   add({"Tile"}, label_tile);
   add({"Gather"}, label_gather);
   add({"OneHot"}, label_one_hot);
   add({"ReverseSequence"}, label_reverse_sequence);
-  add({"Trilu"}, [](It it) { return in_place(it.mixing({-2, -1})); });
-  add({"ArgMax", "ArgMin"}, [](It it) { return label_reduction(it, {it.axis(0)}); });
+  add({"Trilu"}, [](Op op) { return in_place(mixing(op, {-2, -1})); });
+  add({"ArgMax", "ArgMin"}, [](Op op) { return label_reduction(op, {op.axis(0)}); });
   add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
        "ReduceSum", "ReduceSumSquare"},
-      [](It it) { return label_reduction(it, required(reduced_axes(it.node, it.scope))); });
-  add({"CumSum"}, [](It it) { return in_place(it.mixing(it.numbers(1))); });
-  add({"LpNormalization", "TopK"}, [](It it) { return in_place(it.mixing({it.axis(-1)})); });
+      [](Op op) { return label_reduction(op, required(reduced_axes(op.node, op.scope))); });
+  add({"CumSum"}, [](Op op) { return in_place(mixing(op, constant_input(op, 1))); });
+  add({"LpNormalization", "TopK"}, [](Op op) { return in_place(mixing(op, {op.axis(-1)})); });
   add({"Hardmax", "LogSoftmax", "Softmax"}, label_softmax);
-  add({"LayerNormalization", "RMSNormalization"}, [](It it) { return it.all_broadcast(it.mixing_from(it.axis(-1))); });
+  add({"LayerNormalization", "RMSNormalization"},
+      [](Op op) { return all_broadcast(op, mixing_from(op, op.axis(-1))); });
   add({"BatchNormalization"}, label_batch_normalization);
-  add({"LRN"}, [](It it) { return in_place(it.mixing({1})); });
+  add({"LRN"}, [](Op op) { return in_place(mixing(op, {1})); });
   add({"MeanVarianceNormalization"},
-      [](It it) { return in_place(it.mixing(ints_attribute(it.node, "axes").value_or(Ints{0, 2, 3}))); });
+      [](Op op) { return in_place(mixing(op, ints_attribute(op.node, "axes").value_or(Ints{0, 2, 3}))); });
   add({"DequantizeLinear", "QuantizeLinear"}, label_quantization);
   add({"DFT"}, label_dft);
   add({"MatMul", "MatMulInteger", "QLinearMatMul"}, label_matmul);
@@ -268,10 +235,10 @@ std::map<std::string_view, Labeller> labellers() {
   add({"Einsum"}, label_einsum);
   add({"Conv", "ConvInteger", "ConvTranspose", "DepthToSpace", "GroupNormalization", "InstanceNormalization",
        "QLinearConv", "STFT", "SpaceToDepth"},
-      [](It it) { return in_place(it.mixing_from(1)); });
+      [](Op op) { return in_place(mixing_from(op, 1)); });
   // The indices that a MaxPool may give count through the whole tensor.
   add({"AveragePool", "GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool", "LpPool", "MaxPool"},
-      [](It it) { return in_place(it.mixing_from(output_of(it.node, 1).empty() ? 2 : 0)); });
+      [](Op op) { return in_place(mixing_from(op, output_of(op.node, 1).empty() ? 2 : 0)); });
   return table;
 }
 
@@ -307,32 +274,6 @@ std::optional<AxisLink> link_of(const NodeProto& node, Scope& scope, int operand
     link.inputs.push_back(axis_labelled(label, input));
   }
   return link;
-}
-
-std::optional<Ints> reduced_axes(const NodeProto& node, Scope& scope) {
-  const int64_t rank = scope.fact(input_of(node, 0)).rank();
-  const std::optional<Ints> axes = input_of(node, 1).empty() ? ints_attribute(node, "axes").value_or(Ints())
-                                                             : scope.fact(node.input(1)).fixed_content();
-  if (!axes || rank < 0) return std::nullopt;
-  if (axes->empty() && int_attribute(node, "noop_with_empty_axes", 0) == 0) return first_numbers(rank);
-  return sorted_axes(*axes, rank);
-}
-
-std::optional<Sizes> pads_of(const NodeProto& pad, Scope& scope) {
-  const int64_t rank = scope.fact(input_of(pad, 0)).rank();
-  if (rank < 0) return std::nullopt;
-  const std::optional<Ints> attribute = ints_attribute(pad, "pads");
-  const std::optional<Sizes> given = attribute ? sizes_of(*attribute) : scope.fact(input_of(pad, 1)).content;
-  const std::optional<Ints> axes =
-      input_of(pad, 3).empty() ? first_numbers(rank) : scope.fact(pad.input(3)).fixed_content();
-  if (!given || !axes || given->size() != 2 * axes->size()) return std::nullopt;
-  Sizes pads(2 * rank, 0);
-  for (size_t at = 0; at < axes->size(); ++at) {
-    const int64_t axis = checked_axis((*axes)[at], rank);
-    pads[axis] = (*given)[at];
-    pads[axis + rank] = (*given)[at + axes->size()];
-  }
-  return pads;
 }
 
 }  // namespace onnx_rewrite

@@ -18,10 +18,4 @@ struct AxisLink {
 /// Nothing if the node mixes the places along this axis of this operand, or is not known not to.
 std::optional<AxisLink> link_of(const NodeProto& node, Scope& scope, int operand, int64_t axis);
 
-/// The axes that a ReduceSum or one of its kin reduces, in order. Nothing if they are not known.
-std::optional<Ints> reduced_axes(const NodeProto& node, Scope& scope);
-
-/// A Pad's amounts for every axis: those before, then those after. Nothing if they are not known.
-std::optional<Sizes> pads_of(const NodeProto& pad, Scope& scope);
-
 }  // namespace onnx_rewrite

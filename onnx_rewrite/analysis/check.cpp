@@ -14,6 +14,7 @@
 namespace onnx_rewrite {
 namespace {
 
+/// ONNX's own inference takes time that is quadratic in the number of subgraphs, so this goes node by node.
 std::optional<std::string> fault_in_types(const GraphProto& graph, Scope& scope) {
   for (const NodeProto& node : graph.node()) {
     const int opset = scope.editor().opset();
@@ -36,13 +37,6 @@ std::optional<std::string> fault_in_types(const GraphProto& graph, Scope& scope)
   return std::nullopt;
 }
 
-/// ONNX's own inference takes time that is quadratic in the number of subgraphs, so this goes node by node.
-std::optional<std::string> fault_in_types(Model model) {
-  Editor editor(model, 2 * kMaxNesting);  // A result has bodies that its original has not.
-  Scope scope(editor);
-  return fault_in_types(editor.graph(), scope);
-}
-
 }  // namespace
 
 std::optional<std::string> too_new(const ModelProto& model) {
@@ -51,7 +45,8 @@ std::optional<std::string> too_new(const ModelProto& model) {
   return std::nullopt;
 }
 
-std::optional<std::string> checker_fault(Model& model) {
+std::optional<std::string> checker_fault(Editor& editor) {
+  Model& model = editor.model();
   // A tensor whose data is not in the proto is shown to the checker as an empty one. Its size was checked when it was
   // read.
   std::vector<std::pair<TensorProto*, TensorProto>> hidden;
@@ -68,7 +63,9 @@ std::optional<std::string> checker_fault(Model& model) {
     fault = one_line(error.what());
   }
   for (auto& [place, tensor] : hidden) *place = std::move(tensor);
-  return fault ? fault : fault_in_types(model);
+  if (fault) return fault;
+  Scope scope(editor);
+  return fault_in_types(editor.graph(), scope);
 }
 
 }  // namespace onnx_rewrite

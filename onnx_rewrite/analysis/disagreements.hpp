@@ -10,6 +10,9 @@ namespace onnx_rewrite {
 /// Forgets those sizes in what ONNX inferred for an output of the node, and sets `runtimes_disagree`.
 void forget_sizes_that_runtimes_disagree_on(const NodeProto& node, Scope& scope, Fact& output);
 
+/// Whether the operator is one on which they may disagree at all.
+bool may_be_inferred_wrongly(const NodeProto& node);
+
 /// Whether the node itself brings about such a size, and does not just pass one on.
 bool runtimes_disagree_on(const NodeProto& node, Scope& scope);
 

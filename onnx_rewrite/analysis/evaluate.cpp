@@ -6,8 +6,8 @@
 #include <map>
 #include <numeric>
 
-#include "onnx_rewrite/analysis/call.hpp"
 #include "onnx_rewrite/analysis/convolution.hpp"
+#include "onnx_rewrite/analysis/folding.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -90,20 +90,20 @@ const std::map<std::string, Formula>& formulas() {
   return all;
 }
 
-Tensors by_formula(const Call& call) {
-  Formula formula = formulas().at(call.node.op_type());
-  if (int_attribute(call.node, "fmod", 0) != 0) formula.compute = [](const Number* x) { return std::fmod(x[0], x[1]); };
+Tensors by_formula(const ConstantNode& op) {
+  Formula formula = formulas().at(op.node.op_type());
+  if (int_attribute(op.node, "fmod", 0) != 0) formula.compute = [](const Number* x) { return std::fmod(x[0], x[1]); };
   Shape shape;
-  for (int at = 0; at < formula.operands; ++at) shape = broadcast_shape(shape, call[at].shape());
-  if (!call.may_allocate(shape, Type::float64)) return {};
+  for (int at = 0; at < formula.operands; ++at) shape = broadcast_shape(shape, op[at].shape());
+  if (!op.may_allocate(shape, Type::float64)) return {};
   std::vector<Numbers> operands;
-  for (int at = 0; at < formula.operands; ++at) operands.push_back(elements_of(call[at].broadcast(shape)));
+  for (int at = 0; at < formula.operands; ++at) operands.push_back(elements_of(op[at].broadcast(shape)));
   Numbers x(operands.size());
   for (size_t place = 0; place < operands[0].size(); ++place) {
     std::ranges::transform(operands, x.begin(), [&](const Numbers& operand) { return operand[place]; });
     operands[0][place] = formula.compute(x.data());
   }
-  const Type type = call[is_op(call.node, "Where") ? 1 : 0].type();
+  const Type type = op[is_op(op.node, "Where") ? 1 : 0].type();
   return {tensor_of(formula.is_boolean ? Type::boolean : type, operands[0], shape)};
 }
 
@@ -114,43 +114,43 @@ const std::map<std::string, std::string>& reductions() {
   return all;
 }
 
-Tensors reduction(const Call& call) {
-  const Tensor data = call[0];
-  Ints axes = sorted_axes(call.list("axes", 1).value_or(Ints()), data.rank());
-  if (axes.empty() && int_attribute(call.node, "noop_with_empty_axes", 0) == 0) axes = first_numbers(data.rank());
-  if (data.size() == 0 || !call.may_allocate(data.shape(), Type::float64)) return {};
+Tensors reduction(const ConstantNode& op) {
+  const Tensor data = op[0];
+  Ints axes = sorted_axes(op.list("axes", 1).value_or(Ints()), data.rank());
+  if (axes.empty() && int_attribute(op.node, "noop_with_empty_axes", 0) == 0) axes = first_numbers(data.rank());
+  if (data.size() == 0 || !op.may_allocate(data.shape(), Type::float64)) return {};
   Ints order;
   Shape shape;
   for (int64_t axis = 0; axis < data.rank(); ++axis) {
     const bool stays = !std::ranges::binary_search(axes, axis);
     if (stays) order.push_back(axis);
-    if (stays || int_attribute(call.node, "keepdims", 1) != 0) shape.push_back(stays ? data.shape()[axis] : 1);
+    if (stays || int_attribute(op.node, "keepdims", 1) != 0) shape.push_back(stays ? data.shape()[axis] : 1);
   }
   order.insert(order.end(), axes.begin(), axes.end());
   const Numbers all = elements_of(data.transposed(order));
   const int64_t count = data.size() / required(element_count(shape));
-  const auto combine = [&, compute = formulas().at(reductions().at(call.node.op_type())).compute](Number a, Number b) {
+  const auto combine = [&, compute = formulas().at(reductions().at(op.node.op_type())).compute](Number a, Number b) {
     return compute(std::array{a, b}.data());
   };
   Numbers results;
   for (auto row = all.begin(); row != all.end(); row += count) {
     results.push_back(std::accumulate(row + 1, row + count, *row, combine));
-    if (is_op(call.node, "ReduceMean")) results.back() /= static_cast<Number>(count);
+    if (is_op(op.node, "ReduceMean")) results.back() /= static_cast<Number>(count);
   }
   return {tensor_of(data.type(), results, shape)};
 }
 
-Tensors range_of_numbers(const Call& call) {
-  if (call[0].size() != 1 || call[1].size() != 1 || call[2].size() != 1) fail("its operands are no scalars");
-  const Type type = call[0].type();
-  const Number delta = elements_of(call[2])[0];
-  Number next = elements_of(call[0])[0];
+Tensors range_of_numbers(const ConstantNode& op) {
+  if (op[0].size() != 1 || op[1].size() != 1 || op[2].size() != 1) fail("its operands are no scalars");
+  const Type type = op[0].type();
+  const Number delta = elements_of(op[2])[0];
+  Number next = elements_of(op[0])[0];
   // As ONNX Runtime rounds.
   const auto rounded = [&](Number exact) -> Number {
     if (type == Type::float64) return static_cast<double>(exact);
     return type == Type::float32 ? static_cast<float>(exact) : exact;
   };
-  const Number distance = rounded(elements_of(call[1])[0] - next);
+  const Number distance = rounded(elements_of(op[1])[0] - next);
   const double count = std::ceil(static_cast<double>(distance) / static_cast<double>(delta));
   if (delta == 0 || !(count <= kMaxFilledElements) || bits_of(type) == 16) return {};
   Numbers values;
@@ -161,9 +161,9 @@ Tensors range_of_numbers(const Call& call) {
   return {tensor_of(type, values, {std::ssize(values)})};
 }
 
-Tensors matrix_product(const Call& call) {
-  const Tensor a = call[0].rank() == 1 ? call[0].reshaped({1, call[0].size()}) : call[0];
-  const Tensor b = call[1].rank() == 1 ? call[1].reshaped({call[1].size(), 1}) : call[1];
+Tensors matrix_product(const ConstantNode& op) {
+  const Tensor a = op[0].rank() == 1 ? op[0].reshaped({1, op[0].size()}) : op[0];
+  const Tensor b = op[1].rank() == 1 ? op[1].reshaped({op[1].size(), 1}) : op[1];
   if (a.rank() < 2 || b.rank() < 2 || !is_floating(a.type())) return {};
   const int64_t rows = a.shape()[a.rank() - 2];
   const int64_t inner = a.shape().back();
@@ -178,7 +178,7 @@ Tensors matrix_product(const Call& call) {
   };
   if (required(element_count(with({rows, inner + 1, columns}))) > kMaxMultiplications) return {};
   for (const Shape& shape : {with({rows, inner}), with({inner, columns}), with({rows, columns})}) {
-    if (!call.may_allocate(shape, a.type())) return {};
+    if (!op.may_allocate(shape, a.type())) return {};
   }
   const std::vector<double> left = to_reals(a.broadcast(with({rows, inner})));
   const std::vector<double> right = to_reals(b.broadcast(with({inner, columns})));
@@ -191,14 +191,14 @@ Tensors matrix_product(const Call& call) {
     }
   }
   Shape shape = batch;
-  if (call[0].rank() > 1) shape.push_back(rows);
-  if (call[1].rank() > 1) shape.push_back(columns);
+  if (op[0].rank() > 1) shape.push_back(rows);
+  if (op[1].rank() > 1) shape.push_back(columns);
   return {bits_of(a.type()) == 16 ? tensor_of(a.type(), each_as<Number>(sums), shape)
                                   : real_tensor(a.type(), sums, shape)};
 }
 
-Tensors places_not_zero(const Call& call) {
-  const Tensor data = call[0];
+Tensors places_not_zero(const ConstantNode& op) {
+  const Tensor data = op[0];
   if (data.rank() == 0 || data.size() * data.rank() > kMaxFilledElements) return {};
   const Numbers all = elements_of(data);
   Ints places;
@@ -211,7 +211,7 @@ Tensors places_not_zero(const Call& call) {
   return {int_tensor(places, {data.rank(), std::ssize(places) / data.rank()})};
 }
 
-CallRule arithmetic_rule(const NodeProto& node) {
+FoldingRule arithmetic_rule(const NodeProto& node) {
   if (!is_standard_domain(node.domain())) return nullptr;
   if (const auto found = formulas().find(node.op_type()); found != formulas().end()) {
     return found->second.operands == node.input_size() ? by_formula : nullptr;
@@ -235,7 +235,7 @@ std::optional<Tensors> evaluate(const NodeProto& node, Scope& scope) {
   if (!can_evaluate(node) || !reads_only_stored_values(node, scope)) return std::nullopt;
   Operands operands;
   for (const std::string& input : node.input()) operands.push_back(scope.stored(input));
-  const CallRule rule = arithmetic_rule(node);
+  const FoldingRule rule = arithmetic_rule(node);
   return rule != nullptr ? results_of(rule, {node, operands, scope.editor()}) : fold(node, operands, scope.editor());
 }
 

@@ -5,11 +5,11 @@
 #include "onnx_rewrite/analysis/content.hpp"
 #include "onnx_rewrite/analysis/disagreements.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
-#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/functions.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/order.hpp"
+#include "onnx_rewrite/operators/slice.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 

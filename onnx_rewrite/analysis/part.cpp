@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/reshape.hpp"
-#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
+#include "onnx_rewrite/operators/slice.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -200,7 +200,7 @@ std::optional<Part> broadcast_part(const std::string& operand, const std::vector
   if (fact.rank() < 0 || fact.rank() > std::ssize(axes)) return std::nullopt;
   std::optional<Part> part = part_of(operand, {axes.end() - fact.rank(), axes.end()}, scope);
   for (int64_t at = 0; part && at < fact.rank(); ++at) {
-    // A free size may turn out to be 1, and then has no other place.
+    // A dynamic dimension may turn out to be 1, and then has no other place.
     const Part::Axis& axis = part->axes[at];
     if (!is_known(fact.dim(at)) && (axis.start > 0 || axis.count)) return std::nullopt;
   }

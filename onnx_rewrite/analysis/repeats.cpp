@@ -93,7 +93,7 @@ std::optional<Tensor> rearranged(const Tensor& row, const NodeProto& node, const
   const std::optional<std::vector<Tensor>> results = fold(node, operands, scope.editor());
   if (!results) return std::nullopt;
   const Tensor& part = (*results)[std::ranges::find(node.output(), output) - node.output().begin()];
-  return part.size() > 0 ? std::optional(part) : std::nullopt;  // It cut the one row that stands for a free axis.
+  return part.size() > 0 ? std::optional(part) : std::nullopt;  // It cut the one row that stands for a dynamic axis.
 }
 
 }  // namespace

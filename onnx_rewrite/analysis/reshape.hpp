@@ -7,8 +7,8 @@ namespace onnx_rewrite {
 /// Whether the two are known to have as many elements as each other.
 bool has_same_count(const Fact& a, const Fact& b);
 
-/// The constant with which a Reshape gives the data these sizes. A free size becomes 0 if the data has it on the same
-/// axis, and one other may become -1. Nothing if that does not suffice.
+/// The constant with which a Reshape gives the data these sizes. A dynamic dimension becomes 0 if the data has it on
+/// the same axis, and one other may become -1. Nothing if that does not suffice.
 std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes);
 
 /// Whether the node keeps its first operand's elements in their order. Unlike `only_reshapes`, it knows a Transpose
@@ -18,5 +18,18 @@ bool changes_only_the_shape(const NodeProto& node, Scope& scope);
 /// A Reshape to a list of zeros that is computed. It changes nothing, and is there to keep an optimizer from knowing
 /// the sizes.
 bool hides_sizes(const NodeProto& node, Scope& scope);
+
+/// The fraction `up / down * symbols`, in lowest terms.
+struct Ratio {
+  int64_t up = 1;
+  int64_t down = 1;
+  Size symbols = 1;
+};
+
+/// Divides `a` by `b`. Nothing unless both are positive products, and `a` has all the symbols of `b`.
+std::optional<Ratio> ratio_of(const Size& a, const Size& b);
+
+Size product_before(const Sizes& shape, int64_t axis);
+Size product_after(const Sizes& shape, int64_t axis);
 
 }  // namespace onnx_rewrite

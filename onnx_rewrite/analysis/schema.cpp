@@ -165,17 +165,20 @@ std::set<std::string> all_operators() {
   return names;
 }
 
-std::optional<OperatorForm> form_of(const std::string& op_type, int opset) {
+const OperatorForm* form_of(const std::string& op_type, int opset) {
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(op_type, opset, "");
-  if (schema == nullptr) return std::nullopt;
-  OperatorForm form;
+  if (schema == nullptr) return nullptr;
+  thread_local std::unordered_map<const onnx::OpSchema*, OperatorForm> forms;
+  const auto [entry, is_new] = forms.try_emplace(schema);
+  OperatorForm& form = entry->second;
+  if (!is_new) return &form;
   for (const auto& input : schema->inputs()) form.inputs.push_back(input.GetName());
   for (const auto& output : schema->outputs()) form.outputs.push_back(output.GetName());
   for (const auto& [name, attribute] : schema->attributes()) {
     const bool has_default = attribute.default_value.type() != AttributeProto::UNDEFINED;
     form.attributes[name] = {attribute.type, has_default ? std::optional(attribute.default_value) : std::nullopt};
   }
-  return form;
+  return &form;
 }
 
 std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset) {

@@ -33,8 +33,8 @@ struct OperatorForm {
 
 /// The standard operators of all opsets.
 std::set<std::string> all_operators();
-/// Nothing unless there is such a standard operator.
-std::optional<OperatorForm> form_of(const std::string& op_type, int opset);
+/// Null unless there is such a standard operator.
+const OperatorForm* form_of(const std::string& op_type, int opset);
 
 /// Why a standard node is not valid at the opset, with its operands' types.
 std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset);

@@ -62,7 +62,7 @@ class NodeFactory {
   /// For ReduceMean and its kin.
   Value reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes = true);
   Value reshape(const Value& value, const Shape& shape);
-  /// To sizes that need not be numbers. Absent unless all free ones but one are sizes of the value's own axes.
+  /// To sizes that need not be numbers. Absent unless all dynamic ones but one are sizes of the value's own axes.
   Value reshape_to_sizes(const Value& value, const Sizes& sizes);
   /// A step other than 1 takes opset 10.
   Value slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step = 1);

@@ -11,4 +11,10 @@ struct Patch {
   std::vector<std::pair<std::string, std::string>> replaced_values;
 };
 
+inline Patch patch_of(NodeProto node) {
+  Patch patch;
+  patch.nodes.Add(std::move(node));
+  return patch;
+}
+
 }  // namespace onnx_rewrite

@@ -1,15 +1,13 @@
 #include "onnx_rewrite/file/load.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdio>
 #include <memory>
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/external_data.hpp"
 #include "onnx_rewrite/file/other_formats.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/system/mapped_file.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "onnx_rewrite/wire.hpp"
 
@@ -106,12 +104,7 @@ Model load_skeleton(const fs::path& path) {
   const std::shared_ptr<const Storage> storage = file_storage(path);
   const auto size = static_cast<size_t>(storage->size());
   if (size == 0) return parse_skeleton({}, storage, quote(path.string()));
-  // Mapped, so that only the pages of the skeleton are read.
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  void* start = file ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0) : MAP_FAILED;
-  if (start == MAP_FAILED) fail("cannot read {}: {}", quote(path.string()), std::generic_category().message(errno));
-  const std::shared_ptr<void> mapping(start, [size](void* address) { munmap(address, size); });
-  return parse_skeleton({static_cast<const char*>(start), size}, storage, quote(path.string()));
+  return parse_skeleton({map_file(path, size).get(), size}, storage, quote(path.string()));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/file/encoding.hpp"
-#include "onnx_rewrite/file/staged_file.hpp"
+#include "onnx_rewrite/system/staged_file.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 
 namespace onnx_rewrite {
@@ -44,9 +44,9 @@ class DataFile {
   /// Writes the content, points the tensors at it, and returns the name that the file must get.
   std::string write(const fs::path& model_path, const Sink& sink) {
     uint64_t digest = 0;
-    content_.stream([&](std::string_view piece) {
-      digest = (digest * 0x9e3779b97f4a7c15) + std::hash<std::string_view>()(piece);
-      sink(piece);
+    content_.stream([&](std::string_view chunk) {
+      digest = (digest * 0x9e3779b97f4a7c15) + std::hash<std::string_view>()(chunk);
+      sink(chunk);
     });
     std::string stem = model_path.stem().string();
     std::ranges::replace(stem, '.', '_');  // ONNX refuses a location that holds "..".
@@ -76,9 +76,9 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   total += inside;
   int64_t written = 0;
   const auto into = [&](StagedFile& file) {
-    return [&](std::string_view piece) {
-      file.write(piece);
-      written += std::ssize(piece);
+    return [&](std::string_view chunk) {
+      file.write(chunk);
+      written += std::ssize(chunk);
       if (options.progress) options.progress(static_cast<double>(written) / static_cast<double>(total));
     };
   };
@@ -119,7 +119,7 @@ std::optional<std::string> serialize_model(const Model& model) {
   if (encoding.size() > kMaxProtoBytes) return std::nullopt;
   std::string bytes;
   bytes.reserve(encoding.size());
-  encoding.stream([&](std::string_view piece) { bytes += piece; });
+  encoding.stream([&](std::string_view chunk) { bytes += chunk; });
   return bytes;
 }
 

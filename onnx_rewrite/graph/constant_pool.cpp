@@ -37,17 +37,29 @@ std::string ConstantPool::add(const Tensor& tensor, const std::string& preferred
   const auto [entry, is_new] = name_of_.try_emplace(tensor);
   if (is_new) {
     entry->second = names_.fresh(preferred);
-    entries_[entry->second] = {&entry->first};
+    entries_[entry->second] = &entry->first;
   }
   return entry->second;
 }
 
 const Tensor* ConstantPool::find(const std::string& name) const {
   const auto found = entries_.find(name);
-  return found != entries_.end() ? found->second.tensor : nullptr;
+  return found != entries_.end() ? found->second : nullptr;
 }
 
 void ConstantPool::place(Model& model) {
+  add_initializers(model, names_);
+  entries_.clear();
+  name_of_.clear();
+}
+
+void ConstantPool::place_in_copy(Model& copy) const {
+  Names names(copy.proto);
+  add_initializers(copy, names);
+}
+
+void ConstantPool::add_initializers(Model& model, Names& names) const {
+  std::unordered_set<const Tensor*> placed;
   std::vector<std::string> large;  // In the order of first use, to keep the output repeatable.
   std::unordered_map<std::string, Owners> shared_owners;
   GraphProto& graph = *model.proto.mutable_graph();
@@ -55,7 +67,7 @@ void ConstantPool::place(Model& model) {
   for_each_input(graph, {&all_owners[0]}, all_owners, [&](std::string& input, const Owners& owners) {
     const auto found = entries_.find(input);
     if (found == entries_.end()) return;
-    auto& [tensor, is_placed] = found->second;
+    const Tensor* tensor = found->second;
     if (tensor->byte_size() >= kLargeTensorBytes) {
       const auto [shared, is_new] = shared_owners.try_emplace(input, owners);
       if (is_new) large.push_back(input);
@@ -65,14 +77,12 @@ void ConstantPool::place(Model& model) {
     GraphProto& owner = owners.back()->graph;
     const std::string*& copy = owners.back()->small_copies[found->first];
     if (copy == nullptr) {
-      model.add_initializer(owner, std::exchange(is_placed, true) ? names_.fresh(input) : input, *tensor);
+      model.add_initializer(owner, placed.insert(tensor).second ? input : names.fresh(input), *tensor);
       copy = &owner.initializer().rbegin()->name();
     }
     input = *copy;
   });
   for (const std::string& name : large) model.add_initializer(shared_owners[name].back()->graph, name, *find(name));
-  entries_.clear();
-  name_of_.clear();
 }
 
 }  // namespace onnx_rewrite

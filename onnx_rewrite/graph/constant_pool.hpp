@@ -21,16 +21,15 @@ class ConstantPool {
   /// small one is copied to each graph that reads it, and a large one goes to the innermost graph around its readers.
   /// A branch of an If runs at most once and would gain nothing, so its constants go to the graph around it.
   void place(Model& model);
+  /// Does the same for a copy of the model, and keeps the constants for the model itself.
+  void place_in_copy(Model& copy) const;
 
  private:
-  struct Entry {
-    const Tensor* tensor;
-    bool is_placed = false;
-  };
+  void add_initializers(Model& model, Names& names) const;
 
   Names& names_;
   std::unordered_map<Tensor, std::string, TensorHash> name_of_;
-  std::unordered_map<std::string_view, Entry> entries_;
+  std::unordered_map<std::string_view, const Tensor*> entries_;
 };
 
 }  // namespace onnx_rewrite

@@ -53,6 +53,10 @@ std::string label_of(const NodeProto& node) {
   return node.op_type();
 }
 
+std::string node_text(const NodeProto& node) {
+  return fmt::format("{} {}", printable(node.op_type()), quote(label_of(node)));
+}
+
 const AttributeProto* find_attribute(const NodeProto& node, std::string_view name) {
   for (const AttributeProto& attribute : node.attribute()) {
     if (attribute.name() == name) return &attribute;

@@ -25,6 +25,8 @@ void set_output(NodeProto& node, int index, const std::string& name);
 
 /// What a user calls the node: its name or, lacking one, its first output.
 std::string label_of(const NodeProto& node);
+/// How a message names the node, such as "Conv 'encoder/conv1'".
+std::string node_text(const NodeProto& node);
 
 const AttributeProto* find_attribute(const NodeProto& node, std::string_view name);
 int64_t int_attribute(const NodeProto& node, std::string_view name, int64_t fallback);

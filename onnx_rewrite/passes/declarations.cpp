@@ -53,7 +53,7 @@ bool is_negative(const ValueInfoProto& info, int axis) {
   return info.type().tensor_type().shape().dim(axis).dim_value() < 0;
 }
 
-/// Some exporters write -1 for a free size. To ONNX it is a number, which contradicts any that it can infer.
+/// Some exporters write -1 for a dynamic dimension. To ONNX it is a number, which contradicts any that it can infer.
 void clear_negative_sizes(GraphProto& graph) {
   for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
     for (ValueInfoProto& info : *infos) {
@@ -96,17 +96,17 @@ void declare_output_sizes(Scope& main) {
 
 bool clear_unconfirmed_sizes(Editor& editor) {
   Scope scope(editor);
-  std::set<Size, Size::Order> free_sizes;
+  std::set<Size, Size::Order> dynamic_dims;
   for (const ValueInfoProto& input : editor.graph().input()) {
     for (const Size& size : scope.fact(input.name()).shape.value_or(Sizes())) {
-      if (is_symbolic(size)) free_sizes.insert(size);
+      if (is_symbolic(size)) dynamic_dims.insert(size);
     }
   }
   std::vector<UnconfirmedSize> unconfirmed;
   find_unconfirmed(editor.graph(), scope, unconfirmed);
   for (const UnconfirmedSize& size : unconfirmed) size.declared->clear_dim_value();
   return std::ranges::any_of(unconfirmed,
-                             [&](const UnconfirmedSize& size) { return free_sizes.contains(size.inferred); });
+                             [&](const UnconfirmedSize& size) { return dynamic_dims.contains(size.inferred); });
 }
 
 }  // namespace onnx_rewrite

@@ -14,7 +14,7 @@ void fix_declared_sizes(Scope& scope, const Dims& fixed);
 void declare_output_sizes(Scope& main);
 
 /// Removes every declared size that inference cannot confirm, but for those of the model's outputs. Returns whether one
-/// of them is plainly stale, since an input leaves that size free.
+/// of them is plainly stale, since an input leaves that size dynamic.
 bool clear_unconfirmed_sizes(Editor& editor);
 
 }  // namespace onnx_rewrite

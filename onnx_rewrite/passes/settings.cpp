@@ -54,7 +54,9 @@ Tensor read_setting(const ValueInfoProto& input, const std::string& text) {
   if (const auto free = std::ranges::find(sizes, kUnknown); free != sizes.end()) {
     *free = 1;
     const Size others = product_of(sizes);
-    if (!is_known(others)) fail("it is {}, so its shape must be given too, with --shape", declared);
+    if (!is_known(others)) {
+      throw RemediableError(Remedy::given_shape, fmt::format("it is {}, so its shape must be given too", declared));
+    }
     *free = std::max<int64_t>(list.size() / std::max<int64_t>(others.number(), 1), 1);
   }
   const Shape shape = numbers_in(sizes).value_or(Shape());

@@ -40,8 +40,10 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
   named_dims.erase("");
   for (const auto& [name, size] : dims) {
     if (!named_dims.contains(name)) {
-      fail("the model has no input dimension {}; {}{}", quote(name), choices(named_dims),
-           has_free_sizes(graph) ? "" : ", since its sizes are all fixed, so leave out --dim");
+      const std::string fault =
+          fmt::format("the model has no input dimension {}; {}", quote(name), choices(named_dims));
+      if (has_dynamic_dims(graph)) fail("{}", fault);
+      throw RemediableError(Remedy::no_dims, fault + ", since its sizes are all fixed");
     }
     if (size < 1) fail("dimension {} must be at least 1", quote(name));
   }
@@ -51,7 +53,8 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
   }
   for (const auto& [name, text] : settings) {
     if (!inputs.contains(name)) {
-      fail("--set names {}, but the model has no such input; {}", quote(name), choices(inputs));
+      throw RemediableError(Remedy::other_value,
+                            fmt::format("the model has no input {}; {}", quote(name), choices(inputs)));
     }
   }
 }
@@ -88,7 +91,7 @@ bool has_overridable_initializer(const ModelProto& model) {
                              [&](const ValueInfoProto& input) { return stored.contains(input.name()); });
 }
 
-bool has_free_sizes(const GraphProto& graph) {
+bool has_dynamic_dims(const GraphProto& graph) {
   return std::ranges::any_of(graph.input(),
                              [](const ValueInfoProto& input) { return !declared_fact(input).fixed_shape(); });
 }
@@ -115,7 +118,9 @@ FixedInputs fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string,
     try {
       fix_shape(input, values.emplace(input.name(), read_setting(input, setting->second)).first->second.shape(), dims);
     } catch (const InputError& error) {
-      fail("--set cannot give input {} that value: {}", quote(input.name()), error.what());
+      const auto* known = dynamic_cast<const RemediableError*>(&error);
+      throw RemediableError(known != nullptr ? known->remedy : Remedy::other_value,
+                            fmt::format("cannot give input {} that value: {}", quote(input.name()), error.what()));
     }
   }
   for (ValueInfoProto& input : *graph.mutable_input()) fix_dims(input, dims);

@@ -9,7 +9,7 @@
 namespace onnx_rewrite {
 
 bool has_overridable_initializer(const ModelProto& model);
-bool has_free_sizes(const GraphProto& graph);
+bool has_dynamic_dims(const GraphProto& graph);
 
 /// Takes the initializers off the list of inputs, which makes them constants.
 void freeze_initializers(ModelProto& model);

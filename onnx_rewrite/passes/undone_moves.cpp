@@ -12,34 +12,34 @@ namespace onnx_rewrite {
 namespace {
 
 /// All of the node's result: in one part or, for a Concat, in one for each operand.
-std::vector<std::vector<Part::Axis>> pieces_of(const NodeProto& node, const Part& whole, Scope& scope) {
+std::vector<std::vector<Part::Axis>> chunks_of(const NodeProto& node, const Part& whole, Scope& scope) {
   if (!is_op(node, "Concat")) return {whole.axes};
   const int64_t axis = checked_axis(int_attribute(node, "axis", 0), std::ssize(whole.axes));
-  std::vector<std::vector<Part::Axis>> pieces;
+  std::vector<std::vector<Part::Axis>> chunks;
   int64_t start = 0;
   for (const std::string& operand : node.input()) {
     const Size size = scope.fact(operand).dim(axis);
     if (!is_known(size)) return {};
-    pieces.emplace_back(whole.axes)[axis] = {static_cast<int>(axis), start, size.number()};
+    chunks.emplace_back(whole.axes)[axis] = {static_cast<int>(axis), start, size.number()};
     start += size.number();
   }
-  return pieces;
+  return chunks;
 }
 
 /// The earliest value that holds the same as the node's result. Empty if there is none.
 std::string equal_earlier_value(const NodeProto& node, const Part& whole, Scope& scope) {
-  const auto pieces = pieces_of(node, whole, scope);
-  if (pieces.empty()) return "";
-  const auto history_of_piece = [&](const std::vector<Part::Axis>& axes) {
+  const auto chunks = chunks_of(node, whole, scope);
+  if (chunks.empty()) return "";
+  const auto history_of_chunk = [&](const std::vector<Part::Axis>& axes) {
     return history_of(part_of(whole.name, axes, scope).value_or(whole), scope);
   };
-  const std::vector<Part> candidates = history_of_piece(pieces[0]);
+  const std::vector<Part> candidates = history_of_chunk(chunks[0]);
   for (const Part& earlier : candidates | std::views::drop(1) | std::views::reverse) {
     const auto has_it_there_too = [&](const std::vector<Part::Axis>& axes) {
-      return std::ranges::count(history_of_piece(axes), part_of(earlier.name, axes, scope)) > 0;
+      return std::ranges::count(history_of_chunk(axes), part_of(earlier.name, axes, scope)) > 0;
     };
     if (scope.fact(earlier.name).shape == scope.fact(whole.name).shape &&
-        std::ranges::all_of(pieces, has_it_there_too)) {
+        std::ranges::all_of(chunks, has_it_there_too)) {
       return earlier.name;
     }
   }

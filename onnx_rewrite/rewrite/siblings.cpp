@@ -53,6 +53,7 @@ void rewrite_siblings_in(Graph& graph, GraphProto& proto, const IsCandidate& is_
 }  // namespace
 
 void rewrite_siblings(Editor& editor, const IsCandidate& is_candidate, const JoinSiblings& join) {
+  if (!any_node(editor.graph().node(), is_candidate)) return;
   Graph main(editor, kTrustOnlyFixedSizes);
   rewrite_siblings_in(main, editor.graph(), is_candidate, join);
 }

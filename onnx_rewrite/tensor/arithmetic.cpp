@@ -51,7 +51,7 @@ template <class Element>
 std::vector<Element> elements(const Tensor& tensor) {
   std::vector<Element> values(tensor.size());
   auto* next = reinterpret_cast<char*>(values.data());
-  tensor.stream([&](std::string_view piece) { next = std::ranges::copy(piece, next).out; });
+  tensor.stream([&](std::string_view chunk) { next = std::ranges::copy(chunk, next).out; });
   return values;
 }
 

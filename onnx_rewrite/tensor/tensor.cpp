@@ -152,16 +152,16 @@ bool Tensor::is_contiguous() const {
 std::string Tensor::bytes() const {
   std::string result;
   result.reserve(byte_size());
-  stream([&](std::string_view piece) { result += piece; });
+  stream([&](std::string_view chunk) { result += chunk; });
   return result;
 }
 
 void Tensor::stream(const std::function<void(std::string_view)>& sink) const {
   std::string buffer;
   if (is_contiguous()) {
-    constexpr int64_t kPiece = 1 << 20;
-    for (int64_t done = 0; done < byte_size(); done += kPiece) {
-      sink(storage_->read(byte_offset_ + done, std::min(kPiece, byte_size() - done), buffer));
+    constexpr int64_t kChunk = 1 << 20;
+    for (int64_t done = 0; done < byte_size(); done += kChunk) {
+      sink(storage_->read(byte_offset_ + done, std::min(kChunk, byte_size() - done), buffer));
     }
     return;
   }

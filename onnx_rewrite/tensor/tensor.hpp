@@ -50,7 +50,7 @@ class Tensor {
 
   /// The elements in row-major order.
   std::string bytes() const;
-  /// The same, in pieces.
+  /// The same, in chunks.
   void stream(const std::function<void(std::string_view)>& sink) const;
 
   /// Computed tensors are equal by content. Stored ones are equal if they are the same view, so they are never read.

@@ -19,7 +19,7 @@ NEWEST_VERSION = 1
 
 
 class Streamer:
-    """Runs a streamed model piece by piece. Needs the onnxruntime package.
+    """Runs a streamed model chunk by chunk. Needs the onnxruntime package.
 
     `model` is a path, a model, its bytes, or a session that is already loaded.
     """
@@ -46,26 +46,26 @@ class Streamer:
         self._shapes: dict[str, list[int | str | None]] = {each.name: each.shape for each in model.get_inputs()}
 
     def reset(self) -> None:
-        """The next piece starts a new sequence."""
+        """The next chunk starts a new sequence."""
         self.states = {}
 
-    def __call__(self, piece: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        """Takes the model's own inputs for the next piece, and returns its own outputs, all by name."""
-        lengths = {piece[name].shape[axis] for name, axis in self.inputs.items()}
+    def __call__(self, chunk: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        """Takes the model's own inputs for the next chunk, and returns its own outputs, all by name."""
+        lengths = {chunk[name].shape[axis] for name, axis in self.inputs.items()}
         if len(lengths) > 1 or any(length == 0 or length % self.multiple for length in lengths):
-            raise ValueError(f"a piece has one length, a multiple of {self.multiple}; this has {sorted(lengths)}")
+            raise ValueError(f"a chunk has one length, a multiple of {self.multiple}; this has {sorted(lengths)}")
         names = [*self.outputs, *(state["output"] for state in self._carried)]
-        feeds = {**piece, **(self.states or self._zeros(piece))}
+        feeds = {**chunk, **(self.states or self._zeros(chunk))}
         results = dict(zip(names, self.session.run(names, feeds), strict=True))
         self.states = {state["input"]: results[state["output"]] for state in self._carried}
         return {name: results[name] for name in self.outputs}
 
-    def _zeros(self, piece: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    def _zeros(self, chunk: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         import numpy
 
         sizes: dict[int | str | None, int] = {
             dim: size
-            for name, array in piece.items()
+            for name, array in chunk.items()
             for dim, size in zip(self._shapes.get(name, []), array.shape, strict=False)
             if dim is not None
         }

@@ -1,4 +1,4 @@
-"""Random chains of the shape arithmetic that exporters write, simplified with free sizes and with fixed ones."""
+"""Random chains of the shape arithmetic that exporters write, simplified with dynamic dimensions and with fixed ones."""
 
 import math
 import random
@@ -123,7 +123,7 @@ def run(model, sizes, optimization):
 @pytest.mark.parametrize(
     "options", [{"simplify": True}, {"simplify": True, "opset": 10}, {"target": "coreml"}], ids=str
 )
-def test_free_sizes_stay_free(options):
+def test_dynamic_dims_stay_free(options):
     for seed in range(150):
         model = Chain(seed).model()
         result, _ = onnx_scanify.convert(model, **options)

@@ -16,8 +16,8 @@ GRU, LOOP = (ROOT / "test_models" / f"{name}.onnx" for name in ("gru", "lstm_pro
 FEATURES = np.random.default_rng(0).normal(size=(12, 3, 8)).astype(np.float32)
 
 
-def in_pieces(streamer, cuts):
-    return np.concatenate([streamer({"features": piece})["scores"] for piece in np.split(FEATURES, cuts)])
+def in_chunks(streamer, cuts):
+    return np.concatenate([streamer({"features": chunk})["scores"] for chunk in np.split(FEATURES, cuts)])
 
 
 @pytest.mark.parametrize("path", [GRU, LOOP], ids=lambda path: path.stem)
@@ -27,10 +27,10 @@ def test_a_streamer_gives_the_whole_and_starts_again(path, stream):
     assert list(onnx_scanify.StreamReport.__annotations__) == list(report["stream"])
     (whole,) = onnxruntime.InferenceSession(path).run(None, {"features": FEATURES})
     streamer = Streamer(model)
-    np.testing.assert_allclose(in_pieces(streamer, [1, 2, 7]), whole, atol=1e-5)
-    assert not np.allclose(in_pieces(streamer, [5]), whole, atol=1e-5)
+    np.testing.assert_allclose(in_chunks(streamer, [1, 2, 7]), whole, atol=1e-5)
+    assert not np.allclose(in_chunks(streamer, [5]), whole, atol=1e-5)
     streamer.reset()
-    np.testing.assert_allclose(in_pieces(streamer, [5]), whole, atol=1e-5)
+    np.testing.assert_allclose(in_chunks(streamer, [5]), whole, atol=1e-5)
 
 
 @pytest.mark.parametrize("source", [Path, str, Path.read_bytes, onnx.load, onnxruntime.InferenceSession])

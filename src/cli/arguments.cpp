@@ -11,6 +11,7 @@
 #include "src/cli/name_lists.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"
+#include "src/pipeline/plan.hpp"
 
 namespace scanify {
 namespace {
@@ -140,7 +141,6 @@ void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Argu
     } else {
       read_value(given.value(), name, arguments.options.*flag.field);
     }
-    if (flag.is_given != nullptr) arguments.options.*flag.is_given = true;
   }
 }
 
@@ -194,7 +194,8 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
   for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;
-  if (arguments.command == Command::convert && !unused_data(options).empty()) misuse("{}", unused_data(options));
+  if (arguments.command == Command::convert && !why_data_is_unused(options).empty())
+    misuse("{}", why_data_is_unused(options));
   if (parsed.count("stream") > 0 && options.stream.empty()) misuse("--stream needs DIM or INPUT=AXIS");
   return arguments;
 }

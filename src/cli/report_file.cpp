@@ -1,13 +1,11 @@
 #include "src/cli/report_file.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/staged_file.hpp"
+#include "onnx_rewrite/system/staged_file.hpp"
+#include "onnx_rewrite/system/standard_streams.hpp"
 #include "scanify/scanify.hpp"
 #include "src/common.hpp"
 #include "src/runtime/data_files.hpp"
@@ -19,10 +17,10 @@ namespace fs = std::filesystem;
 ReportFile::ReportFile(const fs::path& path, const Arguments& arguments, const Console& console)
     : path_(end_of_links(path)), console_(console) {
   const std::optional<int> descriptor = descriptor_of(path_);
-  if (descriptor == STDOUT_FILENO) console_stream_ = &console.out;
-  if (descriptor == STDERR_FILENO) console_stream_ = &console.err;
+  if (descriptor == static_cast<int>(StandardStream::output)) console_stream_ = &console.out;
+  if (descriptor == static_cast<int>(StandardStream::error)) console_stream_ = &console.err;
   is_stream_ = descriptor || fs::is_other(path_);
-  if (descriptor && (fcntl(*descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+  if (descriptor && is_open_only_for_reading(*descriptor)) {
     fail("cannot write the report to {}: it is open only for reading", quote(path.string()));
   }
   if (is_stream_) return;

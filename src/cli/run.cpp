@@ -1,12 +1,9 @@
 #include "src/cli/run.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <csignal>
 #include <iostream>
 
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/standard_streams.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "src/api.hpp"
 #include "src/cli/arguments.hpp"
 #include "src/cli/progress.hpp"
@@ -115,14 +112,9 @@ int run_command_line(const std::vector<std::string>& words, const Console& conso
 }
 
 int run_program(const std::vector<std::string>& words) {
-  // A file that is opened takes the lowest free number, and would get what is printed to a closed stream.
-  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDWR);
-  }
+  reserve_standard_streams();
   remove_temporaries_on_signals();
-  // A file size limit then fails the write, which cleans up after itself.
-  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-  return run_command_line(words, {std::cout, std::cerr, isatty(STDERR_FILENO) != 0});
+  return run_command_line(words, {std::cout, std::cerr, is_terminal(StandardStream::error)});
 }
 
 }  // namespace scanify

@@ -6,7 +6,7 @@
 #include "src/emit/body_graph.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/forward.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {
@@ -20,9 +20,9 @@ Value trip_count(const Scan& scan, NodeFactory& f) {
   return f.named("steps", f.gather(f.op("Shape", {first}), f.number(Type::int64, 0), 0));
 }
 
-/// After no step at all, a runtime has seen no free size of an output, and takes 0 for it. A Reshape puts that right,
-/// if a state has the shape of a step.
-void restore_free_sizes(Scan::ScannedTensor& output, const Scan& scan, NodeFactory& f) {
+/// After no step at all, a runtime has seen no dynamic dimension of an output, and takes 0 for it. A Reshape puts that
+/// right, if a state has the shape of a step.
+void restore_dynamic_dims(Scan::ScannedTensor& output, const Scan& scan, NodeFactory& f) {
   const auto state =
       std::ranges::find_if(scan.states, [&](const Scan::State& each) { return each.fact.shape == output.fact.shape; });
   const Sizes sizes = output.fact.shape.value_or(Sizes());
@@ -49,7 +49,7 @@ Scan::State idle_state(NodeFactory& f) {
 void emit_loop(Scan scan, NodeFactory& factory) {
   run_forward_along_first_axis(scan, factory);
   const Value steps = trip_count(scan, factory);
-  for (Scan::ScannedTensor& output : scan.outputs) restore_free_sizes(output, scan, factory);
+  for (Scan::ScannedTensor& output : scan.outputs) restore_dynamic_dims(output, scan, factory);
 
   const std::string step = factory.fresh("step_number");
   const NameSet read = read_names(scan);

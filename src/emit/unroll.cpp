@@ -37,7 +37,7 @@ bool has_seed(const Nodes& nodes, const ModelProto& model) {
 }
 
 /// Whether the steps can be split and joined along their own first axis, which saves a Squeeze for each. A runtime
-/// would take free sizes for the Reshapes from value_info, which may be stale.
+/// would take dynamic dimensions for the Reshapes from value_info, which may be stale.
 bool can_join_on_first_axis(const Scan::ScannedTensor& sequence) {
   const Shape shape = sequence.fact.fixed_shape().value_or(Shape());
   return sequence.axis == 0 && !shape.empty() && element_count(shape) > 0;
@@ -118,7 +118,7 @@ std::string flags_to_fix(const Size& size, Scope& scope, std::string_view separa
 
 Declined too_many_steps(int64_t steps) {
   return decline(
-      "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter pieces with "
+      "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter chunks with "
       "--stream",
       steps, kMaxAddedNodes);
 }

@@ -16,7 +16,7 @@ class Unroller {
   int64_t nodes_left_ = kMaxAddedNodes;
 };
 
-/// The flags that would fix a size: the --dim that names it or, failing that, one for each free input.
+/// The flags that would fix a size: the --dim that names it or, failing that, one for each dynamic input.
 std::string flags_to_fix(const Size& size, Scope& scope, std::string_view separator = " or ");
 Declined too_many_steps(int64_t steps);
 

@@ -45,7 +45,7 @@ Scan import_scan(const Site& site, NodeFactory& factory) {
                            .current = fresh_input(at),
                            .last = graph.is_read(output_of(node, at)) ? node.output(at) : "",
                            .fact = fact,
-                           .outer = {factory.editor().names().original(body.input(at).name()), fact, node.input(at)}});
+                           .name = factory.editor().names().original(body.input(at).name())});
   }
   for (int at = states; at < node.input_size(); ++at) {
     const int64_t axis = listed_int(node, "scan_input_axes", at - states);

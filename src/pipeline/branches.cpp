@@ -1,6 +1,6 @@
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/pipeline/job.hpp"
+#include "src/pipeline/stages.hpp"
 
 namespace scanify {
 namespace {
@@ -19,8 +19,8 @@ std::string flags_to_pick_a_branch(const GraphProto& graph) {
 
 }  // namespace
 
-void require_valid_branches(Job& job) {
-  if (!job.fixes_sizes() || !has_op(job.editor.graph().node(), "If")) return;
+void require_valid_branches(Editor& editor) {
+  if (!has_op(editor.graph().node(), "If")) return;
   const auto check = [&](const Site& site) {
     const std::optional<std::string> fault =
         site.location.ends_with("_branch") ? shape_fault(site.node, site.graph) : std::nullopt;
@@ -29,9 +29,9 @@ void require_valid_branches(Job& job) {
         "{} {} in {} does not fit the given sizes, so the result would not load; if an input picks the branch, fix "
         "that too, with {}\n  {}",
         printable(site.node.op_type()), quote(label_of(site.node)), printable(site.location),
-        flags_to_pick_a_branch(job.editor.graph()), *fault);
+        flags_to_pick_a_branch(editor.graph()), *fault);
   };
-  visit_nodes(job.editor, check, kTrustOnlyFixedSizes);
+  visit_nodes(editor, check, kTrustOnlyFixedSizes);
 }
 
 }  // namespace scanify

@@ -1,11 +1,11 @@
-// --expose-state carries only recurrent state. The rules of --stream tell whether a piece needs more than that.
+// --expose-state carries only recurrent state. The rules of --stream tell whether a chunk needs more than that.
 
 #include <algorithm>
+#include <array>
 
-#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/opset/raise_opset.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "src/import/recurrence.hpp"
-#include "src/pipeline/job.hpp"
+#include "src/pipeline/stages.hpp"
 
 namespace scanify {
 namespace {
@@ -21,7 +21,7 @@ struct InputAxis {
   std::string text() const { return fmt::format("{}={}", input, axis); }
 };
 
-/// The labels stay as they are, and the lengths of a layer's rows are the caller's to give for each piece.
+/// The labels stay as they are, and the lengths of a layer's rows are the caller's to give for each chunk.
 void prepare_for_the_check(Model& model) {
   raise_to_ir_4(model.proto);
   for_each_graph(*model.proto.mutable_graph(), [](GraphProto& graph) {
@@ -34,30 +34,31 @@ void prepare_for_the_check(Model& model) {
 
 class TimeAxisSearch {
  public:
-  TimeAxisSearch(Model model, const Job& job) : model_(std::move(model)), job_(job) {
+  TimeAxisSearch(Model model, const InputChoices& inputs, const NameSet& exposed)
+      : model_(std::move(model)), inputs_(inputs) {
     prepare_for_the_check(model_);
     Editor editor(model_);
     Graph graph(editor);
     for (const NodeProto& node : editor.graph().node()) {
-      if (is_recurrence(node) && job.with_exposed_state.contains(node.name()) && length_ == kUnknown) {
+      if (is_recurrence(node) && exposed.contains(node.name()) && length_ == kUnknown) {
         length_ = steps_of_recurrence({node, graph, "", false});
       }
     }
     for (const ValueInfoProto& input : editor.graph().input()) {
-      if (graph.is_overridable(input.name()) || job.options.set.contains(input.name())) continue;
+      if (graph.is_overridable(input.name()) || inputs.values.contains(input.name())) continue;
       const Sizes shape = graph.fact(input.name()).shape.value_or(Sizes());
       for (int64_t axis = 0; axis < std::ssize(shape); ++axis) axes_.push_back({input.name(), axis, shape[axis]});
     }
     keep_likely_axes();
   }
 
-  bool has_a_free_length() const { return !is_known(length_); }
+  bool has_a_dynamic_length() const { return !is_known(length_); }
 
-  /// A model of one step has no whole to compare pieces with, so only a cause that is found counts against it.
+  /// A model of one step has no whole to compare chunks with, so only a cause that is found counts against it.
   bool takes_one_step() const { return length_ == 1; }
 
-  /// Each axis alone, and with the like axis of each other input. Inputs that froze one length may all run along time,
-  /// so for those that comes first.
+  /// Each axis alone, and with the like axis of each other input. Inputs that were traced at one length may all run
+  /// along time, so for those that comes first.
   std::vector<AxisChoice> choices() const {
     std::vector<AxisChoice> choices;
     for (const InputAxis& first : axes_) {
@@ -70,6 +71,14 @@ class TimeAxisSearch {
     return choices;
   }
 
+  std::map<std::string, int64_t> axes_of(const AxisChoice& choice) const {
+    std::map<std::string, int64_t> by_input;
+    for (const InputAxis& each : axes_) {
+      if (std::ranges::count(choice, each.text()) > 0) by_input[each.input] = each.axis;
+    }
+    return by_input;
+  }
+
   stream::Streamed stream_along(const AxisChoice& choice) const {
     Model model = model_;
     for (ValueInfoProto& input : *model.proto.mutable_graph()->mutable_input()) {
@@ -79,16 +88,18 @@ class TimeAxisSearch {
         mutable_shape(input).mutable_dim(axis)->clear_dim_value();
       }
     }
-    const Options& given = job_.options;
-    return try_streaming(std::move(model), {.freeze_initializers = given.freeze_initializers,
-                                            .dims = given.dims,
-                                            .shapes = given.shapes,
-                                            .set = given.set,
-                                            .stream = choice});
+    const ModelInputs inputs = fix_model_inputs(model, inputs_, choice);
+    Editor editor(model);
+    inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
+    raise_opset(editor, kStreamOpset);
+    RecurrenceTable table;
+    table.list(editor, false, {});
+    Warnings unused;
+    return stream_along_time(editor, inputs, {.operators = {Target::kEveryOperator}}, true, table, unused);
   }
 
  private:
-  /// At most one of each input: of the same size or free like it, and in the same place if there is a choice.
+  /// At most one of each input: of the same size or dynamic like it, and in the same place if there is a choice.
   AxisChoice with_like_axes(const InputAxis& first) const {
     std::map<std::string, InputAxis> by_input{{first.input, first}};
     for (const InputAxis& other : axes_) {
@@ -115,68 +126,64 @@ class TimeAxisSearch {
   }
 
   Model model_;
-  const Job& job_;
+  const InputChoices& inputs_;
   Size length_;  // Of the first recurrence with an exposed state.
   std::vector<InputAxis> axes_;
 };
 
-/// Why pieces would differ from the whole, if only the states that reach the caller are carried.
-Obstacle what_is_not_carried(const stream::Streamed& streamed, const Job& job) {
+/// Why chunks would differ from the whole, if only the states that reach the caller are carried.
+Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& exposure, bool has_a_dynamic_length) {
   NameSet along_time;
-  for (const auto& [owner, state] : streamed.states) {
-    along_time.insert(owner);
-    if (job.with_all_states_carried.contains(owner) || (owner.empty() && state.name == "started")) continue;
-    if (owner.empty()) return decline("it depends on how far the sequence has come");
-    return decline("{} needs its {} from the piece before", quote(owner),
+  for (const CarriedState& state : streamed.states) {
+    along_time.insert(state.owner);
+    if (exposure.with_all_states_carried.contains(state.owner) || (state.owner.empty() && state.name == "started"))
+      continue;
+    if (state.owner.empty()) return decline("it depends on how far the sequence has come");
+    return decline("{} needs its {} from the chunk before", quote(state.owner),
                    printable(state.name.substr(state.name.find_last_of('/') + 1)));
   }
-  if (!streamed.first_shift.empty()) {
-    return decline("{} adds or drops steps at an end of each piece", streamed.first_shift);
+  if (!streamed.first_shift.empty())
+    return decline("{} adds or drops steps at an end of each chunk", streamed.first_shift);
+  for (const CarriedState& state : exposure.states) {
+    if (!along_time.contains(state.owner))
+      return decline("{} does not run along time, and must start afresh", quote(state.owner));
   }
-  for (const StateReport& state : job.report.draft().states) {
-    if (!along_time.contains(state.node)) {
-      return decline("{} does not run along time, and must start afresh", quote(state.node));
-    }
+  if (streamed.multiple > 1 && has_a_dynamic_length) {
+    return decline("its strides drop steps of a chunk whose length is no multiple of {}", streamed.multiple);
   }
   return std::nullopt;
 }
 
-[[noreturn]] void refuse_exposure(const std::string& reason, const Job& job) {
-  const std::set<std::string> labels(job.with_exposed_state.begin(), job.with_exposed_state.end());
-  fail(
-      "--expose-state carries only recurrent state, and pieces would not give what the whole gives: {}\n  To get those "
-      "states all the same, name their nodes, as in --expose-state={}",
-      reason, printable(*labels.begin()));
-}
-
 }  // namespace
 
-void require_exposed_states_to_suffice(Model original, const Job& job) {
-  const TimeAxisSearch search(std::move(original), job);
-  std::string first_refusal;
+ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices, const Exposure& exposure) {
+  NameSet exposed;
+  for (const CarriedState& state : exposure.states) exposed.insert(state.owner);
+  const TimeAxisSearch search(original, choices, exposed);
+
+  ChunkAnalysis first_failure;
   for (const AxisChoice& choice : search.choices()) {
     const std::string flags = printable(fmt::format("--stream {}", fmt::join(choice, " --stream ")));
+    ChunkAnalysis analysis{.chunking = {.axes = {.inputs = search.axes_of(choice)}}};
     stream::Streamed streamed;
     try {
       streamed = search.stream_along(choice);
     } catch (const InputError& error) {
-      if (first_refusal.empty()) first_refusal = fmt::format("{}\n  That stops {} too.", error.what(), flags);
+      if (!search.takes_one_step()) analysis.refusal = fmt::format("{}\n  That stops {} too.", error.what(), flags);
+      if (first_failure.chunking.axes.inputs.empty()) first_failure = std::move(analysis);
       continue;
     }
-    const auto is_exposed = [&](const stream::Streamed::State& state) {
-      return job.with_exposed_state.contains(state.owner);
-    };
-    if (std::ranges::none_of(streamed.states, is_exposed)) continue;
-    Obstacle obstacle = what_is_not_carried(streamed, job);
-    if (!obstacle && streamed.multiple > 1 && search.has_a_free_length()) {
-      obstacle = decline("its strides drop steps of a piece whose length is no multiple of {}", streamed.multiple);
+    if (std::ranges::none_of(streamed.states, [&](const CarriedState& state) { return exposed.contains(state.owner); }))
+      continue;
+
+    analysis.chunking.reach = streamed.reach;
+    analysis.is_reach_known = true;
+    if (const Obstacle obstacle = what_is_not_carried(streamed, exposure, search.has_a_dynamic_length())) {
+      analysis.refusal = fmt::format("{}\n  Use {}, which carries all that a chunk needs.", obstacle->reason, flags);
     }
-    if (obstacle) {
-      refuse_exposure(fmt::format("{}\n  Use {}, which carries all that a piece needs.", obstacle->reason, flags), job);
-    }
-    return;
+    return analysis;
   }
-  if (!first_refusal.empty() && !search.takes_one_step()) refuse_exposure(first_refusal, job);
+  return first_failure;
 }
 
 }  // namespace scanify

@@ -1,238 +1,278 @@
 #include "src/pipeline/pipeline.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "onnx_rewrite/analysis/check.hpp"
-#include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/graph/order.hpp"
+#include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/graph/tags.hpp"
+#include "onnx_rewrite/passes/idle_ceil_mode.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
-#include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "src/flags.hpp"
-#include "src/import/layer/layer.hpp"
-#include "src/pipeline/job.hpp"
+#include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/calibrate/record_rows.hpp"
+#include "src/pipeline/stages.hpp"
+#include "src/progress.hpp"
 #include "src/report/json.hpp"
-#include "src/target/onnxruntime/dequantize.hpp"
-#include "src/target/onnxruntime/inferred_sizes.hpp"
-#include "src/target/onnxruntime/padded_pools.hpp"
-#include "src/target/onnxruntime/reshapes.hpp"
-#include "src/target/onnxruntime/top_k.hpp"
+#include "src/verify/inputs/model_pair.hpp"
+#include "src/verify/verify.hpp"
 
 namespace scanify {
 namespace {
 
-/// Returns the sizes that were fixed, by name.
-Dims apply_input_options(Model& model, const Options& options) {
-  if (const int opset = opset_of(model.proto);
-      (0 < opset && opset < kOldestOpset) || model.proto.opset_import().empty()) {
+/// How the result is called, if that differs from the original.
+struct Calls {
+  std::vector<CarriedState> states;
+  std::optional<Chunking> stream;
+  std::map<std::string, std::optional<int64_t>> layer_axes;  // As in `stream::Streamed`.
+  std::optional<ChunkAnalysis> exposure;
+};
+
+void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& warnings) {
+  if (plan.inputs.freezes_initializers && !has_overridable_initializer(original.proto)) {
+    warnings.add("--freeze-initializers found no initializer that is also an input");
+  }
+  if (const std::vector<std::string>& unknown = plan.runtime.unknown_operators; !unknown.empty()) {
+    warnings.add(
+        fmt::format("{} lists what is no operator of ONNX: {}", quote(plan.runtime.name), quote_some(unknown)));
+  }
+}
+
+Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
+                       Warnings& warnings) {
+  const stream::Streamed streamed = stream_along_time(editor, inputs, plan.runtime, false, table, warnings);
+  table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.
+  const StreamReport axes{inputs.time.value_or(stream::TimeAxes()).by_input, streamed.output_axes, streamed.multiple};
+  auto& entry = *editor.model().proto.add_metadata_props();
+  entry.set_key(std::string(kStreamKey));
+  entry.set_value(stream_description(axes, describe_states(streamed.states)));
+  return {streamed.states, Chunking{axes, streamed.reach}, streamed.layer_axes};
+}
+
+Calls expose_states(Editor& editor, const Model& original, const Plan& plan, RecurrenceTable& table,
+                    Warnings& warnings) {
+  const std::vector<std::string> names = plan.exposed.value_or(std::vector<std::string>());
+  if (plan.converts_loops) loops_to_scans(editor, table);
+  const Exposure exposure = expose_recurrent_states(editor, names, table, warnings);
+  const ChunkAnalysis analysis =
+      names.empty() || plan.verifies ? analyze_chunks(original, plan.inputs, exposure) : ChunkAnalysis();
+  if (names.empty() && !analysis.refusal.empty()) {
     fail(
-        "the model has opset {}, from before the recurrent operators took their present form; export it at opset {} or "
-        "later",
-        std::max(opset, 1), kOldestOpset);
+        "--expose-state carries only recurrent state, and chunks would not give what the whole gives: {}\n  To get "
+        "those states all the same, name their nodes, as in --expose-state={}",
+        analysis.refusal, printable(exposure.states[0].owner));
   }
-  require_no_read_into_a_subgraph(model.proto.graph());
-  raise_to_ir_4(model.proto);
-  if (options.freeze_initializers) freeze_initializers(model.proto);
-  GraphProto& graph = *model.proto.mutable_graph();
-  const FixedInputs fixed = fix_inputs(graph, options.dims, options.shapes, options.set);
-  for (const auto& [name, value] : fixed.values) set_default(model, name, value);
-  remove_where(*graph.mutable_input(),
-               [&](const ValueInfoProto& input) { return fixed.values.contains(input.name()); });
-  return fixed.dims;
+  return {.states = exposure.states, .exposure = analysis};
 }
 
-NameSet names_of_inputs(const Model& model) {
-  NameSet names;
-  for (const ValueInfoProto& input : model.proto.graph().input()) names.insert(input.name());
-  return names;
+/// Gives the model the inputs and outputs that the result will have.
+Calls carry_state(Editor& editor, const Model& original, const Plan& plan, const ModelInputs& inputs,
+                  RecurrenceTable& table, Warnings& warnings) {
+  Calls calls;
+  if (plan.streams()) calls = stream_in_chunks(editor, plan, inputs, table, warnings);
+  if (plan.exposed) calls = expose_states(editor, original, plan, table, warnings);
+  std::unordered_map<std::string, NameSet> by_owner;
+  for (const CarriedState& state : calls.states) by_owner[state.owner].insert(state.name);
+  for (Recurrence& row : table.rows) {
+    if (row.location.empty()) row.carried_states = by_owner[row.label];
+  }
+  return calls;
 }
 
-/// ONNX's checker goes by the import of "", and ONNX Runtime by the last of "" and "ai.onnx".
-void resolve_conflicting_imports(Model& model, ReportBuilder& report) {
-  std::set<int64_t> versions;
-  for (const auto& import : model.proto.opset_import()) {
-    if (is_standard_domain(import.domain())) versions.insert(import.version());
+ConversionDetails details_of(const Calls& calls, const RecurrenceTable& table) {
+  ConversionDetails details{.states = describe_states(calls.states),
+                            .are_states_exposed = calls.exposure.has_value(),
+                            .chunking = calls.stream};
+  for (const Recurrence& row : table.rows) {
+    const bool is_converted =
+        row.outcome == Outcome::scan || row.outcome == Outcome::unrolled || row.outcome == Outcome::loop;
+    if (is_converted || !row.native_op.empty()) details.converted_layers.insert(row.label);
+    if (row.is_quantized) details.quantized_layers.insert(row.label);
   }
-  if (versions.size() < 2) return;
-  const int last = opset_of(model.proto);
-  const std::string conflict =
-      fmt::format("the model imports the standard operators at opsets {}", fmt::join(versions, " and "));
-  const bool was_valid = !checker_fault(model);
-  set_opset(*model.proto.mutable_opset_import(), last);
-  if (const std::optional<std::string> fault = was_valid ? checker_fault(model) : std::nullopt) {
-    fail("{}, and is not valid at the last of them, which ONNX Runtime takes; remove the wrong import: {}", conflict,
-         *fault);
-  }
-  report.warn(fmt::format("{}; it was read as opset {}, as ONNX Runtime reads it", conflict, last));
+  return details;
 }
 
-/// ONNX Runtime loses the constants of an If that it folds, and fails to fuse Reshapes whose shapes it has only partly
-/// folded. Whether a model meets either depends on what it can infer in which round, so any change may expose them.
-void fold_before_the_runtime(Job& job) {
-  if (!job.has_replaced_nodes && !job.fixes_sizes() && !job.options.freeze_initializers) return;
-  inline_known_branches(job.editor);
-  for_onnxruntime::fold_reshape_shapes(job.editor);
-  for_onnxruntime::fold_top_k_counts(job.editor);
+/// `whole` is the prepared model, which takes whole sequences. `called` has the inputs of the result, which the samples
+/// may be for.
+SeenRowsByMatrix calibrate(Model whole, const Model& called, const Model& original, const Plan& plan,
+                           const Calls& calls, RecurrenceTable& table, Warnings& warnings) {
+  if (plan.simplifies) {
+    Editor editor(whole);
+    fold_constants(editor);
+    editor.finish();
+  }
+  const ProbedModel probed = with_probes(std::move(whole), [&](const NodeProto& node) {
+    const Recurrence* row = table.find(node);
+    return row != nullptr && !row->is_kept && (plan.converts_loops || row->op_type != "Loop");
+  });
+  if (probed.rows.empty()) return {};
+  const ConversionDetails details = details_of(calls, table);
+  const RecordedRows recorded =
+      record_rows(probed, ModelPair(original, called, plan.comparison, &details).feeder, plan.comparison.progress);
+  for (const std::string& warning : recorded.warnings) warnings.add(warning);
+  show_progress(plan.comparison.progress, "rounding the weights");
+  return recorded.rows;
 }
 
-/// A size that was free, or that came out of a Loop, kept the optimizer from going by ONNX's inference.
-void guard_sizes_that_became_known(Job& job) {
-  const auto was_a_loop = [](const NodeReport& entry) { return entry.op == "Loop" && entry.outcome != Outcome::kept; };
-  const bool has_new_constants = !job.options.set.empty() || job.options.freeze_initializers;
-  if ((job.had_free_sizes && job.fixes_sizes()) || has_new_constants ||
-      std::ranges::any_of(job.report.draft().nodes, was_a_loop)) {
-    job.has_guards |=
-        for_onnxruntime::keep_wrong_sizes_from_inference(job.editor, job.guards_against(Fault::trusts_inferred_sizes));
-  }
+/// Says what the conversion has done that a runtime's optimizer may trip over.
+workarounds::Changes changes_made(const Plan& plan, const ModelInputs& inputs, const Opsets& opsets,
+                                  RecurrenceTable& table) {
+  const auto was_a_loop = [](const Recurrence& row) { return row.op_type == "Loop" && row.is_rewritten; };
+  workarounds::Changes changes{.has_new_nodes_or_constants = table.any(&Recurrence::is_rewritten) || plan.streams() ||
+                                                             plan.exposed || plan.inputs.fixes_sizes() ||
+                                                             plan.inputs.makes_constants(),
+                               .has_newly_known_sizes = (inputs.had_dynamic_dims && plan.inputs.fixes_sizes()) ||
+                                                        plan.inputs.makes_constants() || table.any(was_a_loop),
+                               .moves_to_opset_10 = opsets.result == 10 && opsets.input != 10};
+  for (const Recurrence& row : table.rows)
+    changes.dequantized_weights.insert(row.dequantized_weights.begin(), row.dequantized_weights.end());
+  if (table.any(&Recurrence::has_new_layers))
+    changes.is_new_layer = std::bind_front(&RecurrenceTable::is_new_layer, &table);
+  return changes;
 }
 
-/// A Loop's shapes may follow only once the Loop before it is a Scan, so this converts a copy of the model.
-std::map<NodeAddress, NodeReport> entries_with_loops(Model model, const Options& given) {
-  Options options{.keep = {kLayerOperators.begin(), kLayerOperators.end()}, .loops = true};
-  options.freeze_initializers = given.freeze_initializers;
-  options.dims = given.dims;
-  options.shapes = given.shapes;
-  options.set = given.set;
-  ReportBuilder report;
-  try {
-    Job job(model, apply_input_options(model, options), options, report);
-    prepare(job);
-    convert_recurrences(job);
-  } catch (const InputError&) {
-    return {};  // Only a run with --loops needs to fail on it.
-  }
-  std::map<NodeAddress, NodeReport> entries;
-  for (const NodeReport& entry : report.draft().nodes) entries.emplace(NodeAddress(entry.location, entry.name), entry);
-  return entries;
+/// Takes out what the conversion has left unread, and the recurrences that go with it.
+void clean_up(Editor& editor, const workarounds::Changes& changes, RecurrenceTable& table) {
+  if (changes.has_newly_known_sizes) remove_idle_ceil_mode(editor);
+  // ONNX Runtime would do this as it loads the model, and lose the constants of the branch.
+  if (changes.has_new_nodes_or_constants) inline_known_branches(editor);
+  editor.prune();
+  table.mark_removed(editor.graph().node());
 }
 
-/// Nothing unless the model is to be streamed. The axes become free, so that --dim and --shape can fix a piece.
-std::optional<stream::TimeAxes> time_axes_of(Model& model, const Options& options) {
-  if (options.stream.empty()) return std::nullopt;
-  if (options.expose_state) fail("--stream carries all states, so leave out --expose-state");
-  const auto is_description = [](const auto& entry) { return entry.key() == kStreamKey; };
-  if (std::ranges::any_of(model.proto.metadata_props(), is_description)) {
-    fail("the model is streamed already; leave out --stream, or give the original");
+/// Makes a plain ONNX model of it again.
+void finish(Editor& editor, const Plan& plan, RecurrenceTable& table) {
+  for_each_node(editor.graph().node(), [&](const NodeProto& node) {
+    if (!is_op(node, "Scan") || find_attribute(node, "scan_input_directions") == nullptr) return;
+    for (Recurrence* row : table.owners(node)) row->has_direction_attributes = true;
+  });
+  for (NodeProto& node : *editor.graph().mutable_node()) remove_tags(node);
+  editor.constants().place(editor.model());
+  make_node_names_unique(editor.graph(), editor.names());
+  if (plan.runtime.needs_single_file && !keep_data_inside(editor.model())) {
+    fail("{} reads no external data, and the result passes the 2 GiB of one file", quote(plan.runtime.name));
   }
-  stream::TimeAxes time = stream::free_time_axes(*model.proto.mutable_graph(), options.stream);
-  for (const std::string& name : options.stream) {
-    if (name != time.dim_name && options.dims.contains(name)) {
-      fail("--stream calls all its axes {}, so give --dim that name, and not {}", quote(time.dim_name), quote(name));
-    }
-  }
-  for (const auto& [name, value] : options.set) {
-    if (time.by_input.contains(name)) fail("--set makes {} a constant, so --stream cannot cut it", quote(name));
-  }
-  return time;
-}
-
-void rewrite_model(ConvertedModel& result, const Model& original, const Options& options,
-                   const SeenRowsByMatrix* seen_rows, ReportBuilder& report) {
-  Model& model = result.model;
-  const bool leaves_loops = !converts_loops(options) && has_op(model.proto.graph().node(), "Loop");
-  auto loop_entries = leaves_loops ? entries_with_loops(model, options) : std::map<NodeAddress, NodeReport>();
-  if (options.freeze_initializers && !has_overridable_initializer(model.proto)) {
-    report.warn("--freeze-initializers found no initializer that is also an input");
-  }
-  const std::optional<stream::TimeAxes> time = time_axes_of(model, options);
-  raise_to_ir_4(model.proto);  // Before that version, an initializer is a constant although it is listed as an input.
-  NameSet former_inputs = names_of_inputs(model);
-  const bool had_free_sizes = has_free_sizes(model.proto.graph());
-  Job job(model, apply_input_options(model, options), options, report);
-  job.had_free_sizes = had_free_sizes;
-  for (const std::string& name : names_of_inputs(model)) former_inputs.erase(name);
-  job.entries_with_loops = std::move(loop_entries);
-  job.seen_rows = seen_rows;
-  for_onnxruntime::PaddedPools padded_pools(job.editor);
-
-  if (time) {
-    result.reach = prepare_and_stream(job, {*time}).reach;
-  } else {
-    prepare(job);
-  }
-  if (job.unrolls()) plan_unrolling(job);
-  for_onnxruntime::DequantizeReaders dequantize_readers(job.editor, job.dequantized_weights, std::move(former_inputs));
-  convert_recurrences(job);
-  if (job.has_invalid_node) report.require_none_refused();
-  if (options.expose_state && options.expose_state->empty()) require_exposed_states_to_suffice(original, job);
-  guard_sizes_that_became_known(job);
-  fold_before_the_runtime(job);
-  job.editor.prune();
-  report_removed(job);
-  report.require_none_refused();
-  merge_side_by_side(job);
-  if (dequantize_readers.keep_new_ones_exact() || job.has_merged_nodes) job.editor.prune();
-  require_valid_branches(job);
-  report_idle_flags(job);
-  report_on_scans(job);
-  job.editor.constants().place(model);
-
-  const bool may_lose_layers = job.simplifies() || job.lowers_opset() || !job.new_layers.empty();
-  if (may_lose_layers && verifies(options) && !job.streams()) result.with_layers = model;
-  const bool has_old_reader = job.lowers_opset() || job.target;
-  fit_to_the_runtime(job, padded_pools);
-  update_descriptions(job, original);
-  shorten_new_names(job, original);
-  make_node_names_unique(job.editor.graph(), job.editor.names());
-  if (has_old_reader) match_ir_version(model.proto);
-  report_operators(job);
 }
 
 /// The checker does not compare a function's body with its calls, so some faults show only once it is inlined.
 bool fails_checker(Model input) {
-  if (checker_fault(input)) return true;
   Editor editor(input);
+  if (checker_fault(editor)) return true;
   inline_functions(editor, [](const NodeProto& /*node*/) { return true; });
   editor.finish();
-  return checker_fault(input).has_value();
+  return checker_fault(editor).has_value();
 }
 
-void check(Model& result, const Model& original, ReportBuilder& report) {
-  if (const std::optional<std::string> newer_part = too_new(result.proto)) {
-    report.warn(fmt::format("the result could not be checked, because {} is newer than this program's ONNX library",
-                            *newer_part));
-  } else if (const std::optional<std::string> fault = checker_fault(result)) {
-    if (!fails_checker(original)) {
-      if (opset_of(result.proto) != opset_of(original.proto)) {
-        fail("the model cannot move from opset {} to {}; keep its opset, or export it at that one: {}",
-             opset_of(original.proto), opset_of(result.proto), *fault);
-      }
-      throw InternalError("the result fails ONNX's checker: " + *fault);
-    }
-    report.warn("the result fails ONNX's checker, as the input did: " + *fault);
+void check(Editor& editor, const Model& original, Warnings& warnings) {
+  if (const std::optional<std::string> newer_part = too_new(editor.model().proto)) {
+    warnings.add(fmt::format("the result could not be checked, because {} is newer than this program's ONNX library",
+                             *newer_part));
+    return;
   }
+  const std::optional<std::string> fault = checker_fault(editor);
+  if (!fault) return;
+  if (fails_checker(original)) {
+    warnings.add("the result fails ONNX's checker, as the input did: " + *fault);
+    return;
+  }
+  if (editor.opset() == opset_of(original.proto)) throw InternalError("the result fails ONNX's checker: " + *fault);
+  fail("the model cannot move from opset {} to {}; keep its opset, or export it at that one: {}",
+       opset_of(original.proto), editor.opset(), *fault);
+}
+
+/// `in_floats` is the model with its states exposed and nothing else done, if the result has 8-bit weights. Their error
+/// could hide what looks across the cut between two chunks.
+Verification verify(const Model& original, const Model& result, const std::optional<Model>& in_floats, const Plan& plan,
+                    const Calls& calls, ConversionDetails details, Warnings& warnings) {
+  show_progress(plan.comparison.progress, "verifying");
+  if (details.chunking) details.chunking->axes.outputs.insert(calls.layer_axes.begin(), calls.layer_axes.end());
+  Verification verification = compare_models(original, result, plan.comparison, &details);
+  if (!calls.exposure || !verification.passed) return verification;
+
+  const ConversionDetails in_chunks{
+      .states = details.states, .are_states_exposed = true, .chunking = calls.exposure->chunking};
+  check_chunks_of_exposed(original, in_floats.value_or(result), plan.comparison, in_chunks,
+                          calls.exposure->is_reach_known, verification);
+  if (verification.pieces_agree == false) {
+    warnings.add(
+        "a sequence fed in chunks differs from the whole: something that is not carried, such as a convolution's "
+        "history, reaches across the cut");
+  }
+  return verification;
+}
+
+std::optional<Model> snapshot_if(bool is_needed, const Editor& editor) {
+  return is_needed ? std::optional(editor.snapshot()) : std::nullopt;
 }
 
 }  // namespace
 
-ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report,
-                         const SeenRowsByMatrix* seen_rows) {
-  ConvertedModel result{original};
-  resolve_conflicting_imports(result.model, report);
-  rewrite_model(result, original, options, seen_rows, report);
-  check(result.model, original, report);
-  return result;
+Model convert_model(const Model& original, const Plan& plan, Findings& findings, SavedSamples* samples) {
+  RecurrenceTable& table = findings.recurrences;
+  Warnings& warnings = findings.warnings;
+
+  // Prepare.
+  Model model = original;
+  require_readable(model, warnings);
+  warn_of_idle_choices(original, plan, warnings);
+  const ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
+  Editor editor(model);
+  const Opsets opsets = prepare(editor, plan, inputs, table, warnings);
+  const Destination destination{plan, opsets.result};
+  const workarounds::OwnPatterns own_patterns = workarounds::find_own_patterns(editor, inputs.former_inputs);
+  if (!plan.converts_loops) advise_on_loops(editor, table);
+  std::optional<Model> whole = snapshot_if(plan.calibrates, editor);
+
+  // Carry state between calls.
+  const Calls calls = carry_state(editor, original, plan, inputs, table, warnings);
+  findings.states = describe_states(calls.states);
+  if (calls.stream) findings.stream = calls.stream->axes;
+  const std::optional<Model> in_floats =
+      snapshot_if(plan.calibrates || (plan.quantizes() && plan.exposed && plan.verifies), editor);
+
+  // Import, transform and emit the recurrences.
+  if (plan.form == Form::unroll) check_unrolled_size(editor, inputs.dims_of_a_call(), table);
+  const SeenRowsByMatrix seen_rows =
+      whole && in_floats ? calibrate(*std::move(whole), *in_floats, original, plan, calls, table, warnings)
+                         : SeenRowsByMatrix();
+  convert_recurrences(editor, destination, inputs.dims_of_a_call(), plan.calibrates ? &seen_rows : nullptr, table,
+                      warnings);
+  const workarounds::Changes changes = changes_made(plan, inputs, opsets, table);
+  clean_up(editor, changes, table);
+  table.require_none_refused();
+  merge_side_by_side(editor, destination, table);
+  if (plan.inputs.fixes_sizes()) require_valid_branches(editor);
+
+  // Fit it to the runtime. That may remove the layers' own outputs, which --verify compares.
+  const bool lowers_opset = opsets.result < opsets.working;
+  const bool may_lose_layers = plan.simplifies || lowers_opset || changes.is_new_layer;
+  ConversionDetails details = details_of(calls, table);
+  details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
+  details.samples = samples;
+  const bool has_guards =
+      fit_to_the_runtime(editor, destination, own_patterns, changes, table.any(&Recurrence::is_merged));
+  if (plan.has_target) require_supported(editor, destination, has_guards, findings.unsupported, warnings);
+  lower_to_result_opset(editor, plan, opsets, warnings);
+
+  // Finish, check and verify.
+  finish(editor, plan, table);
+  const bool has_changed =
+      table.any(&Recurrence::is_rewritten) || plan.exposed || plan.simplifies || editor.opset() != opsets.input;
+  update_metadata(editor, original, plan, has_changed, warnings);
+  shorten_new_names(editor, original, table);
+  if (lowers_opset || plan.has_target) match_ir_version(model.proto);
+  check(editor, original, warnings);
+  if (plan.verifies)
+    findings.verification = verify(original, model, in_floats, plan, calls, std::move(details), warnings);
+  return model;
 }
 
-stream::Streamed try_streaming(Model model, const Options& options) {
-  ReportBuilder unused;
-  const stream::TimeAxes time = time_axes_of(model, options).value_or(stream::TimeAxes());
-  Job job(model, apply_input_options(model, options), options, unused);
-  // --expose-state leaves a frozen length as it is, and with it whatever follows from it.
-  return prepare_and_stream(job, {.time = time, .keeps_factors = true});
-}
-
-void inspect_nodes(Model model, ReportBuilder& report) {
-  const Options options{.loops = true};
-  resolve_conflicting_imports(model, report);
-  Job job(model, apply_input_options(model, options), options, report);
-  prepare(job);
-  convert_recurrences(job);
-  fold_before_the_runtime(job);
-  job.editor.prune();
-  report_removed(job);
+void inspect_model(Model model, const Plan& plan, Findings& findings) {
+  RecurrenceTable& table = findings.recurrences;
+  require_readable(model, findings.warnings);
+  const ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
+  Editor editor(model);
+  const Opsets opsets = prepare(editor, plan, inputs, table, findings.warnings);
+  convert_recurrences(editor, {plan, opsets.result}, inputs.dims, nullptr, table, findings.warnings);
+  clean_up(editor, changes_made(plan, inputs, opsets, table), table);
 }
 
 }  // namespace scanify

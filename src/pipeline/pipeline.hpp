@@ -1,28 +1,16 @@
 #pragma once
 
-#include "onnx_rewrite/model.hpp"
-#include "scanify/options.hpp"
-#include "src/report/builder.hpp"
-#include "src/scan/int8/seen_rows.hpp"
-#include "src/verify/verify.hpp"
+#include "src/pipeline/findings.hpp"
 
 namespace scanify {
 
-struct ConvertedModel {
-  Model model;
-  /// For verifying a model that was simplified or respelled: as it was before, with each layer's outputs still in it.
-  std::optional<Model> with_layers;
-  /// For verifying a streamed model: how many steps of its inputs it looks back or cuts off.
-  int64_t reach = 0;
-  /// For measuring the layers of a streamed model that was calibrated.
-  std::optional<StreamedLayers> streamed_layers;
-};
+class SavedSamples;
 
-/// The converted model, checked. Fails if a node is refused. 8-bit weights are rounded for `seen_rows`, if it is given.
-ConvertedModel converted(const Model& original, const Options& options, ReportBuilder& report,
-                         const SeenRowsByMatrix* seen_rows = nullptr);
+/// Runs the stages, and returns the model that they make. If it is verified, `findings` has the verdict, and `samples`
+/// gets the runs unless it is null.
+Model convert_model(const Model& original, const Plan& plan, Findings& findings, SavedSamples* samples);
 
-/// Fills in the report as a conversion with `loops` would.
-void inspect_nodes(Model model, ReportBuilder& report);
+/// Runs only the stages that decide what becomes of each recurrence.
+void inspect_model(Model model, const Plan& plan, Findings& findings);
 
 }  // namespace scanify

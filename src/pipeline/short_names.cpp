@@ -2,7 +2,7 @@
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/import/recurrence.hpp"
-#include "src/pipeline/job.hpp"
+#include "src/pipeline/stages.hpp"
 
 namespace scanify {
 namespace {
@@ -25,10 +25,10 @@ bool has_a_prefix(const std::string& name, const NameSet& prefixes) {
 
 }  // namespace
 
-void shorten_new_names(Job& job, const Model& original) {
+void shorten_new_names(Editor& editor, const Model& original, const RecurrenceTable& table) {
   NameSet prefixes;
-  for (const NodeReport& entry : job.report.draft().nodes) {
-    if (entry.quantized) prefixes.insert(short_name(entry.name));
+  for (const Recurrence& row : table.rows) {
+    if (row.is_quantized) prefixes.insert(short_name(row.label));
   }
   if (prefixes.empty()) return;
   NameSet old_names;
@@ -42,9 +42,9 @@ void shorten_new_names(Job& job, const Model& original) {
     if (!is_of_an_8_bit_layer(name) || renames.contains(name)) return;
     const std::string own = name.substr(name.rfind('/') + 1);
     // A value that is only named after its operator loses nothing.
-    renames[name] = job.editor.names().fresh(!op_type.empty() && own.starts_with(op_type) ? "v" : own);
+    renames[name] = editor.names().fresh(!op_type.empty() && own.starts_with(op_type) ? "v" : own);
   };
-  GraphProto& main = job.editor.graph();
+  GraphProto& main = editor.graph();
   for_each_graph(main, [&](GraphProto& graph) {
     for (const TensorProto& tensor : graph.initializer()) shorten(tensor.name(), "");
     for (NodeProto& node : *graph.mutable_node()) {

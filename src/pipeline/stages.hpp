@@ -1,50 +1,129 @@
-// The three stages that each recurrence goes through. Each applies the options, and fills in the report's entry.
+// The stages of a conversion, in their order. Each runs once, over the whole model. They decide what the plan means for
+// this model, and record that in the table; the rewrites themselves are in the other folders.
+
 #pragma once
 
-#include "src/pipeline/job.hpp"
-#include "src/pipeline/state_exposure.hpp"
-#include "src/scan/int8/calibrator.hpp"
-#include "src/scan/scan.hpp"
+#include "src/pipeline/destination.hpp"
+#include "src/pipeline/findings.hpp"
+#include "src/scan/int8/seen_rows.hpp"
+#include "src/stream/stream.hpp"
+#include "src/verify/conversion_details.hpp"
+#include "src/workarounds/workarounds.hpp"
 
 namespace scanify {
 
-inline constexpr std::string_view kKeptByName = "--keep names it";
+// ---- inputs.cpp
 
-/// A layer, a Loop or a Scan node on its way through the stages. The node stays in the graph until the patch that the
-/// factory collects takes its place.
-struct Recurrence {
-  const Site& site;
-  Job& job;
-  NodeReport& entry;
-  bool is_kept;        // By --keep.
-  bool exposes_state;  // --expose-state asks for it.
-  std::unique_ptr<NodeFactory> factory;
-  Calibrator calibrator{job.seen_rows};
+/// The model's inputs, once the user's choices are applied.
+struct ModelInputs {
+  Dims dims;              // These are the names that now have a size.
+  NameSet former_inputs;  // These have become constants.
+  bool had_dynamic_dims = false;
+  std::optional<stream::TimeAxes> time;  // It is set if the model is to be streamed.
+  std::optional<int64_t> chunk_length;   // The time axes do not have it yet.
 
-  /// Drops what was built so far.
-  NodeFactory& start_patch() { return *(factory = std::make_unique<NodeFactory>(site.graph, entry.name)); }
-  /// A Scan that --keep names stays one.
-  Form form() const { return is_kept ? Form::scan : job.form; }
-  bool is_unrolled() const { return form() == Form::unroll; }
-  void warn(const std::string& text) const { job.report.warn(entry.name, text); }
+  Dims dims_of_a_call() const {
+    Dims all = dims;
+    if (time && chunk_length) all[time->dim_name] = *chunk_length;
+    return all;
+  }
 };
 
-inline Outcome outcome_of(Form form) {
-  if (form == Form::unroll) return Outcome::unrolled;
-  return form == Form::loop ? Outcome::loop : Outcome::scan;
-}
+/// Fails on a model that is too old or malformed, and settles the opset of one that imports several.
+void require_readable(Model& model, Warnings& warnings);
+ModelInputs fix_model_inputs(Model& model, const InputChoices& choices, const std::vector<std::string>& stream_axes);
 
-using Scans = std::vector<Scan>;
+// ---- prepare.cpp
 
-/// Starts the patch. Gives two Scans for a bidirectional layer, and none for a node that nobody reads.
-OrDeclined<Scans> import_stage(Recurrence& recurrence);
-/// Returns whether any transform changed the Scan.
-bool transform_stage(Scan& scan, Recurrence& recurrence, StateExposure& states);
-/// Once all its Scans are transformed: what the samples did for its weights.
-void report_calibration(Recurrence& recurrence);
-/// Writes those of the Scans that can and should be RNN, GRU or LSTM nodes, and takes them off the list. Returns
-/// whether there was one.
-bool emit_as_layers(Scans& scans, Recurrence& recurrence);
-void emit_stage(Scan scan, Recurrence& recurrence);
+/// Inlines the functions that later stages must see into, raises the opset as far as they need, and lists the
+/// recurrences. It also corrects the declared shapes and, if the model is to be simplified, folds its constants.
+Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table, Warnings& warnings);
+
+// ---- loops.cpp
+
+/// Makes a Scan node of each Loop that can be one, and records why the others stay.
+void loops_to_scans(Editor& editor, RecurrenceTable& table);
+/// Ends the reason why a Loop is no Scan with the flags that would unroll it. It is empty if none would.
+std::string hint_to_unroll(const Site& loop);
+/// Records what --loops would do with each Loop. The model stays as it is.
+void advise_on_loops(const Editor& editor, RecurrenceTable& table);
+
+// ---- streaming.cpp
+
+/// Makes the model take its inputs in chunks. Its Loops become Scans for that, and its other recurrences stay the nodes
+/// that they are. The time axes keep their traced length if `keeps_traced_length`, so no value may change.
+stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
+                                   bool keeps_traced_length, RecurrenceTable& table, Warnings& warnings);
+
+// ---- exposure.cpp and exposure_check.cpp
+
+struct Exposure {
+  std::vector<CarriedState> states;
+  /// The labels of the recurrences whose states all reach the caller, through new inputs or through the model's own.
+  NameSet with_all_states_carried;
+};
+
+/// Gives the named recurrences, or all if there are no names, inputs and outputs for their states. Fails if none gets
+/// any.
+Exposure expose_recurrent_states(Editor& editor, const std::vector<std::string>& names, RecurrenceTable& table,
+                                 Warnings& warnings);
+
+/// What it takes to run a model with exposed states in chunks.
+struct ChunkAnalysis {
+  Chunking chunking;  // It has no inputs if no axis may be time.
+  bool is_reach_known = false;
+  std::string refusal;  // If it is not empty, it says why chunks would not give what the whole gives.
+};
+
+/// Streams a copy of the original, to learn whether a chunk needs more than the exposed states.
+ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices, const Exposure& exposure);
+
+// ---- unroll_limits.cpp
+
+/// Records each declared length that is also a fixed size of the inputs. This comes before stale sizes are cleared.
+void note_plausible_lengths(Editor& editor, const Dims& dims, RecurrenceTable& table);
+/// Records the other declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are
+/// unrolled first, so the Unroller would meet that limit only after most of the work.
+void check_unrolled_size(Editor& editor, const Dims& dims, RecurrenceTable& table);
+
+// ---- convert.cpp
+
+/// Imports each recurrence, transforms its Scans, and emits them. `seen_rows` is null unless the weights are
+/// calibrated.
+void convert_recurrences(Editor& editor, const Destination& destination, const Dims& dims,
+                         const SeenRowsByMatrix* seen_rows, RecurrenceTable& table, Warnings& warnings);
+
+// ---- merge.cpp
+
+/// Merges the new Scans where that is faster, and makes one layer of two new ones that run in opposite directions.
+void merge_side_by_side(Editor& editor, const Destination& destination, RecurrenceTable& table);
+
+// ---- branches.cpp
+
+/// A runtime checks every branch as it loads a model, also one that no run takes. So this fails if the sizes that were
+/// fixed do not fit one.
+void require_valid_branches(Editor& editor);
+
+// ---- fit.cpp and unsupported.cpp
+
+/// Simplifies the model, decomposes what the destination lacks, and works around the faults of its runtime. Returns
+/// whether it added guards against those.
+bool fit_to_the_runtime(Editor& editor, const Destination& destination, const workarounds::OwnPatterns& own,
+                        const workarounds::Changes& changes, bool has_merged_nodes);
+
+/// Counts the nodes that the target does not run. Fails on them, unless the runtime has a fallback or the user allows
+/// it.
+void require_supported(Editor& editor, const Destination& destination, bool has_guards,
+                       std::map<std::string, int64_t>& unsupported, Warnings& warnings);
+
+void lower_to_result_opset(Editor& editor, const Plan& plan, const Opsets& opsets, Warnings& warnings);
+
+// ---- metadata.cpp and short_names.cpp
+
+/// Keeps true what the file says beside its nodes: annotations, training and the description of a stream.
+void update_metadata(Editor& editor, const Model& original, const Plan& plan, bool has_changed, Warnings& warnings);
+
+/// In a small 8-bit model, the names of the new values would take as much room as the weights.
+void shorten_new_names(Editor& editor, const Model& original, const RecurrenceTable& table);
 
 }  // namespace scanify

@@ -1,101 +1,82 @@
-// What --stream does before the conversion. The rules themselves are in src/stream/.
-#include "onnx_rewrite/graph/node.hpp"
+// The steps of --stream. The rules themselves are in src/dynamic/ and src/stream/.
+
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
-#include "src/emit/emit_scan.hpp"
-#include "src/import/loop/import_loop.hpp"
-#include "src/import/loop/stacking.hpp"
-#include "src/import/recurrence.hpp"
-#include "src/pipeline/describe.hpp"
+#include "src/dynamic/make_dynamic.hpp"
 #include "src/pipeline/stages.hpp"
-#include "src/report/json.hpp"
-#include "src/stream/stream.hpp"
-
-#include <algorithm>
 
 namespace scanify {
 namespace {
 
-/// The Scan takes the Loop's label.
-OrDeclined<Patch> loop_as_scan(const Site& site, const Job& job) {
-  if (job.kept.contains(site.node)) return Declined{std::string(kKeptByName)};
-  try {
-    NodeFactory f(site.graph, label_of(site.node));
-    OrDeclined<Scan> scan = import_loop(site, f);
-    if (!scan) return scan.declined();
-    const std::string name = emit_scan(std::move(*scan), f);
-    Patch patch = f.take_patch();
-    std::ranges::find(patch.nodes, name, &NodeProto::name)->set_name(label_of(site.node));
-    return patch;
-  } catch (const InputError& error) {
-    return Declined{error.what()};
-  }
-}
-
-/// Returns why the others stay Loops.
-std::map<std::string, std::string> loops_to_scans(Job& job) {
-  std::map<std::string, std::string> reasons;
-  NameSet converted_outputs;
-  Graph(job.editor).rewrite([&](const Site& site) -> std::optional<Patch> {
-    if (!is_op(site.node, "Loop")) {
-      return converted_outputs.contains(input_of(site.node, 0)) ? stack_directly(site) : std::nullopt;
-    }
-    OrDeclined<Patch> patch = loop_as_scan(site, job);
-    if (!patch) {
-      reasons[label_of(site.node)] = patch.declined().reason;
-      return std::nullopt;
-    }
-    job.former_loops.insert(label_of(site.node));
-    converted_outputs.insert(site.node.output().begin(), site.node.output().end());
-    return std::move(*patch);
+/// Whether many Gathers read one value, as each step of a recurrence does that was written out.
+bool picks_steps_one_by_one(const GraphProto& graph) {
+  constexpr int kMany = 8;
+  std::unordered_map<std::string_view, int> gathers;
+  return std::ranges::any_of(graph.node(), [&](const NodeProto& node) {
+    return is_op(node, "Gather") && ++gathers[input_of(node, 0)] == kMany;
   });
-  return reasons;
 }
 
-void report_stream(Job& job, const stream::TimeAxes& time, const stream::Streamed& streamed) {
-  Report& report = job.report.draft();
-  for (const auto& [owner, state] : streamed.states) report.states.push_back(describe(state, owner));
-  report.stream = {time.by_input, streamed.output_axes, streamed.multiple};
-  for (const auto& [label, text] : streamed.warnings) job.report.warn(label, text);
-  if (streamed.states.empty() && any_node(job.editor.graph().node(), is_recurrence)) {
-    job.report.warn(
-        "no state is carried, since no layer runs along this axis; --stream may name the batch, and not time");
+/// Returns the first node that cannot follow another length, if there is one.
+std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const stream::TimeAxes& time,
+                                                    bool keeps_traced_length, Warnings& warnings) {
+  if (!time.traced_length) return std::nullopt;
+  const dynamic::Outcome outcome =
+      dynamic::make_dynamic(editor, {time.by_input, *time.traced_length},
+                            keeps_traced_length ? dynamic::Factors::ignored : dynamic::Factors::refused);
+  for (const std::string& label : outcome.guessed_nodes) {
+    warnings.add(label, fmt::format("a constant that fits the traced length of {} was taken to follow the length",
+                                    *time.traced_length));
   }
-  auto& entry = *job.editor.model().proto.add_metadata_props();
-  entry.set_key(std::string(kStreamKey));
-  entry.set_value(stream_description(*report.stream, report.states));
+  return outcome.refusal;
+}
+
+/// The streaming rules come to a refused node in their own order, so the user hears of the first obstacle of any kind.
+stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
+                                  const std::optional<dynamic::Refusal>& refusal, RecurrenceTable& table) {
+  request.known_obstacle = [&](const NodeProto& node) -> Obstacle {
+    if (refusal && refusal->is_ambiguous && refusal->output == output_of(node, 0)) return Declined{refusal->reason};
+    const Recurrence* row = is_op(node, "Loop") ? table.find(node) : nullptr;
+    return row != nullptr ? Obstacle(decline("it cannot become a Scan, because {}", row->reason)) : std::nullopt;
+  };
+  try {
+    stream::Streamed streamed = stream::stream_model(editor, request);
+    if (refusal) fail("cannot stream the node that gives {}: {}", quote(refusal->output), refusal->reason);
+    return streamed;
+  } catch (const InputError& error) {
+    if (!request.time.traced_length || !picks_steps_one_by_one(editor.graph())) throw;
+    fail(
+        "{}\n  The model seems to pick its steps one by one, as when an exporter writes out a loop over a cell. Export "
+        "that as an RNN, GRU or LSTM layer, or as a Loop.",
+        error.what());
+  }
 }
 
 }  // namespace
 
-stream::Streamed prepare_and_stream(Job& job, stream::Request request) {
-  GraphProto& graph = job.editor.graph();
-  const stream::TimeAxes& time = request.time;
-  request.may_use_where = job.may_use("Where");
-  if (const auto fixed = job.dims.extract(time.dim_name)) request.piece_length = fixed.mapped();
+stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
+                                   bool keeps_traced_length, RecurrenceTable& table, Warnings& warnings) {
+  const stream::TimeAxes time = inputs.time.value_or(stream::TimeAxes());
+  inline_known_branches(editor);
+  loops_to_scans(editor, table);
+  stream::set_length(editor.graph(), time, std::nullopt);
+  simplify(editor);
 
-  // A Loop with a frozen count walks its inputs to their end only at that length.
-  stream::set_length(graph, time, time.frozen_length);
-  prepare(job);
-  inline_known_branches(job.editor);
-  request.loop_reasons = loops_to_scans(job);
-  stream::set_length(graph, time, std::nullopt);
-  simplify(job.editor);
-
-  stream::Streamed streamed = stream::stream_model(job.editor, request);
-  if (request.piece_length) {
-    if (*request.piece_length % streamed.multiple != 0) {
-      fail("a piece cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
-           counted(*request.piece_length, "step"), streamed.multiple);
-    }
-    stream::set_length(graph, time, request.piece_length);
-    job.dims[time.dim_name] = *request.piece_length;
+  const std::optional<dynamic::Refusal> refusal = make_length_dynamic(editor, time, keeps_traced_length, warnings);
+  stream::Streamed streamed =
+      stream_or_refuse(editor, {time, inputs.chunk_length, runtime.has("Where")}, refusal, table);
+  if (inputs.chunk_length.value_or(0) % streamed.multiple != 0) {
+    fail("a chunk cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
+         counted(inputs.chunk_length.value_or(0), "step"), streamed.multiple);
   }
-  clear_unconfirmed_sizes(job.editor);
-  fold_constants(job.editor);
-  job.has_replaced_nodes = true;
-  report_stream(job, time, streamed);
+  stream::set_length(editor.graph(), time, inputs.chunk_length);
+  clear_unconfirmed_sizes(editor);
+  fold_constants(editor);
+
+  if (streamed.states.empty() && any_node(editor.graph().node(), is_recurrence)) {
+    warnings.add("no state is carried, since no layer runs along this axis; --stream may name the batch, and not time");
+  }
   return streamed;
 }
 

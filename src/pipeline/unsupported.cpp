@@ -1,7 +1,7 @@
-// What the target cannot run once all is respelled.
+// What the target cannot run once all is decomposed.
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/pipeline/job.hpp"
+#include "src/pipeline/stages.hpp"
 
 #include <algorithm>
 #include <climits>
@@ -10,24 +10,25 @@ namespace scanify {
 namespace {
 
 /// Empty if the target runs all nodes.
-std::string unsupported_nodes(Job& job, const Target& target, const std::string& flags_for_sizes) {
+std::string unsupported_nodes(Editor& editor, const Target& target, const std::string& flags_for_sizes, bool has_guards,
+                              std::map<std::string, int64_t>& unsupported) {
   std::map<std::string, int64_t> by_cause;
   const auto note = [&](const Site& site) {
     const Obstacle obstacle = target.obstacle(site.node, site.graph);
     if (!obstacle) return;
-    ++job.report.draft().unsupported[site.node.op_type()];
+    ++unsupported[site.node.op_type()];
     ++by_cause[printable(site.node.op_type() + (obstacle->reason.empty() ? "" : " with " + obstacle->reason))];
   };
-  visit_nodes(job.editor, note, kTrustOnlyFixedSizes);
+  visit_nodes(editor, note, kTrustOnlyFixedSizes);
   if (by_cause.empty()) return "";
 
   std::vector<std::string> causes;
   for (const auto& [cause, count] : by_cause) causes.push_back(fmt::format("{} ({})", cause, count));
   std::string advice = flags_for_sizes.empty() ? "" : "; fixed sizes may help: " + flags_for_sizes;
-  if (job.report.draft().unsupported.contains("If")) {
+  if (unsupported.contains("If")) {
     advice += "; --set INPUT=VALUE removes an If that an input decides";
   }
-  if (job.has_guards && !target.faults) {
+  if (has_guards && !target.faults) {
     advice += "; some nodes guard against the faults of ONNX Runtime, and a target with \"faults\": [] gets none";
   }
   return fmt::format("the result has what {} does not run: {}{}", quote(target.name), fmt::join(causes, ", "), advice);
@@ -45,29 +46,31 @@ std::vector<std::string> unread_inputs(Editor& editor) {
 
 }  // namespace
 
-void require_supported(Job& job, const Target& target) {
-  Scope scope(job.editor);
+void require_supported(Editor& editor, const Destination& destination, bool has_guards,
+                       std::map<std::string, int64_t>& unsupported, Warnings& warnings) {
+  const Target& target = destination.plan.runtime;
+  Scope scope(editor);
   const std::string flags = flags_to_fix(kUnknown, scope, " ");
-  std::vector<std::string> problems{unsupported_nodes(job, target, flags)};
+  std::vector<std::string> problems{unsupported_nodes(editor, target, flags, has_guards, unsupported)};
   std::erase(problems, "");
   if (target.needs_fixed_shapes && !flags.empty()) {
     problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
-  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(job.editor) : std::vector<std::string>();
+  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(editor) : std::vector<std::string>();
       !unread.empty()) {
     problems.push_back(fmt::format("{} fails on an input that no node reads; --set INPUT=0 takes out {}",
                                    quote(target.name), quote_some(unread)));
   }
   const int allowed =
-      std::clamp(job.final_opset, target.oldest_opset.value_or(0), target.newest_opset.value_or(INT_MAX));
-  if (job.options.opset && allowed != job.final_opset) {
+      std::clamp(destination.opset, target.oldest_opset.value_or(0), target.newest_opset.value_or(INT_MAX));
+  if (destination.plan.requested.opset && allowed != destination.opset) {
     problems.push_back(
-        fmt::format("--opset {} is not for {}, whose nearest is {}", job.final_opset, quote(target.name), allowed));
+        fmt::format("--opset {} is not for {}, whose nearest is {}", destination.opset, quote(target.name), allowed));
   }
-  if (!problems.empty() && !target.has_fallback && !job.options.allow_unsupported) {
+  if (!problems.empty() && !target.has_fallback && !destination.plan.allows_unsupported) {
     fail("{}\n  --allow-unsupported writes the model all the same", fmt::join(problems, "\n  "));
   }
-  for (const std::string& problem : problems) job.report.warn(problem);
+  for (const std::string& problem : problems) warnings.add(problem);
 }
 
 }  // namespace scanify

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "onnx_rewrite/file/staged_file.hpp"
+#include "onnx_rewrite/system/staged_file.hpp"
 #include "src/common.hpp"
 #include "src/runtime/saved_arrays.hpp"
 

@@ -7,7 +7,7 @@
 
 namespace scanify {
 
-/// The sizes that free dimensions take in one run.
+/// The sizes that dynamic dimensions take in one run.
 struct Trial {
   int64_t time = 0;
   int64_t batch = 0;
@@ -33,8 +33,8 @@ class Feeder {
   NamedTensors feeds(Trial trial) const;
   /// Multiplies the measurements that are made up from now on.
   void amplify(double gain) { gain_ = gain; }
-  /// From now on, these axes of these inputs are `more` pieces longer than a trial says, and it counts pieces.
-  void count_time_in_pieces(const std::map<std::string, int64_t>& axes, int64_t piece, int64_t more);
+  /// From now on, these axes of these inputs are `more` chunks longer than a trial says, and it counts chunks.
+  void count_time_in_chunks(const std::map<std::string, int64_t>& axes, int64_t chunk, int64_t more);
   /// Null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;
@@ -64,8 +64,8 @@ class Feeder {
   std::vector<Input> made_up_;
   double gain_ = 1;
   Sizes cut_sizes_;
-  int64_t piece_ = 1;
-  int64_t more_pieces_ = 0;
+  int64_t chunk_ = 1;
+  int64_t more_chunks_ = 0;
 };
 
 }  // namespace scanify

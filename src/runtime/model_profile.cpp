@@ -172,7 +172,7 @@ class Profiler {
     }
   }
 
-  /// Takes the first free axis for the batch, unless the input is known to have a batch axis.
+  /// Takes the first dynamic axis for the batch, unless the input is known to have a batch axis.
   void guess_axis_kinds_by_place(const Sizes& shape) {
     const auto has = [&](AxisKind kind) {
       return std::ranges::any_of(shape, [&](const Size& size) {

@@ -3,9 +3,9 @@
 #include <list>
 #include <optional>
 
-#include "onnx_rewrite/file/temporary.hpp"
 #include "onnx_rewrite/model.hpp"
-#include "src/runtime/child_process.hpp"
+#include "onnx_rewrite/system/child_process.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "src/runtime/feeds.hpp"
 #include "src/runtime/runtime.hpp"
 

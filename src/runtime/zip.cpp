@@ -79,9 +79,9 @@ std::string inflated(const std::string& packed, const ZipMember& member) {
   google::protobuf::io::ArrayInputStream input(gzip.data(), static_cast<int>(gzip.size()));
   google::protobuf::io::GzipInputStream stream(&input);
   std::string bytes;
-  const void* piece = nullptr;
-  for (int count = 0; std::ssize(bytes) <= member.size && stream.Next(&piece, &count);) {
-    bytes.append(static_cast<const char*>(piece), count);
+  const void* chunk = nullptr;
+  for (int count = 0; std::ssize(bytes) <= member.size && stream.Next(&chunk, &count);) {
+    bytes.append(static_cast<const char*>(chunk), count);
   }
   if (stream.ZlibErrorCode() < 0 || std::ssize(bytes) != member.size) fail_as_damaged();
   return bytes;

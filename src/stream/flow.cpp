@@ -6,7 +6,7 @@
 namespace scanify::stream {
 namespace {
 
-Sizes free_input_sizes(Scope& scope) {
+Sizes dynamic_input_dims(Scope& scope) {
   Sizes sizes;
   for (const ValueInfoProto& input : scope.editor().graph().input()) {
     for (const Size& size : scope.fact(input.name()).shape.value_or(Sizes())) {
@@ -29,33 +29,27 @@ void require_multiple(int64_t rate, int64_t divisor) {
 
 Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where)
     : unit(unit),
-      frozen_length(time.frozen_length.value_or(0)),
       whole(editor),
-      traced(frozen_length > 0 ? std::make_unique<Scope>(editor) : nullptr),
       f(whole, "stream"),
       lengths(f),
-      states(f, lengths, free_input_sizes(whole), may_use_where) {
+      states(f, lengths, dynamic_input_dims(whole), may_use_where) {
   for (const ValueInfoProto& input : editor.graph().input()) {
     const std::string& name = input.name();
     const Fact declared = whole.fact(name);
     const auto axis = time.by_input.find(name);
-    if (axis == time.by_input.end()) {
-      if (traced) traced->assume(name, declared);
-      continue;
-    }
-    sequences[name] = {.piece = name, .axis = axis->second, .rate = unit};
-    if (traced) traced->assume(name, with_size(declared, axis->second, frozen_length));
+    if (axis == time.by_input.end()) continue;
+    sequences[name] = {.chunk = name, .axis = axis->second, .rate = unit};
     whole.assume(name, with_size(declared, axis->second, lengths.units() * unit));
-    f.scope().assume(name, with_size(declared, axis->second, lengths.piece_units() * unit));
+    f.scope().assume(name, with_size(declared, axis->second, lengths.chunk_units() * unit));
   }
 
   const auto& [first_input, axis] = *time.by_input.begin();
   const Value steps = f.size(f.value(first_input), axis);
-  lengths.define(lengths.piece_units() * unit, steps);
-  lengths.define(lengths.piece_units(), steps / f.ints({unit}));
+  lengths.define(lengths.chunk_units() * unit, steps);
+  lengths.define(lengths.chunk_units(), steps / f.ints({unit}));
   const States::Carried counter = states.carry("", "position", {Type::int64, Sizes{1}});
   position = counter.before;
-  lengths.define(lengths.units(), position + lengths.measured(lengths.piece_units()));
+  lengths.define(lengths.units(), position + lengths.measured(lengths.chunk_units()));
   states.keep(counter, lengths.measured(lengths.units()));
   for (const ValueInfoProto& input : editor.graph().input()) lengths.learn_sizes_of(input.name());
 }
@@ -79,21 +73,21 @@ void Flow::define(const std::string& name, const Sequence& sequence) {
   if (std::max({sequence.rate, std::abs(sequence.lead), std::abs(sequence.extra)}) > kMaxSteps) {
     fail("it spans more than {} steps", kMaxSteps);
   }
-  const Size size = sequence.size_for(lengths.piece_steps(sequence));
-  const Fact piece{f.scope().fact(sequence.piece).type, lengths.shape_with(sequence, size)};
-  f.scope().remember(sequence.piece, piece);
-  lengths.learn_sizes_of(sequence.piece);
-  whole.remember(name, with_size(f.scope().fact(sequence.piece), sequence.axis, lengths.whole_size(sequence)));
+  const Size size = sequence.size_for(lengths.chunk_steps(sequence));
+  const Fact chunk{f.scope().fact(sequence.chunk).type, lengths.shape_with(sequence, size)};
+  f.scope().remember(sequence.chunk, chunk);
+  lengths.learn_sizes_of(sequence.chunk);
+  whole.remember(name, with_size(f.scope().fact(sequence.chunk), sequence.axis, lengths.whole_size(sequence)));
   sequences[name] = sequence;
   // An output may yet have to be delayed.
-  if (f.is_new(f.value(sequence.piece)) && !whole.is_output(name)) f.bind(f.value(sequence.piece), name);
+  if (f.is_new(f.value(sequence.chunk)) && !whole.is_output(name)) f.bind(f.value(sequence.chunk), name);
 }
 
 std::string Flow::look_ahead(const Sequence& sequence, int64_t steps) const {
   std::vector<std::string> causes{sequence.shortened_by, sequence.extended_by};
   if (causes[0] == causes[1]) causes.pop_back();
   std::erase(causes, "");
-  return fmt::format("it reads {} past the end of the piece{}{}",
+  return fmt::format("it reads {} past the end of the chunk{}{}",
                      counted(ceil_div(steps * unit, sequence.rate), "step"), causes.empty() ? "" : ", because of ",
                      fmt::join(causes, " and "));
 }

@@ -5,10 +5,10 @@
 namespace scanify::stream {
 
 Lengths::Lengths(NodeFactory& f)
-    : f_(f), units_(Size::symbol(f.editor().new_symbol_id())), piece_units_(Size::symbol(f.editor().new_symbol_id())) {}
+    : f_(f), units_(Size::symbol(f.editor().new_symbol_id())), chunk_units_(Size::symbol(f.editor().new_symbol_id())) {}
 
 Sizes Lengths::shape_with(const Sequence& sequence, const Size& size) const {
-  Sizes shape = f_.scope().fact(sequence.piece).shape.value_or(Sizes());
+  Sizes shape = f_.scope().fact(sequence.chunk).shape.value_or(Sizes());
   if (sequence.axis >= std::ssize(shape)) fail("the shape of what it computes cannot be worked out");
   shape[sequence.axis] = size;
   return shape;

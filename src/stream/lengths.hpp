@@ -10,14 +10,14 @@ class Lengths {
  public:
   explicit Lengths(NodeFactory& f);
 
-  /// The symbols for the units in the sequence so far, and in this piece.
+  /// The symbols for the units in the sequence so far, and in this chunk.
   const Size& units() const { return units_; }
-  const Size& piece_units() const { return piece_units_; }
+  const Size& chunk_units() const { return chunk_units_; }
 
   Size whole_size(const Sequence& sequence) const {
     return sequence.size_for((units_ * sequence.rate) + sequence.extra);
   }
-  Size piece_steps(const Sequence& sequence) const { return piece_units_ * sequence.rate; }
+  Size chunk_steps(const Sequence& sequence) const { return chunk_units_ * sequence.rate; }
   /// Of the sequence, with this size on its axis.
   Sizes shape_with(const Sequence& sequence, const Size& size) const;
 
@@ -32,7 +32,7 @@ class Lengths {
 
   /// `value` is a list of one.
   void define(const Size& size, const Value& value) { values_.emplace(size, value); }
-  /// Lets the free sizes of this value be measured on it.
+  /// Lets the dynamic dimensions of this value be measured on it.
   void learn_sizes_of(const std::string& name);
   bool can_measure(const Size& size) const;
   /// As a list of one. Fails unless it can be measured.
@@ -44,7 +44,7 @@ class Lengths {
  private:
   NodeFactory& f_;
   Size units_;
-  Size piece_units_;
+  Size chunk_units_;
   BySize<Value> values_;
 };
 

@@ -5,15 +5,15 @@
 namespace scanify::stream {
 namespace {
 
-/// The steps that belong to this piece.
-Value steps_of_output(Visit& it, const Sequence& sequence) {
-  if (sequence.lead < 0) fail("{}", it.flow.look_ahead(sequence, -sequence.lead));
+/// The steps that belong to this chunk.
+Value steps_of_output(StreamedNode& op, const Sequence& sequence) {
+  if (sequence.lead < 0) fail("{}", op.flow.look_ahead(sequence, -sequence.lead));
   if (sequence.extra != 0) {
-    fail("{} leaves it {} {} than the pieces would join to; cut or pad it to follow the input's length",
+    fail("{} leaves it {} {} than the chunks would join to; cut or pad it to follow the input's length",
          sequence.resized_by, counted(std::abs(sequence.extra), "step"), sequence.extra > 0 ? "longer" : "shorter");
   }
   if (sequence.outer != 1) fail("its axis {} holds a batch of sequences one after another", sequence.axis);
-  return it.f.value(delayed(it, sequence, 0).piece);
+  return op.f.value(delayed(op, sequence, 0).chunk);
 }
 
 void declare_output(ValueInfoProto& output, Flow& flow, const std::string& dim_name) {
@@ -47,8 +47,8 @@ std::map<std::string, std::optional<int64_t>> finish_outputs(Flow& flow, const s
       if (so_far != nullptr && !so_far->obstacle.empty()) fail("it needs {}, and {}", so_far->source, so_far->obstacle);
       if (sequence == nullptr || flow.whole.producer(name) == nullptr) continue;
       const NodeProto copy = make_node("Identity", {name}, name);
-      Visit it(copy, flow);
-      flow.f.bind(flow.f.value(steps_of_output(it, *sequence).name), name);
+      StreamedNode op(copy, flow);
+      flow.f.bind(flow.f.value(steps_of_output(op, *sequence).name), name);
     } catch (const InputError& error) {
       fail("cannot stream output {}: {}", quote(name), error.what());
     }

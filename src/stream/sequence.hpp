@@ -1,4 +1,4 @@
-// What a value of the whole-sequence model becomes when the input arrives in pieces. A value that is neither of these
+// What a value of the whole-sequence model becomes when the input arrives in chunks. A value that is neither of these
 // two does not depend on time, and is called steady.
 #pragma once
 
@@ -16,13 +16,13 @@ inline constexpr int64_t kMaxSteps = int64_t{1} << 24;
 inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// A value with a time axis. Time is counted in units: a unit is the shortest piece that every stride divides.
+/// A value with a time axis. Time is counted in units: a unit is the shortest chunk that every stride divides.
 ///
-/// After K units the whole value has `rate * K + extra` steps, and the pieces have given those up to `rate * K + lead`.
+/// After K units the whole value has `rate * K + extra` steps, and the chunks have given those up to `rate * K + lead`.
 /// So a left Pad adds to both `lead` and `extra`, a right Pad to `extra` alone, and a kernel takes from both.
 struct Sequence {
-  std::string piece;  // The steps of this call.
-  std::string past;   // The `lead` steps before the first piece, such as padding. Empty if there are none.
+  std::string chunk;   // The steps of this call.
+  std::string prefix;  // The `lead` steps before the first chunk, such as padding. Empty if there are none.
   int64_t axis = 0;
   int64_t rate = 1;
   int64_t lead = 0;  // If negative, the stream starts with that many steps that the whole value does not have.
@@ -46,7 +46,6 @@ struct Sequence {
 /// it for the sequence so far.
 struct SoFar {
   std::string source;         // The node that took it from a sequence.
-  int64_t traced_steps = 0;   // In a model of a frozen length, how many steps that sequence had.
   bool may_round_up = false;  // Its size is rounded down, but a Div rounds it up while it is still negative.
   std::string obstacle;       // If not empty, why only its shape can be had.
 };

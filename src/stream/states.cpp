@@ -5,14 +5,14 @@
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify::stream {
 
 States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where)
     : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)), may_use_where_(may_use_where) {}
 
-std::optional<Sizes> States::for_the_caller(const Sizes& shape) const {
+std::optional<Sizes> States::shape_in_input_dims(const Sizes& shape) const {
   const auto has_a_name = [&](const Size& symbol) { return std::ranges::count(input_sizes_, symbol) > 0; };
   Sizes factors;
   for (const Size& size : shape) {
@@ -34,7 +34,7 @@ Value States::started() {
   return started_ = flag.before;
 }
 
-Value States::or_at_first(const Value& state, const Value& start) {
+Value States::select_start_on_first_call(const Value& state, const Value& start) {
   const Fact fact = f_.fact(state);
   const Value flag = fact.rank() == 0 ? f_.squeeze(started(), 0) : started();
   const auto number = [&](double value) { return f_.number(Type::float32, value); };
@@ -54,7 +54,7 @@ States::Carried States::carry(const std::string& owner, const std::string& name,
     fail("its state {} would not be a tensor of numbers with a known rank", printable(name));
   }
   const Sizes& shape = *fact.shape;
-  const std::optional<Sizes> told = for_the_caller(shape);
+  const std::optional<Sizes> told = shape_in_input_dims(shape);
   const Fact outer{fact.type, told.value_or(shape)};
   const bool is_regrouped = outer.shape != shape;
   const Carried carried{states_.size(), f_.promise(name, outer)};
@@ -64,7 +64,8 @@ States::Carried States::carry(const std::string& owner, const std::string& name,
   Value before = is_regrouped ? f_.op("Reshape", {carried.before, lengths_.measured(shape)}) : carried.before;
   if (!told || !is_zeros(f_.name_of(start), f_.scope())) {
     // For a size that the caller cannot tell, the first call takes 1, and broadcasts it.
-    before = or_at_first(before, told ? start : lengths_.expanded(start ? start : f_.number(fact.type, 0), shape));
+    before = select_start_on_first_call(
+        before, told ? start : lengths_.expanded(start ? start : f_.number(fact.type, 0), shape));
   }
   f_.scope().remember(before.name, {fact.type, shape});
   return {carried.index, before};
@@ -77,36 +78,37 @@ void States::keep(const Carried& carried, const Value& after) {
 }
 
 Value States::with_history(const std::string& owner, const Sequence& sequence, int64_t steps) {
-  if (steps == 0) return f_.value(sequence.piece);
+  if (steps == 0) return f_.value(sequence.chunk);
   Sequence source = sequence;
-  if (is_zeros(source.past, f_.scope())) source.past.clear();
-  const auto [place, is_new] = history_by_piece_and_past_.try_emplace({source.piece, source.past}, histories_.size());
+  if (is_zeros(source.prefix, f_.scope())) source.prefix.clear();
+  const auto [place, is_new] =
+      history_by_chunk_and_prefix_.try_emplace({source.chunk, source.prefix}, histories_.size());
   if (is_new) histories_.push_back({owner, source});
 
-  const Fact fact{f_.scope().fact(source.piece).type,
-                  lengths_.shape_with(source, lengths_.piece_steps(source) + steps)};
+  const Fact fact{f_.scope().fact(source.chunk).type,
+                  lengths_.shape_with(source, lengths_.chunk_steps(source) + steps)};
   if (!is_computable(fact.type)) fail("it would need a history of type {}", name_of(fact.type));
   Value& reader = histories_[place->second].readers[steps];
   if (!reader) reader = f_.promise("with_history", fact);
   return reader;
 }
 
-/// The end of the sequence's past. Steps before that are never read, and are zeros.
+/// The end of the sequence's prefix. Steps before that are never read, and are zeros.
 Value States::start_of(const Sequence& sequence, int64_t steps) {
-  if (sequence.past.empty()) return {};
-  const Value past = f_.folded(sequence.past);
-  if (steps <= sequence.lead) return f_.slice(past, sequence.axis, -steps, kToTheEnd);
-  const Value zero = f_.number(f_.scope().fact(sequence.piece).type, 0);
-  return f_.concat({lengths_.expanded(zero, lengths_.shape_with(sequence, steps - sequence.lead)), past},
+  if (sequence.prefix.empty()) return {};
+  const Value prefix = f_.folded(sequence.prefix);
+  if (steps <= sequence.lead) return f_.slice(prefix, sequence.axis, -steps, kToTheEnd);
+  const Value zero = f_.number(f_.scope().fact(sequence.chunk).type, 0);
+  return f_.concat({lengths_.expanded(zero, lengths_.shape_with(sequence, steps - sequence.lead)), prefix},
                    sequence.axis);
 }
 
 void States::build(const History& history) {
   const Sequence& sequence = history.sequence;
   const int64_t longest = history.readers.rbegin()->first;
-  const Fact fact{f_.scope().fact(sequence.piece).type, lengths_.shape_with(sequence, longest)};
+  const Fact fact{f_.scope().fact(sequence.chunk).type, lengths_.shape_with(sequence, longest)};
   const Carried carried = carry(history.owner, "history", fact, start_of(sequence, longest));
-  const Value joined = f_.concat({carried.before, f_.value(sequence.piece)}, sequence.axis);
+  const Value joined = f_.concat({carried.before, f_.value(sequence.chunk)}, sequence.axis);
   keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
   for (const auto& [steps, reader] : history.readers) {
     const Value part = steps == longest ? joined : f_.slice(joined, sequence.axis, longest - steps, kToTheEnd);

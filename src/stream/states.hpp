@@ -23,14 +23,14 @@ class States {
     Value before;
   };
 
-  /// `input_sizes` are the free sizes that the caller knows by name.
+  /// `input_sizes` are the dynamic dimensions that the caller knows by name.
   States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where);
 
   /// `start` broadcasts to the shape, and is absent for zeros. `keep` must follow.
   Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
   void keep(const Carried& carried, const Value& after);
 
-  /// The piece, with this many steps before it. Readers of one piece share one history, as long as the longest needs.
+  /// The chunk, with this many steps before it. Readers of one chunk share one history, as long as the longest needs.
   Value with_history(const std::string& owner, const Sequence& sequence, int64_t steps);
 
   /// The units that the histories hold, all together.
@@ -47,11 +47,11 @@ class States {
   };
 
   /// The shape with each size such as 4 * N as two axes. Nothing if the caller could still not tell a size.
-  std::optional<Sizes> for_the_caller(const Sizes& shape) const;
+  std::optional<Sizes> shape_in_input_dims(const Sizes& shape) const;
   /// 0 in the first call and 1 in the others, as a list of one.
   Value started();
   /// The state, or `start` in the first call.
-  Value or_at_first(const Value& state, const Value& start);
+  Value select_start_on_first_call(const Value& state, const Value& start);
   Value start_of(const Sequence& sequence, int64_t steps);
   void build(const History& history);
 
@@ -61,7 +61,7 @@ class States {
   bool may_use_where_;
   std::vector<State> states_;
   std::vector<History> histories_;
-  std::map<std::pair<std::string, std::string>, size_t> history_by_piece_and_past_;
+  std::map<std::pair<std::string, std::string>, size_t> history_by_chunk_and_prefix_;
   Value started_;
 };
 

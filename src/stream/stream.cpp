@@ -7,23 +7,24 @@
 #include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/graph/prune.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/import/recurrence.hpp"
 #include "src/stream/outputs.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
 namespace {
 
-using Rule = bool (*)(Visit&);
+using Rule = bool (*)(StreamedNode&);
 
 /// Of a CastLike, only the second operand's type counts.
-bool cast_like(Visit& it) {
-  const Type type = it.fact(1).type;
-  if (type == Type::unknown || it.flow.so_far(it.node.input(0)) != nullptr) return false;
-  const auto converted = [&](const Value& data, const Size& /*steps*/) { return it.f.cast(data, type); };
-  if (it.sequence(0) != nullptr) {
-    it.give(0, mapped(it, *it.sequence(0), converted));
+bool cast_like(StreamedNode& op) {
+  const Type type = op.fact(1).type;
+  if (type == Type::unknown || op.flow.so_far(op.node.input(0)) != nullptr) return false;
+  const auto converted = [&](const Value& data, const Size& /*steps*/) { return op.f.cast(data, type); };
+  if (op.sequence(0) != nullptr) {
+    op.give(0, mapped(op, *op.sequence(0), converted));
   } else {
-    it.give_steady(0, it.f.cast(it.steady(0), type));
+    op.give_steady(0, op.f.cast(op.steady(0), type));
   }
   return true;
 }
@@ -65,12 +66,6 @@ Rule rule_for(const NodeProto& node) {
   return found != table.end() && is_standard_domain(node.domain()) ? found->second : nullptr;
 }
 
-void refuse_control_flow(const NodeProto& node, const Request& request) {
-  if (is_op(node, "If")) fail("its branch is chosen as it runs; --dim, --shape or --set may settle that");
-  const auto reason = is_op(node, "Loop") ? request.loop_reasons.find(label_of(node)) : request.loop_reasons.end();
-  if (reason != request.loop_reasons.end()) fail("it cannot become a Scan, because {}", reason->second);
-}
-
 /// So that a rule can count on the operands that its operator requires.
 void require_valid(const NodeProto& node, Scope& scope) {
   if (!is_standard_domain(node.domain()) || is_layer(node)) return;
@@ -90,7 +85,7 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
   const auto is_random = [](const NodeProto& each) { return traits_of(each).elements == Elements::random; };
   const auto draws = [&](const GraphProto* inner) { return any_node(inner->node(), is_random); };
   if (is_random(node) || (is_steady && std::ranges::any_of(subgraphs(node), draws))) {
-    fail("cannot stream {}: it would draw anew for each piece; make its result an input", node_text(node));
+    fail("cannot stream {}: it would draw anew for each chunk; make its result an input", node_text(node));
   }
   if (is_steady) {
     if (is_any_op(node, {"Shape", "Size"})) flow.lengths.learn_sizes_of(input_of(node, 0));
@@ -98,43 +93,57 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
   }
   try {
     require_valid(node, flow.whole);
-    Visit it(node, flow);
-    if (const Rule rule = rule_for(node); rule != nullptr && rule(it)) return true;
-    if (!reads_a_sequence) return from_values_so_far(it);
-    refuse_control_flow(node, request);
-    stepwise(it);
+    const Obstacle obstacle = reads_a_sequence || !is_op(node, "Loop") ? request.known_obstacle(node) : std::nullopt;
+    if (obstacle) fail("{}", obstacle->reason);
+    StreamedNode op(node, flow);
+    if (const Rule rule = rule_for(node); rule != nullptr && rule(op)) return true;
+    if (!reads_a_sequence) return from_values_so_far(op);
+    if (is_op(node, "If")) fail("its branch is chosen as it runs; --dim, --shape or --set may settle that");
+    stepwise(op);
     return true;
   } catch (const InputError& error) {
     fail("cannot stream {}: {}", node_text(node), error.what());
   }
 }
 
-/// The strides would silently lose their place after a piece that is no whole number of units. So each input is read
+/// The strides would silently lose their place after a chunk that is no whole number of units. So each input is read
 /// with the remainder as an offset, which fails past its end.
 void check_length_at_run_time(Flow& flow, const TimeAxes& time) {
-  NodeFactory f = flow.f.section(fmt::format("a_piece_must_be_a_multiple_of_{}_steps", flow.unit));
-  const Value steps = flow.lengths.measured(flow.lengths.piece_units() * flow.unit);
+  NodeFactory f = flow.f.section(fmt::format("a_chunk_must_be_a_multiple_of_{}_steps", flow.unit));
+  const Value steps = flow.lengths.measured(flow.lengths.chunk_units() * flow.unit);
   const Value places = f.count_to(steps) + f.op("Mod", {steps, f.ints({flow.unit})});
   for (const auto& [name, axis] : time.by_input) {
     const Value checked = f.gather(f.value(name), places, axis);
     f.scope().remember(checked.name, f.scope().fact(name));
-    flow.sequences.at(name).piece = checked.name;
+    flow.sequences.at(name).chunk = checked.name;
   }
 }
 
 /// Names the states' inputs and outputs.
-std::vector<Streamed::State> declared_states(Flow& flow) {
-  std::vector<Streamed::State> declared;
+std::vector<CarriedState> declared_states(Flow& flow) {
+  std::vector<CarriedState> declared;
   for (const States::State& state : flow.states.finish()) {
-    const std::string stem = stem_of_state(state.owner.empty() ? "stream" : state.owner, state.name);
-    const auto declare_as = [&](const Value& value, const std::string& suffix) {
-      const std::string name = flow.f.editor().names().fresh(stem + suffix);
-      flow.f.bind(value, name);
-      return declare_like_inputs(name, state.fact, flow.whole);
-    };
-    declared.push_back({state.owner, {state.name, declare_as(state.input, "in"), declare_as(state.output, "out")}});
+    const CarriedState& carried =
+        declared.emplace_back(declare_state(state.owner, state.name, state.fact, state.fact, flow.whole));
+    flow.f.bind(state.input, carried.input.name());
+    flow.f.bind(state.output, carried.output.name());
   }
   return declared;
+}
+
+std::map<std::string, std::optional<int64_t>> axes_of_layer_outputs(const GraphProto& graph, const Flow& flow) {
+  std::map<std::string, std::optional<int64_t>> axes;
+  for (const NodeProto& node : graph.node()) {
+    for (int at = 0; at < node.output_size() && is_recurrence(node); ++at) {
+      const Sequence* sequence = flow.sequence(node.output(at));
+      if (sequence == nullptr) {
+        axes[node.output(at)] = std::nullopt;
+      } else if (sequence->lead == 0 && sequence->extra == 0 && sequence->outer == 1) {
+        axes[node.output(at)] = sequence->axis;
+      }
+    }
+  }
+  return axes;
 }
 
 /// Puts the new nodes in the place of the replaced ones, and drops the states that no output depends on.
@@ -147,14 +156,13 @@ void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed
   NameSet outputs;
   for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());
   Renames carried;
-  for (const auto& [owner, state] : streamed.states) carried[state.input.name()] = state.output.name();
+  for (const CarriedState& state : streamed.states) carried[state.input.name()] = state.output.name();
   const NameSet needed = remove_dead_nodes(*graph.mutable_node(), outputs, carried);
-  std::erase_if(streamed.states,
-                [&](const Streamed::State& state) { return !needed.contains(state.declared.input.name()); });
-  for (const Streamed::State& state : streamed.states) add_to_signature(state.declared, editor.model());
+  std::erase_if(streamed.states, [&](const CarriedState& state) { return !needed.contains(state.input.name()); });
+  for (const CarriedState& state : streamed.states) add_to_signature(state, editor.model());
 }
 
-/// The most that any sequence is shorter than the inputs. The pieces answer only for inputs that are longer than that.
+/// The most that any sequence is shorter than the inputs. The chunks answer only for inputs that are longer than that.
 int64_t units_cut_off(const Flow& flow) {
   int64_t most = 0;
   for (const auto& [name, sequence] : flow.sequences) most = std::max(most, ceil_div(-sequence.extra, sequence.rate));
@@ -171,13 +179,14 @@ std::string first_shift(const GraphProto& graph, const Flow& flow) {
 
 Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
   Flow flow(editor, request.time, unit, request.may_use_where);
-  flow.least_units = std::max<int64_t>(std::min(request.piece_length.value_or(0), kMaxSteps) / unit, 1);
-  flow.keeps_factors = request.keeps_factors;
-  if (unit > 1 && !request.piece_length) check_length_at_run_time(flow, request.time);
+  flow.least_units = std::max<int64_t>(std::min(request.chunk_length.value_or(0), kMaxSteps) / unit, 1);
+  if (unit > 1 && !request.chunk_length) check_length_at_run_time(flow, request.time);
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));
 
-  Streamed streamed{.multiple = unit, .first_shift = first_shift(editor.graph(), flow), .warnings = flow.warnings};
+  Streamed streamed{.layer_axes = axes_of_layer_outputs(editor.graph(), flow),
+                    .multiple = unit,
+                    .first_shift = first_shift(editor.graph(), flow)};
   streamed.output_axes = finish_outputs(flow, request.time.dim_name);
   streamed.states = declared_states(flow);
   streamed.reach = std::max(flow.states.reach(), units_cut_off(flow)) * unit;
@@ -185,15 +194,6 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) 
                [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
   apply(flow.f.take_patch(), is_replaced, streamed, editor);
   return streamed;
-}
-
-/// Whether many Gathers read one value, as each step of a recurrence does that was written out.
-bool picks_steps_one_by_one(const GraphProto& graph) {
-  constexpr int kMany = 8;
-  std::unordered_map<std::string_view, int> gathers;
-  return std::ranges::any_of(graph.node(), [&](const NodeProto& node) {
-    return is_op(node, "Gather") && ++gathers[input_of(node, 0)] == kMany;
-  });
 }
 
 }  // namespace
@@ -204,13 +204,6 @@ Streamed stream_model(Editor& editor, const Request& request) {
       return stream_with_unit(editor, request, unit);
     } catch (const UnitTooShort& too_short) {
       unit *= too_short.factor;
-    } catch (const InputError& error) {
-      if (!request.time.frozen_length || !picks_steps_one_by_one(editor.graph())) throw;
-      fail(
-          "{}\n  The model seems to pick its steps one by one, as when an exporter writes out a loop over a cell. "
-          "Export "
-          "that as an RNN, GRU or LSTM layer, or as a Loop.",
-          error.what());
     }
   }
   fail("cannot stream the model: its strides span more than {} steps", kMaxSteps);

@@ -65,8 +65,8 @@ void add_axis_of_input(TimeAxes& time, const GraphProto& graph, const std::strin
   add_axes_named(time, graph, declared_dims(*input)[axis].dim_param());
 }
 
-std::optional<int64_t> frozen_length_of(const TimeAxes& time, const GraphProto& graph) {
-  std::optional<int64_t> frozen;
+std::optional<int64_t> traced_length_of(const TimeAxes& time, const GraphProto& graph) {
+  std::optional<int64_t> traced;
   for (const ValueInfoProto& input : graph.input()) {
     const auto axis = time.by_input.find(input.name());
     const Size length = axis != time.by_input.end() ? declared_fact(input).dim(axis->second) : kUnknown;
@@ -75,12 +75,12 @@ std::optional<int64_t> frozen_length_of(const TimeAxes& time, const GraphProto& 
       fail("input {} has {} on axis {}, so time cannot be told from the other axes; export the model with more",
            quote(input.name()), counted(length.number(), "step"), axis->second);
     }
-    if (frozen && frozen != length.number()) {
-      fail("the inputs that --stream names have {} and {} steps; they must have one length", *frozen, length.number());
+    if (traced && traced != length.number()) {
+      fail("the inputs that --stream names have {} and {} steps; they must have one length", *traced, length.number());
     }
-    frozen = length.number();
+    traced = length.number();
   }
-  return frozen;
+  return traced;
 }
 
 class DimNames {
@@ -104,7 +104,7 @@ class DimNames {
 
 }  // namespace
 
-TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& requests) {
+TimeAxes make_time_axes_dynamic(GraphProto& graph, const std::vector<std::string>& requests) {
   TimeAxes time;
   for (const std::string& request : requests) {
     if (!add_axes_named(time, graph, request)) add_axis_of_input(time, graph, request);
@@ -120,7 +120,7 @@ TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& reque
       fail("input {} has a default, so it cannot be cut", quote(tensor.name()));
     }
   }
-  time.frozen_length = frozen_length_of(time, graph);
+  time.traced_length = traced_length_of(time, graph);
 
   DimNames names(graph);
   if (time.dim_name.empty()) time.dim_name = names.fresh("T");

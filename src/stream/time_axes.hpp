@@ -9,14 +9,14 @@ namespace scanify::stream {
 struct TimeAxes {
   std::map<std::string, int64_t> by_input;
   std::string dim_name;
-  std::optional<int64_t> frozen_length;  // That the inputs declared.
+  std::optional<int64_t> traced_length;  // That the inputs declared.
 };
 
 /// Reads requests of the forms DIM and INPUT=AXIS, and gives all those axes one name in place of any fixed size. It
-/// also names the inputs' other free sizes, so that the shapes of states can refer to them.
-TimeAxes free_time_axes(GraphProto& graph, const std::vector<std::string>& requests);
+/// also names the inputs' other dynamic dimensions, so that the shapes of states can refer to them.
+TimeAxes make_time_axes_dynamic(GraphProto& graph, const std::vector<std::string>& requests);
 
-/// Fixes the axes at this length, or frees them again.
+/// Fixes the axes at this length, or makes them dynamic again.
 void set_length(GraphProto& graph, const TimeAxes& time, std::optional<int64_t> length);
 
 }  // namespace scanify::stream

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <ranges>
 
+#include "onnx_rewrite/decompositions/decomposition.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
-#include "onnx_rewrite/spellings/spelling.hpp"
-#include "src/target/subject.hpp"
+#include "src/target/node_field.hpp"
 
 namespace scanify {
 namespace {
@@ -29,7 +29,7 @@ bool reads_joined_columns(const NodeProto& node, Graph& graph) {
   return axis == -1 || axis == graph.fact(node.input(0)).rank() - 1;
 }
 
-bool reads_free_sizes(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
+bool reads_dynamic_dims(const NodeProto& node, Graph& graph) { return !graph.fact(input_of(node, 0)).fixed_shape(); }
 
 bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
   const auto differs = [&](const std::string& input) {
@@ -114,7 +114,7 @@ bool reads_outer_values(const NodeProto& node, Graph& graph) {
   return std::any_of(all.begin() + own, all.end(), [&](const std::string& name) { return !graph.stored(name); });
 }
 
-bool has_free_batch(const NodeProto& node, Graph& graph) {
+bool has_dynamic_batch(const NodeProto& node, Graph& graph) {
   return !is_known(graph.fact(input_of(node, 0)).dim(int_attribute(node, "layout", 0) == 0 ? 1 : 0));
 }
 
@@ -209,8 +209,8 @@ NodeCondition node_condition(const std::string& text) {
       {"constants beyond channels", has_constant_beyond_channels},
       {"depthwise", is_depthwise},
       {"foldable", reads_only_foldable_values},
-      {"free batch", has_free_batch},
-      {"free sizes", reads_free_sizes},
+      {"free batch", has_dynamic_batch},
+      {"free sizes", reads_dynamic_dims},
       {"joined columns", reads_joined_columns},
       {"large values", may_get_large_values},
       {"odd constant after a product", has_odd_constant_after_product},

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/target/subject.hpp"
+#include "src/target/node_field.hpp"
 
 namespace scanify {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 // The conditions that a word before a name stands for.
 
 using FactTest = std::function<bool(const Fact&)>;
-using SubjectTest = std::function<bool(const Subject&)>;
+using FieldTest = std::function<bool(const NodeField&)>;
 
 /// For a type such as "float64", and for "rank 3" and "rank 5+". Null for any other words.
 FactTest fact_test(std::string_view words) {
@@ -31,36 +31,37 @@ FactTest fact_test(std::string_view words) {
       [rank, or_more = !rest.empty()](const Fact& fact) { return or_more ? fact.rank() >= rank : fact.rank() == rank; };
 }
 
-bool has_uneven_halves(const Subject& pads) {
+bool has_uneven_halves(const NodeField& pads) {
   const std::vector<double> all = pads.numbers();
   return !std::equal(all.begin() + (std::ssize(all) / 2), all.end(), all.begin());
 }
 
-SubjectTest any_number(bool (*holds)(double)) {
-  return [holds](const Subject& it) { return std::ranges::any_of(it.numbers(), holds); };
+FieldTest any_number(bool (*holds)(double)) {
+  return [holds](const NodeField& field) { return std::ranges::any_of(field.numbers(), holds); };
 }
 
 /// Null for words that mean nothing.
-SubjectTest input_test(const std::string& words) {
-  static const std::map<std::string, SubjectTest> tests = {
-      {"constant", &Subject::has_constant},
-      {"variable", &Subject::has_variable},
-      {"foldable", &Subject::has_foldable},
-      {"several rows", [](const Subject& it) {
-         return it.any_input([](const Fact& fact) { return product_of(fact.step(-1).shape.value_or(Sizes())) != 1; });
+FieldTest input_test(const std::string& words) {
+  static const std::map<std::string, FieldTest> tests = {
+      {"constant", &NodeField::has_constant},
+      {"variable", &NodeField::has_variable},
+      {"foldable", &NodeField::has_foldable},
+      {"several rows", [](const NodeField& field) {
+         return field.any_input(
+             [](const Fact& fact) { return product_of(fact.step(-1).shape.value_or(Sizes())) != 1; });
        }}};
   if (const auto found = tests.find(words); found != tests.end()) return found->second;
   const FactTest holds = fact_test(words);
-  return holds ? [holds](const Subject& it) { return it.any_input(holds); } : SubjectTest();
+  return holds ? [holds](const NodeField& field) { return field.any_input(holds); } : FieldTest();
 }
 
 /// The same for the words that also go with an attribute.
-SubjectTest attribute_or_input_test(const std::string& words) {
-  static const std::map<std::string, SubjectTest> tests = {
-      {"absent", &Subject::is_absent},
+FieldTest attribute_or_input_test(const std::string& words) {
+  static const std::map<std::string, FieldTest> tests = {
+      {"absent", &NodeField::is_absent},
       {"negative", any_number([](double number) { return number < 0; })},
       {"fractional", any_number([](double number) { return number != std::floor(number); })},
-      {"several", [](const Subject& it) { return it.numbers().size() > 1; }},
+      {"several", [](const NodeField& field) { return field.numbers().size() > 1; }},
       {"uneven", has_uneven_halves}};
   const auto found = tests.find(words);
   return found != tests.end() ? found->second : nullptr;
@@ -104,11 +105,11 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
   }
 }
 
-NodeCondition Restriction::on_subject(Mention mention, std::function<bool(const Subject&)> holds) {
+NodeCondition Restriction::on_field(Mention mention, std::function<bool(const NodeField&)> holds) {
   const std::string name = mention.name;
-  if (name != Subject::kAnyInput) mentions_.push_back(std::move(mention));
+  if (name != NodeField::kAnyInput) mentions_.push_back(std::move(mention));
   return [name, holds = std::move(holds)](const NodeProto& node, Graph& graph) {
-    return holds(Subject(node, name, graph));
+    return holds(NodeField(node, name, graph));
   };
 }
 
@@ -121,8 +122,8 @@ NodeCondition Restriction::read_comparison(const std::string& text) {
   if (error != std::errc() || end != text.data() + text.size()) return nullptr;
   const std::string name = text.substr(0, sign);
   if (NodeCondition condition = measure_above(name, limit)) return condition;
-  return on_subject({name, Mention::Kind::attribute_or_input}, [limit](const Subject& it) {
-    return std::ranges::any_of(it.numbers(), [&](double number) { return number > limit; });
+  return on_field({name, Mention::Kind::attribute_or_input}, [limit](const NodeField& field) {
+    return std::ranges::any_of(field.numbers(), [&](double number) { return number > limit; });
   });
 }
 
@@ -136,8 +137,8 @@ NodeCondition Restriction::read_neighbour(const std::string& text) {
   if (words != "holding" && words != "before" && !words.ends_with(kFrom)) return nullptr;
   mentions_.push_back({op_type, Mention::Kind::other_operator});
   if (words.ends_with(kFrom)) {
-    return on_subject({words.substr(0, words.size() - kFrom.size()), Mention::Kind::input},
-                      [op_type](const Subject& it) { return it.comes_from(op_type); });
+    return on_field({words.substr(0, words.size() - kFrom.size()), Mention::Kind::input},
+                    [op_type](const NodeField& field) { return field.comes_from(op_type); });
   }
   return [op_type, is_inside = words == "holding"](const NodeProto& node, Graph& graph) {
     const auto holds_it = [&](const GraphProto* inner) { return has_op(inner->node(), op_type); };
@@ -153,8 +154,8 @@ NodeCondition Restriction::read_equation(const std::string& text) {
   const size_t equals = text.find('=');
   if (sign == 0 || equals == std::string::npos || equals != sign + (text[sign] == '!' ? 1 : 0)) return nullptr;
   const std::string value = text.substr(equals + 1);
-  return on_subject({text.substr(0, sign), Mention::Kind::attribute_or_input, value},
-                    [value, wanted = sign == equals](const Subject& it) { return it.equals(value) == wanted; });
+  return on_field({text.substr(0, sign), Mention::Kind::attribute_or_input, value},
+                  [value, wanted = sign == equals](const NodeField& field) { return field.equals(value) == wanted; });
 }
 
 NodeCondition Restriction::read_condition(const std::string& text) {
@@ -171,10 +172,10 @@ NodeCondition Restriction::read_condition(const std::string& text) {
   const std::string name = text.substr(start);
   const std::string words = text.substr(0, std::max<size_t>(start, 1) - 1);
   if (!name.empty() && name.find_first_of("!=>") == std::string::npos) {
-    if (start == 0) return on_subject({name, Mention::Kind::any}, &Subject::is_used);
-    if (const SubjectTest holds = input_test(words)) return on_subject({name, Mention::Kind::input}, holds);
-    if (const SubjectTest holds = attribute_or_input_test(words)) {
-      return on_subject({name, Mention::Kind::attribute_or_input}, holds);
+    if (start == 0) return on_field({name, Mention::Kind::any}, &NodeField::is_used);
+    if (const FieldTest holds = input_test(words)) return on_field({name, Mention::Kind::input}, holds);
+    if (const FieldTest holds = attribute_or_input_test(words)) {
+      return on_field({name, Mention::Kind::attribute_or_input}, holds);
     }
   }
   fail(R"({} is nothing that can be avoided; write it like "clip", "mode=edge", "variable C" or "negative steps")",

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/target/node_conditions.hpp"
-#include "src/target/subject.hpp"
+#include "src/target/node_field.hpp"
 
 namespace scanify {
 
@@ -30,7 +30,7 @@ class Restriction {
   NodeCondition read_comparison(const std::string& text);
   NodeCondition read_neighbour(const std::string& text);
   NodeCondition read_equation(const std::string& text);
-  NodeCondition on_subject(Mention mention, std::function<bool(const Subject&)> holds);
+  NodeCondition on_field(Mention mention, std::function<bool(const NodeField&)> holds);
 
   std::string text_;
   std::vector<Mention> mentions_;

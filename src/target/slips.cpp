@@ -15,7 +15,7 @@ using Mention = Restriction::Mention;
 std::vector<OperatorForm> forms_of(const std::string& op_type) {
   std::vector<OperatorForm> forms;
   for (int opset = kOldestTargetOpset; opset <= newest_opset(); ++opset) {
-    if (std::optional<OperatorForm> form = form_of(op_type, opset)) forms.push_back(*std::move(form));
+    if (const OperatorForm* form = form_of(op_type, opset)) forms.push_back(*form);
   }
   return forms;
 }

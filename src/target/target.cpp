@@ -19,14 +19,6 @@ Obstacle first_that_applies(const Target::Restrictions& restrictions, const Node
 
 }  // namespace
 
-bool Target::restricts(const std::string& op_type, const std::string& subject) const {
-  const auto found = restrictions.find(op_type);
-  const auto names_it = [&](const Restriction& each) {
-    return std::ranges::count(each.mentions(), subject, &Restriction::Mention::name) > 0;
-  };
-  return found != restrictions.end() && std::ranges::any_of(found->second, names_it);
-}
-
 Obstacle Target::obstacle(const NodeProto& node, Graph& graph) const {
   if (!has(node.op_type()) && !has(node.domain() + ":" + node.op_type())) return Declined();
   return first_that_applies(restrictions, node, graph);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -32,12 +33,15 @@ struct Target {
   bool needs_all_inputs_read = false;
   bool needs_single_file = false;  // It reads no external data.
 
+  std::vector<std::string> unknown_operators;  // Those in a user's file that are no operators of ONNX.
+
+  bool has_all(const std::ranges::range auto& op_types) const {
+    return std::ranges::all_of(op_types, [&](const char* op_type) { return has(op_type); });
+  }
   bool has(const std::string& op_type) const {
     return operators.contains(op_type) || operators.contains(kEveryOperator);
   }
   bool may_have(Fault fault) const { return !faults || faults->contains(fault); }
-  /// Whether it has a restriction on this attribute, input or output.
-  bool restricts(const std::string& op_type, const std::string& subject) const;
   /// Why it does not run the node right: the text of a restriction, or no text if it lacks the operator.
   Obstacle obstacle(const NodeProto& node, Graph& graph) const;
   bool is_slow(const NodeProto& node, Graph& graph) const;

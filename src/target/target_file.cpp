@@ -172,6 +172,7 @@ Target load_target(const std::string& name) {
     const nlohmann::json json = parse_target(std::string(file->read(0, file->size(), buffer)));
     Target target = read_target(json, name);
     require_no_slips(target);
+    target.unknown_operators = unknown_operators(target);
     add_later_findings(target, json);
     return target;
   } catch (const InputError& error) {
@@ -179,7 +180,7 @@ Target load_target(const std::string& name) {
   }
 }
 
-const Target& onnxruntime_target() {
+const Target& default_runtime() {
   static const Target target = load_target("onnxruntime");
   return target;
 }

@@ -17,7 +17,7 @@ std::string summary_of_target(const std::string& text);
 /// says.
 Target load_target(const std::string& name);
 
-/// The built-in one, which decides what may be native where no target is given.
-const Target& onnxruntime_target();
+/// The built-in target that decides which layers may be native, and how fast they are, where the user names none.
+const Target& default_runtime();
 
 }  // namespace scanify

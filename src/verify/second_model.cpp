@@ -24,8 +24,8 @@ std::unique_ptr<Session> load_second(const Model& model, Optimization optimizati
 
 void run_second(const SecondModelSetup& setup, Run& run, SecondModel& second) {
   try {
-    if (setup.pair.pieces) {
-      setup.pair.pieces->run(*second.session, run);
+    if (setup.pair.chunks) {
+      setup.pair.chunks->run(*second.session, run);
       return;
     }
     run.got = second.session->run_feeds_of(setup.pair.feeder, run.feeds);
@@ -48,12 +48,12 @@ SecondModel run_all_trials(const SecondModelSetup& setup, Optimization optimizat
     const bool is_saved = setup.saved != nullptr && has_finite_number(run.wanted);
     run_second(setup, run, second);
     second.outputs.add(run);
-    if (is_saved) setup.saved->add(pair.pieces ? pair.pieces->first_call(run) : run, pair.actual.proto.graph());
-    if (run.sample && pair.pieces && pair.pieces->fills_last_piece(run)) ++filled;
+    if (is_saved) setup.saved->add(pair.chunks ? pair.chunks->first_call(run) : run, pair.actual.proto.graph());
+    if (run.sample && pair.chunks && pair.chunks->fills_last_chunk(run)) ++filled;
   }
   if (filled > 0) {
     second.notes.push_back(
-        fmt::format("in {} the last piece was filled with zeros, and what depends on them was not compared",
+        fmt::format("in {} the last chunk was filled with zeros, and what depends on them was not compared",
                     counted(filled, "sample")));
   }
   return second;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "src/verify/feedback.hpp"
-#include "src/verify/model_pair.hpp"
-#include "src/verify/outputs.hpp"
-#include "src/verify/saved_samples.hpp"
+#include "src/verify/inputs/model_pair.hpp"
+#include "src/verify/judge/feedback.hpp"
+#include "src/verify/judge/outputs.hpp"
+#include "src/verify/run/saved_samples.hpp"
 
 namespace scanify {
 

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "src/verify/layers.hpp"
-#include "src/verify/model_pair.hpp"
-#include "src/verify/notes.hpp"
-#include "src/verify/outputs.hpp"
-#include "src/verify/pieces.hpp"
-#include "src/verify/reached.hpp"
-#include "src/verify/runnable.hpp"
+#include "src/verify/inputs/model_pair.hpp"
+#include "src/verify/inputs/trials.hpp"
+#include "src/verify/judge/layers.hpp"
+#include "src/verify/judge/notes.hpp"
+#include "src/verify/judge/outputs.hpp"
+#include "src/verify/run/runnable.hpp"
 #include "src/verify/second_model.hpp"
-#include "src/verify/trials.hpp"
 
 namespace scanify {
 namespace {
@@ -26,15 +24,15 @@ class Comparer {
   Comparer(ModelPair pair, const ConversionDetails* conversion)
       : pair_(std::move(pair)),
         conversion_(conversion),
-        states_(conversion != nullptr && !pair_.pieces ? conversion->report.states : std::vector<StateReport>()),
+        states_(conversion != nullptr ? conversion->states : std::vector<StateReport>()),
         original_(pair_.expected),
         arithmetic_(pair_.first, pair_.second) {}
 
   Verification run() {
-    note(make_reference(pair_.expected, states_));
+    note(make_reference(pair_.expected, exposed_states()));
     note(make_runnable(pair_.actual));
     try {
-      if (!pair_.pieces) require_same_inputs();
+      if (!pair_.chunks) require_same_inputs();
       require_same_outputs();
       compare();
       if (is_all_unjudged_) retry_with_larger_inputs();
@@ -88,36 +86,34 @@ class Comparer {
     std::vector<LayerValue> values = values_of_layers(first_run);
     const Labels labels = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !labels.contains(value.layer); });
-    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.pieces, pieces_for_layers()},
-                      trials);
+    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.chunks, pair_.chunks}, trials);
     SecondModel second = run_second_model({pair_, original_, trials, layers, saved()});
-    if (states_.empty()) {  // They may be large.
-      second.session.reset();
-      trials.original().unload();
-    }
+    second.session.reset();  // The two models may be large.
+    trials.original().unload();
 
     result_.runs = trials.runs_with_finite_values();
     if (feeder.samples() != nullptr) result_.samples = feeder.samples()->count();
     note(trials.notes());
     note(second.notes);
-    if (saved() != nullptr) note(notes_on_saved_samples(*saved(), pair_.pieces.has_value()));
-    note(notes_on_samples(feeder, report()));
-    if (pair_.pieces) note(pair_.pieces->notes(first_run, original_));
+    if (saved() != nullptr) note(notes_on_saved_samples(*saved(), pair_.chunks.has_value()));
+    note(notes_on_samples(feeder, conversion_));
+    if (pair_.chunks) note(pair_.chunks->notes(first_run, original_));
     judge_layers(layers, labels);
     judge_outputs(second);
     if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; {}", feeder.advice());
     }
     if (result_.failure.empty() && conversion_ != nullptr) require_a_judged_layer(layers, labels, trials);
-    if (pair_.pieces) result_.pieces_agree = result_.failure.empty();
-    if (result_.failure.empty() && !states_.empty()) judge_pieces(trials, first_run, std::move(second.session));
+    if (pair_.chunks) result_.pieces_agree = result_.failure.empty();
     note(second.feedback.notes());
     if (arithmetic_.has_8_bit_products()) {
-      note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), report()));
+      note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), conversion_));
     }
   }
 
-  const Report* report() const { return conversion_ != nullptr ? &conversion_->report : nullptr; }
+  std::vector<StateReport> exposed_states() const {
+    return conversion_ != nullptr && conversion_->are_states_exposed ? states_ : std::vector<StateReport>();
+  }
   SavedSamples* saved() const { return conversion_ != nullptr ? conversion_->samples : nullptr; }
 
   void retry_with_larger_inputs() {
@@ -135,7 +131,7 @@ class Comparer {
 
   /// Outputs that agree say nothing of a conversion if none of its layers ran, or if all were too unsteady to judge.
   void require_a_judged_layer(LayerJudge& judge, const Labels& labels, Trials& trials) {
-    if (labels.empty() || pair_.pieces) return;
+    if (labels.empty() || pair_.chunks) return;
     if (!result_.layers.empty()) {
       is_all_unjudged_ |= judge.compare_once().unjudged_layers == labels.size();
       return;
@@ -152,31 +148,18 @@ class Comparer {
 
   /// The nodes that the conversion replaced or, between any two models, all of the first one's.
   Labels layers_among(const std::vector<LayerValue>& values) const {
+    if (conversion_ != nullptr) return {conversion_->converted_layers.begin(), conversion_->converted_layers.end()};
     Labels labels;
-    if (conversion_ == nullptr) {
-      for (const LayerValue& value : values) labels.insert(value.layer);
-      return labels;
-    }
-    for (const NodeReport& node : conversion_->report.nodes) {
-      if (node.outcome == Outcome::scan || node.outcome == Outcome::unrolled || node.outcome == Outcome::loop ||
-          !node.native_op.empty()) {
-        labels.insert(node.name);
-      }
-    }
+    for (const LayerValue& value : values) labels.insert(value.layer);
     return labels;
   }
 
-  bool compares_layers() const { return !pair_.pieces || conversion_->streamed_layers; }
-
-  std::optional<PieceFeeder> pieces_for_layers() const {
-    if (conversion_ == nullptr || !conversion_->streamed_layers) return std::nullopt;
-    return PieceFeeder(conversion_->streamed_layers->report, conversion_->streamed_layers->model, 0);
-  }
+  bool compares_layers() const { return !pair_.chunks || conversion_->with_layers; }
 
   std::vector<LayerValue> values_of_layers(const Run& run) const {
     if (!compares_layers()) return {};
     std::vector<LayerValue> values = layer_values(original_);
-    for (const StateReport& state : states_) {
+    for (const StateReport& state : exposed_states()) {
       const auto last = run.wanted.find(state.output);
       if (last != run.wanted.end()) values.push_back({state.node, "", state.output, element_type(last->second)});
     }
@@ -185,7 +168,6 @@ class Comparer {
 
   Model model_with_layers() const {
     std::optional<Model> with_layers = conversion_ != nullptr ? conversion_->with_layers : std::nullopt;
-    if (conversion_ != nullptr && conversion_->streamed_layers) with_layers = conversion_->streamed_layers->model;
     if (with_layers) make_runnable(*with_layers);
     return with_layers.value_or(pair_.actual);
   }
@@ -195,7 +177,7 @@ class Comparer {
     const LayerJudge::Results& results = judge.compare_once();
     result_.layers = results.layers;
     note(results.notes);
-    if (pair_.pieces) {
+    if (pair_.chunks) {
       note({"the layers of a streamed model are measured, but not judged"});
     } else if (pair_.options.tolerance && result_.samples > 0 && !result_.layers.empty()) {
       note({"with --tolerance the layers are measured, but not judged"});
@@ -214,7 +196,7 @@ class Comparer {
         std::ranges::find_if(result_.layers, [](const auto& layer) { return !layer.mismatch.empty(); });
     const bool layers_agree = differing == result_.layers.end();
     Labels unchecked;
-    const Model& all_outputs = pair_.pieces ? original_ : pair_.actual;  // States are checked through the next piece.
+    const Model& all_outputs = pair_.chunks ? original_ : pair_.actual;  // States are checked through the next chunk.
     for (const ValueInfoProto& output : all_outputs.proto.graph().output()) unchecked.insert(output.name());
     bool is_conclusive = true;
     is_all_unjudged_ = true;
@@ -240,31 +222,10 @@ class Comparer {
     }
   }
 
-  void judge_pieces(Trials& trials, const Run& run, std::unique_ptr<Session> piecewise) {
-    Arithmetic arithmetic = arithmetic_;
-    if (std::optional<Model> exact = conversion_->unquantized) {
-      arithmetic = Arithmetic(pair_.first, profile_of(*exact));
-      make_runnable(*exact);
-      piecewise = std::make_unique<Session>(*exact, trials.optimization());
-    }
-    const Variations variations = trials.variations().with(arithmetic);
-    Streaming models{
-        original_, trials.original(), *piecewise, states_, {}, variations.nudge(), arithmetic.has_8_bit_products()};
-    for (const OutputReport& output : result_.outputs) {
-      models.allowances[output.name] = variations.allowance(output.name);
-    }
-    const auto feeds_of = [&](int64_t number) {
-      Trial trial = run.trial;
-      trial.draw = number;
-      return number == 0 ? run.feeds : pair_.feeder.feeds(trial);
-    };
-    compare_pieces(models, feeds_of, result_);
-  }
-
   ModelPair pair_;
   const ConversionDetails* conversion_;
-  std::vector<StateReport> states_;  // Of --expose-state.
-  Model original_;                   // As it was before it was made runnable.
+  std::vector<StateReport> states_;
+  Model original_;  // As it was before it was made runnable.
   Arithmetic arithmetic_;
   Verification result_;
   bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output, or of any layer, judged.
@@ -274,9 +235,43 @@ class Comparer {
 
 Verification compare_models(Model expected, Model actual, const CompareOptions& options,
                             const ConversionDetails* conversion) {
-  ModelPair pair(std::move(expected), std::move(actual), options, conversion != nullptr ? &conversion->report : nullptr,
-                 conversion != nullptr ? conversion->reach : 0);
-  return Comparer(std::move(pair), conversion).run();
+  return Comparer(ModelPair(std::move(expected), std::move(actual), options, conversion), conversion).run();
+}
+
+void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options, ConversionDetails conversion,
+                             bool is_reach_known, Verification& result) {
+  const auto leave_unchecked = [&](std::string_view reason) {
+    result.notes.push_back(fmt::format("feeding a sequence in chunks was not checked: {}", reason));
+  };
+  const std::map<std::string, int64_t> time_axes = conversion.chunking.value_or(Chunking()).axes.inputs;
+  if (time_axes.empty()) {
+    leave_unchecked("no axis of the inputs could be told to be time");
+    return;
+  }
+  for (const Input& input : profile_of(original).inputs) {
+    if (input.role == Role::lengths || input.role == Role::mask) {
+      leave_unchecked("its rows have lengths of their own");
+      return;
+    }
+    if (time_axes.contains(input.name) && is_known(input.fact.dim(time_axes.at(input.name)))) {
+      leave_unchecked("the original takes only one length");
+      return;
+    }
+  }
+
+  // The sequence is made up, since it must be long enough to outlast whatever looks back.
+  options.samples.clear();
+  std::erase_if(options.inputs, [&](const auto& input) { return time_axes.contains(input.first); });
+  const Verification chunked = compare_models(original, std::move(exposed), options, &conversion);
+  if (std::ranges::any_of(chunked.outputs, [](const OutputReport& output) { return !output.mismatch.empty(); })) {
+    result.pieces_agree = false;
+    result.notes.push_back("fed in chunks, " + chunked.failure);
+  } else if (!chunked.passed || !is_reach_known) {
+    leave_unchecked(chunked.passed ? "there is no telling how far back the model looks" : chunked.failure);
+  } else {
+    result.pieces_agree = true;
+    result.notes.emplace_back("a sequence fed in chunks gives what it gives fed whole");
+  }
 }
 
 }  // namespace scanify

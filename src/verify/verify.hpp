@@ -1,36 +1,21 @@
+// Compares two models in ONNX Runtime. inputs/ makes inputs that fit both, run/ makes both run on them, and judge/
+// decides whether the results agree.
+
 #pragma once
 
-#include "onnx_rewrite/model.hpp"
 #include "scanify/options.hpp"
-#include "scanify/report.hpp"
-#include "src/common.hpp"
-#include "src/verify/saved_samples.hpp"
+#include "src/verify/conversion_details.hpp"
 
 namespace scanify {
 
-/// A streamed model with the layers' own outputs among its outputs, so that the report tells how their pieces join.
-struct StreamedLayers {
-  Model model;
-  Report report;
-};
-
-/// How one model was made from another.
-struct ConversionDetails {
-  const Report& report;
-  /// The same conversion without int8, whose error could hide what looks across the cut between two pieces.
-  std::optional<Model> unquantized;
-  /// The second model before a pass removed its layers' outputs, if one may have.
-  std::optional<Model> with_layers;
-  /// If given, gets each run that was compared.
-  SavedSamples* samples = nullptr;
-  /// For a streamed model, how many steps it looks back or cuts off.
-  int64_t reach = 0;
-  /// For a streamed model, if its layers are to be measured.
-  std::optional<StreamedLayers> streamed_layers;
-};
-
-/// Runs both on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.
+/// Runs both models on the same inputs. `conversion` is null for any two models. Fails only on options that do not fit.
 Verification compare_models(Model expected, Model actual, const CompareOptions& options,
                             const ConversionDetails* conversion);
+
+/// For a model with exposed states, which may also be fed in chunks: records in `result` whether those give what the
+/// whole gives. A difference is no failure of the conversion, since other nodes may look across a cut. If
+/// `is_reach_known` is false, chunks that agree prove nothing.
+void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options, ConversionDetails conversion,
+                             bool is_reach_known, Verification& result);
 
 }  // namespace scanify

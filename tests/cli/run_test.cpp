@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {

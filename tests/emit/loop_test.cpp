@@ -51,7 +51,7 @@ TEST_CASE("a Loop takes a sequence of no steps as the operator does") {
   }
 }
 
-TEST_CASE("an exposed state outlasts a piece of no steps") {
+TEST_CASE("an exposed state outlasts a chunk of no steps") {
   if (!has_runtime()) return;
   const Converted result = checked(plain_layer("GRU"), {.to = Form::loop, .expose_state = std::vector<std::string>()});
   const Tensor state = normal({1, 2, 4});

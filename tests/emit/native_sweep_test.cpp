@@ -53,7 +53,7 @@ TEST_CASE("Softplus overflows in the kernels of ONNX Runtime, and not in its tar
 }
 
 TEST_CASE("for ONNX Runtime an RNN is a Scan only where that is faster") {
-  const auto scans = [](int64_t hidden, int64_t steps, int64_t batch, Form form = Form::scan) {
+  const auto scans = [](int64_t hidden, int64_t steps, int64_t batch, std::optional<Form> form = {}) {
     const ModelProto model = model_of(
         fmt::format("g (float[{1},{2},3] X) => (float[{1},1,{2},{0}] Y) {{ Y = RNN <hidden_size = {0}> (X, W, R, B) }}",
                     hidden, steps, batch),

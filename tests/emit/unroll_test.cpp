@@ -28,7 +28,7 @@ TEST_CASE("the steps share one copy of the weights and one step is just the cell
   CHECK(count(in_steps(1), "Split") + count(in_steps(1), "Concat") == 0);
 }
 
-TEST_CASE("the batch stays free and another length fails loudly") {
+TEST_CASE("the batch stays dynamic and another length fails loudly") {
   ModelProto result = agreeing(plain_layer("GRU"), {{"X", normal({4, 3, 3})}}, unrolled({{"T", 4}})).model;
   if (!has_runtime()) return;
   // Some runtimes do not hold an input to its declared shape.

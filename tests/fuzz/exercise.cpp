@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "scanify/scanify.hpp"

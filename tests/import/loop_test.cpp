@@ -147,7 +147,7 @@ TEST_CASE("a body may compute with the iteration number") {
   CHECK(count(agreeing(loop.model(), feeds_of(6), kLoops).model, "Loop") == 0);
 }
 
-TEST_CASE("several tensors are walked along any axis and an output may repeat") {
+TEST_CASE("several tensors are iterated over along any axis and an output may repeat") {
   const ModelProto model = model_of(R"(g (float[2,T,3] X, float[2,3,T] Z) => (float[T,2,3] a, float[T,2,3] b) {
     shape = Shape (X)
     length = Gather (shape, one)
@@ -178,7 +178,7 @@ TEST_CASE("dimensions that share a name but not a size fail loudly") {
   }
 }
 
-TEST_CASE("a batch-first loop keeps its free batch through a Slice of the whole axis") {
+TEST_CASE("a batch-first loop keeps its dynamic batch through a Slice of the whole axis") {
   const ModelProto model = model_of(
       R"(g (float[N,T,3] X, float[N,3] h0) => (float[N,3] last) {
     shape = Shape (X)

@@ -107,7 +107,7 @@ TEST_CASE("a Loop with a fixed count is written out") {
   }
 }
 
-TEST_CASE("any other Loop that walks nothing stays with a warning") {
+TEST_CASE("any other Loop that iterates over nothing stays with a warning") {
   for (const ModelProto& model : {forecast("fed", "yes", "Identity (go)"), forecast("zero", "yes", "Identity (go)"),
                                   forecast("five", "yes", "Less (t, fed)"), forecast("five", "_", "Less (t, three)"),
                                   forecast("million", "yes", "Identity (go)")}) {
@@ -121,7 +121,7 @@ TEST_CASE("a counted Loop is no Scan and has no state to stream") {
   const ModelProto model = forecast("three", "yes", "Identity (go)");
   CHECK_SAYS(checked(model, kLoops).report.nodes.at(0).reason, "--loops --to unroll would write out its 3 steps");
   CHECK_SAYS(refusal(model, {.to = Form::unroll, .loops = true, .expose_state = std::vector<std::string>()}),
-             "it reads no sequence");
+             "it is a Loop: no Gather");
 }
 
 TEST_CASE("a layer in a Loop is unrolled by the shape of the Loop's state") {

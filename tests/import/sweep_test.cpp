@@ -16,7 +16,7 @@ void check_against_reference(const LayerCase& layer, const Options& options = {}
   const Converted result = checked(layer.model(), options);
   CHECK(count(result.model, layer.op) == 0);
   const int64_t scans = result.report.nodes[0].merged ? 1 : layer.directions();
-  CHECK(count(result.model, "Scan") == (options.to == Form::scan ? scans : 0));
+  CHECK(count(result.model, "Scan") == (options.to.value_or(Form::scan) == Form::scan ? scans : 0));
   CHECK(count(result.model, "Loop") == (options.to == Form::loop ? layer.directions() : 0));
   CHECK(opset_of(result.model) == options.opset.value_or(std::max(layer.opset, 9)));
   check_close(run(result.model, layer.feeds()), reference(layer), tolerance_of(layer.type));

@@ -4,7 +4,7 @@
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -109,7 +109,7 @@ TEST_CASE_FIXTURE(Stored, "a cache of symbolic links converts and its blobs stay
 
 TEST_CASE_FIXTURE(Stored, "a runtime that reads no external data gets one file") {
   const fs::path result = root.path() / "out.onnx";
-  CHECK(convert_file(path, result, {.target = "tract", .is_form_given = true}).files.size() == 1);
+  CHECK(convert_file(path, result, {.to = Form::scan, .target = "tract"}).files.size() == 1);
   fs::remove_all(folder);
   CHECK(files_in(root.path()) == std::vector<std::string>{"out.onnx"});
   check_converted(result);

@@ -90,7 +90,7 @@ TEST_CASE("what an older opset would read otherwise is refused") {
              "the same shapes");
 }
 
-TEST_CASE("a causal mask of a free size reaches opset 11") {
+TEST_CASE("a causal mask of a dynamic dimension reaches opset 11") {
   const ModelProto model = model_of(R"(g (float[T,T] X) => (float[T,T] Y) {
     all = GreaterOrEqual (X, low) mask = Trilu <upper = 0> (all) x = Trilu (X, one) Y = Where (mask, X, x) })",
                                     {{"low", scalar(Type::float32, -0.2)}, {"one", int64(1)}});

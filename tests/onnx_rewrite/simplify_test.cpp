@@ -45,7 +45,7 @@ TEST_CASE("two dimensions of one name may still differ in size") {
   simplified(model, {{"A", normal({1})}, {"B", normal({4})}});
 }
 
-TEST_CASE("a Slice of a free axis stays at every opset") {
+TEST_CASE("a Slice of a dynamic axis stays at every opset") {
   for (const int opset : {10, 11}) {
     const ModelProto model = model_of("g (float[T,4] X) => (float[M,4] Y) { x = Slice (X, start, end) Y = Exp (x) }",
                                       {{"start", int_list({0})}, {"end", int_list({2})}}, opset);

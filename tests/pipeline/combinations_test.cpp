@@ -5,10 +5,10 @@
 #include <regex>
 
 #include "onnx_rewrite/analysis/fact.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "src/cli/arguments.hpp"
+#include "tests/support/chunks.hpp"
 #include "tests/support/layer_case.hpp"
-#include "tests/support/pieces.hpp"
 #include "tests/support/recurrence.hpp"
 #include "tests/support/stack.hpp"
 
@@ -124,9 +124,9 @@ NamedTensors outputs_of(const Converted& result, const Subject& subject, const O
   std::erase_if(feeds, [&](const auto& feed) { return options.set.contains(feed.first); });
   if (result.report.stream) {
     const auto input = std::ranges::find(result.model.graph().input(), subject.sequence, &ValueInfoProto::name);
-    const Size piece = declared_fact(*input).dim(subject.time_axis);
+    const Size chunk = declared_fact(*input).dim(subject.time_axis);
     const int64_t multiple = result.report.stream->multiple;
-    return in_pieces(result, feeds, is_known(piece) ? Ints{piece.number()} : Ints{multiple, 2 * multiple},
+    return in_chunks(result, feeds, is_known(chunk) ? Ints{chunk.number()} : Ints{multiple, 2 * multiple},
                      subject.batch);
   }
   feeds.merge(zero_states(result, subject.batch));

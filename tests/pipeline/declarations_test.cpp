@@ -127,7 +127,7 @@ TEST_CASE("fixed sizes reach the outputs through a converted Loop") {
   CHECK(declared_fact(checked(model, {.loops = true, .dims = {{"T", 6}}}).model.graph().output(0)).dim(0) == 6);
 }
 
-TEST_CASE("a declared size of -1 is fixed like any free one") {
+TEST_CASE("a declared size of -1 is fixed like any dynamic one") {
   ModelProto model = plain_layer("GRU");
   mutable_shape(*model.mutable_graph()->mutable_input(0)).mutable_dim(0)->set_dim_value(-1);
   mutable_shape(*model.mutable_graph()->mutable_output(0)).mutable_dim(0)->set_dim_value(-1);

@@ -1,6 +1,6 @@
 // What a model says about itself must still hold in the result.
 
-#include "tests/support/pieces.hpp"
+#include "tests/support/chunks.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
@@ -57,7 +57,7 @@ TEST_CASE("the nodes of a graph have names of their own") {
   }
 }
 
-TEST_CASE("a state that was traced at a batch of one serves a free batch") {
+TEST_CASE("a state that was traced at a batch of one serves a dynamic batch") {
   const ModelProto model =
       model_of(R"(g (float[5,N,3] X) => (float[N,4] last) { yes = Cast <to = 9> (five)
     last = Loop (five, yes, start) <body = b (int64 i, bool c, float[?,4] h) => (bool goes_on, float[N,4] next) {

@@ -34,14 +34,14 @@ TEST_CASE("a value that does not fit its input is refused") {
   const auto refusal_of = [](const std::string& name, const std::string& text) {
     return refusal(switched(), {.set = {{name, text}}});
   };
-  CHECK_SAYS(refusal_of("length", "1"), "no such input; it has 'X', 'h0'");
+  CHECK_SAYS(refusal_of("length", "1"), "no input 'length'; it has 'X', 'h0'");
   CHECK_SAYS(refusal_of("lengths", "1.5"), "'1.5' is no int32");
   CHECK_SAYS(refusal_of("lengths", "3000000000"), "does not fit int32");
   CHECK_SAYS(refusal_of("lengths", ""), "no value");
   CHECK_SAYS(refusal_of("negate", "2"), "does not fit bool");
   CHECK_SAYS(refusal_of("h0", "1e39"), "does not fit float32");
   CHECK_SAYS(refusal_of("h0", "1,2"), "it is [1, 2, 4], and 2 values are given");
-  CHECK_SAYS(refusal_of("X", "0"), "with --shape");
+  CHECK_SAYS(refusal_of("X", "0"), "add --shape");
 }
 
 TEST_CASE("sizes that only one branch takes ask for the input that picks it") {

@@ -1,7 +1,7 @@
 #include "src/runtime/samples.hpp"
 
 #include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {

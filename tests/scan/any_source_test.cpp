@@ -45,7 +45,7 @@ const Options kStreams{.loops = true, .expose_state = std::vector<std::string>()
 const Options kInt8{.loops = true, .quantize = Quantize::int8};
 
 /// Feeds X two steps at a time.
-void check_pieces(const ModelProto& original, const Converted& result, double tolerance = 1e-5) {
+void check_chunks(const ModelProto& original, const Converted& result, double tolerance = 1e-5) {
   if (!has_runtime()) return;
   const Tensor x = normal({6, 3, declared_fact(original.graph().input(0)).dim(2).number()});
   NamedTensors feeds;
@@ -56,14 +56,14 @@ void check_pieces(const ModelProto& original, const Converted& result, double to
       feeds.emplace(state.input, scalar(fact.type, 0).broadcast(fact.fixed_shape().value_or(Shape())));
     }
   }
-  std::vector<Tensor> pieces;
+  std::vector<Tensor> chunks;
   for (int64_t start = 0; start < 6; start += 2) {
     feeds.insert_or_assign("X", x.slice(0, start, 2));
     const NamedTensors outputs = run(result.model, feeds);
-    pieces.push_back(outputs.at("Y"));
+    chunks.push_back(outputs.at("Y"));
     for (const StateReport& state : result.report.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
   }
-  check_close({{"Y", concat(pieces, 0)}}, run(original, {{"X", x}}), tolerance);
+  check_close({{"Y", concat(chunks, 0)}}, run(original, {{"X", x}}), tolerance);
 }
 
 TEST_CASE("stacked Scans and Loops stream from zeros and from a learned state") {
@@ -75,13 +75,13 @@ TEST_CASE("stacked Scans and Loops stream from zeros and from a learned state") 
       CHECK(result.report.states[1].state == "h");
       CHECK(result.report.states[1].input == "last1_h_in");
       CHECK(result.report.states[1].has_default == (start == "learned"));
-      check_pieces(model, result);
+      check_chunks(model, result);
 
       Options all = kStreams;
       all.to = Form::unroll;
       all.quantize = Quantize::int8;
       all.dims = {{"T", 2}};
-      check_pieces(model, checked(model, all), 0.1);
+      check_chunks(model, checked(model, all), 0.1);
     }
     CHECK_SAYS(refusal(cells(holder, 1, "fed"), kStreams), "its state h is already fed, or is computed");
   }
@@ -116,7 +116,7 @@ TEST_CASE("an earlier result can be streamed and quantized") {
   for (const char* op : {"RNN", "GRU", "LSTM"}) {
     const ModelProto layer = plain_layer(op);
     const ModelProto earlier = checked(layer).model;
-    check_pieces(layer, checked(earlier, kStreams));
+    check_chunks(layer, checked(earlier, kStreams));
     const ModelProto quantized = agreeing(earlier, {{"X", normal({5, 2, 3})}}, kInt8, 0.05).model;
     CHECK(count(quantized, "MatMul") + count(quantized, "Gemm") == 0);
     CHECK(checked(quantized, kInt8).model.SerializeAsString() == quantized.SerializeAsString());
@@ -179,7 +179,7 @@ TEST_CASE("an earlier result with sequence_lens counts its steps, so its states 
   CHECK(checked(fed, {.expose_state = std::vector<std::string>{"Scan"}}).warnings().empty());
 }
 
-TEST_CASE("a learned state of any type serves a free batch") {
+TEST_CASE("a learned state of any type serves a dynamic batch") {
   for (const Type type : {Type::float16, Type::float64, Type::boolean, Type::int8, Type::uint32}) {
     const std::string name = TensorProto::DataType_Name(static_cast<TensorProto::DataType>(type));
     const ModelProto model =
@@ -189,7 +189,7 @@ TEST_CASE("a learned state of any type serves a free batch") {
         y = Cast <to = 1> (h) positive = Abs (x) h2 = Cast <to = {1}> (positive) }}> }})",
                              lowercase(name), static_cast<int>(type)),
                  {{"row", real_tensor(type, {1, 0, 1, 1}, {1, 4})}, {"last_two", int_list({1, 2})}});
-    check_pieces(model, checked(model, kStreams));
+    check_chunks(model, checked(model, kStreams));
   }
 }
 
@@ -200,7 +200,7 @@ TEST_CASE("a Loop behind one with a default still converts") {
   }
   const Converted result = checked(model, kStreams);
   CHECK(result.report.states.size() == 2);
-  check_pieces(model, result);
+  check_chunks(model, result);
 }
 
 TEST_CASE("without --loops each stacked Loop says that the flag would convert it") {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "src/scan/int8/calibrator.hpp"
 #include "tests/support/support.hpp"
 

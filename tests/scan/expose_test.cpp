@@ -8,21 +8,21 @@ Options exposing(Options options = {}) {
   return options;
 }
 
-/// Feeds X in pieces of this many steps, and joins the pieces of Y.
-NamedTensors streamed(const Converted& result, const Tensor& x, int64_t piece) {
+/// Feeds X in chunks of this many steps, and joins the chunks of Y.
+NamedTensors streamed(const Converted& result, const Tensor& x, int64_t chunk) {
   if (!has_runtime()) return {};
   NamedTensors feeds;
   for (const StateReport& state : result.report.states) {
     if (!state.has_default) feeds.emplace(state.input, scalar(Type::float32, 0).broadcast({1, x.shape()[1], 4}));
   }
-  std::vector<Tensor> pieces;
-  for (int64_t start = 0; start < x.shape()[0]; start += piece) {
-    feeds.insert_or_assign("X", x.slice(0, start, piece));
+  std::vector<Tensor> chunks;
+  for (int64_t start = 0; start < x.shape()[0]; start += chunk) {
+    feeds.insert_or_assign("X", x.slice(0, start, chunk));
     const NamedTensors outputs = run(result.model, feeds);
-    pieces.push_back(outputs.at("Y"));
+    chunks.push_back(outputs.at("Y"));
     for (const StateReport& state : result.report.states) feeds.insert_or_assign(state.input, outputs.at(state.output));
   }
-  return {{"Y", concat(pieces, 0)}};
+  return {{"Y", concat(chunks, 0)}};
 }
 
 /// A GRU whose initial state h0 the nodes compute, from the wanted `shape` or otherwise.
@@ -37,7 +37,7 @@ ModelProto starting_from(const std::string& nodes) {
                            {"learned", normal({1, 1, 4})}}));
 }
 
-TEST_CASE("a sequence in pieces gives what it gives whole") {
+TEST_CASE("a sequence in chunks gives what it gives whole") {
   const Tensor x = normal({6, 2, 3});
   for (const char* op : {"RNN", "GRU", "LSTM"}) {
     const ModelProto model = plain_layer(op);
@@ -77,7 +77,7 @@ TEST_CASE("a learned state stays as the default of its input") {
   check_close(streamed(result, x, 2), run(model, {{"X", x}}));
 }
 
-TEST_CASE("a part of a repeated state along its free batch is not taken for empty") {
+TEST_CASE("a part of a repeated state along its dynamic batch is not taken for empty") {
   const ModelProto model = starting_from("e = Expand (learned, shape) h0 = Slice (e, one, four, one)");
   CHECK_SAYS(refusal(model, exposing()), "is computed");
 }
@@ -172,11 +172,11 @@ TEST_CASE("a layer that reads its input reversed is exposed only by name") {
   }
 }
 
-TEST_CASE("whatever else a piece needs from the one before is refused") {
+TEST_CASE("whatever else a chunk needs from the one before is refused") {
   CHECK_SAYS(refusal(two_layers("x = Transpose <perm = [1, 0, 2]> (s)"), exposing()), "does not run along time");
   const ModelProto convolving = two_layers(
       "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose <perm = [2, 0, 1]> (c)");
-  CHECK_SAYS(refusal(convolving, exposing()), "'c' needs its history from the piece before\n  Use --stream X=0");
+  CHECK_SAYS(refusal(convolving, exposing()), "'c' needs its history from the chunk before\n  Use --stream X=0");
   CHECK(checked(convolving, naming_both()).report.states.size() == 2);
   CHECK_SAYS(refusal(two_layers("first = Squeeze (zero) x = CumSum (s, first)"), exposing()), "Use --stream X=0");
   const ModelProto striding = two_layers(
@@ -184,7 +184,7 @@ TEST_CASE("whatever else a piece needs from the one before is refused") {
   CHECK_SAYS(refusal(striding, exposing()), "no multiple of 2");
 }
 
-TEST_CASE("a frozen length is followed through every input that has it, and stays frozen") {
+TEST_CASE("a traced length is followed through every input that has it, and stays fixed") {
   const auto beside_a_layer = [](const std::string& node) {
     return model_of(
         "g (float[40,1,3] X, float[1,3,40] U) => (float[40,1,1,4] Y, float[1,3,40] Z) { "
@@ -196,7 +196,7 @@ TEST_CASE("a frozen length is followed through every input that has it, and stay
   CHECK_SAYS(refusal(beside_a_layer("Conv <pads = [1, 0]> (U, kernel)"), exposing()), "--stream U=2 --stream X=0");
 }
 
-TEST_CASE("verification tells whether pieces give the whole") {
+TEST_CASE("verification tells whether chunks give the whole") {
   if (!has_runtime()) return;
   const auto streaming = [](const ModelProto& model, Options options = {}) {
     options.verify = true;
@@ -213,11 +213,11 @@ TEST_CASE("verification tells whether pieces give the whole") {
       streaming(two_layers("t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [1, 0]> (t, kernel) x = Transpose "
                            "<perm = [2, 0, 1]> (c)"));
   CHECK(agree(convolving) == false);
-  CHECK_SAYS(convolving.warnings(), "in pieces differs from the whole");
+  CHECK_SAYS(convolving.warnings(), "in chunks differs from the whole");
   CHECK_SAYS(compare(bytes_of(plain), bytes_of(checked(plain, exposing()).model)).failure, "--input y_h_in=FILE");
 }
 
-TEST_CASE("a history longer than a few pieces is found too") {
+TEST_CASE("a history longer than a few chunks is found too") {
   if (!has_runtime()) return;
   const ModelProto model = two_layers(
       "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <pads = [90, 0], dilations = [90]> (t, kernel) x = Transpose "

@@ -1,5 +1,5 @@
 // What the rules carry, and what they refuse.
-#include "tests/support/pieces.hpp"
+#include "tests/support/chunks.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
@@ -13,10 +13,10 @@ NamedTensors kernels() {
                   {"table", normal({4, 40})}});
 }
 
-/// The states that the nodes need, once their pieces are checked.
+/// The states that the nodes need, once their chunks are checked.
 std::string carried_by(const std::string& nodes, NamedTensors constants = kernels()) {
   CAPTURE(nodes);
-  return states_of(check_pieces(along_time(nodes, "T", std::move(constants)), {{"X", normal({2, 4, 24})}}));
+  return states_of(check_chunks(along_time(nodes, "T", std::move(constants)), {{"X", normal({2, 4, 24})}}));
 }
 
 std::string refusal_of(const std::string& nodes) { return refusal(along_time(nodes, "T", kernels()), streaming()); }
@@ -55,7 +55,7 @@ TEST_CASE("time is followed through nodes that work on each step") {
   }
 }
 
-TEST_CASE("what is made from the length goes on from piece to piece") {
+TEST_CASE("what is made from the length goes on from chunk to chunk") {
   CHECK(carried_by(kLength + "r = Range ({=3}, end, {=2}) twice = Mul (length, {=2}) end = Add (twice, {=3}) f = Cast "
                              "<to = 1> (r) Y = Div (X, f)") == "position[1]");
   CHECK(carried_by(kLength + "rows = Slice (table, {0}, lengths, {1}) Y = Add (X, rows)") == "position[1]");
@@ -87,7 +87,7 @@ TEST_CASE("an assignment to a part of each step is streamed") {
       i = Concat <axis = 2> (ub, uc, ut) Y = ScatterND (X, i, u))";
   CHECK(carried_by(nodes).empty());
   const ModelProto folded = checked(along_time(nodes, "10"), {.simplify = true}).model;
-  check_pieces(folded, along_time(nodes), {{"X", normal({2, 4, 24})}}, streaming("X=2"));
+  check_chunks(folded, along_time(nodes), {{"X", normal({2, 4, 24})}}, streaming("X=2"));
 }
 
 TEST_CASE("quantized convolutions are padded with their zero point") {
@@ -140,33 +140,33 @@ TEST_CASE("sequence_lens that are the length are dropped") {
   }
 }
 
-TEST_CASE("a fixed piece may hold what a short one would not") {
+TEST_CASE("a fixed chunk may hold what a short one would not") {
   const std::string nodes = "p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)";
   CHECK_SAYS(refusal_of(nodes), "with --dim");
   const ModelProto model = along_time(nodes, "T", kernels());
   CHECK_SAYS(refusal(model, streaming("T", {.dims = {{"T", 2}}})), "with --dim");
-  check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
+  check_chunks(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
 }
 
-TEST_CASE("the last few steps may be more than a piece") {
+TEST_CASE("the last few steps may be more than a chunk") {
   const ModelProto model = along_time("s = CumSum (X, {=2}) Y = Slice (s, {-3}, {2147483647}, {2})");
-  check_pieces(model, {{"X", normal({2, 4, 12})}});
-  check_pieces(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 1}}}));
+  check_chunks(model, {{"X", normal({2, 4, 12})}});
+  check_chunks(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 1}}}));
 }
 
 TEST_CASE("a size below zero is divided as Div does it") {
   const ModelProto model = along_time(kLength + R"(less = Sub (lengths, {8}) third = Div (less, {3})
       offset = Cast <to = 1> (third) sum = ReduceSum (X, {2}) Y = Add (sum, offset))");
-  for (const int64_t steps : {3, 6, 15}) check_pieces(model, {{"X", normal({2, 4, steps})}});
+  for (const int64_t steps : {3, 6, 15}) check_chunks(model, {{"X", normal({2, 4, steps})}});
 }
 
 TEST_CASE("reading ahead is refused, with the node and how far") {
   CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K5) Y = Relu (c)"),
-             "cannot stream output 'Y': it reads 2 steps past the end of the piece, because of Conv 'c'");
+             "cannot stream output 'Y': it reads 2 steps past the end of the chunk, because of Conv 'c'");
   CHECK_SAYS(refusal_of("d = Conv <strides = [2]> (X, K2) p = Pad (d, {0, 0, 1, 0, 0, 1}) Y = Conv (p, K3)"),
-             "2 steps past the end of the piece, because of Conv 'Y' and Pad 'p'");
+             "2 steps past the end of the chunk, because of Conv 'Y' and Pad 'p'");
   CHECK_SAYS(refusal_of("c = Conv <pads = [1, 1]> (X, K3) Y = GlobalAveragePool (c)"),
-             "cannot stream GlobalAveragePool 'Y': it reads 1 step past the end of the piece, because of Conv 'c'");
+             "cannot stream GlobalAveragePool 'Y': it reads 1 step past the end of the chunk, because of Conv 'c'");
   CHECK_SAYS(refusal_of("f = Gather <axis = 2> (X, {3}) Y = Sub (X, f)"),
              "it needs Gather 'f', and it reads 3 steps past");
   CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K3) Y = Relu (c)"), "Conv 'c' leaves it 2 steps longer");

@@ -2,14 +2,14 @@
 #include <nlohmann/json.hpp>
 
 #include "onnx_rewrite/file/load.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "src/verify/verify.hpp"
-#include "tests/support/pieces.hpp"
+#include "tests/support/chunks.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
 
-/// Two inputs along time and one without, a free batch, and a layer that runs along time for each of 3 bands.
+/// Two inputs along time and one without, a dynamic batch, and a layer that runs along time for each of 3 bands.
 ModelProto enhancer(int opset = 17) {
   static const NamedTensors constants = weights("GRU", 4, 4, {{"folded", int_list({0, -1, 4})}});
   return model_of(
@@ -29,7 +29,7 @@ ModelProto strided(const std::string& steps = "T") {
 }
 
 TEST_CASE("the report and the metadata say how to feed a streamed model") {
-  const Converted result = check_pieces(enhancer(), enhancer_feeds(), streaming("mic=1"));
+  const Converted result = check_chunks(enhancer(), enhancer_feeds(), streaming("mic=1"));
   const auto report = nlohmann::json::parse(to_json(result.report));
   CHECK(report["stream"] ==
         nlohmann::json::parse(R"({"inputs": {"far": 1, "mic": 1}, "outputs": {"Y": 0, "last": null}, "multiple": 1})"));
@@ -47,13 +47,13 @@ TEST_CASE("the report and the metadata say how to feed a streamed model") {
 TEST_CASE("streaming combines with the other flags") {
   const NamedTensors feeds = enhancer_feeds();
   const Converted line =
-      check_pieces(enhancer(), feeds, streaming("T", {.to = Form::unroll, .dims = {{"T", 1}, {"N", 2}}}));
+      check_chunks(enhancer(), feeds, streaming("T", {.to = Form::unroll, .dims = {{"T", 1}, {"N", 2}}}));
   for (const char* op : {"GRU", "If", "Scan", "Shape"}) CHECK(count(line.model, op) == 0);
-  CHECK(count(check_pieces(enhancer(), feeds, streaming("T", {.keep = {"Y"}})).model, "GRU") == 1);
-  CHECK_SAYS(check_pieces(enhancer(9), feeds).warnings(), "the result has opset 11");
+  CHECK(count(check_chunks(enhancer(), feeds, streaming("T", {.keep = {"Y"}})).model, "GRU") == 1);
+  CHECK_SAYS(check_chunks(enhancer(9), feeds).warnings(), "the result has opset 11");
   const Converted small = checked(enhancer(), streaming("T", {.quantize = Quantize::int8}));
   CHECK(small.report.nodes.at(0).quantized);
-  check_close(in_pieces(small, feeds, {1, 5}), run(enhancer(), feeds), 0.05);
+  check_close(in_chunks(small, feeds, {1, 5}), run(enhancer(), feeds), 0.05);
 }
 
 TEST_CASE("a constant start needs no Where if the target has none") {
@@ -61,7 +61,7 @@ TEST_CASE("a constant start needs no Where if the target has none") {
       Y = MaxPool <kernel_shape = [3], pads = [2, 0]> (s))",
                                       "T", {{"value", normal({})}, {"K", normal({4, 4, 3})}});
   const Converted result =
-      check_pieces(model, {{"X", normal({2, 4, 8})}}, streaming("T", {.dims = {{"T", 1}}, .target = "nnapi"}));
+      check_chunks(model, {{"X", normal({2, 4, 8})}}, streaming("T", {.dims = {{"T", 1}}, .target = "nnapi"}));
   CHECK(result.report.unsupported.empty());
 }
 
@@ -69,15 +69,15 @@ TEST_CASE("a state of a size that no input has starts at size 1") {
   const ModelProto model = model_of(R"(g (float[N,1,T,F] X) => (float[N,1,T,?] Y) {
       narrow = Conv <strides = [1, 2]> (X, across) Y = Conv <pads = [1, 0, 0, 0]> (narrow, along) })",
                                     {{"across", normal({1, 1, 1, 3})}, {"along", normal({1, 1, 2, 1})}});
-  CHECK(states_of(check_pieces(model, {{"X", normal({2, 1, 8, 9})}})) == "history[N,1,1,?] started[1]");
+  CHECK(states_of(check_chunks(model, {{"X", normal({2, 1, 8, 9})}})) == "history[N,1,1,?] started[1]");
 }
 
-TEST_CASE("a piece that the strides do not divide is an error") {
+TEST_CASE("a chunk that the strides do not divide is an error") {
   CHECK_SAYS(refusal(strided(), streaming("T", {.dims = {{"T", 3}}})), "need a multiple of 2");
   if (!has_runtime()) return;
   const Converted result = checked(strided(), streaming());
-  CHECK_THROWS_WITH(in_pieces(result, {{"X", normal({2, 4, 3})}}, {3}),
-                    doctest::Contains("a_piece_must_be_a_multiple_of_2_steps"));
+  CHECK_THROWS_WITH(in_chunks(result, {{"X", normal({2, 4, 3})}}, {3}),
+                    doctest::Contains("a_chunk_must_be_a_multiple_of_2_steps"));
 }
 
 TEST_CASE("a request that fits no axis is refused") {
@@ -92,10 +92,10 @@ TEST_CASE("a request that fits no axis is refused") {
              "two inputs are called 'a'");
   CHECK_SAYS(refusal(apart, streaming("A")), "'b' does not follow the sequence's length; if it comes from an input");
   CHECK_SAYS(refusal(apart, streaming("B", streaming("A", {.dims = {{"B", 1}}}))), "calls all its axes 'A'");
-  check_pieces(apart, {{"a", normal({6})}, {"b", normal({6})}}, streaming("A", streaming("B")));
+  check_chunks(apart, {{"a", normal({6})}, {"b", normal({6})}}, streaming("A", streaming("B")));
 }
 
-TEST_CASE("--verify feeds pieces for longer than the history") {
+TEST_CASE("--verify feeds chunks for longer than the history") {
   if (!has_runtime()) return;
   for (const Options& options :
        {streaming(), streaming("T", {.dims = {{"T", 2}}}), streaming("X=2", {.shapes = {{"X", {2, 4, 6}}}})}) {
@@ -106,10 +106,10 @@ TEST_CASE("--verify feeds pieces for longer than the history") {
   CHECK(verified(enhancer(), streaming()).pieces_agree == true);
   const std::string notes =
       fmt::to_string(fmt::join(verified(strided("15"), streaming("X=2", {.dims = {{"T", 4}}})).notes, "\n"));
-  CHECK_SAYS(notes, "a sequence of 15 steps was fed in 4 pieces");
+  CHECK_SAYS(notes, "a sequence of 15 steps was fed in 4 chunks");
   CHECK_SAYS(notes, "the original takes only that length");
   CHECK_SAYS(notes, "no longer than the 20 steps that the model looks back");
-  CHECK_SAYS(notes, "its last piece was filled with zeros");
+  CHECK_SAYS(notes, "its last chunk was filled with zeros");
 }
 
 TEST_CASE("--verify fails if the oldest step of a history is lost") {
@@ -118,7 +118,8 @@ TEST_CASE("--verify fails if the oldest step of a history is lost") {
       along_time("Y = Conv <pads = [40, 0], dilations = [40]> (X, K)", "T", {{"K", normal({4, 4, 2})}});
   Converted result = checked(original, streaming("T", {.dims = {{"T", 1}}}));
   const auto verdict = [&] {
-    const ConversionDetails details{.report = result.report, .reach = 40};
+    const ConversionDetails details{.states = result.report.states,
+                                    .chunking = Chunking{result.report.stream.value_or(StreamReport()), 40}};
     return compare_models(parse_model(original.SerializeAsString()), parse_model(result.model.SerializeAsString()), {},
                           &details);
   };

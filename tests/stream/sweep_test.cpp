@@ -1,14 +1,14 @@
-// Random stacks of layers, fed in pieces and compared with the whole.
-#include "tests/support/pieces.hpp"
+// Random stacks of layers, fed in chunks and compared with the whole.
+#include "tests/support/chunks.hpp"
 #include "tests/support/stack.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
 
 constexpr int64_t kSteps = 72;  // Any two strides divide it.
-constexpr int64_t kFrozenSteps = 108;
+constexpr int64_t kTracedSteps = 108;
 
-/// Each stride of a stack is 2 or 3, and they are side by side, so 6 steps are a piece of any.
+/// Each stride of a stack is 2 or 3, and they are side by side, so 6 steps are a chunk of any.
 Options in_a_random_form() {
   return one_of<Options>(
       {{},
@@ -18,17 +18,17 @@ Options in_a_random_form() {
        {.dims = {{"T", 12}}, .target = one_of<std::string>({"opencv", "tract", "nnapi"}), .allow_unsupported = true}});
 }
 
-TEST_CASE("a random causal stack gives in pieces what it gives whole") {
+TEST_CASE("a random causal stack gives in chunks what it gives whole") {
   for (int round = 0; round < 100; ++round) {
     Stack stack;
     const std::string y = stack.causal("X", 2);
     stack.text += fmt::format("Y = Identity ({})", chance(0.25) ? stack.summary(y) : y);
     CAPTURE(stack.text);
     const ModelProto whole = along_time(stack.text, "T", stack.constants);
-    // With a frozen length, the result must still be right for another.
-    const bool is_frozen = chance(0.3);
-    const ModelProto given = is_frozen ? along_time(stack.text, std::to_string(kFrozenSteps), stack.constants) : whole;
-    check_pieces(given, whole, {{"X", normal({2, 4, kSteps})}}, streaming("X=2", in_a_random_form()));
+    // With a traced length, the result must still be right for another.
+    const bool is_traced = chance(0.3);
+    const ModelProto given = is_traced ? along_time(stack.text, std::to_string(kTracedSteps), stack.constants) : whole;
+    check_chunks(given, whole, {{"X", normal({2, 4, kSteps})}}, streaming("X=2", in_a_random_form()));
   }
 }
 
@@ -49,7 +49,7 @@ TEST_CASE("a random stack that may read ahead is streamed right or refused") {
       ++refused;
       continue;
     }
-    check_pieces(model, {{"X", normal({2, 4, kSteps})}});
+    check_chunks(model, {{"X", normal({2, 4, kSteps})}});
     ++streamed;
   }
   CHECK(streamed > 20);

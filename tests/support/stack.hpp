@@ -11,7 +11,7 @@ class Stack {
   std::string text;
   NamedTensors constants;
 
-  /// Layers that keep the length, and read no later piece. `depth` bounds how they nest.
+  /// Layers that keep the length, and read no later chunk. `depth` bounds how they nest.
   std::string causal(std::string x, int depth, bool may_stride = true) {
     for (int64_t layers = between(1, 3); layers > 0; --layers) {
       const int64_t kind = between(0, depth > 0 ? 11 : 6);

@@ -11,7 +11,7 @@
 #include "onnx_rewrite/analysis/check.hpp"
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 
 namespace scanify {
 namespace {
@@ -116,7 +116,7 @@ ModelProto edited(const ModelProto& model, const std::function<void(Editor&)>& e
   Editor editor(working);
   edit(editor);
   editor.finish();
-  CHECK(checker_fault(working).value_or("") == "");
+  CHECK(checker_fault(editor).value_or("") == "");
   ModelProto result;
   REQUIRE(result.ParseFromString(serialize_model(working).value_or("")));
   return result;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify {

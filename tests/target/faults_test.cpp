@@ -54,7 +54,7 @@ TEST_CASE("OpenVINO gets no Scan that computes a state from a step in place") {
   CHECK(count(summing("x, h"), "Scan") == 0);
 }
 
-TEST_CASE("tract gets no LogSoftmax, and no layer with a free batch and no state") {
+TEST_CASE("tract gets no LogSoftmax, and no layer with a dynamic batch and no state") {
   const ModelProto model = model_of("g (float[1,3] X) => (float[1,3] Y) { Y = LogSoftmax (X) }");
   const ModelProto result =
       agreeing(model, {{"X", real_tensor(Type::float32, {200, 0, 90}, {1, 3})}}, {.target = "tract"}).model;

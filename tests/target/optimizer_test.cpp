@@ -130,7 +130,7 @@ TEST_CASE("a Loop's weights behind DequantizeLinear keep their values") {
   }
 }
 
-TEST_CASE("a mask and a backward walk follow the runtime's length, not the one that ONNX infers") {
+TEST_CASE("a mask and a backward direction follow the runtime's length, not the one that ONNX infers") {
   const NamedTensors constants = weights("GRU", 4, 5,
                                          {{"scales", real_tensor(Type::float32, {1, 1, 0.7}, {3})},
                                           {"kernel", normal({4, 4, 3})},

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "onnx_rewrite/file/temporary.hpp"
+#include "onnx_rewrite/system/temporary.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -171,7 +171,7 @@ TEST_CASE("the noisiest layer is named also for a streamed model") {
   }
 }
 
-TEST_CASE("a streamed layer is measured as its pieces run") {
+TEST_CASE("a streamed layer is measured as its chunks run") {
   if (!has_runtime()) return;
   const TemporaryFolder folder;
   const ModelProto model =
@@ -179,14 +179,14 @@ TEST_CASE("a streamed layer is measured as its pieces run") {
                weights("GRU", 3, 4));
   // In a whole sequence, the loud step would set the scale of all.
   const Tensor x = concat({normal({1, 2, 3}, 100), normal({12, 2, 3})}, 0);
-  for (const int64_t piece : {1, 2}) {
+  for (const int64_t chunk : {1, 2}) {
     const Verification found = verified(model, {.quantize = Quantize::int8,
-                                                .dims = {{"T", piece}},
+                                                .dims = {{"T", chunk}},
                                                 .tolerance = 9,
                                                 .stream = {"T"},
                                                 .samples = {write_samples(folder.path(), {{{"X", x}}})}});
     CHECK(found.layers.at(0).snr_db.value_or(0) ==
-          doctest::Approx(found.outputs.at(0).snr_db.value_or(0)).epsilon(piece == 1 ? 1e-4 : 0.1));
+          doctest::Approx(found.outputs.at(0).snr_db.value_or(0)).epsilon(chunk == 1 ? 1e-4 : 0.1));
   }
 }
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/schema.hpp"
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/opset/older_form.hpp"
 #include "onnx_rewrite/passes/opset/version_converter.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
-#include "onnx_rewrite/spellings/respell.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 
 namespace onnx_rewrite {
@@ -38,8 +38,9 @@ std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
   if (count > kMaxListedNodes) {
     refusals.insert(refusals.erase(refusals.begin() + kMaxListedNodes, refusals.end()), "\n  ...");
   }
-  fail("cannot lower {} from opset {} to {}; give a later --opset{}:{}", counted(count, "node"), editor.opset(), to,
-       has_free_sizes(editor.graph()) ? ", or fix the sizes with --shape" : "", fmt::join(refusals, ""));
+  throw RemediableError(has_dynamic_dims(editor.graph()) ? Remedy::later_opset_or_fixed_shapes : Remedy::later_opset,
+                        fmt::format("cannot lower {} from opset {} to {}:{}", counted(count, "node"), editor.opset(),
+                                    to, fmt::join(refusals, "")));
 }
 
 /// The first IR version that has the element type.
@@ -87,7 +88,7 @@ void lower_opset(Editor& editor, int opset) {
         "before",
         editor.opset(), newest_opset());
   }
-  respell(editor, [&](const NodeProto& node, Graph& graph) { return exists_at(opset, node, graph); });
+  decompose(editor, [&](const NodeProto& node, Graph& graph) { return exists_at(opset, node, graph); });
   // Facts are inferred at the model's opset, so no node changes until all are worked out.
   std::vector<std::optional<Patch>> patches = older_forms(editor, opset);
   auto next = patches.begin();

@@ -1,6 +1,6 @@
 // Most versions of an operator only add element types, add an attribute whose default is the old behaviour, or turn an
 // attribute into an input. Those changes are undone from the schemas. The others are in `changed_meaning` and
-// `respell_attributes`.
+// `rewrite_attributes`.
 
 #include "onnx_rewrite/passes/opset/older_form.hpp"
 
@@ -8,6 +8,8 @@
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/operators/opset_changes.hpp"
+#include "onnx_rewrite/operators/window.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -50,10 +52,10 @@ class Lowering {
 
   OrDeclined<NodeProto> run() {
     if (const Obstacle obstacle = changed_meaning()) return *obstacle;
-    if (const Obstacle obstacle = respell_attributes()) return *obstacle;
-    const std::optional<OperatorForm> newer = form_of(node_.op_type(), from_);
-    const std::optional<OperatorForm> older = form_of(node_.op_type(), to_);
-    if (!older || !newer) return decline("the operator does not exist there");
+    if (const Obstacle obstacle = rewrite_attributes()) return *obstacle;
+    const OperatorForm* newer = form_of(node_.op_type(), from_);
+    const OperatorForm* older = form_of(node_.op_type(), to_);
+    if (older == nullptr || newer == nullptr) return decline("the operator does not exist there");
     if (const Obstacle obstacle = match_attributes(*newer, *older)) return *obstacle;
     if (const Obstacle obstacle = inputs_to_attributes(*newer, *older)) return *obstacle;
     if (const Obstacle obstacle = count_axes_from_the_first()) return *obstacle;
@@ -74,18 +76,13 @@ class Lowering {
   }
 
   Obstacle changed_meaning() {
-    if (crosses({"Scan"}, 9)) return decline("Scan has another meaning there; use --to unroll");
-    if (crosses({"Dropout"}, 12) || crosses({"GroupNormalization"}, 21) || crosses({"OneHot"}, 11)) {
-      return decline("it has another meaning there");
-    }
-    if (crosses({"AveragePool"}, 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
-      return decline("ONNX Runtime averages its last window differently there");
-    }
+    if (Obstacle obstacle = changes_meaning({node_, scope_}, {to_, from_})) return obstacle;
+    if (crosses({"Dropout"}, 12) || crosses({"OneHot"}, 11)) return decline("it has another meaning there");
     if (crosses({"AveragePool", "LpPool", "MaxPool"}, 22) && may_start_past_the_data()) {
       return decline("a last window that starts in the padding counts there");
     }
     if (is_op(node_, "Clip")) return changed_meaning_of_clip();
-    if (crosses({"Hardmax", "LogSoftmax", "Softmax"}, 13)) {
+    if (crosses({"LogSoftmax", "Softmax"}, 13)) {
       const int64_t axis = int_attribute(node_, "axis", -1);
       return lacks(axis != -1 && axis != std::max<int64_t>(input(0).rank(), 0) - 1, "single axis but the last");
     }
@@ -99,8 +96,7 @@ class Lowering {
       return lacks(indices && std::ranges::any_of(to_ints(*indices), is_negative_number), "negative indices");
     }
     if (crosses({"ConvTranspose"}, 11)) {
-      return lacks(text("auto_pad").starts_with("SAME") || find_attribute(node_, "output_shape") != nullptr,
-                   "such padding");
+      return lacks(pads_to_same(node_) || find_attribute(node_, "output_shape") != nullptr, "such padding");
     }
     if (crosses({"BatchNormalization"}, 14)) return lacks(node_.output_size() > 1, "such outputs");
     if (crosses({"Pad"}, 19)) return lacks(text("mode") == "wrap", "wrap mode");
@@ -126,7 +122,7 @@ class Lowering {
     return lacks(crosses(11) && low && high && to_reals(*low) > to_reals(*high), "min above its max");
   }
 
-  Obstacle respell_attributes() {
+  Obstacle rewrite_attributes() {
     if (crosses({"DequantizeLinear", "QuantizeLinear"}, 13)) {
       remove_attribute(node_, "axis");
       return lacks(input(1).rank() != 0 && input(1).shape != Sizes{1}, "scale for each channel");
@@ -149,15 +145,11 @@ class Lowering {
   bool may_start_past_the_data() {
     const int64_t axes = std::ssize(ints_attribute(node_, "kernel_shape").value_or(Ints()));
     return is_set("ceil_mode") && std::ranges::any_of(first_numbers(axes), [&](int64_t at) {
-             const auto listed = [&](std::string_view name, int64_t least) {
-               return std::max(listed_int(node_, name, at), least);
-             };
-             const Size extent = (Size(listed("kernel_shape", 1) - 1) * listed("dilations", 1)) + 1;
-             const std::optional<int64_t> reach =
-                 (extent - listed_int(node_, "pads", axes + at)).if_known();  // Into the data.
-             const int64_t stride = listed("strides", 1);
+             const Window window = read_window(node_, 2 + at);
+             const std::optional<int64_t> reach = (window.extent() - window.pad_after).if_known();  // Into the data.
              const std::optional<int64_t> room =
-                 (input(0).dim(2 + at) + listed("pads", 0) - reach.value_or(0)).if_known();
+                 (input(0).dim(2 + at) + window.pad_before - reach.value_or(0)).if_known();
+             const int64_t stride = window.stride;
              return !reach || (room ? (stride - (*room % stride)) % stride : stride - 1) >= *reach;
            });
   }

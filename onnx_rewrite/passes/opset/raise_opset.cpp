@@ -8,6 +8,7 @@
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/operators/opset_changes.hpp"
 #include "onnx_rewrite/passes/opset/version_converter.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -113,27 +114,16 @@ void require_same_meaning(const Site& site, int from, int to) {
   const auto crosses = [&](std::string_view op_type, int opset) {
     return is_op(node, op_type) && from < opset && opset <= to;
   };
-  const auto is_set = [&](std::string_view name) { return int_attribute(node, name, 0) != 0; };
   if (is_dropped(node, from, to)) fail("the operator no longer exists there");
-  if (crosses("Scan", 9)) fail("Scan has another meaning there");
+  if (const Obstacle obstacle = changes_meaning({node, site.graph}, {from, to})) fail("{}", obstacle->reason);
   if (crosses("Dropout", 10) && site.graph.is_read(output_of(node, 1))) fail("its mask has another type there");
   if (crosses("Dropout", 12) && site.graph.is_read(output_of(node, 1))) {
     fail("ONNX Runtime gives its mask other values there");
   }
-  if (crosses("Hardmax", 13)) {
-    const int64_t axis = int_attribute(node, "axis", 1);
-    if (axis != -1 && axis != std::max<int64_t>(site.graph.fact(input_of(node, 0)).rank(), 0) - 1) {
-      fail("its axis has another meaning there");
-    }
-  }
-  if (crosses("AveragePool", 19) && is_set("ceil_mode") && is_set("count_include_pad")) {
-    fail("ONNX Runtime averages its last window differently there");
-  }
   const bool is_pool = crosses("AveragePool", 22) || crosses("LpPool", 22) || crosses("MaxPool", 22);
-  if (is_pool && is_set("ceil_mode") && runtimes_disagree_on(node, site.graph)) {
+  if (is_pool && int_attribute(node, "ceil_mode", 0) != 0 && runtimes_disagree_on(node, site.graph)) {
     fail("a last window that starts in the padding no longer counts there");
   }
-  if (crosses("GroupNormalization", 21)) fail("its scale and bias have another shape there");
 }
 
 bool needs_converter(const NodeProto& node, int from, int to) {

@@ -2,8 +2,8 @@
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/passes/simplify/rules.hpp"
-#include "onnx_rewrite/spellings/respell.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
@@ -40,10 +40,10 @@ std::optional<Patch> from_stored_operands(const Site& site) {
   if (expands_its_operands(node, site.graph) || would_store_twice(site)) {
     // An Expand says the same, and more runtimes have it.
     const auto is_expand = [](const NodeProto& other, Graph& /*graph*/) { return is_op(other, "Expand"); };
-    return is_op(node, "ConstantOfShape") ? respelled(site, is_expand) : std::nullopt;
+    return is_op(node, "ConstantOfShape") ? decomposed(site, is_expand) : std::nullopt;
   }
   if (!can_evaluate(node)) {
-    return respelled(site, [](const NodeProto& other, Graph& /*graph*/) { return can_evaluate(other); });
+    return decomposed(site, [](const NodeProto& other, Graph& /*graph*/) { return can_evaluate(other); });
   }
   const std::optional<std::vector<Tensor>> results = evaluate(node, site.graph);
   return results ? std::optional(as_initializers(site, *results)) : std::nullopt;
@@ -61,7 +61,7 @@ std::optional<Patch> from_fixed_sizes(const Site& site) {
 
 }  // namespace
 
-std::optional<Patch> computed_now(const Site& site) {
+std::optional<Patch> fold_constant(const Site& site) {
   const NodeProto& node = site.node;
   Graph& graph = site.graph;
   if (output_of(node, 0).empty() || !subgraphs(node).empty()) return std::nullopt;
@@ -71,7 +71,7 @@ std::optional<Patch> computed_now(const Site& site) {
     if (std::optional<Patch> patch = from_stored_operands(site)) return patch;
   } else if (is_op(node, "Gemm") && graph.stored(input_of(node, 0)) && graph.stored(input_of(node, 1))) {
     // As in the first step of an unrolled layer: the product is known, and only the sum is left.
-    return respelled(site, [](const NodeProto& other, Graph& /*graph*/) { return is_any_op(other, {"Add", "Mul"}); });
+    return decomposed(site, [](const NodeProto& other, Graph& /*graph*/) { return is_any_op(other, {"Add", "Mul"}); });
   }
   return from_fixed_sizes(site);
 }

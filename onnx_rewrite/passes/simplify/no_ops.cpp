@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/reshape.hpp"
-#include "onnx_rewrite/analysis/slice.hpp"
+#include "onnx_rewrite/operators/slice.hpp"
 #include "onnx_rewrite/passes/simplify/no_ops.hpp"
 #include "onnx_rewrite/passes/simplify/rules.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -75,7 +75,7 @@ bool is_a_copy(const NodeProto& node, Graph& graph) {
   return !graph.is_read(output_of(node, 1)) && (training.empty() || graph.fact(training).only_element() == 0);
 }
 
-std::optional<Patch> without_idle_work(const Site& site) {
+std::optional<Patch> remove_no_op(const Site& site) {
   const NodeProto& node = site.node;
   Graph& graph = site.graph;
   const std::string& output = output_of(node, 0);

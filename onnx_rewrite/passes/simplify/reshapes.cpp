@@ -59,7 +59,7 @@ std::optional<Ints> constant_for_expand(const NodeProto& node, Scope& scope) {
 
 }  // namespace
 
-std::optional<Patch> merged_with_the_one_before(const Site& site) {
+std::optional<Patch> merge_with_previous_reshape(const Site& site) {
   Graph& graph = site.graph;
   const NodeProto* before = graph.producer(input_of(site.node, 0));
   if (before == nullptr || input_of(*before, 0).empty() || output_of(site.node, 0).empty() ||
@@ -76,7 +76,7 @@ std::optional<Patch> merged_with_the_one_before(const Site& site) {
   return shape ? std::optional(reshaped_by_constant(site, before->input(0), *shape)) : std::nullopt;
 }
 
-std::optional<Patch> with_constant_shape(const Site& site) {
+std::optional<Patch> make_shape_constant(const Site& site) {
   const NodeProto& node = site.node;
   Graph& graph = site.graph;
   if (!is_any_op(node, {"Expand", "Reshape"}) || node.input_size() != 2 || output_of(node, 0).empty() ||

@@ -9,19 +9,19 @@
 namespace onnx_rewrite {
 
 /// For a node whose outputs follow from constants and fixed sizes.
-std::optional<Patch> computed_now(const Site& site);
+std::optional<Patch> fold_constant(const Site& site);
 
 /// For a node whose result is one of its operands, and for a Concat with an empty one.
-std::optional<Patch> without_idle_work(const Site& site);
+std::optional<Patch> remove_no_op(const Site& site);
 
 /// For a Reshape or a Transpose after another.
-std::optional<Patch> merged_with_the_one_before(const Site& site);
+std::optional<Patch> merge_with_previous_reshape(const Site& site);
 
 /// For a Reshape or an Expand whose shape is computed, and need not be.
-std::optional<Patch> with_constant_shape(const Site& site);
+std::optional<Patch> make_shape_constant(const Site& site);
 
 /// For an item at a known place in a sequence that was just made.
-std::optional<Patch> without_its_sequence(const Site& site);
+std::optional<Patch> bypass_sequence(const Site& site);
 
 /// Finds the nodes that work out sizes which an earlier node has already. Names must be unique in the model.
 class SizesSeen {

@@ -33,7 +33,7 @@ std::optional<std::pair<int64_t, int64_t>> bounds_of_part(const NodeProto& maker
 
 }  // namespace
 
-std::optional<Patch> without_its_sequence(const Site& site) {
+std::optional<Patch> bypass_sequence(const Site& site) {
   Graph& graph = site.graph;
   const NodeProto* maker = is_op(site.node, "SequenceAt") ? graph.producer(input_of(site.node, 0)) : nullptr;
   const Size given = maker != nullptr ? graph.fact(input_of(site.node, 1)).only_element() : kUnknown;

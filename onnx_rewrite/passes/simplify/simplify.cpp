@@ -22,7 +22,7 @@ bool apply_rules(Editor& editor) {
   const auto first_that_applies = [&](const Site& site) {
     knows_a_branch = knows_a_branch || known_branch(site.node, site.graph) != nullptr;
     for (const auto rule :
-         {computed_now, without_idle_work, merged_with_the_one_before, with_constant_shape, without_its_sequence}) {
+         {fold_constant, remove_no_op, merge_with_previous_reshape, make_shape_constant, bypass_sequence}) {
       if (std::optional<Patch> patch = rule(site)) return patch;
     }
     return sizes.reused(site);
@@ -73,7 +73,7 @@ void drop_copies_to_outputs(GraphProto& graph) {
 
 }  // namespace
 
-void fold_constants(Editor& editor) { Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(computed_now, kMoreTimes); }
+void fold_constants(Editor& editor) { Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(fold_constant, kMoreTimes); }
 
 void simplify(Editor& editor) {
   make_names_unique(editor.graph(), editor.names());
@@ -86,12 +86,16 @@ void simplify(Editor& editor) {
   for_each_graph(editor.graph(), drop_copies_to_outputs);
 }
 
-void merge_reshapes(Editor& editor, const Accepts& accepts) {
+bool merge_reshapes(Editor& editor, const Accepts& accepts) {
+  bool has_merged = false;
   Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) {
-    std::optional<Patch> patch = merged_with_the_one_before(site);
+    std::optional<Patch> patch = merge_with_previous_reshape(site);
     const auto is_accepted = [&](const NodeProto& node) { return accepts(node, site.graph); };
-    return patch && std::ranges::all_of(patch->nodes, is_accepted) ? patch : std::nullopt;
+    if (patch && !std::ranges::all_of(patch->nodes, is_accepted)) patch.reset();
+    has_merged = has_merged || patch;
+    return patch;
   });
+  return has_merged;
 }
 
 }  // namespace onnx_rewrite

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "onnx_rewrite/spellings/respell.hpp"
+#include "onnx_rewrite/decompositions/decompose.hpp"
 
 namespace onnx_rewrite {
 
@@ -11,7 +11,8 @@ void fold_constants(Editor& editor);
 /// and Transposes, and declares the outputs' sizes as far as they are known.
 void simplify(Editor& editor);
 
-/// Only merges those chains, which respelling leaves behind, and only into nodes that are accepted.
-void merge_reshapes(Editor& editor, const Accepts& accepts);
+/// Only merges those chains, which decomposing leaves behind, and only into nodes that are accepted. Returns whether
+/// there was one.
+bool merge_reshapes(Editor& editor, const Accepts& accepts);
 
 }  // namespace onnx_rewrite

@@ -3,7 +3,7 @@
 #include "onnx_rewrite/factory/take.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify::native {
 namespace {

@@ -8,7 +8,7 @@
 #include "src/emit/native/operands.hpp"
 #include "src/emit/native/prepare.hpp"
 #include "src/emit/native/readers.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify::native {
 namespace {
@@ -20,24 +20,25 @@ class ResultWriter {
       : found_(found), nodes_(nodes), steps_(std::move(steps)), f_(f) {}
 
   Value last_state(const Layout& layout) {
-    Values shares;
-    for (const Share& share : layout.shares) {
-      shares.push_back(laid_out(last(share), {{}, {kBatch}, {kColumns}}, directions_of(layout)));
+    Values parts;
+    for (const CellState& source : layout.parts) {
+      parts.push_back(laid_out(last(source), {{}, {kBatch}, {kColumns}}, directions_of(layout)));
     }
-    return f_.concat(shares, layout.shares_axis.value_or(0));
+    return f_.concat(parts, layout.parts_axis.value_or(0));
   }
 
   Value all_steps(const Layout& layout, const Scan::ScannedTensor& output) {
     std::vector<int> directions = directions_of(layout);
     const int64_t time_axis = checked_axis(output.axis, std::ssize(directions) + 1);
     directions.insert(directions.begin() + time_axis, kTime);
-    Values shares;
-    for (const Share& share : layout.shares) {
-      const Part::Axis time{.direction = kTime, .is_reversed = found_.cells[share.cell].is_backward != output.backward};
-      shares.push_back(laid_out(steps(share), {time, {}, {kBatch}, {kColumns}}, directions));
+    Values parts;
+    for (const CellState& source : layout.parts) {
+      const Part::Axis time{.direction = kTime,
+                            .is_reversed = found_.cells[source.cell].is_backward != output.backward};
+      parts.push_back(laid_out(steps(source), {time, {}, {kBatch}, {kColumns}}, directions));
     }
-    const int64_t axis = layout.shares_axis.value_or(0);
-    return f_.concat(shares, axis + (axis >= time_axis ? 1 : 0));
+    const int64_t axis = layout.parts_axis.value_or(0);
+    return f_.concat(parts, axis + (axis >= time_axis ? 1 : 0));
   }
 
  private:
@@ -57,23 +58,23 @@ class ResultWriter {
   }
 
   /// [1, N, H]. For a row of no steps the operator gives zeros, and a Loop what it started with.
-  Value last(const Share& share) {
-    const NodeProto& node = nodes_[share.cell];
-    Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(share.state)));
+  Value last(const CellState& source) {
+    const NodeProto& node = nodes_[source.cell];
+    Value state = f_.value(node.output(kFirstStateOutput + static_cast<int>(source.state)));
     const Value lengths = f_.value(input_of(node, kLengthsInput));
     const bool may_have_none = lengths || steps_.if_known().value_or(0) == 0;
-    if (!may_have_none || !share.start || is_zeros(share.start->name, f_.scope())) return state;
+    if (!may_have_none || !source.start || is_zeros(source.start->name, f_.scope())) return state;
     const Value counts = lengths ? f_.unsqueeze(lengths, {1}) : f_.size(f_.value(node.input(0)), 0);
     const Value has_steps = f_.cast(counts, Type::boolean);
-    return for_onnxruntime::where(has_steps, state, take(*share.start, {kBatch, kColumns}, f_), f_);
+    return for_onnxruntime::where(has_steps, state, take(*source.start, {kBatch, kColumns}, f_), f_);
   }
 
   /// [T, 1, N, H]. For padding the operator gives zeros. Backward, the padding comes before the first step.
-  Value steps(const Share& share) {
-    const FoundCell& cell = found_.cells[share.cell];
-    Value y = f_.value(nodes_[share.cell].output(0));
-    if (!cell.mask || !share.start) return y;
-    const Value repeated = cell.is_backward ? take(*share.start, {kBatch, kColumns}, f_) : last(share);
+  Value steps(const CellState& source) {
+    const FoundCell& cell = found_.cells[source.cell];
+    Value y = f_.value(nodes_[source.cell].output(0));
+    if (!cell.mask || !source.start) return y;
+    const Value repeated = cell.is_backward ? take(*source.start, {kBatch, kColumns}, f_) : last(source);
     return for_onnxruntime::where(is_real_step(cell, {kTime, kInner, kBatch, kColumns}, f_), y, repeated, f_);
   }
 
@@ -86,14 +87,14 @@ class ResultWriter {
 std::vector<std::set<int>> outputs_read_of_each_cell(const Scan& scan, const FoundCells& found) {
   std::vector<std::set<int>> read(found.cells.size());
   for (size_t at = 0; at < scan.states.size(); ++at) {
-    for (const Share& share : found.states[at].shares) {
-      if (!scan.states[at].last.empty()) read[share.cell].insert(kFirstStateOutput + static_cast<int>(share.state));
+    for (const CellState& source : found.states[at].parts) {
+      if (!scan.states[at].last.empty()) read[source.cell].insert(kFirstStateOutput + static_cast<int>(source.state));
     }
   }
   for (const Layout& output : found.outputs) {
-    for (const Share& share : output.shares) {
-      read[share.cell].insert(0);
-      if (share.start && found.cells[share.cell].mask) read[share.cell].insert(kFirstStateOutput);
+    for (const CellState& source : output.parts) {
+      read[source.cell].insert(0);
+      if (source.start && found.cells[source.cell].mask) read[source.cell].insert(kFirstStateOutput);
     }
   }
   return read;
@@ -102,7 +103,7 @@ std::vector<std::set<int>> outputs_read_of_each_cell(const Scan& scan, const Fou
 }  // namespace
 
 OrDeclined<std::string> emit_native(Scan scan, Graph& graph, const WhyNot& why_not, NodeFactory& factory) {
-  spell_out_inner_layers(scan, factory);
+  decompose_inner_layers(scan, factory);
   hoist_pointwise_nodes(scan, factory);
   Formulas formulas(scan, factory);
   OrDeclined<FoundCells> found = find_cells(scan, formulas);
@@ -110,7 +111,7 @@ OrDeclined<std::string> emit_native(Scan scan, Graph& graph, const WhyNot& why_n
   // The importer of a layer has masked its output.
   for (size_t at = 0; at < scan.outputs.size() && scan.is_not_padding.empty(); ++at) {
     const Layout& layout = found->outputs[at];
-    if (std::ranges::any_of(layout.shares, &Share::computes_padding) &&
+    if (std::ranges::any_of(layout.parts, &CellState::computes_padding) &&
         !is_read_only_through_mask(scan.outputs[at], layout, found->cells, graph)) {
       return decline("its output {} has values for the steps that it masks", quote(scan.outputs[at].whole));
     }

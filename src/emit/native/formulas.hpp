@@ -99,7 +99,7 @@ class Formulas {
   Result product(const NodeProto& node, const std::string& left_name, const Part& part);
   Result product_of_flattened_rows(const NodeProto& reshape, const Part& part);
   Result weighted(Part rows, const Part& matrix, int64_t width);
-  Result weighted_pieces(const NodeProto& concat, const Part& rows, const Part& matrix, int64_t width);
+  Result weighted_chunks(const NodeProto& concat, const Part& rows, const Part& matrix, int64_t width);
 
   const Scan& scan_;
   Body body_;

@@ -21,7 +21,7 @@ Value with_steps_of_rank(const Value& whole, int64_t rank, NodeFactory& f) {
 
 }  // namespace
 
-void spell_out_inner_layers(Scan& scan, NodeFactory& outer) {
+void decompose_inner_layers(Scan& scan, NodeFactory& outer) {
   if (std::ranges::none_of(scan.body, is_layer)) return;
   Body(scan, outer).rewrite([&](const Site& site) -> std::optional<Patch> {
     if (!is_layer(site.node)) return std::nullopt;

@@ -6,7 +6,7 @@
 namespace scanify::native {
 
 /// Spells out each layer in the body that runs for one step, as PyTorch exports an LSTMCell.
-void spell_out_inner_layers(Scan& scan, NodeFactory& outer);
+void decompose_inner_layers(Scan& scan, NodeFactory& outer);
 
 /// A pointwise node that reads no state is computed for all steps at once, and becomes an input.
 void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer);

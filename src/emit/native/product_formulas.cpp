@@ -64,13 +64,13 @@ Formulas::Result Formulas::weighted(Part rows, const Part& matrix, int64_t width
   }
   const bool is_inside = varying_.contains(rows.name);
   const NodeProto* node = body_.producer(rows.name);
-  if (is_inside && node != nullptr && is_op(*node, "Concat")) return weighted_pieces(*node, rows, matrix, width);
+  if (is_inside && node != nullptr && is_op(*node, "Concat")) return weighted_chunks(*node, rows, matrix, width);
   for (Part::Axis& axis : rows.axes) axis.direction = axis.direction == kInner ? kColumns : axis.direction;
   return variable(Weighted{is_inside ? of(rows) : variable(Outer{rows}), matrix, width});
 }
 
 /// Rows that lie side by side each meet their own stretch of the matrix.
-Formulas::Result Formulas::weighted_pieces(const NodeProto& concat, const Part& rows, const Part& matrix,
+Formulas::Result Formulas::weighted_chunks(const NodeProto& concat, const Part& rows, const Part& matrix,
                                            int64_t width) {
   const int64_t axis = checked_axis(int_attribute(concat, "axis", 0), std::ssize(rows.axes));
   const auto stretch = [&](const Part& part, int64_t start, int64_t count) {
@@ -83,8 +83,8 @@ Formulas::Result Formulas::weighted_pieces(const NodeProto& concat, const Part& 
   }
   Polynomial sum;
   int64_t start = 0;
-  for (const std::string& piece : concat.input()) {
-    const int64_t count = body_.fact(piece).dim(axis).if_known().value_or(0);
+  for (const std::string& chunk : concat.input()) {
+    const int64_t count = body_.fact(chunk).dim(axis).if_known().value_or(0);
     if (count < 1 || count >= width) return std::nullopt;
     const Result term = weighted(stretch(rows, start, count), stretch(matrix, start, count), count);
     if (!term) return std::nullopt;

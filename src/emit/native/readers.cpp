@@ -46,13 +46,13 @@ bool is_read_only_through_mask(const Scan::ScannedTensor& output, const Layout& 
     if (source == history.end()) return false;
     const bool is_reversed = source->is_reversed_in(kTime) != output.backward;
     const Part used_mask = origin_of(is_reversed ? condition->reversed_in(kTime) : *condition, graph);
-    for (size_t place = 0; place < layout.shares.size(); ++place) {
-      std::vector<Part::Axis> share = layout.first.axes;
-      if (layout.shares_axis) share[*layout.shares_axis].start = static_cast<int64_t>(place);
-      share.insert(share.begin() + checked_axis(output.axis, std::ssize(share) + 1),
-                   {.direction = kTime, .is_reversed = source->is_reversed_in(kTime)});
-      const std::optional<Mask>& mask = cells[layout.shares[place].cell].mask;
-      if (part_of(output.whole, share, graph) == *source) return mask == Mask{used_mask};
+    for (size_t place = 0; place < layout.parts.size(); ++place) {
+      std::vector<Part::Axis> axes = layout.first.axes;
+      if (layout.parts_axis) axes[*layout.parts_axis].start = static_cast<int64_t>(place);
+      axes.insert(axes.begin() + checked_axis(output.axis, std::ssize(axes) + 1),
+                  {.direction = kTime, .is_reversed = source->is_reversed_in(kTime)});
+      const std::optional<Mask>& mask = cells[layout.parts[place].cell].mask;
+      if (part_of(output.whole, axes, graph) == *source) return mask == Mask{used_mask};
     }
     return false;
   };

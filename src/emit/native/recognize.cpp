@@ -48,7 +48,7 @@ struct StateRows {
   Polynomial next;
   std::optional<Variable> mask;
   Polynomial is_real_step = 1;  // The mask, or 1 minus it.
-  std::optional<Share> share;
+  std::optional<CellState> source;
 
   /// For a step that is no padding.
   Update update() const { return {old, mask ? next.with(*mask, is_real_step == *mask ? 1 : 0) : next}; }
@@ -79,17 +79,17 @@ class Recognizer {
     if (scan_.states.empty()) return decline("it has no state");
     for (const Scan::State& state : scan_.states) {
       if (!read_state(state)) {
-        return decline("its state {} is no floating-point tensor with a fixed last size", quote(state.outer.name));
+        return decline("its state {} is no floating-point tensor with a fixed last size", quote(state.name));
       }
     }
     for (StateRows& h : rows_) find_cell_of(h);
     auto rows = rows_.begin();
     for (size_t at = 0; at < scan_.states.size(); ++at) {
-      for (Share& share : found_.states[at].shares) {
+      for (CellState& source : found_.states[at].parts) {
         StateRows& each = *rows++;
-        if (!each.share) each.share = as_copy_of_h(each);
-        if (!each.share) return no_cell(scan_.states[at]);
-        share = *each.share;
+        if (!each.source) each.source = as_copy_of_h(each);
+        if (!each.source) return no_cell(scan_.states[at]);
+        source = *each.source;
       }
     }
     for (size_t at = 0; at < found_.cells.size(); ++at) {
@@ -114,7 +114,7 @@ class Recognizer {
       return !rows.mask && std::ranges::any_of(rows.next.variables(), &Variable::is_zero_or_one);
     };
     if (std::ranges::any_of(rows_, has_mask)) return mask_is_no_prefix();
-    return decline("its state {} does not follow the equations of an RNN, a GRU or an LSTM", quote(state.outer.name));
+    return decline("its state {} does not follow the equations of an RNN, a GRU or an LSTM", quote(state.name));
   }
 
   bool read_state(const Scan::State& state) {
@@ -131,7 +131,7 @@ class Recognizer {
       rows_.push_back(std::move(rows));
     }
     found_.states.push_back(
-        {{state.current, matrices->axes[0]}, matrices->along, std::vector<Share>(matrices->axes.size())});
+        {{state.current, matrices->axes[0]}, matrices->along, std::vector<CellState>(matrices->axes.size())});
     return true;
   }
 
@@ -140,12 +140,12 @@ class Recognizer {
   }
 
   void find_cell_of(StateRows& h) {
-    if (h.share) return;
+    if (h.source) return;
     std::optional<Equations> equations = as_rnn(h.update(), formulas_);
     if (!equations) equations = as_gru(h.update(), formulas_);
     std::vector<StateRows*> states{&h};
     for (StateRows& c : rows_) {
-      if (equations || &c == &h || c.share || !go_together(h, c)) continue;
+      if (equations || &c == &h || c.source || !go_together(h, c)) continue;
       equations = as_lstm(h.update(), c.update(), formulas_);
       if (equations) states.push_back(&c);
     }
@@ -155,7 +155,7 @@ class Recognizer {
     cell.layer.type = scope_.fact(h.initial.name).type;
     cell.batch = h.batch;
     for (StateRows* state : states) {
-      state->share = {found_.cells.size(), cell.initial_states.size(), state->initial};
+      state->source = {found_.cells.size(), cell.initial_states.size(), state->initial};
       cell.initial_states.push_back(state->initial);
     }
     found_.cells.push_back(std::move(cell));
@@ -163,10 +163,10 @@ class Recognizer {
   }
 
   /// Keras carries the last output beside h, to repeat it for the padding.
-  std::optional<Share> as_copy_of_h(const StateRows& rows) const {
+  std::optional<CellState> as_copy_of_h(const StateRows& rows) const {
     for (size_t cell = 0; cell < h_of_cell_.size(); ++cell) {
       const StateRows& h = *h_of_cell_[cell];
-      if (go_together(h, rows) && rows.next == rows.after(h.update().next)) return Share{cell, 0, rows.initial};
+      if (go_together(h, rows) && rows.next == rows.after(h.update().next)) return CellState{cell, 0, rows.initial};
     }
     return std::nullopt;
   }
@@ -205,13 +205,13 @@ class Recognizer {
     return std::nullopt;
   }
 
-  std::optional<Share> share_of_step(const Polynomial& step, const Size& batch, const Size& hidden) const {
+  std::optional<CellState> share_of_step(const Polynomial& step, const Size& batch, const Size& hidden) const {
     const auto fits = [&](const StateRows& rows) { return rows.hidden == hidden && (rows.batch == 1) == (batch == 1); };
     for (const StateRows& rows : rows_) {
-      if (!fits(rows) || !rows.share || rows.share->state != 0) continue;
-      if (step == rows.next) return rows.share;
-      if (step == rows.next * rows.is_real_step) return Share{rows.share->cell};
-      if (step == rows.update().next) return Share{.cell = rows.share->cell, .computes_padding = true};
+      if (!fits(rows) || !rows.source || rows.source->state != 0) continue;
+      if (step == rows.next) return rows.source;
+      if (step == rows.next * rows.is_real_step) return CellState{rows.source->cell};
+      if (step == rows.update().next) return CellState{.cell = rows.source->cell, .computes_padding = true};
     }
     return std::nullopt;
   }
@@ -223,11 +223,11 @@ class Recognizer {
       Layout layout{{output.step, matrices->axes[0]}, matrices->along};
       for (const std::vector<Part::Axis>& axes : matrices->axes) {
         const std::optional<Part> part = part_of(output.step, axes, scope_);
-        const auto share =
+        const auto source =
             part ? share_of_step(formulas_.of(*part), matrices->batch, output.fact.dim(-1)) : std::nullopt;
-        if (share) layout.shares.push_back(*share);
+        if (source) layout.parts.push_back(*source);
       }
-      if (layout.shares.size() < matrices->axes.size()) continue;
+      if (layout.parts.size() < matrices->axes.size()) continue;
       found_.outputs.push_back(std::move(layout));
       return true;
     }

@@ -16,7 +16,7 @@ struct FoundCell : Equations {
 };
 
 /// What a cell gives to a state or an output of the Scan.
-struct Share {
+struct CellState {
   size_t cell = 0;
   size_t state = 0;  // Of the cell.
   /// With a mask: padding repeats the step before, and this is what comes before the first. Otherwise it is zeros.
@@ -25,11 +25,11 @@ struct Share {
 };
 
 /// A state, or a step of an output. Its last axis is the hidden one, and at most one other is longer than 1 without
-/// being the batch. That one has a share at each place.
+/// being the batch. That one has a source at each place.
 struct Layout {
-  Part first;  // The first share's place in it.
-  std::optional<int64_t> shares_axis;
-  std::vector<Share> shares;
+  Part first;  // The first source's place in it.
+  std::optional<int64_t> parts_axis;
+  std::vector<CellState> parts;
 };
 
 struct FoundCells {

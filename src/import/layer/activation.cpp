@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

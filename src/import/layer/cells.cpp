@@ -1,5 +1,5 @@
 #include "src/import/layer/cells.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

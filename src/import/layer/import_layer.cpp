@@ -7,7 +7,7 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/cells.hpp"
 #include "src/scan/body.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {
@@ -19,7 +19,7 @@ constexpr int64_t kMaxStoredRepeats = 2048;
 /// axis.
 class LayerImporter {
  public:
-  LayerImporter(const Layer& layer, LayerNeeds needs, NodeFactory& factory)
+  LayerImporter(const Layer& layer, const LayerNeeds& needs, NodeFactory& factory)
       : layer_(layer), needs_(needs), f_(factory) {
     x_ = time_first(in_compute_type(layer, f_.value(layer.x), f_));
     if (has_padding()) {
@@ -100,7 +100,7 @@ class LayerImporter {
                              .current = f.fresh(name),
                              .last = f.promise("last_" + name, row).name,
                              .fact = row,
-                             .outer_axis = layer_.batch_first ? 1 : 0});
+                             .name = name});
       step.states.push_back(body.value(scan.states.back().current));
     }
 
@@ -121,7 +121,7 @@ class LayerImporter {
     remove_dead_code(scan);
 
     if (results[0]) results[0] = f_.value(in_order(results[0]).name);
-    return is_not_padding_ || may_have_no_steps() ? masked(results, scan) : results;
+    return is_not_padding_ || may_have_no_steps() ? masked(results) : results;
   }
 
   /// The initial state as a constant, if it is one of a fixed shape. The exporter's nodes that built it can then go.
@@ -160,13 +160,12 @@ class LayerImporter {
   }
 
   /// Y is zero past a row's end, and a row of no steps ends in zeros rather than in its initial state.
-  Values masked(Values results, Scan& scan) {
+  Values masked(Values results) {
     if (results[0] && is_not_padding_) results[0] = or_zero(is_not_padding_, results[0]);
     for (size_t at = 1; at < results.size(); ++at) {
-      if (!starts_at_zero(at - 1)) {
+      if (!starts_at_zero(at - 1) && !needs_.carried_states.contains(state_name(at - 1))) {
         results[at] = lengths_ ? or_zero(f_.op("Less", {f_.number(Type::int32, 0), lengths_}), results[at])
                                : results[at] * f_.cast(f_.cast(f_.size(x_, 0), Type::boolean), layer_.compute_type());
-        scan.states[at - 1].last_or_zeros = results[at].name;
       }
     }
     return results;
@@ -183,7 +182,7 @@ class LayerImporter {
   }
 
   const Layer& layer_;
-  LayerNeeds needs_;
+  const LayerNeeds& needs_;
   NodeFactory& f_;
   std::vector<Scan> scans_;
   Value x_;
@@ -208,7 +207,7 @@ Layer with_wrong_sizes_hidden(Layer layer, NodeFactory& f) {
 
 }  // namespace
 
-std::vector<Scan> import_layer(const Site& site, Layer layer, LayerNeeds needs, NodeFactory& factory) {
+std::vector<Scan> import_layer(const Site& site, Layer layer, const LayerNeeds& needs, NodeFactory& factory) {
   Graph& graph = site.graph;
   // The graph keeps these facts. The operator's own inference knows more than that of the nodes that replace it.
   for (const std::string& output : site.node.output()) graph.fact(output);
@@ -216,11 +215,7 @@ std::vector<Scan> import_layer(const Site& site, Layer layer, LayerNeeds needs, 
   std::ranges::replace_if(layer.last_states, [&](const std::string& name) { return !graph.is_read(name); }, "");
 
   std::vector<Scan> scans = LayerImporter(with_wrong_sizes_hidden(layer, factory), needs, factory).run();
-  for (Scan& scan : scans) {
-    scan.steps = graph.fact(layer.x).dim(layer.time_axis());
-    scan.needs_whole_sequence = why_layer_is_not_streamable(layer, graph);
-    for (size_t at = 0; at < scan.states.size(); ++at) scan.states[at].outer = outer_state(layer, at, graph);
-  }
+  for (Scan& scan : scans) scan.steps = graph.fact(layer.x).dim(layer.time_axis());
   return scans;
 }
 

@@ -17,9 +17,11 @@ struct LayerNeeds {
   Backward backward = Backward::reversed_tensors;
   bool may_have_no_steps = false;    // A Loop takes that, and a Scan does not.
   bool may_project_in_body = false;  // For a single step of a fixed batch, that takes fewer nodes.
+  /// These states are carried between calls. A row with no steps must keep them, where the operator gives zeros.
+  NameSet carried_states;
 };
 
 /// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.
-std::vector<Scan> import_layer(const Site& site, Layer layer, LayerNeeds needs, NodeFactory& factory);
+std::vector<Scan> import_layer(const Site& site, Layer layer, const LayerNeeds& needs, NodeFactory& factory);
 
 }  // namespace scanify

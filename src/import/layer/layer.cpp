@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/layer/attributes.hpp"
 
@@ -158,17 +159,22 @@ Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs) {
   return layer;
 }
 
-Obstacle why_layer_is_not_streamable(const Layer& layer, Scope& scope) {
-  if (layer.direction != "forward") return decline("it is {}, so it needs steps that are yet to come", layer.direction);
-  if (repeated_constant(layer.lengths, scope)) {
-    return decline("its sequence_lens are constant, so it cannot be fed in pieces");
+bool all_lengths_are(const Size& length, std::string name, Scope& scope) {
+  for (const NodeProto* node = nullptr; !scope.fact(name).content && !scope.constant(name); name = input_of(*node, 0)) {
+    node = scope.producer(name);
+    if (node != nullptr && is_op(*node, "Mul")) {
+      const auto is_ones = [&](int side) {
+        const std::optional<Tensor> row = repeated_constant(input_of(*node, side), scope);
+        return row && to_reals(*row) == std::vector<double>(row->size(), 1);
+      };
+      return is_ones(0) ? all_lengths_are(length, input_of(*node, 1), scope)
+                        : is_ones(1) && all_lengths_are(length, input_of(*node, 0), scope);
+    }
+    if (node == nullptr || !only_moves_elements(*node)) return false;
   }
-  return std::nullopt;
-}
-
-OuterState outer_state(const Layer& layer, size_t index, Scope& scope) {
-  const Sizes shape = layer.state_shape(scope.fact(layer.x).dim(layer.batch_axis()));
-  return {state_name(index), {layer.type, shape}, layer.initial_states[index]};
+  const std::optional<Tensor> constant = scope.constant(name);
+  const Sizes lengths = constant ? sizes_of(to_ints(*constant)) : scope.fact(name).content.value_or(Sizes(1));
+  return std::ranges::count(lengths, length) == std::ssize(lengths);
 }
 
 std::vector<std::string> unusual_attributes(const Layer& layer) {

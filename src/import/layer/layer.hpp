@@ -1,8 +1,11 @@
 #pragma once
 
 #include <array>
+#include "onnx_rewrite/analysis/scope.hpp"
+#include "onnx_rewrite/declined.hpp"
+#include "onnx_rewrite/factory/node_factory.hpp"
+#include "src/common.hpp"
 #include "src/import/layer/activation.hpp"
-#include "src/scan/stateful.hpp"
 
 namespace scanify {
 
@@ -67,9 +70,9 @@ bool is_8_bit_lstm(const NodeProto& node);
 /// only if it `always_runs`, since a branch that is never taken may not fit its inputs.
 Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs);
 
-/// As in `Stateful`.
-Obstacle why_layer_is_not_streamable(const Layer& layer, Scope& scope);
-OuterState outer_state(const Layer& layer, size_t index, Scope& scope);
+/// Whether each element of the value `name` is this length, as exporters write `sequence_lens` for a batch with no
+/// padding.
+bool all_lengths_are(const Size& length, std::string name, Scope& scope);
 
 /// What sets the layer apart from a plain one, such as "clip=3".
 std::vector<std::string> unusual_attributes(const Layer& layer);

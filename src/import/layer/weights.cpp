@@ -1,7 +1,7 @@
 #include "src/import/layer/weights.hpp"
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

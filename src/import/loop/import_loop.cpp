@@ -7,7 +7,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "src/import/loop/stacking.hpp"
 #include "src/import/loop/step_count.hpp"
-#include "src/import/loop/walks.hpp"
+#include "src/import/loop/step_reads.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/tidy/tidy.hpp"
 
@@ -35,13 +35,13 @@ class LoopImporter {
     scan_.outputs.erase(scan_.outputs.begin());
   }
 
-  OrDeclined<Scan> along_its_walks() {
-    const OrDeclined<Walks> walks = proved_walks();
-    if (!walks) return walks.declined();
-    walks_to_inputs(*walks, scan_, f_);
+  OrDeclined<Scan> over_its_tensors() {
+    const OrDeclined<StepReads> step_reads = proved_step_reads();
+    if (!step_reads) return step_reads.declined();
+    step_reads_to_inputs(*step_reads, scan_, f_);
     bypass_no_ops(scan_, f_);
     remove_dead_code(scan_);
-    if (scan_.inputs[0].whole.empty()) return decline("nothing depends on what it walks");
+    if (scan_.inputs[0].whole.empty()) return decline("nothing depends on what it iterates over");
     return finished(f_.size(f_.value(scan_.inputs[0].whole), 0));
   }
 
@@ -51,7 +51,6 @@ class LoopImporter {
     const std::optional<int64_t> count = fixed_step_count(control_, counters, body);
     if (!count) return decline("its number of steps is not fixed");
     scan_.steps = *count;
-    scan_.needs_whole_sequence = decline("it reads no sequence that could be cut into pieces");
     if (const Obstacle obstacle = prove_shapes(body)) return *obstacle;
     remove_dead_code(scan_);
     if (!read_names(scan_).contains(control_.incoming_condition)) scan_.inputs = {iteration_};
@@ -84,7 +83,7 @@ class LoopImporter {
                               .current = fresh_input(2 + at),
                               .last = site.graph.is_read(output_of(node, at)) ? node.output(at) : "",
                               .fact = fact,
-                              .outer = {f_.editor().names().original(body.input(2 + at).name()), fact, initial}});
+                              .name = f_.editor().names().original(body.input(2 + at).name())});
     }
     scan_.body = fresh_copy(body, renames, f_);
     const auto returned = [&](int at) { return renamed(body.output(at).name(), renames); };
@@ -97,30 +96,31 @@ class LoopImporter {
     }
   }
 
-  OrDeclined<Walks> proved_walks() {
+  OrDeclined<StepReads> proved_step_reads() {
     Body body(scan_, f_);
     const Counters counters = find_counters(scan_, iteration_.step, body);
-    OrDeclined<Walks> walks = find_walks(scan_, counters, body);
-    if (!walks) return walks;
-    for (const auto& [output, walk] : *walks) {
-      const Fact whole = body.fact(walk.whole);
-      if (const Obstacle obstacle = disagreement_on(whole, walk.whole)) return *obstacle;
-      if (scan_.steps == kUnknown) scan_.steps = whole.dim(walk.axis);
-      if (scan_.steps != whole.dim(walk.axis)) return decline("the tensors that it walks may differ in length");
+    OrDeclined<StepReads> step_reads = find_step_reads(scan_, counters, body);
+    if (!step_reads) return step_reads;
+    for (const auto& [output, step_read] : *step_reads) {
+      const Fact whole = body.fact(step_read.whole);
+      if (const Obstacle obstacle = disagreement_on(whole, step_read.whole)) return *obstacle;
+      if (scan_.steps == kUnknown) scan_.steps = whole.dim(step_read.axis);
+      if (scan_.steps != whole.dim(step_read.axis))
+        return decline("the tensors that it iterates over may differ in length");
     }
     if (const Obstacle obstacle = prove_step_count(control_, scan_.steps, counters, body)) return *obstacle;
     if (const Obstacle obstacle = prove_shapes(body)) return *obstacle;
     if (body.rests_on_a_shared_name(scan_.steps)) bounds_to_check_ = symbolic_bounds(control_, body);
-    return walks;
+    return step_reads;
   }
 
   /// A Loop's state may change its shape, and a Scan's may not. Also fills in the outputs' facts.
   Obstacle prove_shapes(Scope& body) {
     for (const Scan::State& state : scan_.states) {
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
-        const bool is_free = state.fact.shape && !state.fact.fixed_shape();
+        const bool is_dynamic = state.fact.shape && !state.fact.fixed_shape();
         return decline("the state that starts as {} may change its shape{}", quote(state.initial),
-                       is_free ? "; --dim or --shape may settle that" : "");
+                       is_dynamic ? "; --dim or --shape may settle that" : "");
       }
       if (Obstacle obstacle = disagreement_on(state.fact, state.initial)) return obstacle;
     }
@@ -177,7 +177,7 @@ class LoopImporter {
 }  // namespace
 
 OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory) {
-  return LoopImporter(site, factory).along_its_walks();
+  return LoopImporter(site, factory).over_its_tensors();
 }
 
 OrDeclined<Scan> import_counted_loop(const Site& site, NodeFactory& factory) {

@@ -7,7 +7,7 @@
 // the factory is of no use afterwards.
 namespace scanify {
 
-/// For a Loop that walks tensors from their first step to their last.
+/// For a Loop that iterates over tensors from their first step to their last.
 OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory);
 
 /// For a Loop that runs a fixed number of steps, whatever it reads. The Scan's only input is the list of step numbers.

@@ -12,7 +12,7 @@
 namespace scanify {
 namespace {
 
-/// The sizes that come from outside the body. Any other free one may differ from step to step.
+/// The sizes that come from outside the body. Any other dynamic one may differ from step to step.
 std::set<Size, Size::Order> sizes_from_outside(const Scan& scan, Scope& body) {
   NameSet names = read_names(scan);
   for (const std::string& name : varying_names(scan)) names.erase(name);

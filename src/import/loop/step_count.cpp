@@ -104,7 +104,7 @@ OrDeclined<int64_t> spare_steps(const Limit& limit, const Size& length) {
   if (limit.bound.if_known() >= kNoLimit && length.if_known() < kNoLimit / 2) return kNoLimit;
   if (is_symbolic(length) && limit.bound == length && limit.extra >= 0) return limit.extra;
   if (!all_known({limit.bound, length})) {
-    return decline("its number of steps may differ from the length of what it walks");
+    return decline("its number of steps may differ from the length of what it iterates over");
   }
   if (steps_within(limit) < length.number()) return decline("it stops before the last of {} steps", length.number());
   return steps_within(limit) - length.number();
@@ -113,7 +113,7 @@ OrDeclined<int64_t> spare_steps(const Limit& limit, const Size& length) {
 }  // namespace
 
 Obstacle prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body) {
-  if (length == 0) return decline("it walks along an empty tensor");
+  if (length == 0) return decline("it iterates over an empty tensor");
   if (Obstacle obstacle = prove_it_starts(control.entry_condition, length, body)) return obstacle;
   const OrDeclined<std::vector<Limit>> limits = limits_of(control, counters, body);
   if (!limits) return limits.declined();
@@ -123,7 +123,7 @@ Obstacle prove_step_count(const LoopControl& control, const Size& length, const 
     if (!spare) return spare.declined();
     ends = ends || (*spare == 0 && limit.is_obeyed_by_all);
   }
-  if (!ends) return decline("nothing stops it at the end of what it walks");
+  if (!ends) return decline("nothing stops it at the end of what it iterates over");
   return std::nullopt;
 }
 

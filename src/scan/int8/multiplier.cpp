@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

@@ -6,7 +6,7 @@
 #include "src/scan/body.hpp"
 #include "src/scan/merge/merge.hpp"
 #include "src/scan/products.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

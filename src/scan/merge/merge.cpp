@@ -15,8 +15,8 @@ namespace {
 /// Each step reads the weights of all the Scans, and they should stay in the second-level cache.
 constexpr int64_t kMostWeightsInAll = int64_t{2} * 4 * 128 * 128;
 constexpr int64_t kMostScans = 8;
-/// A batched MatMul packs its matrices anew at each step, unless it has one row. A free batch is taken to be small.
-constexpr int64_t kMostWeightsForFreeBatch = int64_t{4} * 64 * 64;
+/// A batched MatMul packs its matrices anew at each step, unless it has one row. A dynamic batch is taken to be small.
+constexpr int64_t kMostWeightsForDynamicBatch = int64_t{4} * 64 * 64;
 constexpr int64_t kMostWeightsForSeveralRows = int64_t{4} * 32 * 32;
 /// With a larger state, the copies that Concat and Split make cost more than the nodes that are saved.
 constexpr int64_t kLargestStackedState = 256;
@@ -38,7 +38,7 @@ bool gains_from_stacking(const Fact& state, int64_t weights) {
   const Size elements = product_of(state.shape.value_or(Sizes()));
   if (elements.if_known() > kLargestStackedState) return false;
   const bool has_one_row = elements == state.dim(-1);
-  return has_one_row || weights <= (is_known(elements) ? kMostWeightsForSeveralRows : kMostWeightsForFreeBatch);
+  return has_one_row || weights <= (is_known(elements) ? kMostWeightsForSeveralRows : kMostWeightsForDynamicBatch);
 }
 
 /// One Scan that runs all the bodies in turn. It saves only the runtime's overhead for each step.

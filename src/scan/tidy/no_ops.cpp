@@ -1,4 +1,5 @@
 #include "onnx_rewrite/passes/simplify/no_ops.hpp"
+#include "onnx_rewrite/analysis/node_view.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/scan/body.hpp"
@@ -7,17 +8,12 @@
 namespace scanify {
 namespace {
 
-std::optional<Ints> axes_of(const NodeProto& node, Scope& scope) {
-  const std::optional<Tensor> axes = scope.constant(input_of(node, 1));
-  return axes ? to_ints(*axes) : ints_attribute(node, "axes");
-}
-
 /// Null unless the node is a Squeeze of just the axes that an Unsqueeze added.
 const NodeProto* undone_unsqueeze(const NodeProto& node, Scope& scope) {
   const NodeProto* before = is_op(node, "Squeeze") ? scope.producer(input_of(node, 0)) : nullptr;
   if (before == nullptr || !is_op(*before, "Unsqueeze")) return nullptr;
-  const Ints axes = axes_of(node, scope).value_or(Ints());
-  return !axes.empty() && axes == axes_of(*before, scope) ? before : nullptr;
+  const Ints axes = NodeView{node, scope}.list("axes", 1).value_or(Ints());
+  return !axes.empty() && axes == NodeView{*before, scope}.list("axes", 1) ? before : nullptr;
 }
 
 }  // namespace

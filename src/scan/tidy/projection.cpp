@@ -4,7 +4,7 @@
 #include "src/scan/body.hpp"
 #include "src/scan/products.hpp"
 #include "src/scan/tidy/tidy.hpp"
-#include "src/target/onnxruntime/operators.hpp"
+#include "src/target/safe_operators.hpp"
 
 namespace scanify {
 namespace {

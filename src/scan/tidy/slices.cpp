@@ -2,8 +2,8 @@
 #include <map>
 #include <set>
 
-#include "onnx_rewrite/analysis/slice.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/operators/slice.hpp"
 #include "src/scan/body.hpp"
 #include "src/scan/tidy/tidy.hpp"
 

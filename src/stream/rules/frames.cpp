@@ -52,75 +52,51 @@ std::optional<Frames> computed_frames(const std::string& name, Flow& flow, int d
   return frames->first.shape() == shape ? frames : std::nullopt;
 }
 
-/// In a model of a frozen length the indices are a constant. The frames follow each other along the axis that makes
-/// them shortest, and go on to the end.
-std::optional<Frames> frozen_frames(Visit& it, const Size& length) {
-  const std::optional<Tensor> indices = it.flow.whole.constant(it.node.input(1));
-  if (!indices || !is_known(length) || indices->size() < 2) return std::nullopt;
-  const int64_t last = std::ranges::max(to_ints(*indices));
-  std::multimap<int64_t, Frames> by_extent;
-  for (int64_t axis = 0; axis < indices->rank(); ++axis) {
-    const int64_t stride = growth_along(*indices, axis).value_or(0);
-    const Tensor first = cast(indices->slice(axis, 0, 1), Type::int64);
-    if (stride > 0 && last >= length.number() - stride) {
-      by_extent.emplace(std::ranges::max(to_ints(first)), Frames{first, axis, stride});
-    }
-  }
-  if (by_extent.empty() || by_extent.count(by_extent.begin()->first) > 1) {
-    fail_as_ambiguous("the steps that it picks do not show how they would go on");
-  }
-  it.read_as_length();
-  return by_extent.begin()->second;
-}
-
 }  // namespace
 
-bool gather(Visit& it) {
-  if (gather_one_step(it)) return true;
-  const Sequence* data = it.sequence_along(0, int_attribute(it.node, "axis", 0));
+bool gather(StreamedNode& op) {
+  if (gather_one_step(op)) return true;
+  const Sequence* data = op.sequence_along(0, int_attribute(op.node, "axis", 0));
   if (data == nullptr) return false;
-  const Sequence* indices = it.sequence(1);
-  const std::optional<Frames> frames = indices != nullptr ? computed_frames(it.node.input(1), it.flow)
-                                                          : frozen_frames(it, it.traced_size(0, data->axis));
+  const Sequence* indices = op.sequence(1);
+  const std::optional<Frames> frames = computed_frames(op.node.input(1), op.flow);
   if (!frames || frames->first.size() == 0) return false;
   const auto [lowest, highest] = std::ranges::minmax(to_ints(frames->first));
-  if (lowest < 0 || (indices != nullptr && indices->rate * frames->stride != data->rate)) return false;
+  if (lowest < 0 || indices->rate * frames->stride != data->rate) return false;
 
-  NodeFactory& f = it.f;
-  const Window window{checked_steps(highest) - lowest + 1, frames->stride};
-  Sequence result = windowed(it, with_front(it, *data, -lowest), window, [&](const Value& steps, const Size& count) {
+  NodeFactory& f = op.f;
+  const Framing window{checked_steps(highest) - lowest + 1, frames->stride};
+  Sequence result = windowed(op, with_front(op, *data, -lowest), window, [&](const Value& steps, const Size& count) {
     Ints other_axes = first_numbers(frames->first.rank());
     std::erase(other_axes, frames->axis);
     if (frames->first.size() == 1 && window.stride == 1) {
       for (int64_t& axis : other_axes) axis += data->axis;
       return other_axes.empty() ? steps : f.unsqueeze(steps, other_axes);
     }
-    const Value starts = (f.count_to(it.lengths.measured(count)) * f.ints({window.stride})) + f.ints({-lowest});
+    const Value starts = (f.count_to(op.lengths.measured(count)) * f.ints({window.stride})) + f.ints({-lowest});
     const Value places = other_axes.empty() ? starts : f.unsqueeze(starts, other_axes);
     return f.gather(steps, places + f.constant(frames->first, "frame"), data->axis);
   });
   result.axis += frames->axis;
-  if (indices != nullptr) {
-    if (indices->extra > result.extra) fail("it picks steps past the end of the sequence");
-    result.extra = indices->extra;
-  }
-  it.give(0, result);
+  if (indices->extra > result.extra) fail("it picks steps past the end of the sequence");
+  result.extra = indices->extra;
+  op.give(0, result);
   return true;
 }
 
-bool short_time_fourier_transform(Visit& it) {
-  const Sequence* signal = it.sequence_along(0, 1);
+bool short_time_fourier_transform(StreamedNode& op) {
+  const Sequence* signal = op.sequence_along(0, 1);
   if (signal == nullptr) return false;
-  const Size length = input_of(it.node, 3).empty() ? it.fact(2).dim(0) : it.fact(3).only_element();
-  const Window window{checked_steps(length), checked_steps(it.fact(1).only_element())};
-  const bool is_one_sided = int_attribute(it.node, "onesided", 1) != 0;
+  const Size length = input_of(op.node, 3).empty() ? op.fact(2).dim(0) : op.fact(3).only_element();
+  const Framing window{checked_steps(length), checked_steps(op.fact(1).only_element())};
+  const bool is_one_sided = int_attribute(op.node, "onesided", 1) != 0;
   // ONNX's inference has that default wrong, and refuses the signal of two axes that PyTorch writes.
-  NodeProto node = it.node;
+  NodeProto node = op.node;
   set_attribute(node, int_attr("onesided", is_one_sided ? 1 : 0));
-  it.give(0, windowed(it, *signal, window, [&](const Value& steps, const Size& count) {
-            const Value frames = it.run(node, {{0, steps}})[0];
+  op.give(0, windowed(op, *signal, window, [&](const Value& steps, const Size& count) {
+            const Value frames = op.run(node, {{0, steps}})[0];
             const int64_t bins = is_one_sided ? (window.extent / 2) + 1 : window.extent;
-            it.f.scope().remember(frames.name, {it.fact(0).type, Sizes{it.fact(0).dim(0), count, bins, 2}});
+            op.f.scope().remember(frames.name, {op.fact(0).type, Sizes{op.fact(0).dim(0), count, bins, 2}});
             return frames;
           }));
   return true;

@@ -22,26 +22,23 @@ bool repeats_steps(const NodeProto& node, int64_t factor) {
 }
 
 /// Unknown unless it is a whole number.
-Size factor_along_time(Visit& it, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
-  if (sizes) {
-    const Size& size = sizes->at(place);
-    return size.divided_exactly(it.lengths.varies(size) ? it.lengths.whole_size(data) : it.traced_size(0, data.axis));
-  }
-  const std::optional<Tensor> scales = it.flow.whole.constant(input_of(it.node, kScalesInput));
+Size factor_along_time(StreamedNode& op, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
+  if (sizes) return sizes->at(place).divided_exactly(op.lengths.whole_size(data));
+  const std::optional<Tensor> scales = op.flow.whole.constant(input_of(op.node, kScalesInput));
   const double scale = scales && std::cmp_less(place, scales->size()) ? to_reals(*scales)[place] : 0;
   return scale >= 1 && scale <= kMaxSteps && scale == std::round(scale) ? static_cast<int64_t>(scale) : kUnknown;
 }
 
-/// ONNX's inference loses each free size, also one that stays as it is.
-Sizes resized_shape(Visit& it, const Value& resized, const Ints& axes, const std::optional<Sizes>& sizes) {
-  Sizes shape = it.lengths.shape_with(*it.sequence(0), kUnknown);
-  const std::optional<Tensor> scales = it.flow.whole.constant(input_of(it.node, kScalesInput));
+/// ONNX's inference loses each dynamic dimension, also one that stays as it is.
+Sizes resized_shape(StreamedNode& op, const Value& resized, const Ints& axes, const std::optional<Sizes>& sizes) {
+  Sizes shape = op.lengths.shape_with(*op.sequence(0), kUnknown);
+  const std::optional<Tensor> scales = op.flow.whole.constant(input_of(op.node, kScalesInput));
   const std::vector<double> factors = scales ? to_reals(*scales) : std::vector<double>();
   for (size_t at = 0; at < axes.size(); ++at) {
     if (sizes) {
       shape.at(axes[at]) = (*sizes)[at];
     } else if (at >= factors.size() || factors[at] != 1) {
-      shape.at(axes[at]) = it.f.fact(resized).dim(axes[at]);
+      shape.at(axes[at]) = op.f.fact(resized).dim(axes[at]);
     }
   }
   return shape;
@@ -49,54 +46,54 @@ Sizes resized_shape(Visit& it, const Value& resized, const Ints& axes, const std
 
 }  // namespace
 
-bool resize(Visit& it) {
-  if (it.sequence(0) == nullptr) return false;
-  const Sequence& data = *it.sequence(0);
-  const int64_t rank = it.fact(0).rank();
-  Ints axes = ints_attribute(it.node, "axes").value_or(first_numbers(rank));
+bool resize(StreamedNode& op) {
+  if (op.sequence(0) == nullptr) return false;
+  const Sequence& data = *op.sequence(0);
+  const int64_t rank = op.fact(0).rank();
+  Ints axes = ints_attribute(op.node, "axes").value_or(first_numbers(rank));
   for (int64_t& axis : axes) axis = checked_axis(axis, rank);
   const size_t place = std::ranges::find(axes, data.axis) - axes.begin();
-  const bool has_sizes = !input_of(it.node, kSizesInput).empty() && it.fact(kSizesInput).dim(0) != 0;
-  std::optional<Sizes> sizes = has_sizes ? it.fact(kSizesInput).content : std::nullopt;
+  const bool has_sizes = !input_of(op.node, kSizesInput).empty() && op.fact(kSizesInput).dim(0) != 0;
+  std::optional<Sizes> sizes = has_sizes ? op.fact(kSizesInput).content : std::nullopt;
   if (has_sizes && (!sizes || sizes->size() != axes.size())) fail("the sizes that it gives cannot be worked out");
 
-  const Size factor = place < axes.size() ? factor_along_time(it, data, sizes, place) : 1;
-  const bool stretches = string_attribute(it.node, "keep_aspect_ratio_policy", "stretch") == "stretch";
-  if (!(factor.if_known() >= 1) || !stretches || !repeats_steps(it.node, factor.number())) {
+  const Size factor = place < axes.size() ? factor_along_time(op, data, sizes, place) : 1;
+  const bool stretches = string_attribute(op.node, "keep_aspect_ratio_policy", "stretch") == "stretch";
+  if (!(factor.if_known() >= 1) || !stretches || !repeats_steps(op.node, factor.number())) {
     fail("it blends or skips steps; only repeating each a whole number of times has a rule");
   }
   if (factor != 1) require_plain_axis(data);
   if (sizes && place < axes.size()) (*sizes)[place] = 1;
-  if (sizes && std::ranges::any_of(*sizes, [&](const Size& size) { return it.lengths.varies(size); })) {
+  if (sizes && std::ranges::any_of(*sizes, [&](const Size& size) { return op.lengths.varies(size); })) {
     fail("it spreads time over two axes");
   }
   Sequence result = data;
   for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= checked_steps(factor);
-  it.give(0, mapped(it, result, [&](const Value& steps, const Size& count) {
+  op.give(0, mapped(op, result, [&](const Value& steps, const Size& count) {
             if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
             const Value resized =
-                sizes ? it.run(it.node, {{0, steps}, {kSizesInput, it.lengths.measured(*sizes)}})[0] : it.run_on(steps);
-            it.f.scope().remember(resized.name, {it.fact(0).type, resized_shape(it, resized, axes, sizes)});
+                sizes ? op.run(op.node, {{0, steps}, {kSizesInput, op.lengths.measured(*sizes)}})[0] : op.run_on(steps);
+            op.f.scope().remember(resized.name, {op.fact(0).type, resized_shape(op, resized, axes, sizes)});
             return resized;
           }));
   return true;
 }
 
 /// A DepthToSpace or a SpaceToDepth.
-bool shuffle_blocks(Visit& it) {
-  const Sequence* data = it.sequence(0);
-  const int64_t block = checked_steps(int_attribute(it.node, "blocksize", 0));
+bool shuffle_blocks(StreamedNode& op) {
+  const Sequence* data = op.sequence(0);
+  const int64_t block = checked_steps(int_attribute(op.node, "blocksize", 0));
   if (data == nullptr || data->axis < 2 || block < 1) return false;
-  const auto shuffled = [&](const Value& steps, const Size& /*count*/) { return it.run_on(steps); };
-  if (is_op(it.node, "SpaceToDepth")) {
-    it.give(0, windowed(it, *data, {block, block}, shuffled));
+  const auto shuffled = [&](const Value& steps, const Size& /*count*/) { return op.run_on(steps); };
+  if (is_op(op.node, "SpaceToDepth")) {
+    op.give(0, windowed(op, *data, {block, block}, shuffled));
     return true;
   }
   require_plain_axis(*data);
-  Sequence result = mapped(it, *data, shuffled);
+  Sequence result = mapped(op, *data, shuffled);
   for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= block;
   result.repeats = false;
-  it.give(0, result);
+  op.give(0, result);
   return true;
 }
 

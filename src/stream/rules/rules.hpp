@@ -8,49 +8,49 @@
 namespace scanify::stream {
 
 /// For a node that computes each step by itself, which is what is left when no other rule applies.
-void stepwise(Visit& it);
+void stepwise(StreamedNode& op);
 
 // edges.cpp: adding steps at either end.
-bool pad(Visit& it);
-bool concat(Visit& it);
+bool pad(StreamedNode& op);
+bool concat(StreamedNode& op);
 
 // slices.cpp: dropping steps, or picking some at one end.
-bool slice(Visit& it);
-bool split(Visit& it);
-bool gather_one_step(Visit& it);
+bool slice(StreamedNode& op);
+bool split(StreamedNode& op);
+bool gather_one_step(StreamedNode& op);
 /// Steps `start` up to `end`. Only the first call computes them right.
-OrDeclined<Value> first_steps(Visit& it, const Sequence& sequence, int64_t start, int64_t end);
+OrDeclined<Value> first_steps(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end);
 
 // frames.cpp
-bool gather(Visit& it);
-bool short_time_fourier_transform(Visit& it);
+bool gather(StreamedNode& op);
+bool short_time_fourier_transform(StreamedNode& op);
 
 // kernels.cpp
-bool convolution_or_pool(Visit& it);
-bool transposed_convolution(Visit& it);
+bool convolution_or_pool(StreamedNode& op);
+bool transposed_convolution(StreamedNode& op);
 
 // reshapes.cpp and resize.cpp
-bool reshape(Visit& it);
-bool resize(Visit& it);
-bool shuffle_blocks(Visit& it);
+bool reshape(StreamedNode& op);
+bool resize(StreamedNode& op);
+bool shuffle_blocks(StreamedNode& op);
 
 // scatter.cpp
-bool scatter(Visit& it);
+bool scatter(StreamedNode& op);
 
 // recurrences.cpp
-bool recurrent_layer(Visit& it);
-bool scan(Visit& it);
+bool recurrent_layer(StreamedNode& op);
+bool scan(StreamedNode& op);
 
 // totals.cpp
-bool running_sum(Visit& it);
-bool total(Visit& it);
+bool running_sum(StreamedNode& op);
+bool total(StreamedNode& op);
 
 // sizes.cpp: the length, and what is made from it.
-bool shape_or_size(Visit& it);
-bool divided_length(Visit& it);
-bool range(Visit& it);
-bool broadcast(Visit& it);
+bool shape_or_size(StreamedNode& op);
+bool divided_length(StreamedNode& op);
+bool range(StreamedNode& op);
+bool broadcast(StreamedNode& op);
 /// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
-bool from_values_so_far(Visit& it);
+bool from_values_so_far(StreamedNode& op);
 
 }  // namespace scanify::stream

@@ -30,79 +30,80 @@ bool counts_steps(std::string name, Flow& flow) {
   return false;
 }
 
-std::optional<OwnSteps> computed_own_steps(Visit& it, const Sequence& indices) {
-  const NodeProto* joined = it.flow.whole.producer(it.node.input(1));
-  if (joined == nullptr || !is_op(*joined, "Concat") || it.fact(1).dim(-1) != joined->input_size() ||
-      checked_axis(int_attribute(*joined, "axis", 0), it.fact(1).rank()) != it.fact(1).rank() - 1) {
+std::optional<OwnSteps> computed_own_steps(StreamedNode& op, const Sequence& indices) {
+  const NodeProto* joined = op.flow.whole.producer(op.node.input(1));
+  if (joined == nullptr || !is_op(*joined, "Concat") || op.fact(1).dim(-1) != joined->input_size() ||
+      checked_axis(int_attribute(*joined, "axis", 0), op.fact(1).rank()) != op.fact(1).rank() - 1) {
     return std::nullopt;
   }
   const auto changes = [&](const std::string& name) {
-    return it.flow.sequence(name) == nullptr || !it.flow.sequence(name)->repeats || it.flow.fact(name).dim(-1) != 1;
+    return op.flow.sequence(name) == nullptr || !op.flow.sequence(name)->repeats || op.flow.fact(name).dim(-1) != 1;
   };
   const auto time = std::ranges::find_if(joined->input(), changes);
-  if (std::ranges::count_if(joined->input(), changes) != 1 || it.flow.sequence(*time) == nullptr ||
-      !counts_steps(*time, it.flow)) {
+  if (std::ranges::count_if(joined->input(), changes) != 1 || op.flow.sequence(*time) == nullptr ||
+      !counts_steps(*time, op.flow)) {
     return std::nullopt;
   }
   Values first_step;
   for (const std::string& name : joined->input()) {
-    const Sequence& part = *it.flow.sequence(name);
-    first_step.push_back(name == *time ? it.lengths.expanded(it.f.ints({0}), it.lengths.shape_with(part, 1))
-                                       : it.f.slice(it.f.value(part.piece), part.axis, 0, 1));
+    const Sequence& part = *op.flow.sequence(name);
+    first_step.push_back(name == *time ? op.lengths.expanded(op.f.ints({0}), op.lengths.shape_with(part, 1))
+                                       : op.f.slice(op.f.value(part.chunk), part.axis, 0, 1));
   }
-  return OwnSteps{indices.axis, time - joined->input().begin(), it.f.concat(first_step, -1)};
+  return OwnSteps{indices.axis, time - joined->input().begin(), op.f.concat(first_step, -1)};
 }
 
-std::optional<OwnSteps> frozen_own_steps(Visit& it, const Tensor& indices) {
-  const int64_t last = indices.rank() - 1;
-  for (int64_t axis = 0; axis < last && indices.size() > 0; ++axis) {
-    std::vector<std::optional<int64_t>> growths;
-    for (int64_t at = 0; at < indices.shape()[last]; ++at) {
-      growths.push_back(growth_along(indices.slice(last, at, 1), axis));
-    }
-    const int64_t coordinate = std::ranges::find(growths, 1) - growths.begin();
-    const bool is_time = (it.sequence(0) != nullptr && it.sequence(0)->axis == coordinate) ||
-                         (it.sequence(2) != nullptr && it.sequence(2)->axis == axis);
-    if (is_time && coordinate < std::ssize(growths) && std::ranges::count(growths, 0) + 1 == std::ssize(growths) &&
-        it.traced_size(0, coordinate) == indices.shape()[axis] &&
-        all_zero(indices.slice(last, coordinate, 1).slice(axis, 0, 1))) {
-      return OwnSteps{axis, coordinate, it.f.constant(indices.slice(axis, 0, 1), "indices")};
-    }
+/// The indices are `steps * direction + first`, where `direction` is 1 for one coordinate and 0 for the others.
+std::optional<OwnSteps> added_own_steps(StreamedNode& op, const Sequence& indices) {
+  Scope& scope = op.flow.whole;
+  const NodeProto* sum = scope.producer(op.node.input(1));
+  const NodeProto* product = sum != nullptr && is_op(*sum, "Add") ? scope.producer(sum->input(0)) : nullptr;
+  if (product == nullptr || !is_op(*product, "Mul") || op.flow.sequence(product->input(0)) == nullptr)
+    return std::nullopt;
+  const std::optional<Tensor> first = scope.constant(sum->input(1));
+  const Ints direction = scope.fact(product->input(1)).fixed_content().value_or(Ints());
+  const int64_t coordinate = std::ranges::find(direction, 1) - direction.begin();
+  const bool has_that_form =
+      first && first->rank() == op.fact(1).rank() && first->shape().back() == std::ssize(direction) &&
+      scope.fact(product->input(1)).rank() == 1 && indices.axis + 1 < first->rank() &&
+      coordinate < std::ssize(direction) && std::ranges::count(direction, 0) + 1 == std::ssize(direction);
+  if (!has_that_form || !counts_steps(product->input(0), op.flow) ||
+      !all_zero(first->slice(first->rank() - 1, coordinate, 1))) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return OwnSteps{indices.axis, coordinate, op.f.constant(*first, "indices")};
 }
 
 }  // namespace
 
-bool scatter(Visit& it) {
-  if (it.sequence(0) == nullptr && it.sequence(2) == nullptr) return false;
-  const Sequence* indices = it.sequence(1);
-  const std::optional<Tensor> constant = it.flow.whole.constant(input_of(it.node, 1));
-  std::optional<OwnSteps> own = indices != nullptr ? computed_own_steps(it, *indices) : std::nullopt;
-  if (constant) own = frozen_own_steps(it, *constant);
+bool scatter(StreamedNode& op) {
+  if (op.sequence(0) == nullptr && op.sequence(2) == nullptr) return false;
+  const Sequence* indices = op.sequence(1);
+  if (indices == nullptr) return false;
+  std::optional<OwnSteps> own = computed_own_steps(op, *indices);
+  if (!own) own = added_own_steps(op, *indices);
   if (!own) return false;
 
-  const Sequences operands = in_step(it, {own->coordinate, std::nullopt, own->axis});
+  const Sequences operands = in_step(op, {own->coordinate, std::nullopt, own->axis});
   const bool covers_all_steps =
-      operands.size() == 2 &&
-      (indices == nullptr || it.lengths.whole_size(*indices) == it.lengths.whole_size(operands.at(0)));
+      operands.size() == 2 && op.lengths.whole_size(*indices) == op.lengths.whole_size(operands.at(0));
   if (!covers_all_steps) return false;
   Sequence result = operands.at(0);
   require_plain_axis(result);
-  NodeFactory& f = it.f;
-  Ints is_time(checked_steps(it.fact(1).dim(-1)), 0);
+  NodeFactory& f = op.f;
+  Ints is_time(checked_steps(op.fact(1).dim(-1)), 0);
   is_time[own->coordinate] = 1;
-  Ints along_time(it.fact(1).rank(), 1);
+  Ints along_time(op.fact(1).rank(), 1);
   along_time[own->axis] = -1;
   const auto scattered = [&](std::map<int, Value> values, const Size& steps) {
-    const Value numbers = f.op("Reshape", {f.count_to(it.lengths.measured(steps)), f.ints(along_time)});
+    const Value numbers = f.op("Reshape", {f.count_to(op.lengths.measured(steps)), f.ints(along_time)});
     values[1] = own->first_step + (numbers * f.ints(is_time));
-    return it.run(it.node, values)[0].name;
+    return op.run(op.node, values)[0].name;
   };
-  result.piece = scattered(pieces_of(it, operands), it.lengths.piece_steps(result));
-  if (result.lead > 0) result.past = scattered(pasts_of(it, operands), result.lead);
+  result.chunk = scattered(chunks_of(op, operands), op.lengths.chunk_steps(result));
+  if (result.lead > 0) result.prefix = scattered(prefixes_of(op, operands), result.lead);
   result.repeats = false;
-  it.give(0, result);
+  op.give(0, result);
   return true;
 }
 

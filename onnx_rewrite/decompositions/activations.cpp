@@ -1,0 +1,119 @@
+// The activations, each by its definition.
+
+#include <cmath>
+#include <numbers>
+
+#include "onnx_rewrite/decompositions/decomposition.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+Value positive_part(const Operation& op) { return op.f.op("Relu", {op[0]}); }
+/// As a magnitude.
+Value negative_part(const Operation& op) { return op.f.op("Relu", {op.f.op("Neg", {op[0]})}); }
+/// exp(x) - 1 below zero, and 0 above.
+Value exponential_part(const Value& negative, const Operation& op) {
+  return op.f.op("Exp", {op.f.op("Neg", {negative})}) - op.number(1);
+}
+
+Values relu_as_max(const Operation& op) { return {op.f.op("Max", {op[0], op.number(0)})}; }
+
+Values tanh_of_clipped(const Operation& op) {
+  return {op.again({op.f.clip(op[0], op.input(0).type, -kTanhIsOne, kTanhIsOne)})};
+}
+
+Values tanh_as_sigmoid(const Operation& op) {
+  if (!op.leeway.in_tiny_values) return {};
+  return {(op.f.op("Sigmoid", {op[0] * op.number(2)}) * op.number(2)) + op.number(-1)};
+}
+
+Values sigmoid_as_tanh(const Operation& op) {
+  if (!op.leeway.in_tiny_values) return {};
+  return {(op.f.op("Tanh", {op[0] * op.number(0.5)}) * op.number(0.5)) + op.number(0.5)};
+}
+
+Values sigmoid_as_exp(const Operation& op) {
+  return {op.f.op("Reciprocal", {op.f.op("Exp", {op.f.op("Neg", {op[0]})}) + op.number(1)})};
+}
+
+Values leaky_relu(const Operation& op) {
+  const Value positive = positive_part(op);
+  return {positive - (negative_part(op) * (op[1] ? op[1] : op.number("alpha", 0.01F)))};
+}
+
+Values elu(const Operation& op) {
+  const Value positive = positive_part(op);
+  return {positive + (exponential_part(negative_part(op), op) * op.number("alpha", 1))};
+}
+
+Values celu(const Operation& op) {
+  const Value alpha = op.number("alpha", 1);
+  const Value positive = positive_part(op);
+  return {positive + (exponential_part(negative_part(op) / alpha, op) * alpha)};
+}
+
+Values selu(const Operation& op) {
+  const AttributeProto alpha = float_attr("alpha", float_attribute(op.node, "alpha", 1.6732632F));
+  return {op.f.op("Elu", {op[0]}, {alpha}) * op.number("gamma", 1.050701F)};
+}
+
+Values thresholded_relu(const Operation& op) {
+  return {op.f.op("Where", {op.f.op("Greater", {op[0], op.number("alpha", 1)}), op[0], op.number(0)})};
+}
+
+Values hard_sigmoid(const Operation& op) {
+  return {op.f.clip((op[0] * op.number("alpha", 0.2F)) + op.number("beta", 0.5F), op.input(0).type, 0, 1)};
+}
+
+Values hard_swish(const Operation& op) {
+  return {op[0] * op.f.op("HardSigmoid", {op[0]}, {float_attr("alpha", 1.0F / 6), float_attr("beta", 0.5F)})};
+}
+
+Values softsign(const Operation& op) { return {op[0] / (op.f.op("Abs", {op[0]}) + op.number(1))}; }
+
+/// In a form that cannot overflow. Adding 1 rounds a tiny power away, so what was lost is added back afterwards.
+Values softplus(const Operation& op) {
+  NodeFactory& f = op.f;
+  const Value power = f.op("Exp", {f.op("Neg", {f.op("Abs", {op[0]})})});
+  const Value sum = power + op.number(1);
+  const Value lost = power - (sum + op.number(-1));
+  const Value tail = f.op("Log", {sum}) + lost;
+  return {positive_part(op) + tail};
+}
+
+Values mish(const Operation& op) { return {op[0] * op.f.op("Tanh", {op.f.op("Softplus", {op[0]})})}; }
+Values swish(const Operation& op) { return {op[0] * op.f.op("Sigmoid", {op[0] * op.number("alpha", 1)})}; }
+
+Values gelu(const Operation& op) {
+  const Value x = op[0];
+  const Value curve =
+      string_attribute(op.node, "approximate", "none") == "tanh"
+          ? op.f.op("Tanh", {(x + (x * x * x * op.number(0.044715))) * op.number(std::sqrt(2 / std::numbers::pi))})
+          : op.f.op("Erf", {x * op.number(std::numbers::sqrt2 / 2)});
+  const Value share = (curve + op.number(1)) * op.number(0.5);
+  return {x * share};
+}
+
+}  // namespace
+
+Decompositions activation_decompositions() {
+  return {{{"Relu"}, relu_as_max},
+          {{"Tanh"}, tanh_of_clipped},
+          {{"Tanh"}, tanh_as_sigmoid},
+          {{"Sigmoid"}, sigmoid_as_exp},
+          {{"Sigmoid"}, sigmoid_as_tanh},
+          {{"LeakyRelu", "PRelu"}, leaky_relu},
+          {{"Elu"}, elu},
+          {{"Celu"}, celu},
+          {{"Selu"}, selu},
+          {{"ThresholdedRelu"}, thresholded_relu},
+          {{"HardSigmoid"}, hard_sigmoid},
+          {{"HardSwish"}, hard_swish},
+          {{"Softsign"}, softsign},
+          {{"Softplus"}, softplus},
+          {{"Mish"}, mish},
+          {{"Swish"}, swish},
+          {{"Gelu"}, gelu}};
+}
+
+}  // namespace onnx_rewrite

@@ -1,0 +1,226 @@
+// Arithmetic, comparisons and conversions, element by element.
+
+#include <algorithm>
+#include <cmath>
+
+#include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/decompositions/decomposition.hpp"
+#include "onnx_rewrite/operators/quantized.hpp"
+
+namespace onnx_rewrite {
+namespace {
+
+/// Nothing unless the operand is one constant number, which adds no axes to the result.
+std::optional<double> single_number(const Operation& op, int index) {
+  const std::optional<Tensor> constant = op.constant(index);
+  if (!constant || constant->size() != 1) return std::nullopt;
+  return constant->rank() <= std::max<int64_t>(op.input(1 - index).rank(), 0) ? std::optional(to_reals(*constant)[0])
+                                                                              : std::nullopt;
+}
+
+Values operands_swapped(const Operation& op) {
+  return op.node.input_size() == 2 ? Values{op.again({op[1], op[0]})} : Values();
+}
+
+Values as_pow(const Operation& op, double exponent) {
+  return op.tolerates_rounding() ? Values{op.f.op("Pow", {op[0], op.number(exponent)})} : Values();
+}
+
+Values sub_as_add(const Operation& op) { return {op[0] + op.f.op("Neg", {op[1]})}; }
+Values neg_as_mul(const Operation& op) { return {op[0] * op.number(-1)}; }
+Values neg_as_sub(const Operation& op) { return {op.number(0) - op[0]}; }
+Values reciprocal_as_div(const Operation& op) { return {op.number(1) / op[0]}; }
+Values reciprocal_as_pow(const Operation& op) { return as_pow(op, -1); }
+Values sqrt_as_pow(const Operation& op) { return as_pow(op, 0.5); }
+Values abs_as_max(const Operation& op) { return {op.f.op("Max", {op[0], op.f.op("Neg", {op[0]})})}; }
+Values abs_as_relu(const Operation& op) {
+  return {op.f.op("Relu", {op[0]}) + op.f.op("Relu", {op.f.op("Neg", {op[0]})})};
+}
+
+Values div_as_mul(const Operation& op) {
+  // In 16 bits the reciprocal of an ordinary divisor may overflow.
+  if (!op.tolerates_rounding() || bits_of(op.input(0).type) <= 16) return {};
+  const auto has_no_reciprocal = [is_double = op.input(0).type == Type::float64](double divisor) {
+    const bool is_normal = is_double ? std::isnormal(1 / divisor) : std::isnormal(1 / static_cast<float>(divisor));
+    return divisor != 0 && std::isfinite(divisor) && !is_normal;
+  };
+  const std::optional<Tensor> divisors = op.constant(1);
+  if (divisors && std::ranges::any_of(to_reals(*divisors), has_no_reciprocal)) return {};
+  return {op[0] * op.f.op("Reciprocal", {op[1]})};
+}
+
+/// For a runtime that fuses an Add into the product before it.
+Values add_as_sub(const Operation& op) { return {op[0] - op.f.op("Neg", {op[1]})}; }
+
+/// A Sum of one term is there to keep an optimizer from fusing its neighbours, so some node must take its place.
+Values sum_of_one_term(const Operation& op) {
+  return op.node.input_size() == 1 ? Values{op.f.op("Neg", {op.f.op("Neg", {op[0]})})} : Values();
+}
+
+Values pow_by_its_exponent(const Operation& op) {
+  const std::optional<double> exponent = single_number(op, 1);
+  if (exponent == 2) return {op[0] * op[0]};
+  if (exponent == 3) return {op[0] * op[0] * op[0]};
+  return exponent == 0.5 && op.is_floating() ? Values{op.f.op("Sqrt", {op[0]})} : Values();
+}
+
+Values pow_as_exp(const Operation& op) {
+  const std::optional<double> base = single_number(op, 0);
+  if (!(base > 1) || !op.tolerates_rounding() || op.input(0).type != Type::float32 ||
+      op.input(1).type != Type::float32) {
+    return {};
+  }
+  return {op.f.op("Exp", {op[1] * op.number(std::log(base.value_or(1)))})};
+}
+
+Values pow_in_one_type(const Operation& op) {
+  const bool widens = op.is_floating() && bits_of(op.input(0).type) > 16 && op.input(1).type != op.input(0).type;
+  return widens ? Values{op.again({op[0], op.f.cast(op[1], op.input(0).type)})} : Values();
+}
+
+Values two_at_a_time(const Operation& op) {
+  const bool adds = is_any_op(op.node, {"Mean", "Sum"});
+  if ((!adds && op.node.input_size() == 2) || (is_op(op.node, "Sum") && op.node.input_size() == 1)) return {};
+  Value result = op[0];
+  for (int at = 1; at < op.node.input_size(); ++at) result = adds ? result + op[at] : op.again({result, op[at]});
+  return {is_op(op.node, "Mean") ? result / op.number(op.node.input_size()) : result};
+}
+
+/// Runtimes differ on what Max and Min make of NaN, so this is only for integers.
+Values extreme_as_where(const Operation& op) {
+  if (op.node.input_size() != 2 || op.is_floating()) return {};
+  if (bits_of(op.input(0).type) < 32) {  // Runtimes have no Where for these.
+    return {op.f.cast(op.again({op.f.cast(op[0], Type::float32), op.f.cast(op[1], Type::float32)}), op.input(0).type)};
+  }
+  const int larger = is_op(op.node, "Max") ? 1 : 0;
+  return {op.f.op("Where", {op.f.op("Less", {op[0], op[1]}), op[larger], op[1 - larger]})};
+}
+
+Values extreme_as_clip(const Operation& op) {
+  const std::optional<double> bound = op.node.input_size() == 2 ? single_number(op, 1) : std::nullopt;
+  if (!bound || op.input(0).type != Type::float32) return {};
+  const auto limit = static_cast<float>(*bound);
+  return {is_op(op.node, "Max") ? op.f.clip(op[0], Type::float32, limit, INFINITY)
+                                : op.f.clip(op[0], Type::float32, -INFINITY, limit)};
+}
+
+Value clip_bound(const Operation& op, int index, std::string_view attribute, float fallback) {
+  if (op[index]) return op[index];
+  return find_attribute(op.node, attribute) != nullptr || !std::isnan(fallback) ? op.number(attribute, fallback)
+                                                                                : Value();
+}
+
+/// A bound that is left out is the largest finite number.
+Values clip_with_both_bounds(const Operation& op) {
+  const Type type = op.input(0).type;
+  if (op.f.opset() < 11 || (type != Type::float32 && type != Type::float16) || (op[1] && op[2])) return {};
+  const float largest = type == Type::float16 ? 65504 : std::numeric_limits<float>::max();
+  // ONNX Runtime lets the infinities of float16 through before opset 12.
+  const float bound = type == Type::float16 && op.f.opset() < 12 ? INFINITY : largest;
+  return {op.again({op[0], clip_bound(op, 1, "min", -bound), clip_bound(op, 2, "max", bound)})};
+}
+
+Values clip_as_extremes(const Operation& op) {
+  Value result = op[0];
+  if (const Value low = clip_bound(op, 1, "min", NAN)) result = op.f.op("Max", {result, low});
+  if (const Value high = clip_bound(op, 2, "max", NAN)) result = op.f.op("Min", {result, high});
+  return {result};
+}
+
+Values comparison_mirrored(const Operation& op) {
+  return {op.f.op(is_op(op.node, "Less") ? "Greater" : "Less", {op[1], op[0]})};
+}
+
+Values comparison_or_equal(const Operation& op) {
+  const Values larger_first = is_op(op.node, "GreaterOrEqual") ? Values{op[0], op[1]} : Values{op[1], op[0]};
+  const bool may_be_nan = op.is_floating() || op.input(0).type == Type::unknown;
+  if (!may_be_nan) return {op.f.op("Not", {op.f.op("Less", larger_first)})};
+  return {op.f.op("Or", {op.f.op("Greater", larger_first), op.f.op("Equal", larger_first)})};
+}
+
+Values comparison_without_equal(const Operation& op) {
+  NodeFactory& f = op.f;
+  const Value has_nan = f.op("Or", {f.op("IsNaN", {op[0]}), f.op("IsNaN", {op[1]})});
+  return {
+      f.op("Not", {f.op("Or", {f.op(is_op(op.node, "GreaterOrEqual") ? "Less" : "Greater", op.operands()), has_nan})})};
+}
+
+Values cast_like_as_cast(const Operation& op) {
+  return is_computable(op.input(1).type) ? Values{op.f.cast(op[0], op.input(1).type)} : Values();
+}
+
+/// Nothing unless the DequantizeLinear gives float32, with one scale or with one for each place of an axis.
+std::optional<Quantized> read_plain_dequantize(const Operation& op) {
+  const bool is_plain = is_computable(op.input(0).type) && op.input(1).type == Type::float32 &&
+                        int_attribute(op.node, "output_dtype", 0) <= static_cast<int>(Type::float32);
+  return is_plain ? read_quantized(op) : std::nullopt;
+}
+
+/// The scale or the zero point, in a shape that broadcasts against the data.
+Value along_its_axis(const Operation& op, int index, const Quantized& quantized) {
+  const Value given = op.f.folded(input_of(op.node, index));
+  return op.input(index).rank() == 0 ? given : op.f.op("Reshape", {given, op.f.ints(quantized.scale_shape)});
+}
+
+Values dequantize_with_one_scale(const Operation& op) {
+  const std::optional<Tensor> zero_points = op.constant(2);
+  const std::optional<Quantized> quantized = read_plain_dequantize(op);
+  if (!quantized || op.input(1).rank() != 1 || (op[2] && !(zero_points && all_zero(*zero_points)))) {
+    return {};
+  }
+  const Value whole = op.f.op("DequantizeLinear", {op[0], op.f.number(Type::float32, 1), op.number(0)});
+  return {whole * along_its_axis(op, 1, *quantized)};
+}
+
+Values dequantize_unsigned(const Operation& op) {
+  const auto shifted = [&](const std::optional<Tensor>& values) {
+    if (!values || !op.f.editor().reserve_folding_bytes(values->byte_size())) return Value();
+    const Tensor sum = add(cast(*values, Type::float32), scalar(Type::float32, 128));
+    return op.f.constant(cast(sum, Type::uint8), "unsigned");
+  };
+  if (op.input(0).type != Type::int8 || !op[2]) return {};
+  const Values operands{shifted(op.constant(0)), op[1], shifted(op.constant(2))};
+  return operands[0] && operands[2] ? Values{op.again(operands)} : Values();
+}
+
+}  // namespace
+
+Values dequantize_as_arithmetic(const Operation& op) {
+  const std::optional<Quantized> quantized = read_plain_dequantize(op);
+  if (!quantized) return {};
+  Value values = op.f.cast(op[0], Type::float32);
+  if (op[2]) values = values - op.f.cast(along_its_axis(op, 2, *quantized), Type::float32);
+  return {values * along_its_axis(op, 1, *quantized)};
+}
+
+Decompositions arithmetic_decompositions() {
+  return {{{"Add", "Max", "Min", "Mul"}, operands_swapped},
+          {{"Add"}, add_as_sub},
+          {{"Sub"}, sub_as_add},
+          {{"Neg"}, neg_as_mul},
+          {{"Neg"}, neg_as_sub},
+          {{"Div"}, div_as_mul},
+          {{"Reciprocal"}, reciprocal_as_div},
+          {{"Reciprocal"}, reciprocal_as_pow},
+          {{"Sqrt"}, sqrt_as_pow},
+          {{"Pow"}, pow_by_its_exponent},
+          {{"Pow"}, pow_in_one_type},
+          {{"Pow"}, pow_as_exp},
+          {{"Abs"}, abs_as_max},
+          {{"Abs"}, abs_as_relu},
+          {{"Max", "Mean", "Min", "Sum"}, two_at_a_time},
+          {{"Sum"}, sum_of_one_term},
+          {{"Max", "Min"}, extreme_as_where},
+          {{"Max", "Min"}, extreme_as_clip},
+          {{"Clip"}, clip_with_both_bounds},
+          {{"Clip"}, clip_as_extremes},
+          {{"Greater", "Less"}, comparison_mirrored},
+          {{"GreaterOrEqual", "LessOrEqual"}, comparison_or_equal},
+          {{"GreaterOrEqual", "LessOrEqual"}, comparison_without_equal},
+          {{"CastLike"}, cast_like_as_cast},
+          {{"DequantizeLinear"}, dequantize_with_one_scale},
+          {{"DequantizeLinear"}, dequantize_unsigned},
+          {{"DequantizeLinear"}, dequantize_as_arithmetic}};
+}
+
+}  // namespace onnx_rewrite

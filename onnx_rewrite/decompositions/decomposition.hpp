@@ -1,0 +1,78 @@
+// A decomposition computes what a node computes, from other operators or from a plainer use of its own.
+#pragma once
+
+#include "onnx_rewrite/analysis/node_view.hpp"
+#include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
+
+namespace onnx_rewrite {
+
+/// As the end of a Slice. Some runtimes read it as an int32.
+inline constexpr int64_t kToTheEnd = std::numeric_limits<int32_t>::max();
+/// From here on Tanh is 1, even in double.
+inline constexpr float kTanhIsOne = 20;
+
+/// How a result may differ from the operator's.
+struct Leeway {
+  bool in_last_digit = false;
+  bool in_tiny_values = false;  // They may be off by a rounding of 1, and so lose all their digits.
+};
+
+/// A node, and the factory for the nodes that replace it.
+struct Operation : NodeView {
+  NodeFactory& f;
+  /// This is what the readers allow of the model's own node, also if this node is part of its decomposition.
+  Leeway leeway;
+
+  /// The value is absent if the node has no such input.
+  Value operator[](int index) const { return f.value(input_of(node, index)); }
+  Values operands() const {
+    Values all;
+    for (const std::string& name : node.input()) all.push_back(f.value(name));
+    return all;
+  }
+
+  bool is_floating() const { return onnx_rewrite::is_floating(input(0).type); }
+  bool tolerates_rounding() const { return is_floating() && leeway.in_last_digit; }
+
+  /// Makes a scalar of the first input's type.
+  Value number(double value) const { return f.number(input(0).type, value); }
+  Value number(std::string_view attribute, float fallback) const {
+    return number(float_attribute(node, attribute, fallback));
+  }
+
+  /// The same operator with the same attributes, on other operands.
+  Value again(const Values& inputs) const {
+    return f.op(node.op_type(), inputs, {node.attribute().begin(), node.attribute().end()});
+  }
+};
+
+/// The node's outputs. None, or an absent one, if the decomposition does not apply. It may fail on a node that is
+/// invalid, or whose type or rank is unknown.
+using Decomposition = Values (*)(const Operation& op);
+
+/// The decompositions of one operator are tried in their order here.
+struct DecompositionOf {
+  std::vector<std::string_view> op_types;
+  Decomposition decomposition;
+};
+using Decompositions = std::vector<DecompositionOf>;
+
+Decompositions activation_decompositions();
+Decompositions arithmetic_decompositions();
+Decompositions barrier_decompositions();
+Decompositions broadcast_decompositions();
+Decompositions normalization_decompositions();
+Decompositions product_decompositions();
+Decompositions shape_decompositions();
+Decompositions slice_decompositions();
+Decompositions window_decompositions();
+
+/// Computes a DequantizeLinear with Cast, Sub and Mul. Gives nothing unless it dequantizes to float32 along one axis.
+Values dequantize_as_arithmetic(const Operation& op);
+
+/// Whether a constant operand is one number, or has one for each channel of the other: [C, 1, 1] for [N, C, H, W].
+bool is_for_each_channel(const Fact& constant, const Fact& other);
+
+}  // namespace onnx_rewrite

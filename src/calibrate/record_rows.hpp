@@ -1,0 +1,18 @@
+#pragma once
+
+#include "src/calibrate/probes.hpp"
+#include "src/progress.hpp"
+#include "src/runtime/feeds.hpp"
+#include "src/scan/int8/seen_rows.hpp"
+
+namespace scanify {
+
+struct RecordedRows {
+  SeenRowsByMatrix rows;
+  std::vector<std::string> warnings;
+};
+
+/// Runs the model on the feeder's samples, and sums up what each of its matrices is multiplied by.
+RecordedRows record_rows(const ProbedModel& probed, const Feeder& feeder, const Progress& progress);
+
+}  // namespace scanify

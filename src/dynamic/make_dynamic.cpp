@@ -1,0 +1,159 @@
+#include "src/dynamic/make_dynamic.hpp"
+
+#include <algorithm>
+
+#include "onnx_rewrite/operators/window.hpp"
+#include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/dynamic/rules.hpp"
+#include "src/import/layer/layer.hpp"
+
+namespace scanify::dynamic {
+namespace {
+
+/// The longer length adds at most this many steps.
+constexpr int64_t kMostGrowth = int64_t{1} << 26;
+
+/// Exporters give a batch with no padding the length itself as `sequence_lens`.
+void repair_layer(TracedNode& op) {
+  const std::optional<DynamicAxis> time = op.dynamic_axis(0, int_attribute(op.node, "layout", 0) != 0 ? 1 : 0);
+  const std::string& lengths = input_of(op.node, kLengthsInput);
+  if (time && all_lengths_are(time->size, lengths, op.trace.longer)) op.replace_operand(kLengthsInput, {});
+  extend_operands(op);
+}
+
+/// ONNX infers no shape for the signal of two axes that PyTorch writes, and has the default of `onesided` wrong.
+void follow_fourier_transform(TracedNode& op) {
+  const Size hop = op.input(1).only_element();
+  const Size frame = input_of(op.node, 3).empty() ? op.input(2).dim(0) : op.input(3).only_element();
+  const std::optional<DynamicAxis> signal = op.dynamic_axis(0, 1);
+  if (!signal || !(hop.if_known() > 0) || !is_known(frame)) return;
+  signal->require_even_growth(hop.number());
+  const Size bins = int_attribute(op.node, "onesided", 1) != 0 ? (frame.number() / 2) + 1 : frame;
+  for (Scope* scope : {&op.trace.traced, &op.trace.longer}) {
+    const Fact data = scope->fact(op.node.input(0));
+    const Size frames = (data.dim(1) - frame).divided_rounding_to_zero(hop) + 1;
+    scope->remember(output_of(op.node, 0), {data.type, Sizes{data.dim(0), frames, bins, 2}});
+  }
+}
+
+void repair(TracedNode& op) {
+  static const std::map<std::string_view, void (*)(TracedNode&)> rules = {
+      {"Expand", repair_expand},         {"Gather", repair_gather}, {"Reshape", repair_reshape},
+      {"Resize", repair_resize},         {"Slice", repair_slice},   {"ScatterND", repair_scatter},
+      {"STFT", follow_fourier_transform}};
+  const auto rule = is_standard_domain(op.node.domain()) ? rules.find(op.node.op_type()) : rules.end();
+  if (rule != rules.end()) {
+    rule->second(op);
+  } else if (is_layer(op.node)) {
+    repair_layer(op);
+  } else if (has_window(op.node)) {
+    refuse_traced_kernel(op);
+  } else {
+    extend_operands(op);
+  }
+}
+
+/// One attempt, with one longer length. It changes nothing in the graph.
+class Attempt {
+ public:
+  Attempt(Editor& editor, const TracedDim& dim, int64_t growth, Factors factors)
+      : trace_(editor, dim, growth), factors_(factors) {
+    for (const auto& [input, axis] : dim.axes) with_steps_.insert(input);
+    for (const NodeProto& node : editor.graph().node()) {
+      try {
+        visit(node);
+      } catch (const InputError& error) {
+        outcome.refusal = {output_of(node, 0), error.what(), is_ambiguous_};
+        return;
+      }
+    }
+  }
+
+  Outcome outcome;
+  std::map<const NodeProto*, Patch> patches;
+
+ private:
+  /// What the values that a node reads have to do with the length.
+  struct Reads {
+    bool steps = false;
+    int64_t summarized_steps = 0;
+  };
+
+  Reads reads_of(const NodeProto& node) {
+    Reads reads;
+    for_each_read(node, [&](const std::string& name) {
+      reads.steps = reads.steps || with_steps_.contains(name);
+      const auto summary = trace_.summarized_steps.find(name);
+      if (summary != trace_.summarized_steps.end())
+        reads.summarized_steps = std::max(reads.summarized_steps, summary->second);
+    });
+    return reads;
+  }
+
+  void visit(const NodeProto& node) {
+    const Reads reads = reads_of(node);
+    TracedNode op(node, trace_);
+    if (reads.steps && factors_ == Factors::refused) refuse_traced_factors(op);
+    if (!reads.steps && reads.summarized_steps > 1) refuse_traced_counts(op, reads.summarized_steps);
+    if (reads.steps || is_op(node, "Expand")) repair(op);
+    if (op.is_guessed) outcome.guessed_nodes.push_back(label_of(node));
+    if (op.repaired) {
+      op.f.add(*std::move(op.repaired));
+      for (const NodeProto& added : (patches[&node] = op.f.take_patch()).nodes) trace_.longer.learn(added);
+    }
+    if (reads.steps) follow_folded_batch(op);
+    if (is_any_op(node, {"Shape", "Size"}) || op.takes_first_steps) return;
+    for (const std::string& output : node.output()) classify(output, op, reads);
+  }
+
+  void classify(const std::string& output, const TracedNode& op, const Reads& reads) {
+    const Fact traced = trace_.traced.fact(output);
+    const Fact longer = trace_.longer.fact(output);
+    if (traced.shape && !longer.shape) {
+      is_ambiguous_ = false;
+      fail_as_ambiguous("its shape does not follow from that length");
+    }
+    // If inference has lost a size, that size may be the dynamic one.
+    const bool may_have_steps = reads.steps && (!traced.shape || traced.shape != longer.shape);
+    if (may_have_steps || !trace_.dynamic_axes(output).empty()) {
+      with_steps_.insert(output);
+    } else if (reads.steps) {
+      trace_.summarized_steps[output] = most_steps_among_the_inputs(op);
+    } else if (reads.summarized_steps > 0) {
+      trace_.summarized_steps[output] = reads.summarized_steps;
+    }
+  }
+
+  static int64_t most_steps_among_the_inputs(const TracedNode& op) {
+    int64_t most = 0;
+    for (int at = 0; at < op.node.input_size(); ++at) {
+      for (const DynamicAxis& each : op.dynamic_axes(at)) most = std::max(most, each.size.if_known().value_or(0));
+    }
+    return most;
+  }
+
+  Trace trace_;
+  Factors factors_;
+  NameSet with_steps_;
+  bool is_ambiguous_ = true;
+};
+
+}  // namespace
+
+Outcome make_dynamic(Editor& editor, const TracedDim& dim, Factors factors) {
+  for (int64_t growth = dim.length; growth <= kMostGrowth;) {
+    try {
+      Attempt attempt(editor, dim, growth, factors);
+      Graph(editor).rewrite([&](const Site& site) {
+        auto patch = attempt.patches.extract(&site.node);
+        return patch ? std::optional(std::move(patch.mapped())) : std::nullopt;
+      });
+      return attempt.outcome;
+    } catch (const UnevenGrowth& uneven) {
+      growth = element_count({growth, uneven.factor}).value_or(kMostGrowth + 1);
+    }
+  }
+  fail("the model's length or its strides span more than {} steps", kMostGrowth);
+}
+
+}  // namespace scanify::dynamic

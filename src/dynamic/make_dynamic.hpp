@@ -1,0 +1,40 @@
+// An exporter that traces a model writes the length into its constants: shapes, the bounds of slices, tables of
+// indices. This pass infers every shape twice, at the traced length and at a longer one. An axis whose size differs
+// between the two follows the length, and the rules repair the constants that meet such an axis.
+
+#pragma once
+
+#include "onnx_rewrite/editor.hpp"
+#include "src/common.hpp"
+
+namespace scanify::dynamic {
+
+/// An axis of the model's inputs that the exporter fixed at the size that it traced.
+struct TracedDim {
+  std::map<std::string, int64_t> axes;  // By input.
+  int64_t length = 0;
+};
+
+/// A node that could not be made right for other lengths.
+struct Refusal {
+  std::string output;  // This is the node's first output, which tells it from all others.
+  std::string reason;
+  /// If this is false, the node does not run at another length, and the caller may know better why not.
+  bool is_ambiguous = true;
+};
+
+struct Outcome {
+  /// The labels of the nodes in which a constant was taken to follow the length, although it need not.
+  std::vector<std::string> guessed_nodes;
+  /// The nodes before this one were made dynamic, and the others are as they were.
+  std::optional<Refusal> refusal;
+};
+
+/// A factor such as `1 / T` changes values and no shapes, so a caller that looks only at shapes may ignore it.
+enum class Factors : uint8_t { refused, ignored };
+
+/// Replaces the constants that follow from the traced length by nodes that work for any length. The model must be
+/// simplified, at opset 11 or later, and its inputs must declare the axis as dynamic.
+Outcome make_dynamic(Editor& editor, const TracedDim& dim, Factors factors);
+
+}  // namespace scanify::dynamic

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "onnx_rewrite/analysis/node_view.hpp"
+#include "onnx_rewrite/factory/node_factory.hpp"
+#include "src/dynamic/make_dynamic.hpp"
+
+namespace scanify::dynamic {
+
+/// As the end of a Slice, this reaches the end of any axis, and fits an int32.
+inline constexpr int64_t kPastTheEnd = std::numeric_limits<int32_t>::max();
+
+/// Thrown if a stride does not divide the steps that the longer length adds. The pass then starts again, and adds this
+/// many times as much.
+struct UnevenGrowth : std::exception {
+  explicit UnevenGrowth(int64_t factor) : factor(factor) {}
+  int64_t factor;
+};
+
+/// An axis whose size follows the length.
+struct DynamicAxis {
+  int64_t axis = 0;
+  Size size;    // At the traced length.
+  Size growth;  // How much larger it is at the longer length.
+
+  /// Throws `UnevenGrowth` unless the stride divides the growth.
+  void require_even_growth(int64_t stride) const;
+};
+
+/// The model's shapes at both lengths, as far as the pass has come.
+struct Trace {
+  Trace(Editor& editor, const TracedDim& dim, int64_t growth);
+
+  /// The axes of a value that follow the length.
+  std::vector<DynamicAxis> dynamic_axes(const std::string& name);
+
+  int64_t length;
+  int64_t growth;  // How many steps the inputs have more in `longer`.
+  Scope traced;
+  Scope longer;  // It knows the repaired nodes.
+  /// A Reshape may fold a batch into a dynamic axis. This has the size of that batch, by the value's name.
+  std::unordered_map<std::string, Size> folded_batches;
+  /// For each value that sums up a whole sequence, as a mean or a last step does: how many steps that sequence had.
+  std::unordered_map<std::string, int64_t> summarized_steps;
+};
+
+/// A node as a rule sees it. Its facts are those at the traced length. A rule repairs the node by giving it other
+/// operands, and refuses it with `fail_as_ambiguous`.
+struct TracedNode : NodeView {
+  TracedNode(const NodeProto& node, Trace& trace);
+
+  std::vector<DynamicAxis> dynamic_axes(int operand) const { return trace.dynamic_axes(input_of(node, operand)); }
+  /// Nothing unless this axis of the operand follows the length. The axis may be negative.
+  std::optional<DynamicAxis> dynamic_axis(int operand, int64_t axis) const;
+  /// The elements of a list of integers, if they are the same at both lengths.
+  std::optional<Sizes> fixed_list(int operand) const;
+
+  /// Measures an axis of an operand at run time, as a list of one.
+  Value measure(int operand, int64_t axis);
+  void replace_operand(int operand, const Value& value);
+  /// Replaces one element of an operand that is a list of integers.
+  void replace_element(int operand, int64_t index, const Value& element);
+
+  Trace& trace;
+  NodeFactory f;
+  std::optional<NodeProto> repaired;
+  bool is_guessed = false;         // Whether a constant was taken to follow the length, although it need not.
+  bool takes_first_steps = false;  // Then the result is the same for every length, and sums nothing up.
+};
+
+/// Refuses a node whose constants may or may not follow from the traced length.
+[[noreturn]] void fail_as_ambiguous(const std::string& reason);
+
+}  // namespace scanify::dynamic

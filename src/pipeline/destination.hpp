@@ -1,0 +1,18 @@
+#pragma once
+
+#include "src/pipeline/plan.hpp"
+
+namespace scanify {
+
+/// The runtime and the opset that the result is for.
+struct Destination {
+  const Plan& plan;
+  int opset;
+
+  /// Whether the runtime runs the node right, and the opset has it.
+  bool accepts(const NodeProto& node, Graph& graph) const;
+  /// Why an RNN, GRU or LSTM node should not be in the result.
+  Obstacle why_not_native(const NodeProto& layer, Graph& graph) const;
+};
+
+}  // namespace scanify

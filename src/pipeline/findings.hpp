@@ -1,0 +1,23 @@
+#pragma once
+
+#include "src/pipeline/plan.hpp"
+#include "src/pipeline/recurrences.hpp"
+#include "src/report/warnings.hpp"
+
+namespace scanify {
+
+/// What a conversion has found so far. It outlives a failure, so that the error can carry a report.
+struct Findings {
+  RecurrenceTable recurrences;
+  Warnings warnings;
+  std::vector<StateReport> states;
+  std::optional<StreamReport> stream;
+  std::map<std::string, int64_t> unsupported;
+  std::optional<Verification> verification;
+};
+
+/// The report of a conversion that gave no result.
+Report make_report(const Findings& findings);
+Report make_report(const Plan& plan, Findings findings, const ModelProto& result);
+
+}  // namespace scanify

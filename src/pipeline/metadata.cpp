@@ -1,0 +1,84 @@
+// What a model's file says about its graph, which a rewrite can make stale.
+
+#include <algorithm>
+
+#include "src/pipeline/stages.hpp"
+#include "src/report/json.hpp"
+
+namespace scanify {
+namespace {
+
+void list_annotated_values(const GraphProto& graph, std::set<std::string>& names) {
+  for (const auto& annotation : graph.quantization_annotation()) names.insert(annotation.tensor_name());
+  for (const NodeProto& node : graph.node()) {
+    for (const GraphProto* inner : subgraphs(node)) list_annotated_values(*inner, names);
+  }
+}
+
+void drop_stale_annotations(Editor& editor, const Model& original, Warnings& warnings) {
+  std::set<std::string> lost;
+  list_annotated_values(original.proto.graph(), lost);
+  if (lost.empty()) return;
+  NameSet values;
+  for_each_graph(editor.graph(), [&](GraphProto& graph) {
+    for (std::string& name : defined_names(graph)) values.insert(std::move(name));
+    remove_where(*graph.mutable_quantization_annotation(), [&](const onnx::TensorAnnotation& annotation) {
+      const auto exists = [&](const auto& parameter) { return values.contains(parameter.value()); };
+      return !values.contains(annotation.tensor_name()) ||
+             !std::ranges::all_of(annotation.quant_parameter_tensor_names(), exists);
+    });
+    for (const auto& annotation : graph.quantization_annotation()) lost.erase(annotation.tensor_name());
+  });
+  if (lost.empty()) return;
+  warnings.add(fmt::format("the result no longer has {}, so their quantization annotations are left out",
+                           quote_some({lost.begin(), lost.end()})));
+}
+
+/// Brings the shapes of the states up to date. Declines if the model can no longer be fed as the description says.
+Obstacle update_stream(StreamDescription& description, Editor& editor, const Plan& plan) {
+  if (plan.exposed) return decline("--expose-state adds states");
+  const auto& inputs = editor.graph().input();
+  for (const auto& [name, axis] : description.stream.inputs) {
+    const auto input = std::ranges::find(inputs, name, &ValueInfoProto::name);
+    if (input == inputs.end()) return decline("{} is no input any more", quote(name));
+    const int64_t multiple = description.stream.multiple;
+    if (const int64_t chunk = declared_fact(*input).dim(axis).if_known().value_or(0); chunk % multiple != 0) {
+      fail("a chunk cannot have {}: the model's strides need a multiple of {}", counted(chunk, "step"), multiple);
+    }
+  }
+  for (StateReport& state : description.states) {
+    const auto input = std::ranges::find(inputs, state.input, &ValueInfoProto::name);
+    if (input == inputs.end()) return decline("the state {} is no input any more", quote(state.input));
+    state.shape = describe_shape(*input);
+  }
+  return std::nullopt;
+}
+
+void update_stream_description(Editor& editor, const Plan& plan, Warnings& warnings) {
+  auto& entries = *editor.model().proto.mutable_metadata_props();
+  const auto entry = std::ranges::find(entries, kStreamKey, &onnx::StringStringEntryProto::key);
+  if (plan.streams() || entry == entries.end() || !(plan.inputs.fixes_sizes() || plan.exposed)) return;
+  std::optional<StreamDescription> description = read_stream_description(entry->value());
+  const Obstacle obstacle = description ? update_stream(*description, editor, plan) : decline("it cannot be read");
+  if (description && !obstacle) {
+    entry->set_value(stream_description(description->stream, description->states));
+  } else if (obstacle) {
+    entries.erase(entry);
+    warnings.add(fmt::format("the metadata {} is left out, because {}", kStreamKey, obstacle->reason));
+  }
+}
+
+}  // namespace
+
+void update_metadata(Editor& editor, const Model& original, const Plan& plan, bool has_changed, Warnings& warnings) {
+  // The training graphs read and update the model's values by name.
+  if (has_changed && !original.proto.training_info().empty()) {
+    fail(
+        "the model has training_info, which would no longer fit the rewritten graph; remove it first, as with "
+        "model.ClearField(\"training_info\") in Python");
+  }
+  drop_stale_annotations(editor, original, warnings);
+  update_stream_description(editor, plan, warnings);
+}
+
+}  // namespace scanify

@@ -1,0 +1,130 @@
+#include "src/pipeline/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "onnx_rewrite/analysis/schema.hpp"
+#include "scanify/scanify.hpp"
+#include "src/flags.hpp"
+#include "src/import/layer/layer.hpp"
+#include "src/scan/int8/row_scales.hpp"
+#include "src/target/target_file.hpp"
+
+namespace scanify {
+namespace {
+
+bool verifies(const Options& options) { return options.verify || options.save_samples; }
+bool calibrates(const Options& options) { return options.quantize != Quantize::none && !options.samples.empty(); }
+
+void refuse_contradictions(const Options& options, int model_opset) {
+  if (const std::string_view reason = why_data_is_unused(options); !reason.empty()) fail("{}", reason);
+  if (verifies(options)) require_comparable(compare_options(options));
+  if (calibrates(options) && !can_verify()) {
+    fail("this build has no ONNX Runtime, so it cannot calibrate; use one that has, or leave out --samples");
+  }
+  if (!options.stream.empty() && options.expose_state) fail("--stream carries all states, so leave out --expose-state");
+  if (!options.opset) return;
+  if (*options.opset > std::max(model_opset, newest_opset())) {
+    fail("--opset {} is past {}, the newest that is known", *options.opset, newest_opset());
+  }
+  if (*options.opset < kOldestOpset)
+    fail("--opset {} is below {}, the oldest that can be written", *options.opset, kOldestOpset);
+}
+
+Target runtime_for(const Options& options) {
+  if (options.target) return load_target(*options.target);
+  return {.operators = {Target::kEveryOperator},
+          .faults = std::set{Fault::fuses_pad_into_max_pool, Fault::trusts_inferred_sizes}};
+}
+
+bool takes_opset(const Target& runtime, int opset) { return runtime.newest_opset.value_or(opset) >= opset; }
+
+Int8 int8_for(const Target& runtime) {
+  if (runtime.has_all(std::array{"DynamicQuantizeLinear", "MatMulInteger", "Cast"}) &&
+      takes_opset(runtime, kInt8Opset)) {
+    return runtime.has_all(kRowScaleOperators) ? Int8::products : Int8::products_of_one_row;
+  }
+  if (runtime.has("DequantizeLinear") && takes_opset(runtime, kDequantizeOpset)) return Int8::weights_only;
+  fail(
+      "{} cannot run 8-bit weights, which takes DynamicQuantizeLinear and MatMulInteger, or DequantizeLinear; leave "
+      "out --quantize",
+      quote(runtime.name));
+}
+
+/// The least change that the runtime takes.
+Form form_for(const Target& runtime, std::optional<int> opset) {
+  if (runtime.has("Scan") && (opset ? *opset >= kScanOpset : takes_opset(runtime, kScanOpset))) return Form::scan;
+  return runtime.has("Loop") && runtime.has("Gather") ? Form::loop : Form::unroll;
+}
+
+void choose_form(Plan& plan, const Options& options) {
+  const bool asks_for_native = options.to == Form::native;
+  plan.is_form_fixed = !plan.has_target || (options.to && !asks_for_native);
+  plan.form = plan.is_form_fixed && !asks_for_native ? options.to.value_or(Form::scan) : Form::scan;
+  if (!plan.is_form_fixed) plan.form = form_for(plan.runtime, options.opset);
+
+  const bool has_layers = std::ranges::any_of(kLayerOperators, [&](const std::string& op_type) {
+    return plan.runtime.has(op_type) || plan.runtime.has("com.microsoft:" + op_type);
+  });
+  if (plan.quantizes()) return;  // The layers have no 8-bit form.
+  if (!plan.is_form_fixed && has_layers) plan.native = Native::unless_slower;
+  if (asks_for_native) plan.native = Native::always;
+}
+
+int nearest_opset_of(const Target& runtime, int opset) {
+  const int oldest = std::min(runtime.oldest_opset.value_or(0), newest_opset());
+  return std::min(std::max(opset, oldest), runtime.newest_opset.value_or(std::numeric_limits<int>::max()));
+}
+
+}  // namespace
+
+Plan make_plan(const Options& options, int model_opset) {
+  refuse_contradictions(options, model_opset);
+  Plan plan{.inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
+            .stream_axes = options.stream,
+            .exposed = options.expose_state,
+            .kept = options.keep,
+            .calibrates = calibrates(options),
+            .runtime = runtime_for(options),
+            .has_target = options.target.has_value(),
+            .allows_unsupported = options.allow_unsupported,
+            .verifies = verifies(options),
+            .comparison = compare_options(options),
+            .requested = {options.to, options.opset, options.loops}};
+  if (options.quantize != Quantize::none) plan.int8 = int8_for(plan.runtime);
+  choose_form(plan, options);
+  plan.opset = options.opset.value_or(nearest_opset_of(plan.runtime, model_opset));
+
+  const bool takes_every_source = plan.has_target || plan.streams() || options.to == Form::native;
+  plan.converts_loops = options.loops || takes_every_source;
+  // Before opset 9 a Scan had a batch axis, and is left alone. Only the forms that must remove every Scan fail on it.
+  const bool changes_scans = takes_every_source || plan.quantizes() || plan.exposed;
+  plan.converts_scans = plan.form != Form::scan || (changes_scans && model_opset >= kScanOpset);
+  plan.simplifies =
+      options.simplify || plan.form == Form::unroll || plan.has_target || plan.streams() || !options.set.empty();
+  return plan;
+}
+
+std::string_view why_data_is_unused(const Options& options) {
+  if (verifies(options)) return "";
+  if (options.tolerance || (!options.inputs.empty() && !calibrates(options)))
+    return "--input and --tolerance need --verify";
+  return options.samples.empty() || calibrates(options) ? "" : "--samples needs --verify or --quantize";
+}
+
+void require_comparable(const CompareOptions& options) {
+  if (!can_verify()) fail("this build has no ONNX Runtime, so it cannot verify or compare; use one that has");
+  const double tolerance = options.tolerance.value_or(0);
+  if (!std::isfinite(tolerance) || tolerance < 0) fail("the tolerance must be a number from 0 up");
+}
+
+Opsets settle_opsets(const Plan& plan, int input, int needed) {
+  const int working = std::max({input, plan.opset, needed});
+  // Only a Scan needs opset 9 for good. Unrolled steps or a Loop are made at that opset, and can be lowered again.
+  const bool goes_back = plan.requested.opset && plan.form != Form::scan && (needed == kScanOpset || plan.streams());
+  if (plan.opset < input || goes_back) return {input, working, plan.opset};
+  return {input, working, std::max(plan.opset, std::min(working, plan.runtime.newest_opset.value_or(working)))};
+}
+
+}  // namespace scanify

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "scanify/options.hpp"
+#include "src/target/target.hpp"
+
+namespace scanify {
+
+inline constexpr int kOldestOpset = 7;
+// These are the first opsets with Scan, with DequantizeLinear, and with DynamicQuantizeLinear.
+inline constexpr int kScanOpset = 9;
+inline constexpr int kDequantizeOpset = 10;
+inline constexpr int kInt8Opset = 11;
+/// This is the first opset with Range, and with negative indices in a Gather.
+inline constexpr int kStreamOpset = 11;
+
+/// What the user fixes of the model's inputs.
+struct InputChoices {
+  Dims dims;
+  std::map<std::string, Shape> shapes;
+  std::map<std::string, std::string> values;
+  bool freezes_initializers = false;
+
+  bool fixes_sizes() const { return !dims.empty() || !shapes.empty() || !values.empty(); }
+  bool makes_constants() const { return !values.empty() || freezes_initializers; }
+};
+
+/// When layers stay RNN, GRU or LSTM nodes, and Loops and Scans become such nodes.
+enum class Native : uint8_t { never, unless_slower, always };
+
+enum class Int8 : uint8_t {
+  none,
+  weights_only,         // They are dequantized, and multiplied in floating point.
+  products_of_one_row,  // The runtime cannot scale each row, so a Scan with more rows gets `weights_only`.
+  products
+};
+
+/// Everything that the options decide, with what they imply. It is made once, and the stages read nothing else of them.
+struct Plan {
+  InputChoices inputs;
+  std::vector<std::string> stream_axes;  // It is empty unless the model is to be streamed.
+  /// The nodes whose states are to be exposed. An empty list means all that can be.
+  std::optional<std::vector<std::string>> exposed;
+
+  std::vector<std::string> kept;
+  bool converts_loops = false;
+  bool converts_scans = false;  // These are the Scans that the model has already.
+  Int8 int8 = Int8::none;
+  bool calibrates = false;
+
+  Native native = Native::never;
+  Form form = Form::scan;      // Of what is not native.
+  bool is_form_fixed = false;  // Otherwise a Scan that the target does not run may take another form.
+
+  /// What the result may hold. Without a target it has every operator, and the faults of ONNX Runtime's optimizer.
+  Target runtime;
+  bool has_target = false;
+  bool allows_unsupported = false;
+  bool simplifies = false;
+  int opset = 0;  // The result has this one, unless the conversion needs a later one.
+
+  bool verifies = false;
+  CompareOptions comparison;  // The data that --verify and calibration run on.
+
+  /// What the user asked for in so many words, so that the report can tell if it found nothing to act on.
+  struct Requested {
+    std::optional<Form> form;
+    std::optional<int> opset;
+    bool loops = false;
+  } requested;
+
+  bool streams() const { return !stream_axes.empty(); }
+  bool quantizes() const { return int8 != Int8::none; }
+};
+
+/// Fails on options that contradict each other, the target or this build.
+Plan make_plan(const Options& options, int model_opset);
+
+/// Why a conversion would have no use for the data that it is given. It is empty if it has one. The command line
+/// reports this as a mistake in its use.
+std::string_view why_data_is_unused(const Options& options);
+
+/// Fails if this build or this tolerance allows no comparison.
+void require_comparable(const CompareOptions& options);
+
+struct Opsets {
+  int input = 0;
+  int working = 0;  // The model is converted at this one.
+  int result = 0;
+};
+
+/// `needed` is the first opset that has all the operators that the conversion will add.
+Opsets settle_opsets(const Plan& plan, int input, int needed);
+
+}  // namespace scanify

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "onnx_rewrite/graph/walk.hpp"
+#include "onnx_rewrite/model.hpp"
+#include "scanify/report.hpp"
+#include "src/common.hpp"
+
+namespace scanify {
+
+class SavedSamples;
+
+/// How to feed a model in chunks.
+struct Chunking {
+  /// The chunks of an output that is not listed join along the axis on which the whole output is longer.
+  StreamReport axes;
+  int64_t reach = 0;  // How many steps the model looks back, or cuts off.
+};
+
+/// How the second model was made from the first.
+struct ConversionDetails {
+  NameSet converted_layers;  // These are labels, as are the next.
+  NameSet quantized_layers;
+  std::vector<StateReport> states;
+  /// Whether those are the states of the first model's own nodes, which can then be compared too.
+  bool are_states_exposed = false;
+  /// If this is set, the first model gets whole sequences, and the second gets them in chunks.
+  std::optional<Chunking> chunking;
+  /// The second model before a pass removed its layers' outputs. Without it, no layer is measured in chunks.
+  std::optional<Model> with_layers;
+  SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
+};
+
+}  // namespace scanify

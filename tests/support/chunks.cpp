@@ -1,0 +1,106 @@
+#include "tests/support/chunks.hpp"
+
+#include <sstream>
+
+#include "onnx_rewrite/analysis/fact.hpp"
+#include "onnx_rewrite/analysis/scope.hpp"
+#include "onnx_rewrite/file/load.hpp"
+#include "src/runtime/session.hpp"
+
+namespace scanify {
+
+NamedTensors zero_states(const Converted& result, int64_t batch) {
+  NamedTensors states;
+  for (const StateReport& state : result.report.states) {
+    Shape shape;
+    for (const auto& size : state.shape) {
+      const auto* name = std::get_if<std::string>(&size);
+      const int64_t free_size = name != nullptr && *name == "?" ? 1 : batch;
+      shape.push_back(name != nullptr ? free_size : std::get<int64_t>(size));
+    }
+    const auto input = std::ranges::find(result.model.graph().input(), state.input, &ValueInfoProto::name);
+    CHECK(name_of(declared_fact(*input).type) == state.type);
+    states.emplace(state.input, scalar(declared_fact(*input).type, 0).broadcast(shape));
+  }
+  return states;
+}
+
+namespace {
+
+/// Gives each {...} a name and a constant.
+std::string with_lists_named(std::string text, NamedTensors& constants) {
+  for (size_t open = 0; (open = text.find('{', open)) != std::string::npos; ++open) {
+    if (text[open + 1] == ' ' || text[open + 1] == '\n') continue;  // A subgraph.
+    const size_t length = text.find('}', open) - open + 1;
+    const bool is_scalar = text[open + 1] == '=';
+    std::istringstream items(text.substr(open + (is_scalar ? 2 : 1), length - (is_scalar ? 3 : 2)));
+    Ints numbers;
+    for (std::string item; std::getline(items, item, ',');) numbers.push_back(std::stoll(item));
+    const std::string name = fmt::format("list{}", constants.size());
+    constants.emplace(name, is_scalar ? int64(numbers.at(0)) : int_list(numbers));
+    text.replace(open, length, name);
+  }
+  return text;
+}
+
+}  // namespace
+
+NamedTensors in_chunks(const Converted& result, const NamedTensors& feeds, const Ints& lengths,
+                       std::optional<int64_t> batch) {
+  if (!has_runtime()) return {};
+  const StreamReport stream = result.report.stream.value_or(StreamReport());
+  REQUIRE(!stream.inputs.empty());
+  const auto& [first_input, first_axis] = *stream.inputs.begin();
+  const Shape& shape = feeds.at(first_input).shape();
+  Session session(parse_model(result.model.SerializeAsString()));
+  NamedTensors chunk = feeds;
+  chunk.merge(zero_states(result, batch.value_or(shape[0])));
+  NamedLists parts;
+  for (int64_t start = 0, turn = 0; start < shape[first_axis]; ++turn) {
+    const int64_t length = std::min(lengths[turn % lengths.size()], shape[first_axis] - start);
+    for (const auto& [name, axis] : stream.inputs) chunk.at(name) = feeds.at(name).slice(axis, start, length);
+    const NamedTensors outputs = tensors_in(session.run(chunk));
+    for (const StateReport& state : result.report.states) chunk.at(state.input) = outputs.at(state.output);
+    for (const auto& [name, axis] : stream.outputs) parts[name].push_back(outputs.at(name));
+    start += length;
+  }
+  NamedTensors joined;
+  for (const auto& [name, axis] : stream.outputs) {
+    joined.emplace(name, axis ? concat(parts[name], *axis) : parts[name].back());
+  }
+  return joined;
+}
+
+Converted check_chunks(const ModelProto& model, const ModelProto& whole, const NamedTensors& feeds,
+                       const Options& options, Ints multiples) {
+  Converted result = checked(model, options);
+  for (int64_t& length : multiples) length *= result.report.stream.value_or(StreamReport()).multiple;
+  if (options.dims.contains("T")) multiples = {options.dims.at("T")};
+  check_close(in_chunks(result, feeds, multiples), tensors_in(run_lists(whole, feeds, Optimization::none)), 1e-4);
+  return result;
+}
+
+ModelProto along_time(const std::string& nodes, const std::string& steps, NamedTensors constants, int opset) {
+  const std::string text = with_lists_named(nodes, constants);
+  ModelProto model = model_of(fmt::format("g (float[2,4,{}] X) => (float Y) {{ {} }}", steps, text), constants, opset);
+  return edited(model, [](Editor& editor) {
+    Scope scope(editor);
+    const Fact fact = scope.fact("Y");
+    *editor.graph().mutable_output(0) = declare("Y", {fact.type, Sizes(fact.shape ? fact.rank() : 3)});
+  });
+}
+
+std::string states_of(const Converted& result) {
+  std::vector<std::string> states;
+  for (const StateReport& state : result.report.states) {
+    std::vector<std::string> sizes;
+    for (const auto& size : state.shape) {
+      sizes.push_back(std::visit([](const auto& each) { return fmt::to_string(each); }, size));
+    }
+    states.push_back(fmt::format("{}[{}]", state.state, fmt::join(sizes, ",")));
+  }
+  std::ranges::sort(states);
+  return fmt::to_string(fmt::join(states, " "));
+}
+
+}  // namespace scanify
