@@ -40,9 +40,8 @@ bool Editor::reserve_function_nodes(int64_t count) {
 
 void Editor::prune() { pruner_.prune(graph()); }
 
-void Editor::prune_all() {
-  pruner_.spare_nothing();
-  prune();
+void Editor::spare_nothing() {
+  if (pruner_.spare_nothing()) prune();
 }
 
 void Editor::finish() {

@@ -36,8 +36,8 @@ class Editor {
 
   /// Removes what the rewrites left unread.
   void prune();
-  /// Removes all that is unread, now and at each later `prune`.
-  void prune_all();
+  /// From now on `prune` also removes what was unread from the start. If there is any such thing, it goes at once.
+  void spare_nothing();
   /// Prunes, and makes initializers of the rewrites' constants. Only then is the model valid again.
   void finish();
   /// Makes a valid copy of the model as it is now. The editor goes on as if it had not been asked.

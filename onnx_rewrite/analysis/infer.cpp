@@ -212,6 +212,7 @@ void restore_symbolic_sizes(const NodeProto& node, const Facts& inputs, Scope& s
 
 Facts infer_plain(const NodeProto& node, Scope& scope) {
   Facts inputs;
+  inputs.reserve(node.input_size());
   for (const std::string& input : node.input()) inputs.push_back(scope.fact(input));
   Facts facts = infer_by_schema(node, inputs, scope);
   facts.resize(std::max(node.output_size(), 1));

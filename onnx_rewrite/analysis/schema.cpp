@@ -56,6 +56,8 @@ class NodeContext final : public onnx::InferenceContext {
     for (const Fact& input : inputs) types_.push_back(type_with_symbols(input, symbolic_));
   }
 
+  /// Whether the inference has asked for the elements of an input that its fact does not hold.
+  bool has_read_a_tensor() const { return has_read_a_tensor_; }
   Fact output_fact(size_t index) const { return fact_with_symbols(outputs_.at(index), symbolic_); }
 
   const AttributeProto* getAttribute(const std::string& name) const override { return find_attribute(node_, name); }
@@ -76,6 +78,7 @@ class NodeContext final : public onnx::InferenceContext {
     if (content && is_computable(fact.type)) {
       return &(data_[index] = to_proto(cast(int_tensor(*content, fact.fixed_shape().value_or(Shape())), fact.type)));
     }
+    has_read_a_tensor_ = true;
     const std::optional<Tensor> constant =
         fact.shape && fact.shape->size() <= 1 ? scope_.constant(node_.input(static_cast<int>(index))) : std::nullopt;
     return constant ? &(data_[index] = to_proto(*constant)) : nullptr;
@@ -88,6 +91,7 @@ class NodeContext final : public onnx::InferenceContext {
   Sizes symbolic_;
   std::vector<onnx::TypeProto> types_;
   mutable std::vector<TensorProto> data_;
+  mutable bool has_read_a_tensor_ = false;
   std::vector<onnx::TypeProto> outputs_;
 };
 
@@ -103,11 +107,61 @@ const onnx::OpSchema* inferring_schema(const NodeProto& node, int opset) {
   return schema_of(node, opset);
 }
 
+/// Describes all that ONNX's inference sees of a node whose inputs are tensors. A symbolic size goes by its place in
+/// `symbols`, so that the steps of a cell, and layers that are alike, share one description.
+std::string inference_key(const NodeProto& node, const std::vector<Fact>& inputs, Sizes& symbols) {
+  std::string key = node.op_type();
+  const auto add = [&](int64_t number) { key.append(reinterpret_cast<const char*>(&number), sizeof(number)); };
+  add(node.input_size());
+  for (int at = 0; at < node.input_size(); ++at) {
+    const Fact& input = inputs[at];
+    add(node.input(at).empty() ? -1 : static_cast<int64_t>(input.type));
+    add(input.rank());
+    for (int64_t axis = 0; input.shape && axis < input.rank(); ++axis) {
+      const Size& size = (*input.shape)[axis];
+      const auto place = std::ranges::find(symbols, size) - symbols.begin();
+      if (!is_known(size) && place == std::ssize(symbols)) symbols.push_back(size);
+      key += is_symbolic(size) ? 's' : (is_known(size) ? 'n' : '?');
+      add(size.if_known().value_or(place));
+    }
+    const std::optional<Ints> content = input.fixed_content();
+    add(content ? std::ssize(*content) : -1);
+    if (content) std::ranges::for_each(*content, add);
+  }
+  for (const std::string& output : node.output()) key += output.empty() ? '-' : 'o';
+  for (const AttributeProto& attribute : node.attribute()) {
+    const std::string bytes = attribute.SerializeAsString();
+    add(std::ssize(bytes));
+    key += bytes;
+  }
+  return key;
+}
+
+std::vector<Fact> with_symbols(const Scope::Inferred& inferred, const Sizes& symbols) {
+  std::vector<Fact> facts = inferred.outputs;
+  for (Fact& fact : facts) {
+    for (int64_t axis = 0; fact.shape && axis < fact.rank(); ++axis) {
+      Size& size = (*fact.shape)[axis];
+      if (is_symbolic(size)) size = symbols.at(std::ranges::find(inferred.symbols, size) - inferred.symbols.begin());
+    }
+  }
+  return facts;
+}
+
 /// Gives no facts where it cannot run, and declines where it finds a fault.
 OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
   std::vector<Fact> facts;
+  if (!is_standard_domain(node.domain()) || !subgraphs(node).empty()) return facts;
+  Sizes symbols;
+  const std::string key = inference_key(node, inputs, symbols);
+  const auto is_tensor = [](const Fact& fact) { return !fact.item && !fact.optional_value; };
+  const bool takes_tensors = std::ranges::all_of(inputs, is_tensor);
+  if (const auto known = scope.inference_cache().find(key); takes_tensors && known != scope.inference_cache().end()) {
+    return with_symbols(known->second, symbols);
+  }
+
   const onnx::OpSchema* schema = inferring_schema(node, scope.editor().opset());
-  if (schema == nullptr || !subgraphs(node).empty()) return facts;
+  if (schema == nullptr) return facts;
   for (int at = 0; at < node.input_size(); ++at) {
     // ONNX's inference functions take for granted that each input has a type.
     if (!node.input(at).empty() && !has_type(inputs[at])) return facts;
@@ -120,29 +174,34 @@ OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::ve
     return Declined{one_line(error.what())};
   }
   for (size_t at = 0; at < context.getNumOutputs(); ++at) facts.push_back(context.output_fact(at));
+  if (takes_tensors && std::ranges::all_of(facts, is_tensor) && !context.has_read_a_tensor()) {
+    scope.inference_cache()[key] = {symbols, facts};
+  }
   return facts;
 }
 
 std::string schema_name_of(const Fact& fact) {
   if (fact.optional_value) return fmt::format("optional({})", schema_name_of(*fact.optional_value));
   if (fact.item) return fmt::format("seq({})", schema_name_of(*fact.item));
-  if (fact.type == Type::float64) return "tensor(double)";
-  return fmt::format("tensor({})", fact.type == Type::float32 ? "float" : name_of(fact.type));
+  if (fact.type == Type::float32) return "tensor(float)";
+  return fact.type == Type::float64 ? "tensor(double)" : "tensor(" + name_of(fact.type) + ")";
 }
 
 /// `bound` has the type that each of the schema's type variables took in the operands before these.
 std::optional<std::string> type_fault(const Repeated<std::string>& names,
                                       const std::vector<onnx::OpSchema::FormalParameter>& parameters, Scope& scope,
-                                      std::map<std::string, std::string>& bound) {
+                                      std::vector<std::pair<std::string_view, std::string>>& bound) {
   for (int at = 0; at < names.size(); ++at) {
-    const Fact fact = scope.fact(names[at]);
+    const Fact& fact = scope.fact(names[at]);
     if (!has_type(fact)) continue;
     const auto& parameter = parameters[std::min<size_t>(at, parameters.size() - 1)];
     const std::string type = schema_name_of(fact);
     const bool is_allowed =
         std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType each) { return *each == type; });
-    const bool is_bound_otherwise =
-        parameter.GetIsHomogeneous() && bound.emplace(parameter.GetTypeStr(), type).first->second != type;
+    auto binding = std::ranges::find(bound, parameter.GetTypeStr(), &std::pair<std::string_view, std::string>::first);
+    if (binding == bound.end() && parameter.GetIsHomogeneous())
+      binding = bound.insert(binding, {parameter.GetTypeStr(), type});
+    const bool is_bound_otherwise = parameter.GetIsHomogeneous() && binding->second != type;
     if (!is_allowed || is_bound_otherwise) {
       return fmt::format("its {} cannot be a {} there", parameter.GetName(), type);
     }
@@ -186,7 +245,7 @@ std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int
   if (schema == nullptr) return "there is no such operator";
   try {
     schema->Verify(node);
-    std::map<std::string, std::string> bound;
+    std::vector<std::pair<std::string_view, std::string>> bound;
     const std::optional<std::string> fault = type_fault(node.input(), schema->inputs(), scope, bound);
     return fault ? fault : type_fault(node.output(), schema->outputs(), scope, bound);
   } catch (const std::exception& error) {

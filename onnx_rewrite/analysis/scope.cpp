@@ -29,24 +29,34 @@ Scope::Scope(Scope& outer, const GraphProto& graph, const std::vector<Fact>& inp
   }
 }
 
-Scope::Scope(Scope* outer) : editor_(outer->editor_), trust_(outer->trust_), outer_(outer), depth_(outer->depth_ + 1) {}
+Scope::Scope(Scope* outer)
+    : editor_(outer->editor_), trust_(outer->trust_), outer_(outer), depth_(outer->depth_ + 1), root_(outer->root_) {}
 
 void Scope::index(const GraphProto& graph) {
+  entries_.reserve(graph.input_size() + graph.initializer_size() + graph.node_size());
   for (const TensorProto& tensor : graph.initializer()) define(tensor.name()).initializer = &tensor;
   for (const auto& sparse : graph.sparse_initializer()) {
-    define(sparse.values().name()).fact = with_gaps_filled(fact_of(sparse), "");
+    remember(sparse.values().name(), fact_of(sparse));
   }
   for (const NodeProto& node : graph.node()) learn(node);
-  for (const auto* infos : {&graph.value_info(), &graph.output(), &graph.input()}) {
-    for (const ValueInfoProto& info : *infos) declared_[info.name()] = &info;
+  for (const auto* infos : {&graph.value_info(), &graph.output()}) {
+    for (const ValueInfoProto& info : *infos) {
+      if (const auto found = entries_.find(Key(info.name())); found != entries_.end())
+        found->second.declaration = &info;
+    }
   }
+  for (const ValueInfoProto& input : graph.input()) define(input.name()).declaration = &input;
 }
 
 Scope::Entry& Scope::define(const std::string& name) {
-  Entry& entry = entries_[name];
-  entry.scope = this;
-  return entry;
+  Key key(name);
+  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+  auto* copy = static_cast<char*>(memory_.allocate(name.size() + 1, 1));
+  key.name = {copy, name.copy(copy, name.size())};
+  return entries_.try_emplace(key, Entry{.scope = this}).first->second;
 }
+
+void Scope::remember(const std::string& name, const Fact& fact) { set_fact(define(name), fact); }
 
 void Scope::learn(const NodeProto& node) {
   for (const std::string& output : node.output()) {
@@ -57,40 +67,40 @@ void Scope::learn(const NodeProto& node) {
 void Scope::assume(const std::string& name, const Fact& fact) {
   Entry& entry = define(name);
   entry.is_input = true;
-  entry.fact = with_gaps_filled(fact, name);
+  set_fact(entry, fact);
 }
 
 Scope::Entry* Scope::find(const std::string& name) {
+  const Key key(name);
   for (Scope* scope = this; scope != nullptr && !name.empty(); scope = scope->outer_) {
-    if (const auto found = scope->entries_.find(name); found != scope->entries_.end()) return &found->second;
+    if (const auto found = scope->entries_.find(key); found != scope->entries_.end()) return &found->second;
   }
   return nullptr;
 }
 
-/// Fills `slot` for what `wanted` is computed from, and then for itself. It does not recurse, since a long chain of
-/// nodes would overflow the stack.
-template <class Slot, class Needs, class Compute>
-void Scope::resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute compute) {
-  for (std::vector<Entry*> pending{&wanted}; !pending.empty();) {
-    if (pending.back()->*slot) {
+/// Fills `slot` for what `wanted` is computed from, and then calls `compute` to fill it for the node itself. It does
+/// not recurse, since a long chain of nodes would overflow the stack.
+template <class Slot, class Compute>
+void Scope::resolve(Entry& wanted, Slot Entry::* slot, bool (*needs_its_operands)(const NodeProto&), Compute compute) {
+  if (wanted.*slot) return;
+  std::vector<Entry*> pending{&wanted};
+  const std::function<void(const std::string&)> wait_for = [&](const std::string& name) {
+    Entry* entry = find(name);  // NOLINT(misc-const-correctness): its slot is filled from `pending`
+    if (entry != nullptr && entry->scope == this && entry->producer != nullptr && !(entry->*slot))
+      pending.push_back(entry);
+  };
+  for (std::vector<Entry*> entered; !pending.empty();) {
+    Entry* entry = pending.back();
+    if (!entered.empty() && entered.back() == entry) {
+      compute(*entry->producer);
+      entered.pop_back();
+    }
+    if (entry->*slot) {
       pending.pop_back();
       continue;
     }
-    const NodeProto& node = *pending.back()->producer;
-    const size_t waiting = pending.size();
-    for (const std::string& name : needs(node)) {
-      Entry* entry = find(name);  // NOLINT(misc-const-correctness): its slot is filled from `pending`
-      if (entry != nullptr && entry->scope == this && entry->producer != nullptr && !(entry->*slot)) {
-        pending.push_back(entry);
-      }
-    }
-    if (pending.size() > waiting) continue;
-    auto results = compute(node);
-    results.resize(node.output_size());
-    for (int at = 0; at < node.output_size(); ++at) {
-      Entry* entry = find(node.output(at));
-      if (entry != nullptr && !(entry->*slot)) (entry->*slot).emplace(std::move(results[at]));
-    }
+    entered.push_back(entry);
+    if (needs_its_operands(*entry->producer)) for_each_read(*entry->producer, wait_for);
   }
 }
 
@@ -105,15 +115,22 @@ std::vector<std::optional<Tensor>> Scope::folded_outputs(const NodeProto& node) 
 }
 
 std::optional<Tensor> Scope::constant(const std::string& name) {
-  if (const Tensor* pooled = editor_.constants().find(name)) return *pooled;
   Entry* entry = find(name);
-  if (entry == nullptr || entry->is_input) return std::nullopt;
+  if (entry == nullptr) {
+    const Tensor* pooled = editor_.constants().find(name);
+    return pooled != nullptr ? std::optional(*pooled) : std::nullopt;
+  }
+  if (entry->is_input) return std::nullopt;
   if (entry->producer != nullptr) {
     Scope& home = *entry->scope;
-    home.resolve(
-        *entry, &Entry::constant,
-        [](const NodeProto& node) { return is_foldable(node) ? reads(node) : std::vector<std::string>(); },
-        [&](const NodeProto& node) { return home.folded_outputs(node); });
+    home.resolve(*entry, &Entry::constant, is_foldable, [&](const NodeProto& node) {
+      std::vector<std::optional<Tensor>> results = home.folded_outputs(node);
+      results.resize(node.output_size());
+      for (int at = 0; at < node.output_size(); ++at) {
+        Entry* output = home.find(node.output(at));
+        if (output != nullptr && !output->constant) output->constant.emplace(std::move(results[at]));
+      }
+    });
   } else if (entry->initializer != nullptr && !entry->constant) {
     entry->constant = editor_.model().read(*entry->initializer);
   }
@@ -125,39 +142,50 @@ bool Scope::is_overridable(const std::string& name) {
   return entry != nullptr && entry->is_input && entry->initializer != nullptr;
 }
 
-Fact Scope::with_gaps_filled(Fact fact, const std::string& name) {
-  if (const auto found = declared_.find(name); found != declared_.end()) {
-    if (fact.type == Type::unknown) fact.type = declared_fact(*found->second).type;
+/// Fills the gaps in the fact from the value's declaration, and with new symbols.
+void Scope::set_fact(Entry& entry, Fact fact) {
+  if (entry.declaration != nullptr) {
+    if (fact.type == Type::unknown) fact.type = declared_fact(*entry.declaration).type;
     if (!fact.shape && !fact.runtimes_disagree && trust_.value_info != nullptr) {
-      fact.shape = declared_fact(*found->second, *trust_.value_info).shape;
+      fact.shape = declared_fact(*entry.declaration, *trust_.value_info).shape;
     }
   }
-  if (!fact.shape) return fact;
-  for (Size& dim : *fact.shape) {
+  for (int64_t axis = 0; fact.shape && axis < fact.rank(); ++axis) {
     // A size is never negative, which a symbol says and `T - 1` does not.
-    if (dim != 0 && !dim.is_positive()) dim = new_symbol();
+    if (Size& size = (*fact.shape)[axis]; !size.is_positive() && size != 0) size = new_symbol();
   }
-  return fact;
+  entry.fact = std::move(fact);
 }
 
-Fact Scope::fact(const std::string& name) {
-  if (const Tensor* pooled = editor_.constants().find(name)) return fact_of(*pooled);
+const Fact& Scope::fact(const std::string& name) {
+  static const Fact unknown;
   Entry* entry = find(name);
-  if (entry == nullptr) return {};
+  if (entry == nullptr) {
+    const Tensor* pooled = editor_.constants().find(name);
+    if (pooled == nullptr) return unknown;
+    const auto [known, is_new] = root_->facts_of_pooled_constants_.try_emplace(pooled);
+    if (is_new) known->second = fact_of(*pooled);
+    return known->second;
+  }
   if (entry->producer != nullptr) {
     Scope& home = *entry->scope;
-    home.resolve(*entry, &Entry::fact, reads, [&](const NodeProto& node) {
-      std::vector<Fact> facts = infer(node, home);
-      facts.resize(node.output_size());
-      for (int at = 0; at < node.output_size(); ++at) facts[at] = home.with_gaps_filled(facts[at], node.output(at));
-      return facts;
-    });
+    home.resolve(
+        *entry, &Entry::fact, [](const NodeProto& /*node*/) { return true; },
+        [&](const NodeProto& node) {
+          std::vector<Fact> facts = infer(node, home);
+          facts.resize(node.output_size());
+          for (int at = 0; at < node.output_size(); ++at) {
+            Entry* output = home.find(node.output(at));
+            if (output != nullptr && !output->fact) home.set_fact(*output, std::move(facts[at]));
+          }
+        });
   } else if (entry->initializer != nullptr && !entry->fact) {
     const Shape shape = shape_of(*entry->initializer);
-    const std::optional<Tensor> small = element_count(shape) <= kMaxContent ? constant(name) : std::nullopt;
+    const bool may_have_content = element_count(shape) <= kMaxContent && !is_floating(type_of(*entry->initializer));
+    const std::optional<Tensor> small = may_have_content ? constant(name) : std::nullopt;
     entry->fact = small ? fact_of(*small) : Fact{type_of(*entry->initializer), sizes_of(shape)};
   }
-  return entry->fact.value_or(Fact());
+  return entry->fact ? *entry->fact : unknown;
 }
 
 bool Scope::runtimes_disagree(const std::string& name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
@@ -46,7 +47,8 @@ class Scope {
     return producer(name) != nullptr ? std::nullopt : constant(name);
   }
   bool is_overridable(const std::string& name);
-  Fact fact(const std::string& name);
+  /// The reference holds until the scope ends, and follows `remember` and `assume`.
+  const Fact& fact(const std::string& name);
   /// False until `fact(name)` has been called.
   bool runtimes_disagree(const std::string& name);
   /// Whether several dimensions of the inputs have the name of one of its symbols. Runtimes do not hold them to one
@@ -55,20 +57,40 @@ class Scope {
   /// Null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
   /// In this graph, and not in one around it.
-  bool defines(const std::string& name) const { return entries_.contains(name); }
+  bool defines(const std::string& name) const { return entries_.contains(Key(name)); }
 
   /// Makes the node the producer of its outputs. What was worked out for them still holds.
   void learn(const NodeProto& node);
   /// Records what holds for the output of a node, in place of inferring it.
-  void remember(const std::string& name, const Fact& fact) { define(name).fact = with_gaps_filled(fact, name); }
+  void remember(const std::string& name, const Fact& fact);
   /// Defines a value that no node produces, such as an input.
   void assume(const std::string& name, const Fact& fact);
 
+  /// What ONNX's inference has found in this scope and those around it. The key describes a node and its inputs.
+  struct Inferred {
+    Sizes symbols;  // These are the symbolic sizes of the inputs, in their order.
+    std::vector<Fact> outputs;
+  };
+  std::unordered_map<std::string, Inferred>& inference_cache() { return root_->inference_cache_; }
+
  private:
+  /// A name with its hash, so that a search through several scopes works that out once.
+  struct Key {
+    explicit Key(std::string_view name) : name(name), hash(std::hash<std::string_view>()(name)) {}
+    bool operator==(const Key& other) const { return hash == other.hash && name == other.name; }
+    struct Hash {
+      size_t operator()(const Key& key) const noexcept { return key.hash; }
+    };
+
+    std::string_view name;
+    size_t hash;
+  };
+
   struct Entry {
     Scope* scope = nullptr;
     const NodeProto* producer = nullptr;
     const TensorProto* initializer = nullptr;
+    const ValueInfoProto* declaration = nullptr;
     bool is_input = false;
     std::optional<std::optional<Tensor>> constant;  // The outer optional is empty until asked.
     std::optional<Fact> fact;
@@ -78,18 +100,22 @@ class Scope {
   void index(const GraphProto& graph);
   Entry& define(const std::string& name);
   Entry* find(const std::string& name);
-  template <class Slot, class Needs, class Compute>
-  void resolve(Entry& wanted, Slot Entry::* slot, Needs needs, Compute compute);
+  template <class Slot, class Compute>
+  void resolve(Entry& wanted, Slot Entry::* slot, bool (*needs_its_operands)(const NodeProto&), Compute compute);
   std::vector<std::optional<Tensor>> folded_outputs(const NodeProto& node);
-  Fact with_gaps_filled(Fact fact, const std::string& name);
+  void set_fact(Entry& entry, Fact fact);
 
   Editor& editor_;
   Trust trust_;
   Scope* outer_ = nullptr;
   int depth_ = 0;
 
-  std::unordered_map<std::string, Entry> entries_;
-  std::unordered_map<std::string, const ValueInfoProto*> declared_;
+  Scope* root_ = this;
+  std::pmr::monotonic_buffer_resource memory_;  // It holds the entries, and their names.
+  std::pmr::unordered_map<Key, Entry, Key::Hash> entries_{&memory_};
+  // Only the outermost scope uses these two.
+  std::unordered_map<const Tensor*, Fact> facts_of_pooled_constants_;
+  std::unordered_map<std::string, Inferred> inference_cache_;
 };
 
 }  // namespace onnx_rewrite

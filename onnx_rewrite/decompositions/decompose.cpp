@@ -19,7 +19,7 @@ Values as_constants(const Operation& op) {
   return values;
 }
 
-std::vector<Decomposition> decompositions_of(const NodeProto& node) {
+std::vector<Decomposition> decompositions_of(const NodeProto& node, Scope& scope) {
   static const auto table = [] {
     std::unordered_map<std::string_view, std::vector<Decomposition>> by_operator;
     for (const Decompositions& group :
@@ -33,7 +33,8 @@ std::vector<Decomposition> decompositions_of(const NodeProto& node) {
     return by_operator;
   }();
   const auto found = table.find(node.op_type());
-  std::vector<Decomposition> decompositions{as_constants};
+  std::vector<Decomposition> decompositions;
+  if (reads_only_stored_values(node, scope)) decompositions.push_back(as_constants);
   if (found != table.end() && is_standard_domain(node.domain())) {
     decompositions.insert(decompositions.end(), found->second.begin(), found->second.end());
   }
@@ -64,7 +65,7 @@ class DecompositionSearch {
     if (in_use_.size() >= kDeepest) return std::nullopt;
     // The graph keeps these facts. The operator's own inference may know more than that of the nodes that replace it.
     for (const std::string& output : site.node.output()) site.graph.fact(output);
-    for (const Decomposition decomposition : decompositions_of(site.node)) {
+    for (const Decomposition decomposition : decompositions_of(site.node, site.graph)) {
       if (std::ranges::count(in_use_, decomposition) > 0) continue;  // Sub by Neg by Sub would never end.
       std::optional<Patch> patch = apply_decomposition(site, decomposition, leeway_);
       in_use_.push_back(decomposition);
@@ -108,16 +109,20 @@ std::optional<Patch> decomposed(const Site& site, const Accepts& accepts) {
   return DecompositionSearch({}, accepts).find(site);
 }
 
-void decompose(Editor& editor, const Accepts& accepts) {
-  make_names_unique(editor.graph(), editor.names());
+bool decompose(Editor& editor, const Accepts& accepts) {
+  bool has_replaced = false;
+  editor.names().make_unique(editor.graph());
   const SensitiveValues sensitive = find_sensitive_values(editor);
   Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) -> std::optional<Patch> {
     if (accepts(site.node, site.graph)) return std::nullopt;
     const std::string& result = output_of(site.node, 0);
     const Leeway leeway{!sensitive.to_rounding.contains(result), !sensitive.to_absolute_error.contains(result)};
-    return DecompositionSearch(leeway, accepts).find(site);
+    std::optional<Patch> patch = DecompositionSearch(leeway, accepts).find(site);
+    has_replaced = has_replaced || patch;
+    return patch;
   });
-  editor.prune();
+  if (has_replaced) editor.prune();
+  return has_replaced;
 }
 
 }  // namespace onnx_rewrite

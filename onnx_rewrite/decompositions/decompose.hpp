@@ -10,7 +10,7 @@ using Accepts = std::function<bool(const NodeProto&, Graph&)>;
 /// A patch of accepted nodes that compute what this one does, if any decomposition that loses no digits leads to one.
 std::optional<Patch> decomposed(const Site& site, const Accepts& accepts);
 
-/// Replaces each node of the model that is not accepted, where that can be done.
-void decompose(Editor& editor, const Accepts& accepts);
+/// Replaces each node of the model that is not accepted, where that can be done. Returns whether it replaced any.
+bool decompose(Editor& editor, const Accepts& accepts);
 
 }  // namespace onnx_rewrite

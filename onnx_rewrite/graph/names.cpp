@@ -1,6 +1,8 @@
 #include "onnx_rewrite/graph/names.hpp"
 
 #include <bit>
+#include <memory_resource>
+#include <utility>
 
 namespace onnx_rewrite {
 
@@ -10,7 +12,9 @@ Names::Names(const ModelProto& model) {
 }
 
 void Names::reserve(const GraphProto& graph) {
-  for (const std::string& name : defined_names(graph)) taken_.try_emplace(name);
+  for (const std::string& name : defined_names(graph)) {
+    if (std::exchange(taken_[name].is_defined, true)) are_unique_ = false;
+  }
   for (const auto& info : graph.value_info()) taken_.try_emplace(info.name());
   for (const auto& output : graph.output()) taken_.try_emplace(output.name());
   reserve(graph.node());
@@ -46,13 +50,14 @@ const std::string& Names::original(const std::string& name) const {
   return is_copy ? *found->second.original : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
-void make_names_unique(GraphProto& main, Names& names) {
+void Names::make_unique(GraphProto& main) {
+  if (std::exchange(are_unique_, true)) return;
   NameSet seen;
   for_each_graph(main, [&](GraphProto& graph) {
     const std::vector<std::string> own = defined_names(graph);
     Renames renames;
     for (const std::string& name : own) {
-      if (seen.contains(name) && !renames.contains(name)) renames[name] = names.fresh_for_copy(name, name);
+      if (seen.contains(name) && !renames.contains(name)) renames[name] = fresh_for_copy(name, name);
     }
     for (const std::string& name : own) seen.insert(renamed(name, renames));
     if (renames.empty()) return;
@@ -63,7 +68,8 @@ void make_names_unique(GraphProto& main, Names& names) {
 
 void make_node_names_unique(GraphProto& main, Names& names) {
   for_each_graph(main, [&](GraphProto& graph) {
-    std::unordered_set<std::string_view> seen;
+    std::pmr::monotonic_buffer_resource memory;
+    std::pmr::unordered_set<std::string_view> seen(graph.node_size(), &memory);
     for (NodeProto& node : *graph.mutable_node()) {
       if (!node.name().empty() && !seen.insert(node.name()).second) node.set_name(names.fresh(node.name()));
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include "onnx_rewrite/graph/walk.hpp"
 
 namespace onnx_rewrite {
@@ -16,21 +17,24 @@ class Names {
   /// The name before any copies were made.
   const std::string& original(const std::string& name) const;
 
+  /// Renames the values of subgraphs until no two in the model share a name. Then a node can be made to read any value
+  /// that comes before it. Rewrites take fresh names, so this holds from then on.
+  void make_unique(GraphProto& main);
+
  private:
   struct Entry {
     int last_number = 1;  // That was tried after the name.
     const std::string* original = nullptr;
+    bool is_defined = false;
   };
 
   void reserve(const GraphProto& graph);
   void reserve(const Nodes& nodes);
 
-  std::unordered_map<std::string, Entry> taken_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string, Entry> taken_{&memory_};
+  bool are_unique_ = true;
 };
-
-/// Renames the values of subgraphs until no two in the model share a name. Then a node can be made to read any value
-/// that comes before it.
-void make_names_unique(GraphProto& main, Names& names);
 
 /// Renames each node whose name an earlier one in its graph has. ONNX Runtime refuses such a graph.
 void make_node_names_unique(GraphProto& main, Names& names);

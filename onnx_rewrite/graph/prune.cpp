@@ -5,7 +5,13 @@
 
 namespace onnx_rewrite {
 
-NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried) {
+namespace {
+
+using VisitName = std::function<void(const std::string&)>;
+
+/// `visit_reads` is called once for each node that stays.
+NameSet keep_needed_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried,
+                          const std::function<void(NodeProto&, const VisitName&)>& visit_reads) {
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
   std::vector<bool> is_needed(nodes.size());
@@ -30,12 +36,18 @@ NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& ca
   };
   std::ranges::for_each(wanted, need_value);
   while (!pending.empty()) {
-    const NodeProto& node = nodes[pending.back()];
+    NodeProto& node = nodes[pending.back()];
     pending.pop_back();
-    for_each_read(node, need_value);
+    visit_reads(node, need_value);
   }
   remove_where(nodes, [&, place = 0](const NodeProto& /*node*/) mutable { return !is_needed[place++]; });
   return from_outside;
+}
+
+}  // namespace
+
+NameSet remove_dead_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried) {
+  return keep_needed_nodes(nodes, wanted, carried, for_each_read);
 }
 
 void Pruner::note_what_is_unread(const GraphProto& graph) {
@@ -55,10 +67,7 @@ void Pruner::note_what_is_unread(const GraphProto& graph) {
   }
 }
 
-void Pruner::prune(GraphProto& graph) const {
-  for (NodeProto& node : *graph.mutable_node()) {
-    for (GraphProto* inner : subgraphs(node)) prune(*inner);
-  }
+NameSet Pruner::prune(GraphProto& graph) const {
   NameSet wanted;
   for (const auto& output : graph.output()) wanted.insert(output.name());
   for (const auto& input : graph.input()) wanted.insert(input.name());
@@ -66,18 +75,27 @@ void Pruner::prune(GraphProto& graph) const {
     for (const auto& parameter : annotation.quant_parameter_tensor_names()) wanted.insert(parameter.value());
   }
   const auto want_if_unread_before = [&](const std::string& name) {
-    if (unread_before_.contains(name)) wanted.insert(name);
+    if (!unread_before_.empty() && unread_before_.contains(name)) wanted.insert(name);
   };
   for (const TensorProto& tensor : graph.initializer()) want_if_unread_before(tensor.name());
   for (const NodeProto& node : graph.node()) std::ranges::for_each(node.output(), want_if_unread_before);
-  wanted = remove_dead_nodes(*graph.mutable_node(), wanted);
-  remove_where(*graph.mutable_initializer(), [&](const auto& tensor) { return !wanted.contains(tensor.name()); });
-
-  if (graph.value_info().empty()) return;
-  for (std::string& name : defined_names(graph)) wanted.insert(std::move(name));
-  remove_where(*graph.mutable_value_info(), [&](const ValueInfoProto& info) {
-    return defined_before_.contains(info.name()) && !wanted.contains(info.name());
+  NameSet read = keep_needed_nodes(*graph.mutable_node(), wanted, {}, [&](NodeProto& node, const VisitName& need) {
+    std::ranges::for_each(node.input(), need);
+    for (GraphProto* inner : subgraphs(node)) std::ranges::for_each(prune(*inner), need);
   });
+  remove_where(*graph.mutable_initializer(), [&](const auto& tensor) { return !read.contains(tensor.name()); });
+
+  if (!graph.value_info().empty()) {
+    const std::vector<std::string> names = defined_names(graph);
+    const NameSet defined(names.begin(), names.end());
+    remove_where(*graph.mutable_value_info(), [&](const ValueInfoProto& info) {
+      return defined_before_.contains(info.name()) && !read.contains(info.name()) && !defined.contains(info.name());
+    });
+  }
+  for (const auto& input : graph.input()) read.erase(input.name());
+  for (const auto& tensor : graph.initializer()) read.erase(tensor.name());
+  for (const auto& sparse : graph.sparse_initializer()) read.erase(sparse.values().name());
+  return read;
 }
 
 }  // namespace onnx_rewrite

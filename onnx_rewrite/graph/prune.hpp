@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include "onnx_rewrite/graph/walk.hpp"
 
 namespace onnx_rewrite {
@@ -14,9 +15,10 @@ class Pruner {
   /// Call before the rewrite.
   explicit Pruner(const GraphProto& graph) { note_what_is_unread(graph); }
 
-  /// From now on, what was unread before goes too.
-  void spare_nothing() { unread_before_.clear(); }
-  void prune(GraphProto& graph) const;
+  /// From now on, what was unread before goes too. Returns whether there was any.
+  bool spare_nothing() { return !std::exchange(unread_before_, {}).empty(); }
+  /// Returns what the graph then reads from outside itself.
+  NameSet prune(GraphProto& graph) const;
 
  private:
   void note_what_is_unread(const GraphProto& graph);

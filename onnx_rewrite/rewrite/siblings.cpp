@@ -27,10 +27,22 @@ std::vector<Siblings> by_depth(const Nodes& nodes, const IsCandidate& is_candida
   return groups;
 }
 
+/// This is much cheaper than making a Graph.
+bool has_siblings(const GraphProto& graph, const IsCandidate& is_candidate) {
+  const auto has_some_inside = [&](const NodeProto& node) {
+    return std::ranges::any_of(subgraphs(node),
+                               [&](const GraphProto* inner) { return has_siblings(*inner, is_candidate); });
+  };
+  const bool has_some =
+      std::ranges::count_if(graph.node(), is_candidate) > 1 &&
+      std::ranges::any_of(by_depth(graph.node(), is_candidate), [](const Siblings& each) { return each.size() > 1; });
+  return has_some || std::ranges::any_of(graph.node(), has_some_inside);
+}
+
 void rewrite_siblings_in(Graph& graph, GraphProto& proto, const IsCandidate& is_candidate, const JoinSiblings& join) {
   for (NodeProto& node : *proto.mutable_node()) {
     for (GraphProto* subgraph : subgraphs(node)) {
-      if (!any_node(subgraph->node(), is_candidate)) continue;
+      if (!has_siblings(*subgraph, is_candidate)) continue;
       Graph inner(graph, node, *subgraph);
       rewrite_siblings_in(inner, *subgraph, is_candidate, join);
     }
@@ -53,7 +65,7 @@ void rewrite_siblings_in(Graph& graph, GraphProto& proto, const IsCandidate& is_
 }  // namespace
 
 void rewrite_siblings(Editor& editor, const IsCandidate& is_candidate, const JoinSiblings& join) {
-  if (!any_node(editor.graph().node(), is_candidate)) return;
+  if (!has_siblings(editor.graph(), is_candidate)) return;
   Graph main(editor, kTrustOnlyFixedSizes);
   rewrite_siblings_in(main, editor.graph(), is_candidate, join);
 }

@@ -1,5 +1,6 @@
 #include "onnx_rewrite/tensor/storage.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <utility>
 
@@ -44,6 +45,19 @@ class FileStorage final : public Storage {
         written_(fs::last_write_time(path_)) {}
   int64_t size() const override { return size_; }
   std::string_view read(int64_t offset, int64_t count, std::string& buffer) const override {
+    // Small tensors lie side by side, and opening the file costs more than reading one of them.
+    constexpr int64_t kBlockBytes = 1 << 15;
+    if (count > kBlockBytes / 4) return read_from_file(offset, count, buffer);
+    if (offset < block_offset_ || offset + count > block_offset_ + std::ssize(block_)) {
+      const int64_t start = std::max<int64_t>(offset - (kBlockBytes / 4), 0);
+      block_ = read_from_file(start, std::max(std::min(kBlockBytes, size_ - start), offset + count - start), buffer);
+      block_offset_ = start;
+    }
+    return buffer.assign(block_, offset - block_offset_, count);
+  }
+
+ private:
+  std::string_view read_from_file(int64_t offset, int64_t count, std::string& buffer) const {
     buffer.resize(count);
     std::ifstream file(path_, std::ios::binary);
     if (!file.seekg(offset).read(buffer.data(), count) || fs::last_write_time(path_) != written_) {
@@ -52,10 +66,11 @@ class FileStorage final : public Storage {
     return buffer;
   }
 
- private:
   fs::path path_;
   int64_t size_;
   fs::file_time_type written_;
+  mutable std::string block_;
+  mutable int64_t block_offset_ = 0;
 };
 
 }  // namespace

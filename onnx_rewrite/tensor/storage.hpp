@@ -28,7 +28,7 @@ class Storage {
 std::shared_ptr<const Storage> computed_storage(std::string bytes);
 std::shared_ptr<const Storage> memory_storage(std::shared_ptr<const std::string> bytes);
 
-/// Reads on demand and holds nothing. Fails if the path is no regular file.
+/// Reads on demand, and holds at most one small block. Fails if the path is no regular file.
 std::shared_ptr<const Storage> file_storage(const std::filesystem::path& path);
 
 }  // namespace onnx_rewrite

@@ -14,6 +14,9 @@ from random_operators import DRAWS, random_operator
 ALL = sorted({*DRAWS, "Cast", "Greater", "Less", "Shape"})
 HAS_NO_DECOMPOSITION = {"Add", "ArgMax", "Concat", "Conv", "CumSum", "Erf", "Exp", "Log", "Mul", "Reshape", "Transpose"}
 HAS_NO_DECOMPOSITION |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd", "Resize"}
+# These have a decomposition only for some operands, as a Gather has for constant indices. All others have one for any.
+DECOMPOSED_OF_16 = {"ConvTranspose": 5, "Gather": 11, "MatMul": 12, "Max": 7, "Min": 7, "Where": 4}
+NEWER_THAN_OPENCV_4 = {"CumSum", "DepthToSpace", "Einsum", "Gather", "Resize", "ScatterND"}
 
 
 def check(case, optimize=True, **options):
@@ -26,19 +29,28 @@ def check(case, optimize=True, **options):
     return report
 
 
+def check_without(lacking, case, tmp_path):
+    """Returns whether the result does without those operators."""
+    (tmp_path / "target.json").write_text(json.dumps({"operators": sorted(set(ALL) - lacking)}))
+    report = check(case, target=tmp_path / "target.json")
+    assert {k: v for k, v in report["operators"].items() if k in lacking} == report["unsupported"]
+    return not report["unsupported"]
+
+
 @pytest.mark.parametrize("op", sorted(DRAWS.keys() - HAS_NO_DECOMPOSITION))
 def test_an_operator_that_the_target_lacks(op, tmp_path):
-    decomposed = 0
-    for seed in range(16):
-        lacking = {op, *random.Random(seed).sample(sorted(set(ALL) - HAS_NO_DECOMPOSITION), seed * 2)}
-        (tmp_path / "target.json").write_text(json.dumps({"operators": sorted(set(ALL) - lacking)}))
-        report = check(random_operator(op, seed), target=tmp_path / "target.json")
-        assert {k: v for k, v in report["operators"].items() if k in lacking} == report["unsupported"]
-        decomposed += not report["unsupported"]
-    assert decomposed > 0
+    decomposed = sum(check_without({op}, random_operator(op, seed), tmp_path) for seed in range(16))
+    assert decomposed >= DECOMPOSED_OF_16.get(op, 16)
 
 
-def free_the_first_axis(case):
+@pytest.mark.parametrize("op", sorted(DRAWS.keys() - HAS_NO_DECOMPOSITION))
+def test_a_target_that_lacks_many_operators(op, tmp_path):
+    for seed in range(1, 16):
+        others = random.Random(seed).sample(sorted(set(ALL) - HAS_NO_DECOMPOSITION), seed * 2)
+        check_without({op, *others}, random_operator(op, seed), tmp_path)
+
+
+def make_the_first_axis_dynamic(case):
     case.model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "N"
     for output in case.model.graph.output:
         for dim in output.type.tensor_type.shape.dim:
@@ -51,11 +63,11 @@ def test_each_built_in_target(target):
         for seed in range(6):
             case = random_operator(op, seed)
             if seed >= 4:
-                free_the_first_axis(case)
+                make_the_first_axis_dynamic(case)
             try:
                 check(case, target=target)
             except onnx_scanify.Error as error:
-                assert "cannot lower" in str(error)
+                assert target == "opencv4" and op in NEWER_THAN_OPENCV_4 and "cannot lower" in str(error)
     for seed in range(40):
         case = random_layer(seed)
         check(case, target=target, shape={"X": case.feeds["X"].shape})

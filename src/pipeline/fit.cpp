@@ -12,8 +12,7 @@ namespace {
 void decompose_what_is_lacking(Editor& editor, const Destination& destination) {
   if (!destination.plan.has_target && destination.opset == editor.opset()) return;
   const Accepts accepts = std::bind_front(&Destination::accepts, &destination);
-  decompose(editor, accepts);
-  if (destination.plan.has_target && merge_reshapes(editor, accepts)) editor.prune();
+  if (decompose(editor, accepts) && destination.plan.has_target && merge_reshapes(editor, accepts)) editor.prune();
 }
 
 }  // namespace

@@ -89,7 +89,9 @@ void merge_side_by_side(Editor& editor, const Destination& destination, Recurren
   const auto directions = [&](const Siblings& nodes, Graph& graph) {
     return native::join_directions(nodes, graph, std::bind_front(&Destination::why_not_native, &destination));
   };
-  join_siblings(editor, std::bind_front(&RecurrenceTable::is_new_layer, &table), directions, table);
+  if (table.any(&Recurrence::has_new_layers)) {
+    join_siblings(editor, std::bind_front(&RecurrenceTable::is_new_layer, &table), directions, table);
+  }
 
   const auto is_new_float_scan = [&](const NodeProto& node) {
     const Recurrence* row = is_op(node, "Scan") ? table.find(node) : nullptr;

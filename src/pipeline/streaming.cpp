@@ -61,6 +61,7 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   inline_known_branches(editor);
   loops_to_scans(editor, table);
   stream::set_length(editor.graph(), time, std::nullopt);
+  editor.prune();
   simplify(editor);
 
   const std::optional<dynamic::Refusal> refusal = make_length_dynamic(editor, time, keeps_traced_length, warnings);

@@ -6,6 +6,7 @@ namespace scanify {
 namespace {
 
 Obstacle first_that_applies(const Target::Restrictions& restrictions, const NodeProto& node, Graph& graph) {
+  if (restrictions.empty()) return std::nullopt;
   for (const std::string& key :
        {node.op_type(), node.domain() + ":" + node.op_type(), std::string(Target::kEveryOperator)}) {
     const auto found = restrictions.find(key);

@@ -24,6 +24,8 @@ struct Subject {
   std::string sequence = "X";  // The input that has the time axis.
   int64_t time_axis = 0;
   int64_t batch = 0;
+  /// Whether it reads no later step, takes chunks of any length, and has no lengths of its own for the rows.
+  bool is_streamable = false;
 
   int64_t steps() const { return feeds.at(sequence).shape()[time_axis]; }
 };
@@ -35,7 +37,12 @@ Subject a_layer() {
          std::ranges::count(layer.activations, "ThresholdedRelu", &NamedActivation::name) > 0) {
     layer = random_layer();
   }
-  return {.description = layer.description(), .model = layer.model(), .feeds = layer.feeds(), .batch = layer.batch};
+  return {.description = layer.description(),
+          .model = layer.model(),
+          .feeds = layer.feeds(),
+          .batch = layer.batch,
+          .is_streamable =
+              layer.direction == "forward" && input_of(first(layer.model(), layer.op), 4).empty() && layer.steps > 1};
 }
 
 Subject a_loop_or_scan() {
@@ -53,7 +60,8 @@ Subject a_loop_or_scan() {
               fmt::format("{}{} of {}", cell.is_reversed ? "reversed " : "", cell.is_loop ? "Loop" : "Scan", cell.step),
           .model = cell.model(),
           .feeds = cell.feeds(),
-          .batch = 3};
+          .batch = 3,
+          .is_streamable = !cell.is_reversed};
 }
 
 Subject a_stack() {
@@ -78,6 +86,7 @@ Subject an_export() {
   REQUIRE(subject.model.ParseFromString(read_file(test_model(subject.description + ".onnx"))));
   subject.time_axis = subject.description == "gru_dynamo" ? 1 : 0;
   subject.feeds.emplace("features", normal(subject.time_axis == 1 ? Shape{2, 5, 8} : Shape{6, 2, 8}));
+  subject.is_streamable = subject.description == "gru" || subject.description == "rnn_relu";
   if (subject.description == "lstm_packed") subject.feeds.emplace("lengths", int_list({4, 6}));
   return subject;
 }
@@ -147,12 +156,48 @@ void check_result(const Converted& result, const Subject& subject, const Options
 }
 
 void check_names_a_cause(const std::string& message) {
-  INFO(message);
   CHECK_FALSE(message.starts_with("this is a fault"));
   CHECK(std::regex_search(message, std::regex("--[a-z]+|'.+'")));  // A flag, or a name of the model.
 }
 
-TEST_CASE("any flags on any model give a right result or a refusal that names the cause") {
+/// If the target cannot run all of the result, the flag that the refusal offers must give it all the same.
+Converted converted_for_any_target(const ModelProto& model, Options options) {
+  try {
+    return checked(model, options);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("--allow-unsupported") == std::string_view::npos) throw;
+    CHECK(options.target.value_or("onnxruntime") != "onnxruntime");
+    options.allow_unsupported = true;
+    return checked(model, options);
+  }
+}
+
+/// The refusals that these flags may meet on this model, each as a part of its message. Any other command must convert.
+Words possible_refusals(const Subject& subject, const Options& options) {
+  Words refusals;
+  const auto allow_if = [&](bool holds, const Words& texts) {
+    if (holds) refusals.insert(refusals.end(), texts.begin(), texts.end());
+  };
+  const auto input = std::ranges::find(subject.model.graph().input(), subject.sequence, &ValueInfoProto::name);
+  const auto& time = input->type().tensor_type().shape().dim(static_cast<int>(subject.time_axis));
+  const bool streams = !options.stream.empty();
+  const bool has_a_length = !options.shapes.empty() || !options.dims.empty() || (time.has_dim_value() && !streams);
+  const bool has_a_small_runtime = options.target && options.target != "onnxruntime";
+
+  allow_if(streams && options.expose_state, {"leave out --expose-state"});
+  allow_if(!options.dims.empty() && time.dim_param() != "T", {"no input dimension 'T'"});
+  allow_if(has_a_small_runtime && options.quantize != Quantize::none, {"cannot run 8-bit weights"});
+  allow_if(options.opset < opset_of(subject.model) && options.opset < 13 && options.opset, {"cannot lower"});
+  allow_if(has_a_small_runtime, {"cannot lower"});
+  allow_if(!has_a_length && (options.to == Form::unroll || has_a_small_runtime), {"unrolling needs its length"});
+  allow_if(streams && !subject.is_streamable, {"cannot stream", "a chunk cannot have", "time cannot be told"});
+  allow_if(streams && std::ranges::count(options.keep, "Loop") > 0, {"it cannot become a Scan, because --keep"});
+  allow_if(options.expose_state && !subject.is_streamable, {"there is no state to expose", "chunks would not give"});
+  allow_if(options.expose_state.has_value(), {"is already fed", "it is a Loop: --"});
+  return refusals;
+}
+
+TEST_CASE("any flags on any model give a right result, or one of the refusals that they may meet") {
   if (!has_runtime()) return;
   constexpr int kRounds = 500;
   int converted = 0;
@@ -162,16 +207,22 @@ TEST_CASE("any flags on any model give a right result or a refusal that names th
     Words words = random_flags(subject, folder.path());
     INFO(fmt::format("round {}: {}\n{}", round, fmt::join(words, " "), subject.description));
     words.insert(words.begin(), {"in.onnx", "out.onnx"});
+    Options options;
     try {
-      const Options options = parse_arguments(words).options;
-      check_result(checked(subject.model, options), subject, options);
+      options = parse_arguments(words).options;
+      check_result(converted_for_any_target(subject.model, options), subject, options);
       ++converted;
     } catch (const VerificationError& error) {
       FAIL_CHECK(std::string(error.what()));
     } catch (const Error& error) {
-      check_names_a_cause(error.what());
+      const std::string message = error.what();
+      INFO(message);
+      check_names_a_cause(message);
+      CHECK(std::ranges::any_of(possible_refusals(subject, options),
+                                [&](const std::string& text) { return message.find(text) != std::string::npos; }));
     } catch (const UsageError& error) {
-      check_names_a_cause(error.what());
+      CHECK_SAYS(std::string(error.what()), "--samples needs --verify or --quantize");
+      CHECK_FALSE((std::ranges::count(words, "--verify") > 0 || std::ranges::count(words, "--quantize=int8") > 0));
     } catch (const InputError& error) {
       FAIL_CHECK("ONNX Runtime does not run the result: ", std::string(error.what()));
     }

@@ -15,8 +15,14 @@ namespace {
 
 constexpr size_t kMaxListedNodes = 20;
 
+/// Most changes of an operator only add element types.
+bool is_the_same_node(const NodeProto& a, const NodeProto& b) {
+  return a.attribute().empty() && b.attribute().empty() && a.op_type() == b.op_type() &&
+         std::ranges::equal(a.input(), b.input());
+}
+
 /// What takes the place of each node, in the order of `rewrite_nodes`.
-std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
+OrDeclined<std::vector<std::optional<Patch>>> older_forms(Editor& editor, int to) {
   std::vector<std::optional<Patch>> patches;
   std::vector<std::string> refusals;
   visit_nodes(
@@ -28,8 +34,8 @@ std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
         if (!older) {
           refusals.push_back(fmt::format("\n  {} {}: {}", printable(site.node.op_type()), quote(label_of(site.node)),
                                          older.declined().reason));
-        } else if (subgraphs(site.node).empty()) {
-          patch.emplace().nodes.Add(std::move(*older));
+        } else if (subgraphs(site.node).empty() && !is_the_same_node(*older, site.node)) {
+          patch = patch_of(std::move(*older));
         }
       },
       kTrustOnlyFixedSizes);
@@ -38,9 +44,8 @@ std::vector<std::optional<Patch>> older_forms(Editor& editor, int to) {
   if (count > kMaxListedNodes) {
     refusals.insert(refusals.erase(refusals.begin() + kMaxListedNodes, refusals.end()), "\n  ...");
   }
-  throw RemediableError(has_dynamic_dims(editor.graph()) ? Remedy::later_opset_or_fixed_shapes : Remedy::later_opset,
-                        fmt::format("cannot lower {} from opset {} to {}:{}", counted(count, "node"), editor.opset(),
-                                    to, fmt::join(refusals, "")));
+  return decline("cannot lower {} from opset {} to {}:{}", counted(count, "node"), editor.opset(), to,
+                 fmt::join(refusals, ""));
 }
 
 /// The first IR version that has the element type.
@@ -88,10 +93,17 @@ void lower_opset(Editor& editor, int opset) {
         "before",
         editor.opset(), newest_opset());
   }
-  decompose(editor, [&](const NodeProto& node, Graph& graph) { return exists_at(opset, node, graph); });
   // Facts are inferred at the model's opset, so no node changes until all are worked out.
-  std::vector<std::optional<Patch>> patches = older_forms(editor, opset);
-  auto next = patches.begin();
+  auto patches = older_forms(editor, opset);
+  if (!patches) {
+    decompose(editor, [&](const NodeProto& node, Graph& graph) { return exists_at(opset, node, graph); });
+    patches = older_forms(editor, opset);
+  }
+  if (!patches) {
+    throw RemediableError(has_dynamic_dims(editor.graph()) ? Remedy::later_opset_or_fixed_shapes : Remedy::later_opset,
+                          patches.declined().reason);
+  }
+  auto next = patches->begin();
   rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
   set_opset(*editor.model().proto.mutable_opset_import(), opset);
   editor.prune();

@@ -54,6 +54,7 @@ void drop_absent_operands(GraphProto& graph) {
 
 /// An Identity that only names an output gives that name to the node before it.
 void drop_copies_to_outputs(GraphProto& graph) {
+  if (std::ranges::none_of(graph.node(), [](const NodeProto& node) { return is_op(node, "Identity"); })) return;
   NameSet outputs;
   NameSet produced;
   for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());
@@ -76,14 +77,16 @@ void drop_copies_to_outputs(GraphProto& graph) {
 void fold_constants(Editor& editor) { Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(fold_constant, kMoreTimes); }
 
 void simplify(Editor& editor) {
-  make_names_unique(editor.graph(), editor.names());
-  editor.prune_all();
+  editor.names().make_unique(editor.graph());
+  editor.spare_nothing();
   inline_known_branches(editor);
   for (int round = 1; apply_rules(editor) && round < kMaxRounds; ++round) inline_known_branches(editor);
   editor.prune();
-  for_each_graph(editor.graph(), store_other_constants);
-  for_each_graph(editor.graph(), drop_absent_operands);
-  for_each_graph(editor.graph(), drop_copies_to_outputs);
+  for_each_graph(editor.graph(), [](GraphProto& graph) {
+    store_other_constants(graph);
+    drop_absent_operands(graph);
+    drop_copies_to_outputs(graph);
+  });
 }
 
 bool merge_reshapes(Editor& editor, const Accepts& accepts) {

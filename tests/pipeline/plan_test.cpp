@@ -1,0 +1,113 @@
+// What each mix of flags implies, and which mixes are refused.
+
+#include "src/pipeline/plan.hpp"
+
+#include <sstream>
+
+#include "src/cli/arguments.hpp"
+#include "tests/support/support.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+Plan plan_for(const std::string& flags, int model_opset = 17) {
+  std::vector<std::string> words{"in.onnx", "out.onnx"};
+  std::istringstream stream(flags);
+  for (std::string word; stream >> word;) words.push_back(word);
+  return make_plan(parse_arguments(words).options, model_opset);
+}
+
+/// Lists what the plan decides, and leaves out what a plain conversion has too.
+std::string decisions_of(const Plan& plan) {
+  std::vector<std::string> words{std::array{"scan", "unroll", "loop"}.at(static_cast<size_t>(plan.form))};
+  const auto add_if = [&](bool holds, const char* word) {
+    if (holds) words.emplace_back(word);
+  };
+  add_if(!plan.is_form_fixed, "or another form");
+  add_if(plan.native == Native::unless_slower, "native unless slower");
+  add_if(plan.native == Native::always, "native");
+  add_if(plan.converts_loops, "Loops");
+  add_if(plan.converts_scans, "Scans");
+  add_if(plan.simplifies, "simplify");
+  add_if(plan.int8 == Int8::products, "int8 products");
+  add_if(plan.int8 == Int8::weights_only, "int8 weights");
+  return fmt::format("{}, opset {}", fmt::join(words, ", "), plan.opset);
+}
+
+TEST_CASE("each mix of flags has its plan") {
+  const std::vector<std::pair<std::string, std::string>> table{
+      {"", "scan, opset 17"},
+      {"--to scan", "scan, opset 17"},
+      {"--loops", "scan, Loops, opset 17"},
+      {"--simplify", "scan, simplify, opset 17"},
+      {"--set rate=8000", "scan, simplify, opset 17"},
+      {"--dim T=3 --freeze-initializers", "scan, opset 17"},
+      {"--opset 11", "scan, opset 11"},
+      {"--to loop", "loop, Scans, opset 17"},
+      {"--to unroll", "unroll, Scans, simplify, opset 17"},
+      {"--to native", "scan, native, Loops, Scans, opset 17"},
+      {"--to native --quantize int8", "scan, Loops, Scans, int8 products, opset 17"},
+      {"--quantize int8", "scan, Scans, int8 products, opset 17"},
+      {"--expose-state", "scan, Scans, opset 17"},
+      {"--stream T", "scan, Loops, Scans, simplify, opset 17"},
+      {"--target onnxruntime", "scan, or another form, native unless slower, Loops, Scans, simplify, opset 17"},
+      {"--target onnxruntime --to scan", "scan, Loops, Scans, simplify, opset 17"},
+      {"--target onnxruntime --to native", "scan, or another form, native, Loops, Scans, simplify, opset 17"},
+      {"--target onnxruntime --opset 8",
+       "loop, or another form, native unless slower, Loops, Scans, simplify, opset 8"},
+      {"--target onnxruntime --quantize int8",
+       "scan, or another form, Loops, Scans, simplify, int8 products, opset 17"},
+      {"--target nnapi", "unroll, or another form, Loops, Scans, simplify, opset 17"},
+      {"--target nnapi --quantize int8", "unroll, or another form, Loops, Scans, simplify, int8 weights, opset 17"}};
+  for (const auto& row : table) {
+    CAPTURE(row.first);
+    CHECK(decisions_of(plan_for(row.first)) == row.second);
+  }
+}
+
+TEST_CASE("a Scan from before opset 9 is converted only by a form that must remove it") {
+  CHECK(decisions_of(plan_for("--quantize int8", 8)) == "scan, int8 products, opset 8");
+  CHECK(decisions_of(plan_for("--to loop", 8)) == "loop, Scans, opset 8");
+}
+
+TEST_CASE("flags that contradict each other are refused before the model is looked at") {
+  const std::vector<std::pair<Options, std::string>> table{
+      {{.expose_state = std::vector<std::string>(), .stream = {"T"}}, "leave out --expose-state"},
+      {{.opset = 6}, "--opset 6 is below 7"},
+      {{.opset = 99}, "--opset 99 is past"},
+      {{.tolerance = 0.1}, "need --verify"},
+      {{.inputs = {{"x", "x.npy"}}}, "need --verify"},
+      {{.samples = {{"x.npy"}}}, "--samples needs --verify or --quantize"},
+      {{.verify = true, .tolerance = -1}, can_verify() ? "from 0 up" : "has no ONNX Runtime"},
+      {{.quantize = Quantize::int8, .target = "onnx2torch"}, "cannot run 8-bit weights"},
+      {{.target = "nonesuch"}, "there is no target"}};
+  for (const auto& row : table) {
+    CHECK_THROWS_WITH_AS(make_plan(row.first, 17), doctest::Contains(row.second.c_str()), InputError);
+  }
+}
+
+TEST_CASE("the result gets the opset that was asked for, unless the conversion needs a later one") {
+  struct Row {
+    std::string flags;
+    int input;
+    int needed;
+    int working;
+    int result;
+  };
+  for (const Row& row : std::vector<Row>{{"", 13, 0, 13, 13},
+                                         {"", 7, 9, 9, 9},
+                                         {"--opset 21", 13, 0, 21, 21},
+                                         {"--opset 10", 13, 0, 13, 10},
+                                         {"--opset 8", 7, 9, 9, 9},
+                                         {"--opset 8 --to unroll", 7, 9, 9, 8},
+                                         {"--opset 9 --quantize int8", 9, 11, 11, 11},
+                                         {"--opset 9 --stream T --to loop", 9, 11, 11, 9}}) {
+    CAPTURE(row.flags);
+    const Opsets opsets = settle_opsets(plan_for(row.flags, row.input), row.input, row.needed);
+    CHECK(opsets.working == row.working);
+    CHECK(opsets.result == row.result);
+  }
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
