@@ -62,8 +62,9 @@ std::pair<Model, Report> result_of(Source source, const Options& options, Findin
   show_progress(options.progress, "converting");
   Model result = convert_model(original, plan, findings, samples ? &*samples : nullptr);
   Report report = make_report(plan, findings, result.proto);
-  if (report.verification && !report.verification->passed)
+  if (report.verification && !report.verification->passed) {
     throw VerificationError(report.verification->failure, report);
+  }
   return {std::move(result), std::move(report)};
 }
 

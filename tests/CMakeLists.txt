@@ -7,7 +7,8 @@ target_link_libraries(scanify_tests PRIVATE scanify_internals doctest::doctest n
 # ONNX's Python package carries its cases for each operator.
 find_path(SCANIFY_NODE_CASES test_abs PATH_SUFFIXES lib/python3.11/site-packages/onnx/backend/test/data/node)
 target_compile_definitions(scanify_tests PRIVATE SCANIFY_ROOT="${PROJECT_SOURCE_DIR}"
-                                                 SCANIFY_NODE_CASES="${SCANIFY_NODE_CASES}")
+                                                 SCANIFY_NODE_CASES="${SCANIFY_NODE_CASES}"
+                                                 SCANIFY_SLOWDOWN=$<IF:$<BOOL:${SCANIFY_SANITIZE}>,5,1>)
 target_compile_options(scanify_tests PRIVATE -O0)  # They take longer to optimize than to run.
 scanify_compile_together(scanify_tests)
 # Gives each file of a batch a namespace of its own.

@@ -113,8 +113,9 @@ void einsum(const NodeView& op, Fact& output) {
   if (!output.shape) return;
   std::map<char, std::set<Size, Size::Order>> sizes_by_label;
   for (int operand = 0; const std::string& term : read_einsum(op).inputs) {
-    for (int64_t axis = 0; axis < std::ssize(term); ++axis)
+    for (int64_t axis = 0; axis < std::ssize(term); ++axis) {
       sizes_by_label[term[axis]].insert(op.input(operand).dim(axis));
+    }
     ++operand;
   }
   for (const auto& [label, sizes] : sizes_by_label) {

@@ -199,8 +199,9 @@ std::optional<std::string> type_fault(const Repeated<std::string>& names,
     const bool is_allowed =
         std::ranges::any_of(parameter.GetTypes(), [&](onnx::DataType each) { return *each == type; });
     auto binding = std::ranges::find(bound, parameter.GetTypeStr(), &std::pair<std::string_view, std::string>::first);
-    if (binding == bound.end() && parameter.GetIsHomogeneous())
+    if (binding == bound.end() && parameter.GetIsHomogeneous()) {
       binding = bound.insert(binding, {parameter.GetTypeStr(), type});
+    }
     const bool is_bound_otherwise = parameter.GetIsHomogeneous() && binding->second != type;
     if (!is_allowed || is_bound_otherwise) {
       return fmt::format("its {} cannot be a {} there", parameter.GetName(), type);

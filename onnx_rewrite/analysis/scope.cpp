@@ -41,8 +41,9 @@ void Scope::index(const GraphProto& graph) {
   for (const NodeProto& node : graph.node()) learn(node);
   for (const auto* infos : {&graph.value_info(), &graph.output()}) {
     for (const ValueInfoProto& info : *infos) {
-      if (const auto found = entries_.find(Key(info.name())); found != entries_.end())
+      if (const auto found = entries_.find(Key(info.name())); found != entries_.end()) {
         found->second.declaration = &info;
+      }
     }
   }
   for (const ValueInfoProto& input : graph.input()) define(input.name()).declaration = &input;
@@ -86,8 +87,9 @@ void Scope::resolve(Entry& wanted, Slot Entry::* slot, bool (*needs_its_operands
   std::vector<Entry*> pending{&wanted};
   const std::function<void(const std::string&)> wait_for = [&](const std::string& name) {
     Entry* entry = find(name);  // NOLINT(misc-const-correctness): its slot is filled from `pending`
-    if (entry != nullptr && entry->scope == this && entry->producer != nullptr && !(entry->*slot))
+    if (entry != nullptr && entry->scope == this && entry->producer != nullptr && !(entry->*slot)) {
       pending.push_back(entry);
+    }
   };
   for (std::vector<Entry*> entered; !pending.empty();) {
     Entry* entry = pending.back();

@@ -19,8 +19,9 @@ std::vector<size_t> tags_of(const NodeProto& node) {
   const google::protobuf::UnknownFieldSet& fields = node.unknown_fields();
   for (int at = 0; at < fields.field_count(); ++at) {
     const google::protobuf::UnknownField& field = fields.field(at);
-    if (field.number() == kTagField && field.type() == google::protobuf::UnknownField::TYPE_VARINT)
+    if (field.number() == kTagField && field.type() == google::protobuf::UnknownField::TYPE_VARINT) {
       tags.push_back(field.varint());
+    }
   }
   return tags;
 }

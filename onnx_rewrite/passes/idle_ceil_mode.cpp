@@ -13,8 +13,9 @@ void remove_idle_ceil_mode(Editor& editor) {
   // Once a pool rounds down, the sizes behind it are known, and may be miscounted in their turn.
   for (bool may_go_on = any_node(editor.graph().node(), rounds_up); std::exchange(may_go_on, false);) {
     Graph(editor, kTrustOnlyFixedSizes).rewrite_nested([&](const Site& site) -> std::optional<Patch> {
-      if (!runtimes_disagree_on(site.node, site.graph) || !rounds_up_in_vain(site.node, site.graph))
+      if (!runtimes_disagree_on(site.node, site.graph) || !rounds_up_in_vain(site.node, site.graph)) {
         return std::nullopt;
+      }
       may_go_on = true;
       NodeProto pool = site.node;
       remove_attribute(pool, "ceil_mode");

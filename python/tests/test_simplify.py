@@ -1,4 +1,4 @@
-"""Random chains of the shape arithmetic that exporters write, simplified with dynamic dimensions and with fixed ones."""
+"""Random chains of the shape arithmetic that exporters write, simplified with dynamic and with fixed sizes."""
 
 import math
 import random

@@ -194,8 +194,9 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
   for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;
-  if (arguments.command == Command::convert && !why_data_is_unused(options).empty())
+  if (arguments.command == Command::convert && !why_data_is_unused(options).empty()) {
     misuse("{}", why_data_is_unused(options));
+  }
   if (parsed.count("stream") > 0 && options.stream.empty()) misuse("--stream needs DIM or INPUT=AXIS");
   return arguments;
 }

@@ -73,8 +73,9 @@ void repair_slice(TracedNode& op) {
     if (!dynamic || slice.runs_backward() || !all_known({dynamic->size, dynamic->growth, slice.step})) continue;
     dynamic->require_even_growth(slice.step.number());
     if (slice.step != 1) refuse_fraction_of_the_steps(op, slice.step.number(), dynamic->size.number());
-    if (!all_known({slice.start, slice.end}) || slice.start != longer[at].start || slice.end != longer[at].end)
+    if (!all_known({slice.start, slice.end}) || slice.start != longer[at].start || slice.end != longer[at].end) {
       continue;
+    }
 
     const Bound given_start = Bound::of(slice.start.number());
     const Bound given_end = Bound::of(slice.end.number());
@@ -88,8 +89,9 @@ bool repair_step_index(TracedNode& op) {
   const std::optional<DynamicAxis> dynamic = op.dynamic_axis(0, int_attribute(op.node, "axis", 0));
   const Fact indices = op.input(1);
   if (indices.only_element() == kUnknown || indices.rank() > 1) return false;
-  if (!dynamic || !op.fixed_list(1) || !all_known({indices.only_element(), dynamic->size, dynamic->growth}))
+  if (!dynamic || !op.fixed_list(1) || !all_known({indices.only_element(), dynamic->size, dynamic->growth})) {
     return true;
+  }
 
   const Bound given = Bound::of(indices.only_element().number());
   const auto [start, end] = intended_bounds(op, *dynamic, given, {given.is_from_end, given.offset + 1});

@@ -84,8 +84,9 @@ class Attempt {
     for_each_read(node, [&](const std::string& name) {
       reads.steps = reads.steps || with_steps_.contains(name);
       const auto summary = trace_.summarized_steps.find(name);
-      if (summary != trace_.summarized_steps.end())
+      if (summary != trace_.summarized_steps.end()) {
         reads.summarized_steps = std::max(reads.summarized_steps, summary->second);
+      }
     });
     return reads;
   }

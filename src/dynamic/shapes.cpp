@@ -115,8 +115,9 @@ void repair_expand(TracedNode& op) {
   for (int64_t at = 0; longer.size() == shape.size() && at < std::ssize(shape); ++at) {
     const int64_t axis = at - std::ssize(shape);
     const bool is_computed = (longer[at] - shape[at]).is_positive();
-    if (shape[at] == 1 || op.input(0).dim(axis) != shape[at] || is_computed == op.dynamic_axis(0, axis).has_value())
+    if (shape[at] == 1 || op.input(0).dim(axis) != shape[at] || is_computed == op.dynamic_axis(0, axis).has_value()) {
       continue;
+    }
     if (is_computed) {
       extend_operand(op, 0, axis + op.rank(), op.f.gather(op.f.value(op.node.input(1)), op.f.ints({at}), 0));
     } else {

@@ -61,8 +61,9 @@ void refuse_traced_start(TracedNode& op, const std::string& name, const Tensor& 
            !is_a_fraction_of(size, std::abs(steps_from_zero)) &&
            !is_a_fraction_of(op.trace.length, std::abs(steps_from_zero));
   };
-  if (std::ranges::equal(to_reals(table.slice(axis, 0, 1)), to_reals(table.slice(axis, 1, 1)), starts_by_itself))
+  if (std::ranges::equal(to_reals(table.slice(axis, 0, 1)), to_reals(table.slice(axis, 1, 1)), starts_by_itself)) {
     return;
+  }
   fail_as_ambiguous(fmt::format("{} counts the steps from a number that may follow from that length", quote(name)));
 }
 

@@ -4,7 +4,7 @@
 
 namespace scanify {
 
-/// Writes the steps of Scans out in a straight line, up to kMaxAddedNodes for all of them.
+/// Writes out the steps of Scans one after another, up to kMaxAddedNodes for all of them.
 class Unroller {
  public:
   /// Says which flag helps, if the number of steps is unknown or too great.

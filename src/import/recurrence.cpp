@@ -21,8 +21,9 @@ void rewrite_recurrences(Graph& graph, const Rewrite& rewrite) {
       return outputs_of_former_loops.contains(input_of(site.node, 0)) ? stack_directly(site) : std::nullopt;
     }
     std::optional<Patch> patch = rewrite(site);
-    if (patch && is_op(site.node, "Loop"))
+    if (patch && is_op(site.node, "Loop")) {
       outputs_of_former_loops.insert(site.node.output().begin(), site.node.output().end());
+    }
     return patch;
   });
 }

@@ -15,8 +15,9 @@ void leave_as_it_is(NodeConversion& conversion, const std::string& reason) {
   conversion.row.reason = reason;
   if (is_layer(conversion.site.node)) return;
   const bool is_loop = is_op(conversion.site.node, "Loop");
-  if (conversion.plan().quantizes())
+  if (conversion.plan().quantizes()) {
     conversion.warn(fmt::format("stays in floating point, because {}{}", is_loop ? "it stays a Loop: " : "", reason));
+  }
   if (conversion.plan().form == Form::unroll && is_loop) conversion.warn("the result still has this Loop: " + reason);
 }
 
@@ -69,8 +70,9 @@ std::optional<Patch> import_transform_and_emit(NodeConversion& conversion, const
 }
 
 Patch with_layer_node(NodeProto node, const Layer& layer, NodeConversion& conversion) {
-  if (conversion.plan().exposed)
+  if (conversion.plan().exposed) {
     keep_states_of_empty_rows(node, layer, conversion.row.carried_states, *conversion.factory);
+  }
   conversion.factory->add(std::move(node));
   return conversion.factory->take_patch();
 }

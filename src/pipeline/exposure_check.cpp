@@ -136,17 +136,20 @@ Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& e
   NameSet along_time;
   for (const CarriedState& state : streamed.states) {
     along_time.insert(state.owner);
-    if (exposure.with_all_states_carried.contains(state.owner) || (state.owner.empty() && state.name == "started"))
+    if (exposure.with_all_states_carried.contains(state.owner) || (state.owner.empty() && state.name == "started")) {
       continue;
+    }
     if (state.owner.empty()) return decline("it depends on how far the sequence has come");
     return decline("{} needs its {} from the chunk before", quote(state.owner),
                    printable(state.name.substr(state.name.find_last_of('/') + 1)));
   }
-  if (!streamed.first_shift.empty())
+  if (!streamed.first_shift.empty()) {
     return decline("{} adds or drops steps at an end of each chunk", streamed.first_shift);
+  }
   for (const CarriedState& state : exposure.states) {
-    if (!along_time.contains(state.owner))
+    if (!along_time.contains(state.owner)) {
       return decline("{} does not run along time, and must start afresh", quote(state.owner));
+    }
   }
   if (streamed.multiple > 1 && has_a_dynamic_length) {
     return decline("its strides drop steps of a chunk whose length is no multiple of {}", streamed.multiple);
@@ -173,8 +176,10 @@ ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices,
       if (first_failure.chunking.axes.inputs.empty()) first_failure = std::move(analysis);
       continue;
     }
-    if (std::ranges::none_of(streamed.states, [&](const CarriedState& state) { return exposed.contains(state.owner); }))
+    if (std::ranges::none_of(streamed.states,
+                             [&](const CarriedState& state) { return exposed.contains(state.owner); })) {
       continue;
+    }
 
     analysis.chunking.reach = streamed.reach;
     analysis.is_reach_known = true;

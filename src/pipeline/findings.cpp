@@ -22,16 +22,19 @@ void warn_of_idle_flags(const Plan& plan, const RecurrenceTable& table, Warnings
     warnings.add("--quantize int8 found nothing that it could quantize" + advice);
   }
   const std::optional<Form> form = plan.requested.form;
-  if (form == Form::unroll && !any_has(Outcome::unrolled, table))
+  if (form == Form::unroll && !any_has(Outcome::unrolled, table)) {
     warnings.add("--to unroll found nothing that it could unroll" + advice);
-  if (form == Form::loop && !any_has(Outcome::loop, table))
+  }
+  if (form == Form::loop && !any_has(Outcome::loop, table)) {
     warnings.add("--to loop found nothing that it could make a Loop" + advice);
+  }
   if (form == Form::native && !any_has(Outcome::native, table)) {
     warnings.add("--to native found nothing that it could make an RNN, a GRU or an LSTM" +
                  (plan.quantizes() ? "; those have no int8 form, so leave out --quantize" : advice));
   }
-  if (plan.requested.loops && !table.any([](const Recurrence& row) { return row.op_type == "Loop"; }))
+  if (plan.requested.loops && !table.any([](const Recurrence& row) { return row.op_type == "Loop"; })) {
     warnings.add("--loops found no Loop");
+  }
   if (!plan.kept.empty() && !keeps_any) warnings.add("--keep matches no node that would have been converted");
 }
 

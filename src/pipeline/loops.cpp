@@ -54,7 +54,7 @@ void loops_to_scans(Editor& editor, RecurrenceTable& table) {
 /// The shapes of a Loop may follow only once the Loop before it is a Scan, so this works on a copy.
 void advise_on_loops(const Editor& editor, RecurrenceTable& table) {
   const auto is_a_candidate = [](const Recurrence& row) {
-    return row.op_type == "Loop" && !row.is_kept && !row.is_in_a_function;
+    return row.op_type == "Loop" && !row.is_kept && row.has_nodes;
   };
   if (!table.any(is_a_candidate)) return;
   Model copy = editor.snapshot();

@@ -57,8 +57,9 @@ std::vector<Joined> merge_scans(const Siblings& nodes, Graph& graph, const Plan&
     }
     emit_scan(merged(std::move(scans), f), f);
     Patch patch = f.take_patch();
-    if (!plan.has_target || runs_them_all(plan.runtime, patch.nodes, graph))
+    if (!plan.has_target || runs_them_all(plan.runtime, patch.nodes, graph)) {
       joined.push_back({group, std::move(patch)});
+    }
   }
   return joined;
 }

@@ -122,10 +122,12 @@ workarounds::Changes changes_made(const Plan& plan, const ModelInputs& inputs, c
                                .has_newly_known_sizes = (inputs.had_dynamic_dims && plan.inputs.fixes_sizes()) ||
                                                         plan.inputs.makes_constants() || table.any(was_a_loop),
                                .moves_to_opset_10 = opsets.result == 10 && opsets.input != 10};
-  for (const Recurrence& row : table.rows)
+  for (const Recurrence& row : table.rows) {
     changes.dequantized_weights.insert(row.dequantized_weights.begin(), row.dequantized_weights.end());
-  if (table.any(&Recurrence::has_new_layers))
+  }
+  if (table.any(&Recurrence::has_new_layers)) {
     changes.is_new_layer = std::bind_front(&RecurrenceTable::is_new_layer, &table);
+  }
   return changes;
 }
 
@@ -260,8 +262,9 @@ Model convert_model(const Model& original, const Plan& plan, Findings& findings,
   shorten_new_names(editor, original, table);
   if (lowers_opset || plan.has_target) match_ir_version(model.proto);
   check(editor, original, warnings);
-  if (plan.verifies)
+  if (plan.verifies) {
     findings.verification = verify(original, model, in_floats, plan, calls, std::move(details), warnings);
+  }
   return model;
 }
 

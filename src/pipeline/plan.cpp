@@ -28,8 +28,9 @@ void refuse_contradictions(const Options& options, int model_opset) {
   if (*options.opset > std::max(model_opset, newest_opset())) {
     fail("--opset {} is past {}, the newest that is known", *options.opset, newest_opset());
   }
-  if (*options.opset < kOldestOpset)
+  if (*options.opset < kOldestOpset) {
     fail("--opset {} is below {}, the oldest that can be written", *options.opset, kOldestOpset);
+  }
 }
 
 Target runtime_for(const Options& options) {
@@ -108,8 +109,9 @@ Plan make_plan(const Options& options, int model_opset) {
 
 std::string_view why_data_is_unused(const Options& options) {
   if (verifies(options)) return "";
-  if (options.tolerance || (!options.inputs.empty() && !calibrates(options)))
+  if (options.tolerance || (!options.inputs.empty() && !calibrates(options))) {
     return "--input and --tolerance need --verify";
+  }
   return options.samples.empty() || calibrates(options) ? "" : "--samples needs --verify or --quantize";
 }
 

@@ -69,7 +69,10 @@ void RecurrenceTable::list(Editor& editor, bool lists_scans, const std::vector<s
                            const Inlined& inlined) {
   visit_inner_first(editor.graph(), "", [&](NodeProto& node, const std::string& location) {
     if (find(node) == nullptr && gets_a_row(node, lists_scans)) add_tag(node, add(node, kept, inlined).id);
-    if (Recurrence* row = find(node)) row->location = location;
+    if (Recurrence* row = find(node)) {
+      row->location = location;
+      row->has_nodes = true;
+    }
   });
 }
 
@@ -77,9 +80,8 @@ void RecurrenceTable::list_functions(const ModelProto& model, bool lists_scans, 
   for (const FunctionProto& function : model.functions()) {
     for_each_node(function.node(), [&](const NodeProto& node) {
       if (!gets_a_row(node, lists_scans)) return;
-      Recurrence& row = add(node, kept, {});
+      Recurrence& row = add(node, kept);
       row.location = function.name();
-      row.is_in_a_function = true;
       row.needs_loops_flag = !row.is_kept;  // A function that holds any other recurrence has been inlined.
       if (row.needs_loops_flag) row.reason = "only --loops looks at a Loop in a function";
     });
@@ -102,11 +104,13 @@ bool RecurrenceTable::is_new_layer(const NodeProto& node) {
   return row != nullptr && row->has_new_layers;
 }
 
-void RecurrenceTable::assign(Patch& patch, const Recurrence& recurrence) {
+void RecurrenceTable::assign(Patch& patch, Recurrence& recurrence) {
+  recurrence.has_nodes = true;
   for (NodeProto& node : patch.nodes) {
     // A recurrence that has a tag already was an inner one, and has moved out of the body.
-    if (recurrence.outcome == Outcome::unrolled || (is_recurrence(node) && tags_of(node).empty()))
+    if (recurrence.outcome == Outcome::unrolled || (is_recurrence(node) && tags_of(node).empty())) {
       add_tag(node, recurrence.id);
+    }
   }
 }
 
@@ -116,7 +120,7 @@ void RecurrenceTable::mark_removed(const Nodes& nodes) {
     for (const size_t id : tags_of(node)) has_a_node.at(id) = true;
   });
   for (Recurrence& row : rows) {
-    if (has_a_node[row.id] || row.is_in_a_function || row.outcome == Outcome::removed) continue;
+    if (has_a_node[row.id] || !row.has_nodes || row.outcome == Outcome::removed) continue;
     row.outcome = Outcome::removed;
     row.reason = "no output depends on it";
     row.is_quantized = row.needs_loops_flag = false;

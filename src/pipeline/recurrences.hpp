@@ -20,8 +20,8 @@ struct Recurrence {
   std::string label;
   std::string label_in_function;  // It differs from `label` if the node was inlined.
   std::string location;
-  bool is_in_a_function = false;  // One that was not inlined, so that no stage reaches the node.
-  bool is_kept = false;           // By --keep.
+  bool has_nodes = false;  // Whether a node was tagged with its id. One in a function is not.
+  bool is_kept = false;    // By --keep.
 
   // What it is.
   std::string direction;
@@ -59,6 +59,8 @@ struct Recurrence {
 /// one is tagged with its id, so the table follows it through renaming, inlining, copying and merging.
 class RecurrenceTable {
  public:
+  /// Adds a row that has the node's operator and label. `kept` are the names that --keep gives.
+  Recurrence& add(const NodeProto& node, const std::vector<std::string>& kept, const Inlined& inlined = {});
   /// Gives a row to each recurrence that has none yet, inner ones first. It leaves out Scans unless `lists_scans`.
   void list(Editor& editor, bool lists_scans, const std::vector<std::string>& kept, const Inlined& inlined = {});
   void list_functions(const ModelProto& model, bool lists_scans, const std::vector<std::string>& kept);
@@ -71,7 +73,7 @@ class RecurrenceTable {
   bool is_new_layer(const NodeProto& node);
 
   /// Tags the nodes that stand for the recurrence from now on.
-  static void assign(Patch& patch, const Recurrence& recurrence);
+  static void assign(Patch& patch, Recurrence& recurrence);
   /// Marks the recurrences of which no node is left.
   void mark_removed(const Nodes& nodes);
   /// Fails with every refused recurrence and its reason, if there is one.
@@ -85,9 +87,6 @@ class RecurrenceTable {
   }
 
   std::deque<Recurrence> rows;  // By id.
-
- private:
-  Recurrence& add(const NodeProto& node, const std::vector<std::string>& kept, const Inlined& inlined);
 };
 
 }  // namespace scanify

@@ -9,8 +9,9 @@ constexpr int64_t kSmallestFastInt8 = 256;
 
 Obstacle multiply_in_int8(Scan& scan, Calibrator& calibrator, NodeConversion& conversion) {
   const RowScales scales = conversion.plan().int8 == Int8::products ? RowScales::own : RowScales::shared;
-  if (Obstacle obstacle = quantize_to_int8(scan, scales, calibrator, conversion.site, *conversion.factory))
+  if (Obstacle obstacle = quantize_to_int8(scan, scales, calibrator, conversion.site, *conversion.factory)) {
     return obstacle;
+  }
   if (conversion.row.hidden_size.value_or(kSmallestFastInt8) < kSmallestFastInt8) {
     conversion.warn(
         fmt::format("too small to gain speed from int8, which takes a hidden size of {} or more", kSmallestFastInt8));

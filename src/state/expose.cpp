@@ -45,8 +45,9 @@ bool depends_only_on_position(const Scan::ScannedTensor& input, Scope& scope) {
 OrDeclined<std::vector<NodeState>> states_of_layer(const Site& site) {
   const Layer layer = read_layer(site.node, site.graph, true);
   if (layer.direction != "forward") return decline("it is {}, so it needs steps that are yet to come", layer.direction);
-  if (repeated_constant(layer.lengths, site.graph))
+  if (repeated_constant(layer.lengths, site.graph)) {
     return decline("its sequence_lens are constant, so it cannot be fed in chunks");
+  }
   return states_of(site.node, site.graph);
 }
 

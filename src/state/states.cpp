@@ -46,8 +46,9 @@ std::vector<NodeState> states_of(const NodeProto& node, Scope& scope) {
   if (is_layer(node)) {
     const Layer layer = read_layer(node, scope, false);
     const Fact fact{layer.type, layer.state_shape(scope.fact(layer.x).dim(layer.batch_axis()))};
-    for (int at = 0; at < layer.states(); ++at)
+    for (int at = 0; at < layer.states(); ++at) {
       states.push_back({state_name(at), fact, kFirstStateInput + at, kFirstStateOutput + at});
+    }
     return states;
   }
   const GraphProto& body = graph_attribute(node, "body");

@@ -40,8 +40,9 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
           "{} does not follow the sequence's length; if it comes from an input that runs along time, --stream that too",
           quote(name));
     }
-    if (op.lengths.whole_size(*own) != size)
+    if (op.lengths.whole_size(*own) != size) {
       fail("{} and {} differ in length", quote(name), quote(op.node.input(slowest)));
+    }
     if (own->outer == timing.outer && own->inner == timing.inner && own->lead >= timing.lead) {
       operands[at] = delayed(op, *own, timing.lead);
     } else if (own->repeats) {

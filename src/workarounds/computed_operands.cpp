@@ -26,8 +26,9 @@ std::optional<Patch> fold_reshape_shape(const Site& site) {
   const std::optional<Ints> shape = known_shape(site.node, site.graph);
   if (!shape) return std::nullopt;
   NodeProto node = site.node;
-  if (is_computed_reshape(node, site.graph))
+  if (is_computed_reshape(node, site.graph)) {
     node.set_input(1, site.graph.editor().constants().add(int_list(*shape), "shape"));
+  }
 
   // If the Reshape gives every size as a number, it does not matter which shape its data has.
   const NodeProto* before = site.graph.producer(node.input(0));

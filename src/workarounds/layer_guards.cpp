@@ -101,8 +101,9 @@ Patch guard_layer(const Site& site, const Target& runtime) {
   const Layer layer = read_layer(site.node, site.graph, false);
   NodeFactory f(site.graph, label_of(site.node));
   NodeProto node = site.node;
-  if (runtime.may_have(Fault::layers_abort_when_empty))
+  if (runtime.may_have(Fault::layers_abort_when_empty)) {
     node.set_input(0, unless_empty(f.value(layer.x), layer, f).name);
+  }
   if (runtime.may_have(Fault::layers_drop_nan)) {
     NodeFactory section = f.section("nan");
     NanMarks marks(layer, section);

@@ -58,8 +58,9 @@ Applied work_around_faults(Editor& editor, const Target& runtime, const OwnPatte
     if (changes.has_newly_known_sizes) has_guards |= apply_to(may_be_inferred_wrongly, hide_operand_sizes, editor);
     if (changes.moves_to_opset_10) has_guards |= apply_to(nodes_of("Slice"), hide_slice_ends, editor);
   }
-  if (runtime.may_have(Fault::fuses_pad_into_max_pool))
+  if (runtime.may_have(Fault::fuses_pad_into_max_pool)) {
     has_guards |= apply_to(nodes_of("MaxPool"), separate_new_pads, editor);
+  }
   if (changes.is_new_layer &&
       (runtime.may_have(Fault::layers_drop_nan) || runtime.may_have(Fault::layers_abort_when_empty))) {
     has_guards |= apply_to(changes.is_new_layer, [&](const Site& site) { return guard_layer(site, runtime); }, editor);

@@ -15,7 +15,7 @@ bool has_any(const LayerCase& layer, const std::set<std::string>& activations) {
 }
 
 TEST_CASE("the Scans of a layer become that layer again") {
-  for (int trial = 0; trial < 250; ++trial) {
+  for (int trial = 0; trial < cases(250); ++trial) {
     const LayerCase layer = random_layer();
     INFO(layer.description());
     const Converted result = checked(checked(layer.model()).model, {.to = Form::native});
@@ -31,7 +31,7 @@ TEST_CASE("the Scans of a layer become that layer again") {
 }
 
 TEST_CASE("for ONNX Runtime a layer is native only if that runs it right") {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < cases(150); ++trial) {
     const LayerCase layer = random_layer();
     INFO(layer.description());
     const bool is_target = chance(0.5);

@@ -91,7 +91,7 @@ LoopCase random_loop() {
 TEST_CASE("no Loop over counters and bounds and conditions changes its outputs") {
   if (!has_runtime()) return;
   int converted = 0;
-  for (int trial = 0; trial < 1500; ++trial) {
+  for (int trial = 0; trial < cases(1500); ++trial) {
     const LoopCase loop = random_loop();
     INFO(loop.text());
     const ModelProto model = loop.model();
@@ -106,7 +106,7 @@ TEST_CASE("no Loop over counters and bounds and conditions changes its outputs")
       check_close(run(result, feeds), run(model, feeds));
     }
   }
-  CHECK(converted > 150);
+  CHECK(converted > cases(150));
 }
 
 TEST_CASE("a for loop and a while loop become the same lean Scan") {

@@ -33,11 +33,11 @@ TEST_CASE("the reference agrees with the kernels of ONNX Runtime") {
 }
 
 TEST_CASE("random layers as Scans agree with the reference") {
-  for (int trial = 0; trial < 400; ++trial) check_against_reference(random_layer());
+  for (int trial = 0; trial < cases(400); ++trial) check_against_reference(random_layer());
 }
 
 TEST_CASE("random layers unrolled agree with the reference") {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < cases(150); ++trial) {
     const LayerCase layer = random_layer();
     Options options{.to = Form::unroll};
     if (!layer.has_fixed_shape) options.dims["T"] = layer.steps;
@@ -46,13 +46,13 @@ TEST_CASE("random layers unrolled agree with the reference") {
 }
 
 TEST_CASE("random layers as Loops agree with the reference") {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < cases(150); ++trial) {
     check_against_reference(random_layer(), {.to = Form::loop, .simplify = chance(0.5)});
   }
 }
 
 TEST_CASE("random layers at a lower opset agree with the reference") {
-  for (int trial = 0; trial < 150; ++trial) {
+  for (int trial = 0; trial < cases(150); ++trial) {
     const LayerCase layer = random_layer();
     // Before that, ONNX Runtime has few kernels for double.
     const auto opset = static_cast<int>(between(layer.type == Type::float64 ? 13 : 9, 14));
@@ -62,7 +62,7 @@ TEST_CASE("random layers at a lower opset agree with the reference") {
 
 TEST_CASE("random layers at the newest opsets agree with the reference") {
   if (!has_runtime()) return;
-  for (int trial = 0; trial < 80; ++trial) {
+  for (int trial = 0; trial < cases(80); ++trial) {
     LayerCase layer = random_layer();
     layer.opset = static_cast<int>(between(18, 24));
     if (layer.opset >= 22 && layer.type == Type::float16) {
@@ -77,7 +77,7 @@ TEST_CASE("random layers at the newest opsets agree with the reference") {
 
 TEST_CASE("verification passes every correct conversion whatever ONNX Runtime lacks") {
   if (!has_runtime()) return;
-  for (int trial = 0; trial < 100; ++trial) {
+  for (int trial = 0; trial < cases(100); ++trial) {
     LayerCase layer = random_layer();
     layer.clip = 0.8F;  // Unbounded activations could overflow on the longer inputs that it makes up.
     INFO(layer.description());

@@ -200,7 +200,7 @@ TEST_CASE("inference holds on random attributes") {
   if (!has_runtime()) return;
   for (const auto draw : {pool, convolution, resize, transform, einsum, indexing}) {
     Coverage coverage;
-    for (int round = 0; round < 250; ++round) {
+    for (int round = 0; round < cases(250); ++round) {
       const Drawn drawn = draw();
       const std::string text =
           fmt::format("g (float[{}] X) => (float[] Y) {{ Y = {} }}", fmt::join(drawn.shape, ", "), drawn.node);
@@ -208,7 +208,7 @@ TEST_CASE("inference holds on random attributes") {
       const ModelProto model = model_of(text, drawn.constants, drawn.opset);
       check_inference(model, kernel_outputs(model, {{"X", normal(drawn.shape)}}), coverage);
     }
-    CHECK(coverage.sized > 50);
+    CHECK(coverage.sized > cases(50));
   }
 }
 

@@ -199,9 +199,9 @@ Words possible_refusals(const Subject& subject, const Options& options) {
 
 TEST_CASE("any flags on any model give a right result, or one of the refusals that they may meet") {
   if (!has_runtime()) return;
-  constexpr int kRounds = 500;
+  const int rounds = cases(500);
   int converted = 0;
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     const Subject subject = one_of<Subject (*)()>({a_layer, a_loop_or_scan, a_stack, an_export})();
     const TemporaryFolder folder;
     Words words = random_flags(subject, folder.path());
@@ -227,7 +227,7 @@ TEST_CASE("any flags on any model give a right result, or one of the refusals th
       FAIL_CHECK("ONNX Runtime does not run the result: ", std::string(error.what()));
     }
   }
-  CHECK(converted > kRounds / 2);
+  CHECK(converted > rounds / 2);
 }
 
 }  // namespace

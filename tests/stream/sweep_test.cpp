@@ -19,7 +19,7 @@ Options in_a_random_form() {
 }
 
 TEST_CASE("a random causal stack gives in chunks what it gives whole") {
-  for (int round = 0; round < 100; ++round) {
+  for (int round = 0; round < cases(100); ++round) {
     Stack stack;
     const std::string y = stack.causal("X", 2);
     stack.text += fmt::format("Y = Identity ({})", chance(0.25) ? stack.summary(y) : y);
@@ -35,7 +35,7 @@ TEST_CASE("a random causal stack gives in chunks what it gives whole") {
 TEST_CASE("a random stack that may read ahead is streamed right or refused") {
   int streamed = 0;
   int refused = 0;
-  for (int round = 0; round < 150; ++round) {
+  for (int round = 0; round < cases(150); ++round) {
     Stack stack;
     std::string y = "X";
     for (int64_t layers = between(1, 3); layers > 0; --layers) y = stack.any(y);
@@ -52,8 +52,8 @@ TEST_CASE("a random stack that may read ahead is streamed right or refused") {
     check_chunks(model, {{"X", normal({2, 4, kSteps})}});
     ++streamed;
   }
-  CHECK(streamed > 20);
-  CHECK(refused > 20);
+  CHECK(streamed > cases(20));
+  CHECK(refused > cases(20));
 }
 
 }  // namespace

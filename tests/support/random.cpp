@@ -12,6 +12,8 @@ std::mt19937& generator() {
   return random;
 }
 
+int cases(int count) { return count / SCANIFY_SLOWDOWN; }
+
 bool chance(double probability) { return std::bernoulli_distribution(probability)(generator()); }
 
 int64_t between(int64_t low, int64_t high) { return std::uniform_int_distribution(low, high)(generator()); }

@@ -25,6 +25,8 @@ inline bool has_runtime() { return is_available(can_verify()); }
 // Random values. The generator starts from the same seed in each test case.
 
 std::mt19937& generator();
+/// How many random cases a sweep draws. The sanitizers slow each case fivefold, and get a fifth of them.
+int cases(int count);
 bool chance(double probability);
 int64_t between(int64_t low, int64_t high);
 template <class Item>

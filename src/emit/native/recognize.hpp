@@ -25,9 +25,9 @@ struct CellState {
 };
 
 /// A state, or a step of an output. Its last axis is the hidden one, and at most one other is longer than 1 without
-/// being the batch. That one has a source at each place.
+/// being the batch. That one has a part at each place.
 struct Layout {
-  Part first;  // The first source's place in it.
+  Part first;  // The first part's place in it.
   std::optional<int64_t> parts_axis;
   std::vector<CellState> parts;
 };

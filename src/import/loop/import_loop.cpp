@@ -105,8 +105,9 @@ class LoopImporter {
       const Fact whole = body.fact(step_read.whole);
       if (const Obstacle obstacle = disagreement_on(whole, step_read.whole)) return *obstacle;
       if (scan_.steps == kUnknown) scan_.steps = whole.dim(step_read.axis);
-      if (scan_.steps != whole.dim(step_read.axis))
+      if (scan_.steps != whole.dim(step_read.axis)) {
         return decline("the tensors that it iterates over may differ in length");
+      }
     }
     if (const Obstacle obstacle = prove_step_count(control_, scan_.steps, counters, body)) return *obstacle;
     if (const Obstacle obstacle = prove_shapes(body)) return *obstacle;

@@ -28,8 +28,9 @@ Sizes given_shape(StreamedNode& op) {
   Sizes data = op.fact(0).shape.value_or(Sizes());
   if (is_op(op.node, "Squeeze")) {
     const auto may_be_one = [&](const Size& size) { return !is_known(size) && !op.lengths.varies(size); };
-    if (std::ranges::any_of(data, may_be_one))
+    if (std::ranges::any_of(data, may_be_one)) {
       fail("which axes it drops depends on a dynamic dimension; fix that with --dim");
+    }
     std::erase(data, 1);
     return data;
   }

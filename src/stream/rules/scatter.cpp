@@ -58,8 +58,9 @@ std::optional<OwnSteps> added_own_steps(StreamedNode& op, const Sequence& indice
   Scope& scope = op.flow.whole;
   const NodeProto* sum = scope.producer(op.node.input(1));
   const NodeProto* product = sum != nullptr && is_op(*sum, "Add") ? scope.producer(sum->input(0)) : nullptr;
-  if (product == nullptr || !is_op(*product, "Mul") || op.flow.sequence(product->input(0)) == nullptr)
+  if (product == nullptr || !is_op(*product, "Mul") || op.flow.sequence(product->input(0)) == nullptr) {
     return std::nullopt;
+  }
   const std::optional<Tensor> first = scope.constant(sum->input(1));
   const Ints direction = scope.fact(product->input(1)).fixed_content().value_or(Ints());
   const int64_t coordinate = std::ranges::find(direction, 1) - direction.begin();

@@ -119,19 +119,6 @@ std::vector<LayerValue> layer_values(Model model) {
   return values;
 }
 
-Model with_layer_outputs(Model model) {
-  GraphProto& graph = *model.proto.mutable_graph();
-  NameSet inner;
-  for (const NodeProto& node : graph.node()) inner.insert(node.output().begin(), node.output().end());
-  for (const ValueInfoProto& output : graph.output()) inner.erase(output.name());
-  for (const LayerValue& value : layer_values(model)) {
-    if (inner.erase(value.name) > 0 && is_computable(value.type)) {
-      *graph.add_output() = declare(value.name, {value.type});
-    }
-  }
-  return model;
-}
-
 std::vector<Tap> add_taps(const std::vector<LayerValue>& values, Model& first, Model& second) {
   GraphProto& graph = *first.proto.mutable_graph();
   const Definitions in_first(graph);

@@ -18,8 +18,6 @@ struct LayerValue {
 };
 
 std::vector<LayerValue> layer_values(Model model);
-/// Those of the main graph become outputs.
-Model with_layer_outputs(Model model);
 
 /// A tap makes a value inside two models an output of both, and replaces it by an input in the first.
 struct Tap {
