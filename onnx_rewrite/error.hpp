@@ -53,7 +53,7 @@ std::string printable(std::string_view text);
 std::string quote(std::string_view name);
 /// The first few of a list of names.
 std::string quote_some(const std::vector<std::string>& names);
-/// Such as "1 node" or "2 nodes".
+/// Gives a text such as "1 node" or "2 nodes".
 std::string counted(size_t count, std::string_view noun);
 /// Another library's message, as one printable line.
 std::string one_line(std::string_view message);

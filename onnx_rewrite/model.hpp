@@ -30,12 +30,12 @@ struct Model {
   std::vector<std::filesystem::path> data_files;  // Empty unless it came with external data.
 
   void attach(TensorProto& tensor, Payload payload);
-  /// Null if the data is in the proto.
+  /// It is null if the data is in the proto.
   const Payload* payload(const TensorProto& tensor) const;
 
-  /// Nothing if the element type is not computable.
+  /// It gives nothing if the element type is not computable.
   std::optional<Tensor> read(const TensorProto& tensor) const;
-  /// To any graph of the model.
+  /// The graph may be any of the model's.
   void add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor);
 };
 

@@ -14,10 +14,10 @@ namespace onnx_rewrite {
 
 struct WireField {
   int number = 0;
-  std::string_view whole;    // With its tag and length.
+  std::string_view whole;    // This includes its tag and length.
   std::string_view content;  // Empty unless the field is length-delimited.
 
-  /// Null unless the field holds a message in a message of type `parent`.
+  /// It is null unless the field holds a message in a message of type `parent`.
   const google::protobuf::Descriptor* message_type(const google::protobuf::Descriptor& parent) const;
 };
 

@@ -16,9 +16,9 @@ namespace scanify {
 template <class Field>
 struct Flag {
   std::string_view group;  // Its heading in the help. The flags of one group stand together.
-  std::string_view name;   // In Python, with "_" for "-".
+  std::string_view name;   // Python has "_" for each "-".
   Field Options::* field;
-  std::string_view value;  // As the help shows it, after the name.
+  std::string_view value;  // The help shows this after the name.
   std::string_view help;
   bool is_for_compare_too = false;
 };

@@ -27,8 +27,8 @@ struct NodeReport {
   std::string reason;     ///< Why it was kept, refused or removed, and why it was left native or could not be made so.
   std::string native_op;  ///< "RNN", "GRU" or "LSTM", if it was made into that.
   bool merged = false;    ///< Whether it shares a node with its other direction, or with another layer.
-  /// How much less error its 8-bit products make on held-out samples than with the nearest rounding. Nothing if it has
-  /// that rounding.
+  /// How much less error its 8-bit products make on held-out samples than with the nearest rounding. It is unset if it
+  /// has that rounding.
   std::optional<double> calibration_gain_db;
 };
 
@@ -49,7 +49,7 @@ struct StateReport {
 /// How to feed a streamed model.
 struct StreamReport {
   std::map<std::string, std::int64_t> inputs;  ///< The time axis of each input that has one.
-  /// The axis along which each output's chunks join. Nothing for one that answers for the sequence so far.
+  /// The axis along which each output's chunks join. It has none for one that answers for the sequence so far.
   std::map<std::string, std::optional<std::int64_t>> outputs;
   std::int64_t multiple = 1;  ///< A chunk's length must be a multiple of it.
 };
@@ -61,12 +61,14 @@ struct OutputReport {
   double tolerance = 0;
   std::string mismatch;          ///< Empty if the output agrees.
   double scale = 0;              ///< What the tolerance is a share of.
-  std::optional<double> snr_db;  ///< Over all runs. Nothing if the values are equal.
+  std::optional<double> snr_db;  ///< Over all runs. It is unset if the values are equal.
   /// The share of the elements that are equal, if all are whole numbers, as class indices are.
   std::optional<double> agreement;
-  /// The number of the sample with the largest difference or, with `agreement`, with the most. Nothing if none differs.
+  /// The number of the sample with the largest difference or, with `agreement`, with the most. It is unset if none
+  /// differs.
   std::optional<std::int64_t> worst_sample;
-  /// For 8-bit arithmetic on samples that were recorded call by call: `snr_db` if the second model gets its own states.
+  /// This is `snr_db` when the second model gets its own states back. It is set for 8-bit arithmetic, on samples that
+  /// were recorded call by call.
   std::optional<double> fed_back_snr_db;
 };
 
@@ -76,7 +78,7 @@ struct Verification {
   std::vector<OutputReport> outputs;
   std::vector<std::string> notes;  ///< What was not checked, or was checked another way.
   std::string failure;             ///< Empty if it passed.
-  /// With states: whether chunks gave what the whole sequence gives. Nothing if that could not be told.
+  /// With states: whether chunks gave what the whole sequence gives. It is unset if that could not be told.
   std::optional<bool> pieces_agree;
   std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
   std::int64_t samples = 0;          ///< How many of the user's samples were run.

@@ -20,7 +20,7 @@ constexpr int64_t kMixed = -1;
 /// A label for each axis, as in an Einsum. Axes of one label run side by side.
 struct AxisLabels {
   std::vector<Ints> inputs;  // The operands that are left out have no such axes.
-  Ints output;               // Of each output.
+  Ints output;               // All outputs have these labels.
 };
 
 Ints constant_input(const NodeView& op, int operand) { return required(op.input(operand).fixed_content()); }

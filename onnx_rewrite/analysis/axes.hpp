@@ -15,7 +15,7 @@ struct AxisLink {
   Ints outputs;
 };
 
-/// Nothing if the node mixes the places along this axis of this operand, or is not known not to.
+/// It gives nothing if the node mixes the places along this axis of this operand, or is not known not to.
 std::optional<AxisLink> link_of(const NodeProto& node, Scope& scope, int operand, int64_t axis);
 
 }  // namespace onnx_rewrite

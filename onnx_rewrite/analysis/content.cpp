@@ -120,7 +120,8 @@ std::optional<Content> content_in(const Fact& fact) {
   return Content{*shape, fact.content.value_or(Sizes(element_count(*shape).value_or(0)))};
 }
 
-/// For a node that moves or joins elements. They may be symbolic, but the operands that say where they go may not.
+/// Follows the integers through a node that moves or joins elements. They may be symbolic, but the operands that say
+/// where they go may not.
 Contents moved_content(const NodeProto& node, const std::vector<Fact>& inputs, Editor& editor) {
   Sizes list;
   Operands operands;
@@ -149,7 +150,7 @@ Contents filled_content(const NodeProto& node, const Content& sizes, Editor& edi
   return {{*shape, sizes_of(to_ints(fill->broadcast(*shape)))}};
 }
 
-/// For a ReduceProd or a ReduceMin of a list.
+/// Follows the integers through a ReduceProd or a ReduceMin of a list.
 Contents reduced_content(const NodeProto& node, const Content& list) {
   const Sizes& all = list.elements;
   if (list.shape.size() != 1 || all.empty() || int_attribute(node, "noop_with_empty_axes", 0) != 0) return {};
@@ -158,7 +159,7 @@ Contents reduced_content(const NodeProto& node, const Content& list) {
   return {{Shape(int_attribute(node, "keepdims", 1) != 0 ? 1 : 0, 1), {result}}};
 }
 
-/// For a Shape, a Size or a SequenceLength.
+/// Gives the integers that a Shape, a Size or a SequenceLength measures.
 Contents measured_content(const NodeProto& node, const Fact& input, Scope& scope) {
   if (is_op(node, "SequenceLength")) {
     const std::optional<StepList> list = read_step_list(node.input(0), scope);

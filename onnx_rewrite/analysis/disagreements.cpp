@@ -130,7 +130,7 @@ void einsum(const NodeView& op, Fact& output) {
 
 using Correction = void (*)(const NodeView&, Fact&);
 
-/// Null if the inference of the node is always right.
+/// It is null if the inference of the node is always right.
 Correction correction_for(const NodeProto& node) {
   static const std::map<std::string, Correction> rules = {{"AveragePool", pool},
                                                           {"ConvTranspose", conv_transpose},

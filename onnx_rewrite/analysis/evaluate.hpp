@@ -11,7 +11,7 @@ bool reads_only_stored_values(const NodeProto& node, Scope& scope);
 /// Whether there is a rule for the operator, with this many operands.
 bool can_evaluate(const NodeProto& node);
 
-/// Nothing if an operand is not stored or does not fit, or if the result would take too much memory.
+/// It gives nothing if an operand is not stored or does not fit, or if the result would take too much memory.
 std::optional<std::vector<Tensor>> evaluate(const NodeProto& node, Scope& scope);
 
 /// Whether storing its results would make the model much larger: it repeats its operands, or widens 8-bit or 16-bit

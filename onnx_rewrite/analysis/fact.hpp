@@ -23,18 +23,18 @@ struct Fact {
   bool runtimes_disagree_on_shape() const { return runtimes_disagree && !fixed_shape(); }
   /// -1 if the shape is unknown.
   int64_t rank() const { return shape ? std::ssize(*shape) : -1; }
-  /// Unknown if there is no such axis.
+  /// It is unknown if there is no such axis.
   Size dim(int64_t axis) const;
-  /// Nothing unless every size is a number.
+  /// It gives nothing unless every size is a number.
   std::optional<Shape> fixed_shape() const { return shape ? numbers_in(*shape) : std::nullopt; }
   std::optional<Ints> fixed_content() const { return content ? numbers_in(*content) : std::nullopt; }
   /// Whether it has a fixed shape with no more elements than are followed in `content`.
   bool is_small() const;
-  /// Unknown unless it has just one element.
+  /// It is unknown unless it has just one element.
   Size only_element() const { return content && content->size() == 1 ? content->front() : kUnknown; }
   /// Whether nothing known contradicts these sizes.
   bool allows(const Sizes& sizes) const;
-  /// Of one step along the axis.
+  /// Gives what holds for one step along the axis.
   Fact step(int64_t axis) const;
 };
 

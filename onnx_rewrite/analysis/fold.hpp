@@ -17,7 +17,8 @@ std::optional<Tensor> fill_of(const NodeProto& node, Editor& editor);
 
 bool is_foldable(const NodeProto& node);
 
-/// The node's outputs. Nothing if the operands do not fit the operator, or the result would take too much memory.
+/// The node's outputs. It gives nothing if the operands do not fit the operator, or the result would take too much
+/// memory.
 std::optional<std::vector<Tensor>> fold(const NodeProto& node, const Operands& operands, Editor& editor);
 
 }  // namespace onnx_rewrite

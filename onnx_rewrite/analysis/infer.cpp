@@ -55,7 +55,7 @@ Sizes expanded(Sizes a, Sizes b) {
   return a;
 }
 
-/// For the operators that read a shape from an operand, in which ONNX's inference sees no symbols.
+/// Infers the operators that read a shape from an operand, in which ONNX's inference sees no symbols.
 std::optional<Sizes> shape_from_operand(const NodeProto& node, const Facts& inputs) {
   if (is_op(node, "Range") && inputs.size() == 3 && inputs[0].only_element() == 0 && inputs[2].only_element() == 1) {
     return is_symbolic(inputs[1].only_element()) ? std::optional(Sizes{inputs[1].only_element()}) : std::nullopt;
@@ -111,7 +111,7 @@ int64_t scan_states(const NodeProto& node) {
 }
 
 Facts infer_scan(const NodeProto& node, Scope& scope) {
-  if (scope.editor().opset() < 9) return {};  // It had a batch axis then.
+  if (scope.editor().opset() < 9) return {};  // Scan had a batch axis then.
   const int64_t states = scan_states(node);
   const Size length = scan_length(node, scope);
   const GraphProto& body = graph_attribute(node, "body");
@@ -178,7 +178,7 @@ Facts infer_loop(const NodeProto& node, Scope& scope) {
   // Finding the states' shapes takes several rounds, which would multiply in nested Loops.
   Facts inputs = has_op(body.node(), "Loop") ? loop_input_types(node, scope) : loop_inputs(node, body, scope);
   if (body.input_size() > 1 && declared_fact(body.input(1)).rank() == 0 && scope.fact(input_of(node, 1)).rank() < 1) {
-    inputs[1] = {Type::boolean, Sizes(), Sizes{1}};  // Or the body would not run.
+    inputs[1] = {Type::boolean, Sizes(), Sizes{1}};  // The condition is true, or the body would not run.
   }
   const Facts outputs = outputs_of(body, inputs, scope);
   const bool starts = input_of(node, 1).empty() || scope.fact(node.input(1)).only_element() == 1;

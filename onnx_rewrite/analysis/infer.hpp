@@ -10,7 +10,7 @@ std::vector<Fact> infer(const NodeProto& node, Scope& scope);
 /// What is known of the inputs of the node's subgraphs.
 std::vector<Fact> subgraph_inputs(const NodeProto& node, Scope& scope);
 
-/// Of a Loop's step number: a scalar or, if the body declares it so, a list of one.
+/// A Loop's step number is a scalar or, if the body declares it so, a list of one.
 Fact iteration_fact(const GraphProto& loop_body);
 
 /// A number if any of the scanned inputs gives one. Fails if two give different numbers.

@@ -11,9 +11,9 @@ struct StepList {
   bool keeps_axis = false;  // Each item has it, with size 1.
 };
 
-/// Nothing unless the node is a SplitToSequence that makes such a list.
+/// It gives nothing unless the node is a SplitToSequence that makes such a list.
 std::optional<StepList> read_step_list(const NodeProto& node, Scope& scope);
-/// The same for the node that defines the name.
+/// Reads the list from the node that defines the name.
 std::optional<StepList> read_step_list(const std::string& name, Scope& scope);
 
 }  // namespace onnx_rewrite

@@ -60,7 +60,7 @@ class StepBack {
     return is_op(node_, "Split") ? split(axis) : is_op(node_, "Concat") && concat(axis);
   }
 
-  /// Only one that adds or drops axes of size 1.
+  /// Follows only a node that adds or drops axes of size 1.
   bool reshape() {
     std::vector<Part::Axis> axes(before_.size());
     size_t next = 0;
@@ -126,7 +126,7 @@ class StepBack {
     return is_known(offset) && shift(axis, offset.number());
   }
 
-  /// Only if the part lies within one operand.
+  /// Follows a part only if it lies within one operand.
   bool concat(int64_t axis) {
     if (!shift(axis, 0)) return false;
     Part::Axis& taken = axes_[axis];

@@ -36,20 +36,21 @@ struct Part {
 /// unless the value has that many axes.
 std::optional<Part> part_of(const std::string& name, std::vector<Part::Axis> axes, Scope& scope);
 
-/// All of a value whose rank is known. Each axis runs in the direction of its number.
+/// Gives the part that is all of a value whose rank is known. Each axis runs in the direction of its number.
 std::optional<Part> whole_of(const std::string& name, Scope& scope);
 
 /// What an operand that is broadcast gives to these axes of the result.
 std::optional<Part> broadcast_part(const std::string& operand, const std::vector<Part::Axis>& axes, Scope& scope);
 
-/// The same elements in an operand of the value's producer. Nothing if that computes them, or is not known not to.
+/// Finds the same elements in an operand of the value's producer. It gives nothing if that computes them, or is not
+/// known not to.
 std::optional<Part> moved_from(const Part& part, Scope& scope);
 
 /// The part itself, and then each earlier place of its elements, up to a limit.
 std::vector<Part> history_of(const Part& part, Scope& scope);
 inline Part origin_of(const Part& part, Scope& scope) { return history_of(part, scope).back(); }
 
-/// Nothing unless the value is the list 0, 1, 2 and so on. The length may be unknown.
+/// It gives nothing unless the value is the list 0, 1, 2 and so on. The length may be unknown.
 std::optional<Size> length_of_count(const std::string& name, Scope& scope);
 
 }  // namespace onnx_rewrite

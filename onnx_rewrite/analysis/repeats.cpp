@@ -29,7 +29,7 @@ bool is_constant_zero(const std::string& name, Scope& scope) {
   return constant && all_zero(*constant);
 }
 
-/// The operands that must be zeros for the node's outputs to be. Nothing if that would not suffice.
+/// The operands that must be zeros for the node's outputs to be. It gives nothing if that would not suffice.
 Sources zero_sources(const NodeProto& node, Scope& scope) {
   Sources none(std::in_place);
   if (only_moves_elements(node) || is_op(node, "ReduceSum")) return {{input_of(node, 0)}};
@@ -73,7 +73,7 @@ bool keeps_axes(const NodeProto& node, Scope& scope) {
   return before == after;
 }
 
-/// The operand whose elements the node repeats or moves. Empty if it does more.
+/// The operand whose elements the node repeats or moves. It is empty if it does more.
 std::string source_of(const NodeProto& node, Scope& scope) {
   if (moves_along_axes(node) || (is_op(node, "Reshape") && keeps_axes(node, scope))) return input_of(node, 0);
   for (const int side : {0, 1}) {

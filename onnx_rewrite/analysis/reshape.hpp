@@ -8,7 +8,7 @@ namespace onnx_rewrite {
 bool has_same_count(const Fact& a, const Fact& b);
 
 /// The constant with which a Reshape gives the data these sizes. A dynamic dimension becomes 0 if the data has it on
-/// the same axis, and one other may become -1. Nothing if that does not suffice.
+/// the same axis, and one other may become -1. It gives nothing if that does not suffice.
 std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes);
 
 /// Whether the node keeps its first operand's elements in their order. Unlike `only_reshapes`, it knows a Transpose
@@ -26,7 +26,7 @@ struct Ratio {
   Size symbols = 1;
 };
 
-/// Divides `a` by `b`. Nothing unless both are positive products, and `a` has all the symbols of `b`.
+/// Divides `a` by `b`. It gives nothing unless both are positive products, and `a` has all the symbols of `b`.
 std::optional<Ratio> ratio_of(const Size& a, const Size& b);
 
 Size product_before(const Sizes& shape, int64_t axis);

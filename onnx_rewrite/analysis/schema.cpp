@@ -121,7 +121,7 @@ std::string inference_key(const NodeProto& node, const std::vector<Fact>& inputs
       const Size& size = (*input.shape)[axis];
       const auto place = std::ranges::find(symbols, size) - symbols.begin();
       if (!is_known(size) && place == std::ssize(symbols)) symbols.push_back(size);
-      key += is_symbolic(size) ? 's' : (is_known(size) ? 'n' : '?');
+      key += {is_symbolic(size) ? 's' : '-', is_known(size) ? 'n' : '-'};
       add(size.if_known().value_or(place));
     }
     const std::optional<Ints> content = input.fixed_content();
@@ -140,8 +140,8 @@ std::string inference_key(const NodeProto& node, const std::vector<Fact>& inputs
 std::vector<Fact> with_symbols(const Scope::Inferred& inferred, const Sizes& symbols) {
   std::vector<Fact> facts = inferred.outputs;
   for (Fact& fact : facts) {
-    for (int64_t axis = 0; fact.shape && axis < fact.rank(); ++axis) {
-      Size& size = (*fact.shape)[axis];
+    if (!fact.shape) continue;
+    for (Size& size : *fact.shape) {
       if (is_symbolic(size)) size = symbols.at(std::ranges::find(inferred.symbols, size) - inferred.symbols.begin());
     }
   }

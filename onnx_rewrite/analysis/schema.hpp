@@ -33,13 +33,13 @@ struct OperatorForm {
 
 /// The standard operators of all opsets.
 std::set<std::string> all_operators();
-/// Null unless there is such a standard operator.
+/// It is null unless there is such a standard operator.
 const OperatorForm* form_of(const std::string& op_type, int opset);
 
 /// Why a standard node is not valid at the opset, with its operands' types.
 std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset);
 
-/// Runs ONNX's inference on one node. None if it has no answer.
+/// Runs ONNX's inference on one node. It gives none if it has no answer.
 std::vector<Fact> infer_by_schema(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope);
 /// What that inference finds wrong with the shapes of the node's inputs, as a runtime does when it loads a model.
 std::optional<std::string> shape_fault(const NodeProto& node, Scope& scope);

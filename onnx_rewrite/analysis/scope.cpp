@@ -91,8 +91,8 @@ void Scope::resolve(Entry& wanted, Slot Entry::* slot, bool (*needs_its_operands
       pending.push_back(entry);
     }
   };
-  for (std::vector<Entry*> entered; !pending.empty();) {
-    Entry* entry = pending.back();
+  for (std::vector<const Entry*> entered; !pending.empty();) {
+    const Entry* entry = pending.back();
     if (!entered.empty() && entered.back() == entry) {
       compute(*entry->producer);
       entered.pop_back();

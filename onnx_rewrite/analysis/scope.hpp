@@ -14,12 +14,12 @@ namespace onnx_rewrite {
 struct Trust {
   /// That the inputs' dimensions of one name have one size.
   bool dimension_names = true;
-  /// If given, the shapes in value_info, with these sizes for their names. They are often stale, so they count only
-  /// where no shape can be inferred.
+  /// If this is given, the shapes in value_info count too, with these sizes for their names. They are often stale, so
+  /// they count only where no shape can be inferred.
   const Dims* value_info = nullptr;
 };
 
-/// For a rewrite that would be silently wrong if two dimensions of one name had different sizes.
+/// Use this for a rewrite that would be silently wrong if two dimensions of one name had different sizes.
 inline constexpr Trust kTrustOnlyFixedSizes{.dimension_names = false};
 
 /// What is known of a name in one graph and those around it. Each answer is worked out when first asked for.
@@ -54,9 +54,9 @@ class Scope {
   /// Whether several dimensions of the inputs have the name of one of its symbols. Runtimes do not hold them to one
   /// size.
   bool rests_on_a_shared_name(const Size& size);
-  /// Null for an input or an initializer.
+  /// It is null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
-  /// In this graph, and not in one around it.
+  /// Whether this graph defines the name, and not one around it.
   bool defines(const std::string& name) const { return entries_.contains(Key(name)); }
 
   /// Makes the node the producer of its outputs. What was worked out for them still holds.

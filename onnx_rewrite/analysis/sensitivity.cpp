@@ -13,7 +13,7 @@ namespace {
 
 /// An error of 1e-7 is negligible beside a number of this size.
 constexpr double kOrdinarySize = 1e-2;
-/// The same under a root, where the usual epsilon of a normalization is this.
+/// Under a root, a number is ordinary from here up, since this is the usual epsilon of a normalization.
 constexpr double kOrdinarySizeUnderARoot = 0.99e-5;
 /// A factor from here up makes that error show.
 constexpr double kLargeFactor = 1e3;
@@ -59,7 +59,7 @@ class ErrorPaths {
   std::unordered_multimap<std::string, std::string> sources_;
 };
 
-/// The least element of a constant. Nothing for any other value.
+/// The least element of a constant. It gives nothing for any other value.
 std::optional<double> least_of(const std::string& name, Scope& scope) {
   const std::optional<Tensor> constant = scope.constant(name);
   return constant && constant->size() > 0 ? std::optional(std::ranges::min(to_reals(*constant))) : std::nullopt;

@@ -23,11 +23,11 @@ class Size {
   friend bool is_known(const Size& size) { return size.number_.has_value(); }
   friend bool is_symbolic(const Size& size) { return size.expression_ != nullptr; }
   const std::optional<int64_t>& if_known() const { return number_; }
-  /// Only for a known size.
+  /// The size must be known.
   int64_t number() const;
   /// Whether it is above 0 whenever all its symbols are.
   bool is_positive() const;
-  /// Each symbol in it, once.
+  /// Lists each symbol in it once.
   std::vector<Size> symbols() const;
 
   /// A coefficient times a product of symbols.
@@ -38,15 +38,15 @@ class Size {
   /// The size is their sum, over the denominator. An unknown size has none.
   std::vector<Term> terms() const;
   int64_t denominator() const { return expression_ ? expression_->denominator : 1; }
-  /// With `value` in place of the symbol.
+  /// Puts `value` in the place of the symbol.
   Size with(const Size& symbol, const Size& value) const;
 
   friend Size operator+(const Size& a, const Size& b);
   friend Size operator-(const Size& a, const Size& b);
   friend Size operator*(const Size& a, const Size& b);
-  /// For a divisor that is known to leave no remainder, as in a Reshape.
+  /// The divisor must be known to leave no remainder, as in a Reshape.
   Size divided_exactly(const Size& divisor) const;
-  /// As Div computes it.
+  /// Divides as the operator Div does.
   Size divided_rounding_to_zero(const Size& divisor) const;
 
   /// Whether they are the same expression. Two unknown sizes are, though their values may differ.
@@ -68,7 +68,7 @@ class Size {
   };
 
   static Size simplified(Expression expression);
-  /// Nothing if it is unknown, or a number too large to compute with.
+  /// It gives nothing if it is unknown, or a number too large to compute with.
   std::optional<Expression> as_expression() const;
 
   std::optional<int64_t> number_;
@@ -83,11 +83,11 @@ using BySize = std::map<Size, Value, Size::Order>;
 
 inline Sizes sizes_of(const Ints& numbers) { return {numbers.begin(), numbers.end()}; }
 bool all_known(const Sizes& sizes);
-/// Nothing unless all are known.
+/// It gives nothing unless all are known.
 std::optional<Ints> numbers_in(const Sizes& sizes);
 Size product_of(const Sizes& sizes);
 
-/// Such as "[?, 2, 64]".
+/// Writes a shape as in "[?, 2, 64]".
 std::string shape_text(const Sizes& shape);
 inline std::string shape_text(const Shape& shape) { return shape_text(sizes_of(shape)); }
 

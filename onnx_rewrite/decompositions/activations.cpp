@@ -9,7 +9,7 @@ namespace onnx_rewrite {
 namespace {
 
 Value positive_part(const Operation& op) { return op.f.op("Relu", {op[0]}); }
-/// As a magnitude.
+/// Gives the magnitude of the negative part.
 Value negative_part(const Operation& op) { return op.f.op("Relu", {op.f.op("Neg", {op[0]})}); }
 /// exp(x) - 1 below zero, and 0 above.
 Value exponential_part(const Value& negative, const Operation& op) {
@@ -71,7 +71,7 @@ Values hard_swish(const Operation& op) {
 
 Values softsign(const Operation& op) { return {op[0] / (op.f.op("Abs", {op[0]}) + op.number(1))}; }
 
-/// In a form that cannot overflow. Adding 1 rounds a tiny power away, so what was lost is added back afterwards.
+/// This form of Softplus cannot overflow. Adding 1 rounds a tiny power away, so what was lost is added back afterwards.
 Values softplus(const Operation& op) {
   NodeFactory& f = op.f;
   const Value power = f.op("Exp", {f.op("Neg", {f.op("Abs", {op[0]})})});

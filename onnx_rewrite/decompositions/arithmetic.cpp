@@ -10,7 +10,7 @@
 namespace onnx_rewrite {
 namespace {
 
-/// Nothing unless the operand is one constant number, which adds no axes to the result.
+/// It gives nothing unless the operand is one constant number, which adds no axes to the result.
 std::optional<double> single_number(const Operation& op, int index) {
   const std::optional<Tensor> constant = op.constant(index);
   if (!constant || constant->size() != 1) return std::nullopt;
@@ -49,7 +49,7 @@ Values div_as_mul(const Operation& op) {
   return {op[0] * op.f.op("Reciprocal", {op[1]})};
 }
 
-/// For a runtime that fuses an Add into the product before it.
+/// This serves a runtime that fuses an Add into the product before it.
 Values add_as_sub(const Operation& op) { return {op[0] - op.f.op("Neg", {op[1]})}; }
 
 /// A Sum of one term is there to keep an optimizer from fusing its neighbours, so some node must take its place.
@@ -149,7 +149,7 @@ Values cast_like_as_cast(const Operation& op) {
   return is_computable(op.input(1).type) ? Values{op.f.cast(op[0], op.input(1).type)} : Values();
 }
 
-/// Nothing unless the DequantizeLinear gives float32, with one scale or with one for each place of an axis.
+/// It gives nothing unless the DequantizeLinear gives float32, with one scale or with one for each place of an axis.
 std::optional<Quantized> read_plain_dequantize(const Operation& op) {
   const bool is_plain = is_computable(op.input(0).type) && op.input(1).type == Type::float32 &&
                         int_attribute(op.node, "output_dtype", 0) <= static_cast<int>(Type::float32);

@@ -7,7 +7,7 @@
 namespace onnx_rewrite {
 namespace {
 
-/// For a runtime that fuses a node with its readers, and forgets that its result is an output too.
+/// This serves a runtime that fuses a node with its readers, and forgets that its result is an output too.
 Values then_copied(const Operation& op) {
   if (std::ranges::count(op.f.editor().graph().output(), op.node.output(0), &ValueInfoProto::name) == 0) return {};
   return {op.f.op("Identity", {op.again(op.operands())})};

@@ -68,7 +68,7 @@ Values along_the_channels(const Operation& op) {
   return {f.reshape(op.again({f.reshape(op[0], merged), constant}), shape)};
 }
 
-/// For a runtime whose tensors have two axes or more.
+/// This serves a runtime whose tensors must have two axes or more.
 Values on_one_row(const Operation& op) {
   if (op.result().rank() != 1) return {};
   Values rows;

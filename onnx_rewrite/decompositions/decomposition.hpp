@@ -8,7 +8,7 @@
 
 namespace onnx_rewrite {
 
-/// As the end of a Slice. Some runtimes read it as an int32.
+/// A Slice that ends here reaches the end of any axis. Some runtimes read it as an int32.
 inline constexpr int64_t kToTheEnd = std::numeric_limits<int32_t>::max();
 /// From here on Tanh is 1, even in double.
 inline constexpr float kTanhIsOne = 20;
@@ -42,7 +42,7 @@ struct Operation : NodeView {
     return number(float_attribute(node, attribute, fallback));
   }
 
-  /// The same operator with the same attributes, on other operands.
+  /// Applies the same operator with the same attributes to other operands.
   Value again(const Values& inputs) const {
     return f.op(node.op_type(), inputs, {node.attribute().begin(), node.attribute().end()});
   }

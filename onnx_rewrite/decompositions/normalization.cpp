@@ -15,7 +15,7 @@ Ints axes_from(int64_t first, const Fact& fact) {
   return axes;
 }
 
-/// Empty unless they are constant, and there are any.
+/// The list is empty unless the axes are constant.
 Ints axes_to_reduce(const Operation& op) { return reduced_axes(op.node, op.f.scope()).value_or(Ints()); }
 
 /// Another reduction, over the node's axes.
@@ -43,7 +43,8 @@ Values keeping_its_axes(const Operation& op) {
   return {op.f.reshape_to_sizes(op.f.reduce(op.node.op_type(), op[0], axes), *sizes)};
 }
 
-/// For a runtime that gets one rank wrong. The new axis is reduced too, or an optimizer would take it away again.
+/// This serves a runtime that gets one rank wrong. The new axis is reduced too, or an optimizer would take it away
+/// again.
 Values with_one_more_axis(const Operation& op) {
   Ints axes = axes_to_reduce(op);
   const int64_t last = op.input(0).rank();
@@ -54,7 +55,7 @@ Values with_one_more_axis(const Operation& op) {
   return {keeps_axes ? op.f.squeeze(result, last) : result};
 }
 
-/// How many elements go into each of the results. Nothing unless a float32 or a double can divide by it.
+/// How many elements go into each of the results. It gives nothing unless a float32 or a double can divide by it.
 std::optional<double> reduced_count(const Operation& op) {
   Size count = 1;
   for (const int64_t axis : axes_to_reduce(op)) count = count * op.input(0).dim(axis);
@@ -102,7 +103,7 @@ Values global_pool_as_reduction(const Operation& op) {
   return {op.f.reduce(is_op(op.node, "GlobalMaxPool") ? "ReduceMax" : "ReduceMean", op[0], axes_from(2, op.input(0)))};
 }
 
-/// Before opset 13 it worked on all the axes from its own on, as one.
+/// Before opset 13 a Softmax worked on all the axes from its own on, as one.
 Ints softmax_axes(const Operation& op) {
   return op.f.opset() >= 13 ? Ints{op.axis(-1)} : axes_from(op.axis(1), op.input(0));
 }
@@ -183,7 +184,7 @@ Values batch_normalization(const Operation& op) {
   const bool is_training = op.node.output_size() > 1 || int_attribute(op.node, "training_mode", 0) != 0;
   if (is_training || int_attribute(op.node, "spatial", 1) != 1 || !has_one_type(op)) return {};
   const Value factor = op[1] / op.f.op("Sqrt", {op[4] + op.number("epsilon", 1e-5F)});
-  const bool centers_first = bits_of(op.input(0).type) == 16;  // Or a large mean would cancel most digits.
+  const bool centers_first = bits_of(op.input(0).type) == 16;  // Otherwise a large mean would cancel most digits.
   const Value scaled = (centers_first ? op[0] - for_each_channel(op[3], op) : op[0]) * for_each_channel(factor, op);
   return {scaled + for_each_channel(centers_first ? op[2] : op[2] - (op[3] * factor), op)};
 }

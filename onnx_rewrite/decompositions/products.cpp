@@ -72,7 +72,7 @@ Values matmul_as_gemm(const Operation& op) {
                                                                                 : Values();
 }
 
-/// For a runtime that takes weights only on the right.
+/// This serves a runtime that takes weights only on the right.
 Values matmul_transposed(const Operation& op) {
   const auto transposed = [&](const Value& value) {
     Ints order = first_numbers(op.f.fact(value).rank());
@@ -113,7 +113,7 @@ struct Lettered {
   }
 };
 
-/// For two operands, where each letter stands once in two or three of the terms.
+/// This takes two operands, where each letter stands once in two or three of the terms.
 Values einsum_as_matmul(const Operation& op) {
   const Einsum einsum = read_einsum(op);
   if (op.node.input_size() != 2 || einsum.inputs.size() != 2) return {};

@@ -114,7 +114,7 @@ Values slice_as_gather(const Operation& op) {
   });
 }
 
-/// Counted from the start of the axis. Nothing unless they are constant, and that can be done.
+/// Counted from the start of the axis. It gives nothing unless they are constant, and that can be done.
 std::optional<Ints> gathered_places(const Operation& op) {
   const Size size = op.input(0).dim(op.axis(0));
   std::optional<Ints> places = op.list("", 1);
@@ -176,19 +176,20 @@ Values gather_by_a_list(const Operation& op) {
                             op);
 }
 
-/// Before each axis and then after each, as a Pad with no `axes` lists them. Empty unless they are constant.
+/// Lists the amounts before each axis and then those after each, as a Pad with no `axes` does. It is empty unless they
+/// are constant.
 Ints pads_of_all_axes(const Operation& op) {
   return numbers_in(pads_of(op.node, op.f.scope()).value_or(Sizes())).value_or(Ints());
 }
 
-/// With its value, and without `axes`.
+/// Writes the Pad with an explicit value, and without `axes`.
 Values plain_pad(const Operation& op) {
   const Ints pads = pads_of_all_axes(op);
   if (pads.empty() || op.f.opset() < 11) return {};
   return {op.again({op[0], op.f.ints(pads), op[2] ? op[2] : op.number(0)})};
 }
 
-/// What a Pad puts on one side of an axis. Absent if it cannot be told.
+/// What a Pad puts on one side of an axis. It is absent if it cannot be told.
 Value padding(const Operation& op, const Value& data, int64_t axis, int64_t count, bool is_before) {
   const std::string mode = string_attribute(op.node, "mode", "constant");
   if (count > kMaxFilledElements) return {};
@@ -240,7 +241,7 @@ Values concat_without_constants(const Operation& op) {
   const Shape shape = op.result().fixed_shape().value_or(Shape());
   if (!op.is_floating() || shape.empty() || element_count(shape) > kMaxFilledElements) return {};
   Values parts;
-  std::vector<Ints> pads;  // Of each part.
+  std::vector<Ints> pads;  // Each part has its own.
   std::vector<Tensor> addends;
   int64_t in_front = 0;
   for (int at = 0; at < op.node.input_size(); ++at) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kMaxSeparateGroups = 256;
 
-/// The pads before each of the window's axes, and then after each. Empty unless they are all given as numbers.
+/// The pads before each of the window's axes, and then after each. It is empty unless they are all given as numbers.
 Ints explicit_pads(const Operation& op) {
   const int64_t count = 2 * (op.input(0).rank() - 2);
   const Ints pads = ints_attribute(op.node, "pads").value_or(Ints(std::max<int64_t>(count, 0)));
@@ -182,7 +182,7 @@ Values transposed_as_conv(const Operation& op) {
   return {f.op("Conv", operands, attributes)};
 }
 
-/// As in the first step of a recurrence. The zeros may be too many to store.
+/// A recurrence convolves zeros in its first step. The zeros may be too many to store.
 Values convolution_of_zeros(const Operation& op) {
   const std::optional<Shape> shape = op.result().fixed_shape();
   if (!shape || shape->size() < 3 || !is_zeros(op.node.input(0), op.f.scope())) return {};

@@ -8,10 +8,11 @@ namespace onnx_rewrite {
 /// should read, and learns what they define.
 Nodes fresh_copy(const Nodes& nodes, Renames& renames, NodeFactory& factory);
 
-/// The same for a graph's initializers. They become pooled constants or, if their type allows none, Constant nodes.
+/// Copies a graph's initializers under fresh names. They become pooled constants or, if their type allows none,
+/// Constant nodes.
 Nodes fresh_constants(const GraphProto& graph, Renames& renames, NodeFactory& factory);
 
-/// The same for a whole graph.
+/// Copies a whole graph under fresh names.
 Nodes fresh_copy(const GraphProto& graph, Renames& renames, NodeFactory& factory);
 
 }  // namespace onnx_rewrite

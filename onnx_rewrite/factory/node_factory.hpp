@@ -31,12 +31,12 @@ class NodeFactory {
   std::string prefix() const { return prefix_.substr(0, prefix_.size() - 1); }
   /// A name that the model does not use yet: the prefix, `name`, and a number if need be.
   std::string fresh(const std::string& name);
-  /// For a copy of the value or node of this name.
+  /// Makes a name for a copy of the value or node of this name.
   std::string fresh_for_copy(const std::string& name);
 
-  /// A value of the graph, taken as it is. Absent if the name is empty.
+  /// A value of the graph, taken as it is. It is absent if the name is empty.
   Value value(const std::string& name);
-  /// The same, but a constant if it can be folded to one.
+  /// Gives a value of the graph, as a constant if it can be folded to one.
   Value folded(const std::string& name);
   Value constant(const Tensor& tensor, const std::string& name);
   Value number(Type type, double number);
@@ -57,12 +57,13 @@ class NodeFactory {
   Value clip(const Value& value, Type type, float low, float high);
   Value concat(const Values& parts, int64_t axis);
   Value gather(const Value& value, const Value& indices, int64_t axis);
-  /// With zeros. `pads` lists the amounts before each axis, and then those after each.
+  /// Pads with zeros. `pads` lists the amounts before each axis, and then those after each.
   Value pad(const Value& value, const Ints& pads);
-  /// For ReduceMean and its kin.
+  /// Makes a ReduceMean or any other Reduce operator.
   Value reduce(const std::string& op_type, const Value& value, const Ints& axes, bool keeps_axes = true);
   Value reshape(const Value& value, const Shape& shape);
-  /// To sizes that need not be numbers. Absent unless all dynamic ones but one are sizes of the value's own axes.
+  /// Reshapes to sizes that need not be numbers. It is absent unless all dynamic ones but one are sizes of the value's
+  /// own axes.
   Value reshape_to_sizes(const Value& value, const Sizes& sizes);
   /// A step other than 1 takes opset 10.
   Value slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step = 1);

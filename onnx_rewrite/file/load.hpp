@@ -12,7 +12,7 @@ namespace onnx_rewrite {
 /// model is saved.
 Model load_model(const std::filesystem::path& path);
 
-/// The same for a serialized model, which cannot have external data.
+/// Reads a serialized model, which cannot have external data.
 Model parse_model(std::string bytes);
 
 /// The data files that a model refers to, also if some cannot be read. Fails on a file that is no model.

@@ -6,7 +6,7 @@
 
 namespace onnx_rewrite {
 
-/// For bytes that are no ONNX model: what they are instead, and what to do, as the rest of a sentence about the file.
+/// Says what the bytes are instead of an ONNX model, and what to do. The text completes a sentence about the file.
 std::optional<std::string> other_format(std::string_view bytes);
 
 }  // namespace onnx_rewrite

@@ -15,7 +15,7 @@ using FunctionId = std::tuple<std::string, std::string, std::string>;
 FunctionId id_of(const FunctionProto& function);
 FunctionId id_of(const NodeProto& call);
 
-/// Null unless the node calls a function of the model.
+/// It is null unless the node calls a function of the model.
 const FunctionProto* callee_of(const NodeProto& node, const ModelProto& model);
 
 /// Gives `body`, a copy of the function's nodes, the attribute values of this call.

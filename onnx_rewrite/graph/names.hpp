@@ -12,7 +12,7 @@ class Names {
 
   /// `preferred` itself if it is free, else with a number after it.
   std::string fresh(const std::string& preferred);
-  /// The same for a copy of the value or node that is called `source`.
+  /// Makes a fresh name for a copy of the value or node that is called `source`.
   std::string fresh_for_copy(const std::string& source, const std::string& preferred);
   /// The name before any copies were made.
   const std::string& original(const std::string& name) const;
@@ -23,7 +23,7 @@ class Names {
 
  private:
   struct Entry {
-    int last_number = 1;  // That was tried after the name.
+    int last_number = 1;  // This number was the last one tried after the name.
     const std::string* original = nullptr;
     bool is_defined = false;
   };

@@ -15,7 +15,7 @@ namespace onnx_rewrite {
 bool is_op(const NodeProto& node, std::string_view op_type);
 bool is_any_op(const NodeProto& node, std::initializer_list<std::string_view> op_types);
 
-/// Empty if the optional operand is absent.
+/// The name is empty if the optional operand is absent.
 const std::string& input_of(const NodeProto& node, int index);
 const std::string& output_of(const NodeProto& node, int index);
 
@@ -35,7 +35,7 @@ std::string string_attribute(const NodeProto& node, std::string_view name, const
 std::optional<Ints> ints_attribute(const NodeProto& node, std::string_view name);
 /// One entry of a list attribute, or 0 if the node has no such entry.
 int64_t listed_int(const NodeProto& node, std::string_view name, int64_t index);
-/// Of a Transpose whose operand has this rank.
+/// Gives the order of axes of a Transpose whose operand has this rank.
 Ints permutation_of(const NodeProto& transpose, int64_t rank);
 /// Fails if there is none.
 const GraphProto& graph_attribute(const NodeProto& node, std::string_view name);

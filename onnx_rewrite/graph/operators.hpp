@@ -10,7 +10,7 @@ namespace onnx_rewrite {
 
 /// Where the elements of an operator's result come from.
 enum class Elements : uint8_t {
-  computed,   // In any other way. So are those of an operator that is not in the table.
+  computed,   // They are made in any other way. So are those of an operator that is not in the table.
   same,       // The first operand's, in their order.
   converted,  // The same, in another type.
   moved,      // The first operand's, reordered, picked or repeated.
@@ -37,7 +37,7 @@ OperatorTraits traits_of(const NodeProto& node);
 
 /// Identity, and the operators that only give their first operand another shape.
 inline bool only_reshapes(const NodeProto& node) { return traits_of(node).elements == Elements::same; }
-/// The same, or a cast.
+/// Whether the node only reshapes or casts its first operand.
 bool keeps_elements_in_order(const NodeProto& node);
 /// Each element of the result is one of the first operand's, at most in another type.
 bool only_moves_elements(const NodeProto& node);

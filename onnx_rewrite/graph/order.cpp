@@ -12,7 +12,7 @@ namespace {
   fail("the value {} is defined twice; export the model again", quote(name));
 }
 
-/// For each node, the nodes whose outputs it reads.
+/// Lists for each node the nodes whose outputs it reads.
 std::vector<std::vector<int>> dependencies(const Nodes& nodes) {
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);

@@ -10,7 +10,7 @@
 namespace onnx_rewrite {
 
 void add_tag(NodeProto& node, size_t tag);
-/// In the order in which they were added.
+/// Lists the tags in the order in which they were added.
 std::vector<size_t> tags_of(const NodeProto& node);
 
 /// This reaches the nodes of its subgraphs too.

@@ -23,7 +23,7 @@ using Renames = std::unordered_map<std::string, std::string>;
 std::vector<const GraphProto*> subgraphs(const NodeProto& node);
 std::vector<GraphProto*> subgraphs(NodeProto& node);
 
-/// At any depth, outer nodes first.
+/// Visits the nodes at any depth, outer ones first.
 void for_each_node(const Nodes& nodes, const std::function<void(const NodeProto&)>& visit);
 void for_each_graph(GraphProto& graph, const std::function<void(GraphProto&)>& visit);
 int64_t count_nodes(const Nodes& nodes);

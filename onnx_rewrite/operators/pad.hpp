@@ -4,7 +4,7 @@
 
 namespace onnx_rewrite {
 
-/// A Pad's amounts for every axis: those before, then those after. Nothing if they are not known.
+/// A Pad's amounts for every axis: those before, then those after. It gives nothing if they are not known.
 std::optional<Sizes> pads_of(const NodeProto& pad, Scope& scope);
 
 }  // namespace onnx_rewrite

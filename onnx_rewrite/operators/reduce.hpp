@@ -4,7 +4,7 @@
 
 namespace onnx_rewrite {
 
-/// The axes that a Reduce operator or a global pool reduces, in order. Nothing if they are not known.
+/// The axes that a Reduce operator or a global pool reduces, in order. It gives nothing if they are not known.
 std::optional<Ints> reduced_axes(const NodeProto& node, Scope& scope);
 
 }  // namespace onnx_rewrite

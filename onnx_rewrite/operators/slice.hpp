@@ -20,7 +20,8 @@ struct AxisSlice {
     int64_t step = 1;
   };
 
-  /// On an axis of this size. Nothing unless that and the bounds are known, and runtimes agree on them.
+  /// Works out the elements for an axis of this size. It gives nothing unless that and the bounds are known, and
+  /// runtimes agree on them.
   std::optional<Range> range(const Size& size) const;
   /// Whether it leaves an axis of this size as it is.
   bool takes_all(const Size& size) const;
@@ -31,8 +32,8 @@ struct AxisSlice {
   bool runtimes_disagree() const;
 };
 
-/// One for each axis that the node lists. None unless it is a Slice and that number is known. `input` gives the
-/// elements of an input, by its index, as far as they are known.
+/// Gives one entry for each axis that the node lists. It gives none unless it is a Slice and that number is known.
+/// `input` gives the elements of an input, by its index, as far as they are known.
 std::vector<AxisSlice> read_slice(const NodeProto& node, const std::function<std::optional<Sizes>(int)>& input);
 std::vector<AxisSlice> read_slice(const NodeProto& node, Scope& scope);
 

@@ -26,7 +26,7 @@ void find_unconfirmed(Repeated<ValueInfoProto>& infos, Scope& scope, std::vector
   }
 }
 
-/// Of a Loop's body only the first step is known, but its declarations must hold for that one too.
+/// Only the first step of a Loop's body is known, but its declarations must hold for that one too.
 std::vector<Fact> first_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
   if (!is_op(node, "Loop")) return subgraph_inputs(node, scope);
   std::vector<Fact> facts;

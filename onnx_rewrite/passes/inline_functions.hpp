@@ -11,7 +11,7 @@ struct Origin {
 };
 
 struct Inlined {
-  std::unordered_map<std::string, Origin> origins;  // By the node's new label.
+  std::unordered_map<std::string, Origin> origins;  // The key is the node's new label.
   std::vector<std::string> uncalled;                // Functions that were removed because nothing calls them.
 };
 

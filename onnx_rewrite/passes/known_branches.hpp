@@ -4,7 +4,7 @@
 
 namespace onnx_rewrite {
 
-/// Null unless the node is an If that can be replaced by one of its branches.
+/// It is null unless the node is an If that can be replaced by one of its branches.
 const GraphProto* known_branch(const NodeProto& node, Scope& scope);
 
 /// Replaces each If whose condition is known by the branch that it takes.

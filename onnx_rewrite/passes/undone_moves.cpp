@@ -11,35 +11,35 @@
 namespace onnx_rewrite {
 namespace {
 
-/// All of the node's result: in one part or, for a Concat, in one for each operand.
-std::vector<std::vector<Part::Axis>> chunks_of(const NodeProto& node, const Part& whole, Scope& scope) {
+/// Gives all of the node's result as one part or, for a Concat, as one part for each operand.
+std::vector<std::vector<Part::Axis>> parts_of(const NodeProto& node, const Part& whole, Scope& scope) {
   if (!is_op(node, "Concat")) return {whole.axes};
   const int64_t axis = checked_axis(int_attribute(node, "axis", 0), std::ssize(whole.axes));
-  std::vector<std::vector<Part::Axis>> chunks;
+  std::vector<std::vector<Part::Axis>> parts;
   int64_t start = 0;
   for (const std::string& operand : node.input()) {
     const Size size = scope.fact(operand).dim(axis);
     if (!is_known(size)) return {};
-    chunks.emplace_back(whole.axes)[axis] = {static_cast<int>(axis), start, size.number()};
+    parts.emplace_back(whole.axes)[axis] = {static_cast<int>(axis), start, size.number()};
     start += size.number();
   }
-  return chunks;
+  return parts;
 }
 
-/// The earliest value that holds the same as the node's result. Empty if there is none.
+/// The earliest value that holds the same as the node's result. It is empty if there is none.
 std::string equal_earlier_value(const NodeProto& node, const Part& whole, Scope& scope) {
-  const auto chunks = chunks_of(node, whole, scope);
-  if (chunks.empty()) return "";
-  const auto history_of_chunk = [&](const std::vector<Part::Axis>& axes) {
+  const auto parts = parts_of(node, whole, scope);
+  if (parts.empty()) return "";
+  const auto history_of_part = [&](const std::vector<Part::Axis>& axes) {
     return history_of(part_of(whole.name, axes, scope).value_or(whole), scope);
   };
-  const std::vector<Part> candidates = history_of_chunk(chunks[0]);
+  const std::vector<Part> candidates = history_of_part(parts[0]);
   for (const Part& earlier : candidates | std::views::drop(1) | std::views::reverse) {
     const auto has_it_there_too = [&](const std::vector<Part::Axis>& axes) {
-      return std::ranges::count(history_of_chunk(axes), part_of(earlier.name, axes, scope)) > 0;
+      return std::ranges::count(history_of_part(axes), part_of(earlier.name, axes, scope)) > 0;
     };
     if (scope.fact(earlier.name).shape == scope.fact(whole.name).shape &&
-        std::ranges::all_of(chunks, has_it_there_too)) {
+        std::ranges::all_of(parts, has_it_there_too)) {
       return earlier.name;
     }
   }
@@ -48,7 +48,7 @@ std::string equal_earlier_value(const NodeProto& node, const Part& whole, Scope&
 
 bool has_reversed_axis(const Part& part) { return std::ranges::any_of(part.axes, &Part::Axis::is_reversed); }
 
-/// For a reversal of what was reversed before, even if its axes were moved in between.
+/// Removes a reversal of what was reversed before, even if its axes were moved in between.
 Value without_both_reversals(const Part& whole, NodeFactory& f) {
   const std::vector<Part> history = history_of(whole, f.scope());
   if (history.size() < 2 || !has_reversed_axis(history[1])) return {};

@@ -26,12 +26,12 @@ class Graph : public Scope {
   Graph(Graph& outer, const NodeProto& owner, GraphProto& subgraph);
   /// Nodes that are in no GraphProto yet, with the strings that name their outputs.
   Graph(Scope& outer, Nodes& nodes, std::vector<std::string*> outputs);
-  /// The same for nodes that may take the place of the one at `site`. The readers there count as `consumers` too.
+  /// These nodes may take the place of the one at `site`. The readers there count as `consumers` too.
   Graph(const Site& site, Nodes& nodes, std::vector<std::string*> outputs);
 
   /// The nodes of this graph that read the value, themselves or in a subgraph.
   std::vector<const NodeProto*> consumers(const std::string& name);
-  /// By a node, or as an output.
+  /// Whether a node reads the value, or it is an output.
   bool is_read(const std::string& name);
   bool is_read(const NodeProto& node);
   bool is_output(const std::string& name);
@@ -43,8 +43,8 @@ class Graph : public Scope {
   void add(Patch patch);
   /// Offers each node to `rewrite`, in order, and applies each patch at once. New nodes are not offered.
   void rewrite(const Rewrite& rewrite);
-  /// The same at every depth. The nodes of a subgraph come before its owner. With `more_times`, a patch's own nodes are
-  /// offered right after it is applied, and so on that many times.
+  /// Rewrites the nodes at every depth. The nodes of a subgraph come before its owner. With `more_times`, a patch's own
+  /// nodes are offered right after it is applied, and so on that many times.
   void rewrite_nested(const Rewrite& rewrite, int more_times = 0);
   /// Takes out the nodes that were replaced, and puts the new ones in order. `rewrite` ends with it.
   void commit();
@@ -87,9 +87,9 @@ class Graph : public Scope {
 /// output that nobody reads may be left out.
 Patch replacing(const Site& site, const Values& values, NodeFactory& f);
 
-/// One pass over all the graphs of the model.
+/// Runs one pass over all the graphs of the model.
 inline void rewrite_nodes(Editor& editor, const Rewrite& rewrite) { Graph(editor).rewrite_nested(rewrite); }
-/// The same for a pass that changes nothing.
+/// Visits the nodes of all graphs, and changes nothing.
 void visit_nodes(Editor& editor, const std::function<void(const Site&)>& visit, Trust trust = {});
 
 std::string location_of(const GraphProto& subgraph, const NodeProto& owner, const std::string& outer_location);

@@ -24,7 +24,7 @@ bool names_a_descriptor(const fs::path& path) {
 }  // namespace
 
 fs::path end_of_links(fs::path path) {
-  constexpr int kMostLinks = 40;  // As in Linux. Past it, using the path fails.
+  constexpr int kMostLinks = 40;  // Linux follows as many. Past it, using the path fails.
   for (int links = 0; links < kMostLinks && fs::is_symlink(path) && !names_a_descriptor(path); ++links) {
     path = path.parent_path() / fs::read_symlink(path);
   }

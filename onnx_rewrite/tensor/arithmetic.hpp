@@ -23,7 +23,7 @@ Tensor cast(const Tensor& tensor, Type type);
 Tensor concat(const std::vector<Tensor>& parts, int64_t axis);
 Tensor gather(const Tensor& data, const Tensor& indices, int64_t axis);
 Shape broadcast_shape(const Shape& a, const Shape& b);
-/// For floating types.
+/// The tensors must be of a floating type.
 Tensor add(const Tensor& a, const Tensor& b);
 
 bool all_zero(const Tensor& tensor);

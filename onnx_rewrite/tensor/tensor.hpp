@@ -15,7 +15,7 @@ namespace onnx_rewrite {
 using Ints = std::vector<int64_t>;
 using Shape = Ints;
 
-/// Nothing if a dimension is negative, or the tensor too large to address.
+/// It gives nothing if a dimension is negative, or the tensor too large to address.
 std::optional<int64_t> element_count(const Shape& shape);
 
 /// Resolves a negative axis. Fails if it is out of range.
@@ -23,7 +23,7 @@ int64_t checked_axis(int64_t axis, int64_t rank);
 
 /// Resolves the negative ones. Fails if one is out of range, or repeated.
 Ints sorted_axes(Ints axes, int64_t rank);
-/// From 0 to count - 1.
+/// Lists the numbers from 0 to count - 1.
 Ints first_numbers(int64_t count);
 
 /// An immutable strided view of a Storage. Slicing and transposing move no data, so a weight can stay
@@ -45,12 +45,12 @@ class Tensor {
   Tensor broadcast(const Shape& shape) const;
   /// Copies if the new shape cannot be a view.
   Tensor reshaped(const Shape& shape) const;
-  /// The same bytes as another type.
+  /// Reads the same bytes as another type.
   Tensor reinterpreted(Type type, Shape shape) const;
 
   /// The elements in row-major order.
   std::string bytes() const;
-  /// The same, in chunks.
+  /// Hands those bytes to `sink` a few at a time.
   void stream(const std::function<void(std::string_view)>& sink) const;
 
   /// Computed tensors are equal by content. Stored ones are equal if they are the same view, so they are never read.
@@ -63,7 +63,7 @@ class Tensor {
 
   Type type_;
   Shape shape_;
-  Ints strides_;  // In elements.
+  Ints strides_;  // They count elements.
   int64_t size_;
   std::shared_ptr<const Storage> storage_;
   int64_t byte_offset_;

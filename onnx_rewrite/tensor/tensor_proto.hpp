@@ -13,7 +13,7 @@ std::optional<int64_t> expected_bytes(const TensorProto& proto);
 
 /// Fails, naming the tensor, if the shape disagrees with `stored_bytes`.
 void check_size(const TensorProto& proto, int64_t stored_bytes);
-/// The same for the data in the proto's own fields.
+/// Checks the size of the data in the proto's own fields.
 void check_size(const TensorProto& proto);
 
 /// Reads the proto's own raw or typed field.

@@ -10,7 +10,7 @@
 namespace scanify {
 namespace {
 
-/// Of nodes, inputs and dimensions.
+/// Lists such names of nodes, inputs and dimensions.
 std::vector<std::string> names_with_commas(const std::filesystem::path& path) {
   std::vector<std::string> names;
   const auto add = [&](const std::string& name) {

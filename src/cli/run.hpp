@@ -15,7 +15,7 @@ struct Console {
 /// The whole program, given its arguments without its name. Returns the exit status.
 int run_command_line(const std::vector<std::string>& words, const Console& console);
 
-/// The same on the process's own streams. The executable and the Python module both enter here.
+/// Runs the command line on the process's own streams. The executable and the Python module both enter here.
 __attribute__((visibility("default"))) int run_program(const std::vector<std::string>& words);
 
 }  // namespace scanify

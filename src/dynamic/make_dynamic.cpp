@@ -53,7 +53,7 @@ void repair(TracedNode& op) {
   }
 }
 
-/// One attempt, with one longer length. It changes nothing in the graph.
+/// An attempt goes through the model once, with one longer length. It changes nothing in the graph.
 class Attempt {
  public:
   Attempt(Editor& editor, const TracedDim& dim, int64_t growth, Factors factors)

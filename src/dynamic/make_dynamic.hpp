@@ -11,7 +11,7 @@ namespace scanify::dynamic {
 
 /// An axis of the model's inputs that the exporter fixed at the size that it traced.
 struct TracedDim {
-  std::map<std::string, int64_t> axes;  // By input.
+  std::map<std::string, int64_t> axes;  // The key is the input's name.
   int64_t length = 0;
 };
 

@@ -29,7 +29,7 @@ struct ElementOrder {
   Size blocks;
   Size steps;
   Size step;
-  Size added_elements;  // At the longer length.
+  Size added_elements;  // The longer length has this many more.
 };
 
 /// Computes a size at run time, from the dimensions of the model's inputs that it is a product of.

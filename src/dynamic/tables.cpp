@@ -90,7 +90,7 @@ void extend_linked_operands(TracedNode& op, const OperandAxes& linked) {
   }
 }
 
-/// The axes that a Scan iterates over. None for any other node.
+/// The axes that a Scan iterates over. It gives none for any other node.
 OperandAxes scanned_axes(const NodeProto& node) {
   const int64_t states = node.input_size() - int_attribute(node, "num_scan_inputs", 0);
   OperandAxes axes(node.input_size());

@@ -17,7 +17,7 @@ Trace::Trace(Editor& editor, const TracedDim& dim, int64_t growth)
     Fact fact = traced.fact(input.name());
     const auto axis = dim.axes.find(input.name());
     for (const auto& [scope, size] : {std::pair(&traced, length), std::pair(&longer, length + growth)}) {
-      if (axis != dim.axes.end() && fact.shape) fact.shape->at(axis->second) = size;
+      if (std::optional<Sizes>& shape = fact.shape; shape && axis != dim.axes.end()) shape->at(axis->second) = size;
       scope->assume(input.name(), fact);
     }
   }

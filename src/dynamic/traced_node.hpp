@@ -19,7 +19,7 @@ struct UnevenGrowth : std::exception {
 /// An axis whose size follows the length.
 struct DynamicAxis {
   int64_t axis = 0;
-  Size size;    // At the traced length.
+  Size size;    // This is its size at the traced length.
   Size growth;  // How much larger it is at the longer length.
 
   /// Throws `UnevenGrowth` unless the stride divides the growth.
@@ -39,7 +39,7 @@ struct Trace {
   Scope longer;  // It knows the repaired nodes.
   /// A Reshape may fold a batch into a dynamic axis. This has the size of that batch, by the value's name.
   std::unordered_map<std::string, Size> folded_batches;
-  /// For each value that sums up a whole sequence, as a mean or a last step does: how many steps that sequence had.
+  /// A value may sum up a whole sequence, as a mean or a last step does. This has the steps of that sequence.
   std::unordered_map<std::string, int64_t> summarized_steps;
 };
 
@@ -49,7 +49,7 @@ struct TracedNode : NodeView {
   TracedNode(const NodeProto& node, Trace& trace);
 
   std::vector<DynamicAxis> dynamic_axes(int operand) const { return trace.dynamic_axes(input_of(node, operand)); }
-  /// Nothing unless this axis of the operand follows the length. The axis may be negative.
+  /// It gives nothing unless this axis of the operand follows the length. The axis may be negative.
   std::optional<DynamicAxis> dynamic_axis(int operand, int64_t axis) const;
   /// The elements of a list of integers, if they are the same at both lengths.
   std::optional<Sizes> fixed_list(int operand) const;

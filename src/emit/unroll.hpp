@@ -9,7 +9,7 @@ class Unroller {
  public:
   /// Says which flag helps, if the number of steps is unknown or too great.
   Obstacle obstacle(const Scan& scan, Scope& scope) const;
-  /// Only for a Scan with no obstacle.
+  /// The Scan must have no obstacle.
   void emit(const Scan& scan, NodeFactory& factory);
 
  private:

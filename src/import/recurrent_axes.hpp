@@ -6,7 +6,7 @@
 
 namespace scanify {
 
-/// For each input of a node, the axis that is being followed. Nothing for an input that does not have it.
+/// This has, for each input of a node, the axis that is being followed. It has none for an input that does not have it.
 using OperandAxes = std::vector<std::optional<int64_t>>;
 
 /// Does what `link_of` does, and knows layers and Scans too. An output of a Scan that the axis does not reach gets -1.

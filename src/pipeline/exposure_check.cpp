@@ -57,8 +57,8 @@ class TimeAxisSearch {
   /// A model of one step has no whole to compare chunks with, so only a cause that is found counts against it.
   bool takes_one_step() const { return length_ == 1; }
 
-  /// Each axis alone, and with the like axis of each other input. Inputs that were traced at one length may all run
-  /// along time, so for those that comes first.
+  /// Lists each axis alone, and together with the matching axis of each other input. Inputs that were traced at one
+  /// length may all run along time, so for those that comes first.
   std::vector<AxisChoice> choices() const {
     std::vector<AxisChoice> choices;
     for (const InputAxis& first : axes_) {
@@ -95,7 +95,9 @@ class TimeAxisSearch {
     RecurrenceTable table;
     table.list(editor, false, {});
     Warnings unused;
-    return stream_along_time(editor, inputs, {.operators = {Target::kEveryOperator}}, true, table, unused);
+    // A model with exposed states keeps its traced length, so a factor that holds that length stays right.
+    const Target any_runtime{.operators = {Target::kEveryOperator}};
+    return stream_along_time(editor, inputs, any_runtime, dynamic::Factors::ignored, table, unused);
   }
 
  private:
@@ -127,7 +129,7 @@ class TimeAxisSearch {
 
   Model model_;
   const InputChoices& inputs_;
-  Size length_;  // Of the first recurrence with an exposed state.
+  Size length_;  // The first recurrence with an exposed state has this many steps.
   std::vector<InputAxis> axes_;
 };
 

@@ -14,7 +14,7 @@ bool any_has(Outcome outcome, const RecurrenceTable& table) {
 
 void warn_of_idle_flags(const Plan& plan, const RecurrenceTable& table, Warnings& warnings) {
   const bool keeps_any = table.any(&Recurrence::is_kept);
-  // This is what else could give the flags that change Scans something to act on.
+  // The advice names the flags that have kept some recurrence from being converted.
   std::string advice = keeps_any ? "; --keep leaves its nodes as they are" : "";
   if (table.any(&Recurrence::needs_loops_flag)) advice += "; add --loops for the model's Loops";
 

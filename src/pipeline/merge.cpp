@@ -18,7 +18,7 @@ namespace {
 
 Scan scan_of(const NodeProto& node, Graph& graph, NodeFactory& f) { return import_scan({node, graph, "", false}, f); }
 
-/// In the order of their first members.
+/// The groups are in the order of their first members.
 std::vector<Siblings> groups_to_merge(const Siblings& nodes, Graph& graph) {
   std::vector<Siblings> groups;
   std::map<BodyPattern, size_t> open_groups;

@@ -22,7 +22,7 @@ namespace {
 struct Calls {
   std::vector<CarriedState> states;
   std::optional<Chunking> stream;
-  std::map<std::string, std::optional<int64_t>> layer_axes;  // As in `stream::Streamed`.
+  std::map<std::string, std::optional<int64_t>> layer_axes;  // `stream::Streamed` says what these are.
   std::optional<ChunkAnalysis> exposure;
 };
 
@@ -38,7 +38,8 @@ void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& war
 
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
-  const stream::Streamed streamed = stream_along_time(editor, inputs, plan.runtime, false, table, warnings);
+  const stream::Streamed streamed =
+      stream_along_time(editor, inputs, plan.runtime, dynamic::Factors::refused, table, warnings);
   table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.
   const StreamReport axes{inputs.time.value_or(stream::TimeAxes()).by_input, streamed.output_axes, streamed.multiple};
   auto& entry = *editor.model().proto.add_metadata_props();

@@ -53,7 +53,7 @@ Int8 int8_for(const Target& runtime) {
       quote(runtime.name));
 }
 
-/// The least change that the runtime takes.
+/// Picks the smallest form that the runtime runs: a Scan, or else a Loop, or else unrolled steps.
 Form form_for(const Target& runtime, std::optional<int> opset) {
   if (runtime.has("Scan") && (opset ? *opset >= kScanOpset : takes_opset(runtime, kScanOpset))) return Form::scan;
   return runtime.has("Loop") && runtime.has("Gather") ? Form::loop : Form::unroll;
@@ -123,9 +123,10 @@ void require_comparable(const CompareOptions& options) {
 
 Opsets settle_opsets(const Plan& plan, int input, int needed) {
   const int working = std::max({input, plan.opset, needed});
-  // Only a Scan needs opset 9 for good. Unrolled steps or a Loop are made at that opset, and can be lowered again.
-  const bool goes_back = plan.requested.opset && plan.form != Form::scan && (needed == kScanOpset || plan.streams());
-  if (plan.opset < input || goes_back) return {input, working, plan.opset};
+  // Unrolled steps and Loops are made from a Scan, at opset 9. Their own nodes are older, so they can be lowered again.
+  const bool is_lowered_again =
+      plan.requested.opset && plan.form != Form::scan && (needed == kScanOpset || plan.streams());
+  if (plan.opset < input || is_lowered_again) return {input, working, plan.opset};
   return {input, working, std::max(plan.opset, std::min(working, plan.runtime.newest_opset.value_or(working)))};
 }
 

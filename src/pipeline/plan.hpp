@@ -48,7 +48,7 @@ struct Plan {
   bool calibrates = false;
 
   Native native = Native::never;
-  Form form = Form::scan;      // Of what is not native.
+  Form form = Form::scan;      // Each recurrence that is not native takes this form.
   bool is_form_fixed = false;  // Otherwise a Scan that the target does not run may take another form.
 
   /// What the result may hold. Without a target it has every operator, and the faults of ONNX Runtime's optimizer.
@@ -61,7 +61,7 @@ struct Plan {
   bool verifies = false;
   CompareOptions comparison;  // The data that --verify and calibration run on.
 
-  /// What the user asked for in so many words, so that the report can tell if it found nothing to act on.
+  /// These flags were typed, and not implied by others. The report warns if one found nothing to act on.
   struct Requested {
     std::optional<Form> form;
     std::optional<int> opset;

@@ -16,8 +16,8 @@ bool is_kept(const NodeProto& node, const Plan& plan) {
 
 bool may_be_rewritten(const NodeProto& node, const Plan& plan) {
   if (is_op(node, "Loop")) return plan.converts_loops && !is_kept(node, plan);
-  const bool is_looked_at = is_layer(node) || (is_op(node, "Scan") && plan.converts_scans);
-  return is_looked_at && (!is_kept(node, plan) || plan.exposed);
+  const bool is_in_the_plan = is_layer(node) || (is_op(node, "Scan") && plan.converts_scans);
+  return is_in_the_plan && (!is_kept(node, plan) || plan.exposed);
 }
 
 /// A layer that nobody reads is only removed, and a Loop that is no Scan stays.
@@ -45,6 +45,7 @@ bool may_multiply(const NodeProto& node) {
 
 int opset_to_convert(const NodeProto& node, const Plan& plan) {
   if (!may_be_rewritten(node, plan)) return 0;
+  // A Loop or a Scan may become a layer. If the runtime's layers turn NaN into numbers, nodes must put it back.
   const bool may_need_nan_guard = !is_layer(node) && plan.native != Native::never && !plan.requested.opset &&
                                   plan.runtime.may_have(Fault::layers_drop_nan);
   if (may_need_nan_guard) return workarounds::kNanGuardOpset;

@@ -21,7 +21,7 @@ struct Recurrence {
   std::string label_in_function;  // It differs from `label` if the node was inlined.
   std::string location;
   bool has_nodes = false;  // Whether a node was tagged with its id. One in a function is not.
-  bool is_kept = false;    // By --keep.
+  bool is_kept = false;    // Whether --keep names it.
 
   // What it is.
   std::string direction;
@@ -29,8 +29,8 @@ struct Recurrence {
   std::optional<int64_t> hidden_size;
   std::vector<std::string> attributes;
   std::optional<bool> has_constant_weights;
-  /// Its number of steps, if value_info is right. A wrong one makes the unrolled model fail loudly, which does not hold
-  /// for any other declared size.
+  /// This is its number of steps, if value_info is right. A wrong one makes the unrolled model fail loudly, which does
+  /// not hold for any other declared size.
   std::optional<int64_t> declared_length;
   bool has_faster_kernel = false;  // Whether the default runtime runs the layer faster than a Scan.
 
@@ -51,7 +51,7 @@ struct Recurrence {
   /// Whether one of a flag's names is its operator or its label.
   bool is_named_in(const std::vector<std::string>& names) const;
   void describe(const Layer& layer, Scope& scope);
-  /// For a Loop, or a Scan that the model had. Its sizes are those of the last axis.
+  /// Describes a Loop, or a Scan that the model had. Its sizes are those of the last axis.
   void describe(const Scan& scan, Scope& outer);
 };
 
@@ -65,7 +65,7 @@ class RecurrenceTable {
   void list(Editor& editor, bool lists_scans, const std::vector<std::string>& kept, const Inlined& inlined = {});
   void list_functions(const ModelProto& model, bool lists_scans, const std::vector<std::string>& kept);
 
-  /// The row that a layer, a Loop or a Scan stands for. Null if it has none.
+  /// The row that a layer, a Loop or a Scan stands for. It is null if it has none.
   Recurrence* find(const NodeProto& node);
   /// Every row that the node is a part of.
   std::vector<Recurrence*> owners(const NodeProto& node);
@@ -86,7 +86,7 @@ class RecurrenceTable {
     return std::ranges::any_of(rows, holds);
   }
 
-  std::deque<Recurrence> rows;  // By id.
+  std::deque<Recurrence> rows;  // A row's index is its id.
 };
 
 }  // namespace scanify

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "src/dynamic/make_dynamic.hpp"
 #include "src/pipeline/destination.hpp"
 #include "src/pipeline/findings.hpp"
 #include "src/scan/int8/seen_rows.hpp"
@@ -20,7 +21,7 @@ struct ModelInputs {
   NameSet former_inputs;  // These have become constants.
   bool had_dynamic_dims = false;
   std::optional<stream::TimeAxes> time;  // It is set if the model is to be streamed.
-  std::optional<int64_t> chunk_length;   // The time axes do not have it yet.
+  std::optional<int64_t> chunk_length;   // The time axes stay dynamic until the model is streamed, and then get this.
 
   Dims dims_of_a_call() const {
     Dims all = dims;
@@ -51,9 +52,9 @@ void advise_on_loops(const Editor& editor, RecurrenceTable& table);
 // ---- streaming.cpp
 
 /// Makes the model take its inputs in chunks. Its Loops become Scans for that, and its other recurrences stay the nodes
-/// that they are. The time axes keep their traced length if `keeps_traced_length`, so no value may change.
+/// that they are. `factors` says what to do about a constant such as 1/T, which may hold the traced length.
 stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
-                                   bool keeps_traced_length, RecurrenceTable& table, Warnings& warnings);
+                                   dynamic::Factors factors, RecurrenceTable& table, Warnings& warnings);
 
 // ---- exposure.cpp and exposure_check.cpp
 
@@ -70,9 +71,9 @@ Exposure expose_recurrent_states(Editor& editor, const std::vector<std::string>&
 
 /// What it takes to run a model with exposed states in chunks.
 struct ChunkAnalysis {
-  Chunking chunking;  // It has no inputs if no axis may be time.
-  bool is_reach_known = false;
-  std::string refusal;  // If it is not empty, it says why chunks would not give what the whole gives.
+  Chunking chunking;            // It has no inputs if no axis may be time.
+  bool is_reach_known = false;  // Whether the streaming rules could tell how many steps the model looks back.
+  std::string refusal;          // If it is not empty, it says why chunks would not give what the whole gives.
 };
 
 /// Streams a copy of the original, to learn whether a chunk needs more than the exposed states.

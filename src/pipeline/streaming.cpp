@@ -20,11 +20,9 @@ bool picks_steps_one_by_one(const GraphProto& graph) {
 
 /// Returns the first node that cannot follow another length, if there is one.
 std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const stream::TimeAxes& time,
-                                                    bool keeps_traced_length, Warnings& warnings) {
+                                                    dynamic::Factors factors, Warnings& warnings) {
   if (!time.traced_length) return std::nullopt;
-  const dynamic::Outcome outcome =
-      dynamic::make_dynamic(editor, {time.by_input, *time.traced_length},
-                            keeps_traced_length ? dynamic::Factors::ignored : dynamic::Factors::refused);
+  const dynamic::Outcome outcome = dynamic::make_dynamic(editor, {time.by_input, *time.traced_length}, factors);
   for (const std::string& label : outcome.guessed_nodes) {
     warnings.add(label, fmt::format("a constant that fits the traced length of {} was taken to follow the length",
                                     *time.traced_length));
@@ -56,7 +54,7 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
 }  // namespace
 
 stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
-                                   bool keeps_traced_length, RecurrenceTable& table, Warnings& warnings) {
+                                   dynamic::Factors factors, RecurrenceTable& table, Warnings& warnings) {
   const stream::TimeAxes time = inputs.time.value_or(stream::TimeAxes());
   inline_known_branches(editor);
   loops_to_scans(editor, table);
@@ -64,7 +62,7 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   editor.prune();
   simplify(editor);
 
-  const std::optional<dynamic::Refusal> refusal = make_length_dynamic(editor, time, keeps_traced_length, warnings);
+  const std::optional<dynamic::Refusal> refusal = make_length_dynamic(editor, time, factors, warnings);
   stream::Streamed streamed =
       stream_or_refuse(editor, {time, inputs.chunk_length, runtime.has("Where")}, refusal, table);
   if (inputs.chunk_length.value_or(0) % streamed.multiple != 0) {

@@ -1,15 +1,16 @@
 // What the target cannot run once all is decomposed.
 
-#include "onnx_rewrite/graph/node.hpp"
-#include "src/pipeline/stages.hpp"
-
 #include <algorithm>
 #include <climits>
+
+#include "onnx_rewrite/graph/node.hpp"
+#include "src/emit/unroll.hpp"
+#include "src/pipeline/stages.hpp"
 
 namespace scanify {
 namespace {
 
-/// Empty if the target runs all nodes.
+/// The text is empty if the target runs all nodes.
 std::string unsupported_nodes(Editor& editor, const Target& target, const std::string& flags_for_sizes, bool has_guards,
                               std::map<std::string, int64_t>& unsupported) {
   std::map<std::string, int64_t> by_cause;

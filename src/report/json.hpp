@@ -16,7 +16,7 @@ struct StreamDescription {
   std::vector<StateReport> states;  // Without their shapes, which the model's inputs have too.
 };
 
-/// Nothing if the text is damaged, or of a later version.
+/// It gives nothing if the text is damaged, or of a later version.
 std::optional<StreamDescription> read_stream_description(const std::string& text);
 
 }  // namespace scanify

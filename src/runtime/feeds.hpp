@@ -35,7 +35,7 @@ class Feeder {
   void amplify(double gain) { gain_ = gain; }
   /// From now on, these axes of these inputs are `more` chunks longer than a trial says, and it counts chunks.
   void count_time_in_chunks(const std::map<std::string, int64_t>& axes, int64_t chunk, int64_t more);
-  /// Null if the user gave none.
+  /// It is null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;
   /// What --input gives, if it does.
@@ -44,7 +44,7 @@ class Feeder {
   bool makes_nothing_up() const { return made_up_.empty(); }
   /// The flags that would replace what was made up.
   std::string advice() const;
-  /// The same, where other sizes would not help.
+  /// Names those flags for a case in which other sizes would not help.
   std::string advice_on_values() const;
 
  private:
@@ -59,7 +59,7 @@ class Feeder {
   int64_t size_of(const Size& dim, const Trial& trial, const Given& given) const;
 
   ModelProfile profile_;
-  Given given_;  // For all runs.
+  Given given_;  // These serve all runs.
   std::unique_ptr<Samples> samples_;
   std::vector<Input> made_up_;
   double gain_ = 1;

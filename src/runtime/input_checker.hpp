@@ -15,11 +15,11 @@ class InputChecker {
 
   /// The tensor in the input's type. Fails unless either model has that input, and it fits all that do.
   Tensor fitted(const std::string& input, const Tensor& tensor, const std::filesystem::path& file) const;
-  /// The same check for many values of the input along a first axis, which are not read.
+  /// Checks many values of the input that lie along a first axis, without reading them.
   void require_samples_of(const std::string& input, const Tensor& stack, const std::filesystem::path& file) const;
   bool has_rank(const std::string& input, int64_t rank) const;
   const std::vector<std::string>& names() const { return names_; }
-  /// The one input that still needs a value. Empty if there are more, or none.
+  /// The one input that still needs a value. It is empty if there are more, or none.
   std::string sole_input_besides(const NameSet& given) const;
   /// The input that ONNX's test data means by this number.
   const std::string& input_number(size_t number, const std::filesystem::path& file) const;
@@ -28,8 +28,8 @@ class InputChecker {
   const std::vector<Fact>& facts_of(const std::string& input, const std::filesystem::path& file) const;
 
   std::map<std::string, std::vector<Fact>> facts_;
-  std::vector<std::string> names_;     // Of the first model's inputs.
-  std::vector<std::string> required_;  // Of those with no default.
+  std::vector<std::string> names_;     // These are the first model's inputs.
+  std::vector<std::string> required_;  // These have no default.
 };
 
 }  // namespace scanify

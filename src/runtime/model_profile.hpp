@@ -25,7 +25,7 @@ enum class AxisKind : uint8_t { time, batch };
 struct ModelProfile {
   std::vector<Input> inputs;
   BySize<int64_t> sizes;        // For the symbols that a layer's other operands decide.
-  BySize<AxisKind> axis_kinds;  // For all the inputs' other symbols.
+  BySize<AxisKind> axis_kinds;  // All other symbols of the inputs have one.
   int64_t least_time = 0;
   std::vector<Type> types;  // Of its inputs and Casts, and those that its layers compute in.
   bool has_8_bit_products = false;

@@ -34,7 +34,7 @@ class Runtime {
   std::unique_ptr<Loaded> loaded_;
 };
 
-/// Only the single tensors among the outputs.
+/// Keeps only the outputs that are single tensors.
 inline NamedTensors tensors_in(const NamedLists& outputs) {
   NamedTensors tensors;
   for (const auto& [name, list] : outputs) {

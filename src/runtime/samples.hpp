@@ -16,9 +16,9 @@ class Samples {
 
   int64_t count() const { return count_; }
   bool holds(const std::string& input) const { return inputs_.contains(input); }
-  /// In the inputs' types. Reading them in order is fastest.
+  /// Reads one sample, in the types of the inputs. Reading them in order is fastest.
   NamedTensors read(int64_t number);
-  /// Such as "sample 3".
+  /// Gives a text such as "sample 3".
   std::string label(int64_t number) const;
 
  private:
@@ -30,7 +30,7 @@ class Samples {
 
   /// All the samples of one input.
   struct Series {
-    std::map<int64_t, Stack> stacks;  // By the number of their first sample.
+    std::map<int64_t, Stack> stacks;  // The key is the number of a stack's first sample.
     int64_t count = 0;
     std::optional<TensorFile> file;  // Only one is open, since a compressed one takes memory.
     int64_t file_start = 0;

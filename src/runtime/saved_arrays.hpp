@@ -10,7 +10,7 @@ namespace scanify {
 
 struct SavedArray {
   std::string name;            // As numpy.savez was given it, or that of the file without its extension.
-  std::filesystem::path path;  // For messages. An archive stands in it as a folder.
+  std::filesystem::path path;  // Messages show this. An archive stands in it as a folder.
   std::function<TensorFile()> open;
   bool is_alone = false;  // It is the whole of a file that the user named.
 };

@@ -23,9 +23,9 @@ class Session {
  public:
   explicit Session(const Model& model, Optimization optimization = Optimization::all);
 
-  /// As `Runtime::run`. After a crash it loads the model again.
+  /// This does what `Runtime::run` does. After a crash it loads the model again.
   NamedLists run(const NamedTensors& feeds) { return run(feeds, false); }
-  /// The same for values that are not the user's own, on which a Loop may never end. Such a run gets some seconds, and
+  /// Runs on values that are not the user's own, on which a Loop may never end. Such a run gets some seconds, and
   /// more if earlier runs were slow.
   NamedLists try_run(const NamedTensors& feeds) { return run(feeds, has_loop_); }
   /// `run` if the feeder gives only the user's own values, and `try_run` if it makes some up.

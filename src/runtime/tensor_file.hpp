@@ -8,7 +8,7 @@
 namespace scanify {
 
 struct TensorFile {
-  Tensor tensor;     // That of a .npy file stays in the file.
+  Tensor tensor;     // The data of a .npy file stays in the file.
   std::string name;  // Only a TensorProto may have one.
   bool is_in_fortran_order = false;
 };

@@ -14,13 +14,14 @@ struct Product {
   std::string addend;  // May be empty.
 };
 
-/// Nothing unless the node computes just that.
+/// It gives nothing unless the node computes just that.
 std::optional<Product> read_product(const NodeProto& node);
 
 /// The products whose matrix is the same at every step.
 struct WeightProducts {
   std::vector<Product> in_body;
-  /// Before the Scan, for all steps at once. Each gives one of its inputs, at most with a bias, or rearranged.
+  /// These come before the Scan, and multiply all steps at once. Each gives one of its inputs, at most with a bias, or
+  /// rearranged.
   std::vector<Product> projections;
   /// The values on the way from those to the inputs.
   std::vector<std::string> behind_projections;

@@ -17,7 +17,7 @@ struct Scan {
     std::string initial;  // In the graph around the Scan: its value before the first step.
     std::string current;  // In the body: its value before this step.
     std::string next;     // In the body: its value after this step.
-    std::string last;     // In the graph around the Scan: its value after the last step. Empty if nobody reads it.
+    std::string last;  // In the graph around the Scan: its value after the last step. It is empty if nobody reads it.
     Fact fact;
     std::string name;  // What the user calls it: "h", "c", or the name of that input of the body.
   };
@@ -26,7 +26,7 @@ struct Scan {
   struct ScannedTensor {
     std::string whole;  // In the graph around the Scan: all steps.
     std::string step;   // In the body: this step.
-    Fact fact;          // Of a step.
+    Fact fact;          // This holds for one step.
     int64_t axis = 0;
     bool backward = false;
   };
@@ -34,11 +34,11 @@ struct Scan {
   std::vector<State> states;
   std::vector<ScannedTensor> inputs;
   std::vector<ScannedTensor> outputs;
-  Nodes body;  // In order.
+  Nodes body;  // The nodes are in order.
 
   Size steps;
-  /// For a layer with sequence_lens, the `whole` of one of the inputs: a boolean [T, N, 1]. Where it is false, each
-  /// state's `next` is its `current`. Otherwise empty.
+  /// If a layer has sequence_lens, this is the `whole` of one of the inputs, a boolean [T, N, 1]. Where it is false,
+  /// each state's `next` is its `current`. Otherwise empty.
   std::string is_not_padding;
 
   /// What holds for one of its inputs or outputs, with the steps along the first axis.

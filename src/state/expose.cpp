@@ -13,7 +13,7 @@
 namespace scanify {
 namespace {
 
-/// Whether the value is a constant that is not all zeros, at most rearranged.
+/// Whether the value is a constant that is not all zeros, or such a constant in another shape.
 bool is_stored_table(std::string name, Scope& scope) {
   for (const NodeProto* node = nullptr; !scope.constant(name); name = input_of(*node, 0)) {
     node = scope.producer(name);
@@ -51,7 +51,8 @@ OrDeclined<std::vector<NodeState>> states_of_layer(const Site& site) {
   return states_of(site.node, site.graph);
 }
 
-/// The same for a Scan. It leaves out the states that never change, and those that nothing depends on.
+/// Lists the states of a Scan, and declines in the same way. It leaves out the states that never change, and those that
+/// nothing depends on.
 OrDeclined<std::vector<NodeState>> states_of_scan(const Site& site) {
   NodeFactory discarded(site.graph, "trial");
   Scan scan = import_scan(site, discarded);
@@ -103,7 +104,7 @@ OrDeclined<std::optional<Tensor>> constant_start(const NodeState& state, const s
   return fixed ? start->broadcast(*fixed) : start;
 }
 
-/// Whether the value is one of the model's inputs, at most rearranged.
+/// Whether the value is one of the model's inputs, or only holds elements that were moved out of one.
 bool is_fed(std::string name, Scope& scope) {
   for (const NodeProto* node = nullptr; (node = scope.producer(name)) != nullptr; name = input_of(*node, 0)) {
     if (!only_moves_elements(*node)) return false;

@@ -22,11 +22,11 @@ struct Flow {
   /// `unit` is in steps of the inputs.
   Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where);
 
-  /// Null if the value is not a sequence.
+  /// It is null if the value is not a sequence.
   const Sequence* sequence(const std::string& name) const;
   const SoFar* so_far(const std::string& name) const;
   bool is_steady(const std::string& name) const { return sequence(name) == nullptr && so_far(name) == nullptr; }
-  /// Of the whole value. For a sequence it has the length as an expression, even one such as `K - 2`.
+  /// Gives what holds for the whole value. For a sequence it has the length as an expression, even one such as `K - 2`.
   Fact fact(const std::string& name);
 
   /// Makes the sequence the value of this name.

@@ -18,7 +18,7 @@ class Lengths {
     return sequence.size_for((units_ * sequence.rate) + sequence.extra);
   }
   Size chunk_steps(const Sequence& sequence) const { return chunk_units_ * sequence.rate; }
-  /// Of the sequence, with this size on its axis.
+  /// Gives the shape of the sequence, with this size on its time axis.
   Sizes shape_with(const Sequence& sequence, const Size& size) const;
 
   /// Whether it depends on `units`.
@@ -35,7 +35,7 @@ class Lengths {
   /// Lets the dynamic dimensions of this value be measured on it.
   void learn_sizes_of(const std::string& name);
   bool can_measure(const Size& size) const;
-  /// As a list of one. Fails unless it can be measured.
+  /// Computes the size as a list of one. Fails unless it can be measured.
   Value measured(const Size& size);
   Value measured(const Sizes& sizes);
   /// The value, broadcast to the shape.

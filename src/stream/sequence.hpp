@@ -12,7 +12,7 @@ namespace scanify::stream {
 
 /// No stride, history or padding may span more steps.
 inline constexpr int64_t kMaxSteps = int64_t{1} << 24;
-/// To the end of an axis, in a Slice.
+/// A Slice that ends here reaches the end of any axis.
 inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -22,7 +22,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// So a left Pad adds to both `lead` and `extra`, a right Pad to `extra` alone, and a kernel takes from both.
 struct Sequence {
   std::string chunk;   // The steps of this call.
-  std::string prefix;  // The `lead` steps before the first chunk, such as padding. Empty if there are none.
+  std::string prefix;  // The `lead` steps before the first chunk, such as padding. It is empty if there are none.
   int64_t axis = 0;
   int64_t rate = 1;
   int64_t lead = 0;  // If negative, the stream starts with that many steps that the whole value does not have.
@@ -33,9 +33,9 @@ struct Sequence {
   bool repeats = false;  // All its steps are equal.
 
   // The nodes that a refusal names.
-  std::string shortened_by;  // It made `lead` negative.
-  std::string extended_by;   // It took `extra` past `lead`.
-  std::string resized_by;    // It last changed `extra`.
+  std::string shortened_by;  // This node made `lead` negative.
+  std::string extended_by;   // This node took `extra` past `lead`.
+  std::string resized_by;    // This node was the last to change `extra`.
 
   bool is_folded() const { return outer != 1 || inner != 1; }
   /// The size of the axis, for this many steps.

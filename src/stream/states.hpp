@@ -11,7 +11,7 @@ class States {
   struct State {
     std::string owner;  // The label of the node that needs it.
     std::string name;
-    Fact fact;  // As the caller sees it.
+    Fact fact;  // The caller sees it in this shape.
     Value input;
     Value output;
     bool is_regrouped = false;  // The model reads it in another shape.
@@ -43,10 +43,10 @@ class States {
   struct History {
     std::string owner;
     Sequence sequence;
-    std::map<int64_t, Value> readers;  // By the steps that they need.
+    std::map<int64_t, Value> readers;  // The key is the number of steps that a reader needs.
   };
 
-  /// The shape with each size such as 4 * N as two axes. Nothing if the caller could still not tell a size.
+  /// The shape with each size such as 4 * N as two axes. It gives nothing if the caller could still not tell a size.
   std::optional<Sizes> shape_in_input_dims(const Sizes& shape) const;
   /// 0 in the first call and 1 in the others, as a list of one.
   Value started();

@@ -15,14 +15,14 @@ int64_t checked_steps(const Size& number);
 /// Applies one computation to the chunk and to the prefix. The caller sets what else changes.
 Sequence mapped(StreamedNode& op, Sequence sequence, const OnSteps& compute);
 
-/// With a lead of at most `lead`.
+/// Delays the sequence until its lead is at most `lead`.
 Sequence delayed(StreamedNode& op, Sequence sequence, int64_t lead);
-/// With chunks that end where the sequence so far ends. Fails if they stop short of that.
+/// Delays the sequence so that its chunks end where the sequence so far ends. Fails if they stop short of that.
 Sequence aligned_with_input(StreamedNode& op, const Sequence& sequence);
 
-/// After `count` more steps, to which `front` broadcasts. A negative count drops steps.
+/// Puts `count` more steps in front, to which `front` broadcasts. A negative count drops steps.
 Sequence with_front(StreamedNode& op, Sequence sequence, int64_t count, const Value& front = {});
-/// Before `count` more steps, which no chunk ever reaches. A negative count drops steps.
+/// Puts `count` more steps at the end, which no chunk ever reaches. A negative count drops steps.
 Sequence with_end(StreamedNode& op, Sequence sequence, int64_t count);
 
 /// Step i of the result is computed from `extent` steps, from step i * stride on.

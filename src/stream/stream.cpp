@@ -16,7 +16,7 @@ namespace {
 
 using Rule = bool (*)(StreamedNode&);
 
-/// Of a CastLike, only the second operand's type counts.
+/// Only the type of a CastLike's second operand counts.
 bool cast_like(StreamedNode& op) {
   const Type type = op.fact(1).type;
   if (type == Type::unknown || op.flow.so_far(op.node.input(0)) != nullptr) return false;
@@ -58,7 +58,7 @@ std::map<std::string_view, Rule> rules_by_operator() {
   return table;
 }
 
-/// Null if the operator has none.
+/// It is null if the operator has none.
 Rule rule_for(const NodeProto& node) {
   static const auto table = rules_by_operator();
   if (is_layer(node)) return recurrent_layer;

@@ -12,7 +12,7 @@ struct Streamed {
   std::vector<CarriedState> states;
   /// The time axis of each output of the model. It is nothing for an output that has none.
   std::map<std::string, std::optional<int64_t>> output_axes;
-  /// The same for the outputs of the recurrences, as far as their chunks join to the whole value.
+  /// These are the time axes of the recurrences' outputs, as far as their chunks join to the whole value.
   std::map<std::string, std::optional<int64_t>> layer_axes;
   int64_t multiple = 1;  // The length of a chunk must be a multiple of this.
   /// How many steps of the inputs all histories hold together or, if that is more, how many are cut off.

@@ -9,9 +9,9 @@ namespace scanify::stream {
 struct StreamedNode {
   StreamedNode(const NodeProto& node, Flow& flow);
 
-  /// Null if the operand is not a sequence.
+  /// It is null if the operand is not a sequence.
   const Sequence* sequence(int operand) const { return flow.sequence(input_of(node, operand)); }
-  /// Null unless the operand is a sequence along this axis, which may be negative.
+  /// It is null unless the operand is a sequence along this axis, which may be negative.
   const Sequence* sequence_along(int operand, int64_t axis) const;
   Fact fact(int operand) const { return flow.fact(input_of(node, operand)); }
   /// The operand, or an absent one. Fails if it depends on time.
@@ -23,7 +23,7 @@ struct StreamedNode {
   Values run(const NodeProto& like, const std::map<int, Value>& operands) {
     return add_copy(like, operands, !std::exchange(has_run_, true));
   }
-  /// For a copy that must come before the one for the chunk.
+  /// Adds a copy that must come before the one for the chunk.
   Values run_on_prefix(const NodeProto& like, const std::map<int, Value>& operands) {
     return add_copy(like, operands, false);
   }

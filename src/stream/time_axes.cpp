@@ -10,7 +10,7 @@ namespace {
 
 const auto& declared_dims(const ValueInfoProto& info) { return info.type().tensor_type().shape().dim(); }
 
-/// Such as "'x' [batch, 20, 65]".
+/// Gives a text such as "'x' [batch, 20, 65]".
 std::string inputs_as_text(const GraphProto& graph) {
   constexpr int kMostShown = 8;
   std::vector<std::string> inputs;

@@ -9,7 +9,7 @@ namespace scanify::stream {
 struct TimeAxes {
   std::map<std::string, int64_t> by_input;
   std::string dim_name;
-  std::optional<int64_t> traced_length;  // That the inputs declared.
+  std::optional<int64_t> traced_length;  // It is set if the inputs declared a fixed length.
 };
 
 /// Reads requests of the forms DIM and INPUT=AXIS, and gives all those axes one name in place of any fixed size. It

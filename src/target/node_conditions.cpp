@@ -70,8 +70,8 @@ bool has_a_constant_operand(const NodeProto& node, Graph& graph) {
   return std::ranges::any_of(node.input(), [&](const std::string& input) { return graph.constant(input).has_value(); });
 }
 
-/// The Conv or MatMul that the node reads, also through the nodes that a runtime merges into one. Null if there is
-/// none.
+/// The Conv or MatMul that the node reads, also through the nodes that a runtime merges into one. It is null if there
+/// is none.
 const NodeProto* product_before(const NodeProto& node, Graph& graph) {
   constexpr int kMostMergedNodes = 16;
   const NodeProto* at = &node;

@@ -9,7 +9,7 @@ namespace scanify {
 
 using NodeCondition = std::function<bool(const NodeProto&, Graph&)>;
 
-/// Null unless the text is such a word, such as "broadcasting".
+/// It is null unless the text is such a word, such as "broadcasting".
 NodeCondition node_condition(const std::string& text);
 
 }  // namespace scanify

@@ -20,14 +20,14 @@ class NodeField {
   /// An attribute that differs from its default, an input that is given, or an output that is read.
   bool is_used() const;
   bool is_absent() const { return given_ == nullptr && inputs_.empty(); }
-  /// For an attribute or its default, and for a constant input. A list need only hold the value.
+  /// Compares an attribute or its default, or a constant input. A list need only hold the value.
   bool equals(const std::string& text) const;
   bool any_input(const std::function<bool(const Fact&)>& holds) const;
   bool has_constant() const;
   bool has_variable() const;
   bool has_foldable() const;
   bool comes_from(const std::string& op_type) const;
-  /// Of an attribute, or of an input that is constant.
+  /// Lists the numbers of an attribute, or of an input that is constant.
   std::vector<double> numbers() const;
 
  private:

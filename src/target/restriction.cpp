@@ -15,7 +15,7 @@ namespace {
 using FactTest = std::function<bool(const Fact&)>;
 using FieldTest = std::function<bool(const NodeField&)>;
 
-/// For a type such as "float64", and for "rank 3" and "rank 5+". Null for any other words.
+/// Reads a type such as "float64", or a rank such as "rank 3" or "rank 5+". It gives null for any other words.
 FactTest fact_test(std::string_view words) {
   for (int number = 1; number <= static_cast<int>(Type::bfloat16); ++number) {
     const auto type = static_cast<Type>(number);
@@ -40,7 +40,7 @@ FieldTest any_number(bool (*holds)(double)) {
   return [holds](const NodeField& field) { return std::ranges::any_of(field.numbers(), holds); };
 }
 
-/// Null for words that mean nothing.
+/// It is null for words that mean nothing.
 FieldTest input_test(const std::string& words) {
   static const std::map<std::string, FieldTest> tests = {
       {"constant", &NodeField::has_constant},
@@ -55,7 +55,7 @@ FieldTest input_test(const std::string& words) {
   return holds ? [holds](const NodeField& field) { return field.any_input(holds); } : FieldTest();
 }
 
-/// The same for the words that also go with an attribute.
+/// Reads the words that go with an attribute as well as with an input.
 FieldTest attribute_or_input_test(const std::string& words) {
   static const std::map<std::string, FieldTest> tests = {
       {"absent", &NodeField::is_absent},
@@ -67,7 +67,7 @@ FieldTest attribute_or_input_test(const std::string& words) {
   return found != tests.end() ? found->second : nullptr;
 }
 
-/// Null unless the name is one of a node's own measures.
+/// It is null unless the name is one of a node's own measures.
 NodeCondition measure_above(const std::string& name, float limit) {
   const auto is_above = [limit](const Size& size) {
     return is_known(size) && static_cast<float>(size.number()) > limit;
@@ -113,7 +113,7 @@ NodeCondition Restriction::on_field(Mention mention, std::function<bool(const No
   };
 }
 
-/// Null unless the text is such as "hidden_size>63".
+/// It is null unless the text is such as "hidden_size>63".
 NodeCondition Restriction::read_comparison(const std::string& text) {
   const size_t sign = text.find('>');
   if (sign == std::string::npos) return nullptr;
@@ -127,7 +127,7 @@ NodeCondition Restriction::read_comparison(const std::string& text) {
   });
 }
 
-/// Null unless the text ends in an operator, as "holding Where", "before MaxPool" and "X from Pad" do.
+/// It is null unless the text ends in an operator, as "holding Where", "before MaxPool" and "X from Pad" do.
 NodeCondition Restriction::read_neighbour(const std::string& text) {
   const size_t space = text.rfind(' ');
   if (space == std::string::npos) return nullptr;
@@ -148,7 +148,7 @@ NodeCondition Restriction::read_neighbour(const std::string& text) {
   };
 }
 
-/// Null unless the text is such as "mode=edge" or "mode!=edge".
+/// It is null unless the text is such as "mode=edge" or "mode!=edge".
 NodeCondition Restriction::read_equation(const std::string& text) {
   const size_t sign = text.find_first_of("!= ");
   const size_t equals = text.find('=');

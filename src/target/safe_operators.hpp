@@ -1,4 +1,5 @@
-// Spellings of ordinary operations that ONNX Runtime runs right. Each says what goes wrong with the plain one.
+// These functions write ordinary operations in a way that ONNX Runtime runs right. Each says what goes wrong with the
+// plain way.
 #pragma once
 
 #include "onnx_rewrite/factory/node_factory.hpp"

@@ -22,7 +22,7 @@ std::vector<OperatorForm> forms_of(const std::string& op_type) {
 
 bool is_standard_operator(const std::string& op_type) { return !forms_of(op_type).empty(); }
 
-/// The words that an attribute takes, which ONNX lists only in its prose. None if it takes any text.
+/// The words that an attribute takes, which ONNX lists only in its prose. It gives none if it takes any text.
 std::vector<std::string_view> words_for(const std::string& op_type, const std::string& attribute) {
   static const std::map<std::string, std::vector<std::string_view>> words = {
       {"activations",
@@ -95,7 +95,7 @@ Obstacle slip_in_name(const Mention& mention, const std::set<std::string>& op_ty
   return slip;
 }
 
-/// One that the target lists may be of another domain, or newer than the ONNX library.
+/// An operator that the target lists may be of another domain, or newer than the ONNX library.
 void require_operator(const std::string& op_type, const std::string& key, const Target& target) {
   if (target.operators.contains(op_type) || op_type.find(':') != std::string::npos) return;
   if (!is_standard_operator(op_type)) {
@@ -104,7 +104,7 @@ void require_operator(const std::string& op_type, const std::string& key, const 
   }
 }
 
-/// The operators that a restriction under this name is for. None if ONNX does not know them.
+/// The operators that a restriction under this name is for. It gives none if ONNX does not know them.
 std::set<std::string> operators_meant_by(const std::string& name, const Target& target) {
   std::set<std::string> op_types = name == Target::kEveryOperator ? all_operators() : std::set{name};
   std::erase_if(op_types, [&](const std::string& each) { return !target.has(each) || !is_standard_operator(each); });

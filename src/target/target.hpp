@@ -16,12 +16,12 @@ enum class Fault : uint8_t { fuses_pad_into_max_pool, trusts_inferred_sizes, lay
 
 /// What a runtime has, and what it gets wrong.
 struct Target {
-  using Restrictions = std::map<std::string, std::vector<Restriction>>;  // By operator.
+  using Restrictions = std::map<std::string, std::vector<Restriction>>;  // The key is the operator.
 
-  /// In the place of an operator's name.
+  /// This stands in the place of an operator's name, for all of them.
   static constexpr const char* kEveryOperator = "*";
 
-  std::string name;                 // As the user gave it.
+  std::string name;                 // The user gave this name.
   std::set<std::string> operators;  // One of another domain may have that before its name, as "com.microsoft:Gelu".
   Restrictions restrictions;
   Restrictions slow_uses;  // Of layers that it runs right, but faster as Scans.

@@ -225,7 +225,7 @@ class Comparer {
   ModelPair pair_;
   const ConversionDetails* conversion_;
   std::vector<StateReport> states_;
-  Model original_;  // As it was before it was made runnable.
+  Model original_;  // This copy was not made runnable.
   Arithmetic arithmetic_;
   Verification result_;
   bool is_all_unjudged_ = false;  // Whether the models passed with no element of any output, or of any layer, judged.
@@ -238,8 +238,8 @@ Verification compare_models(Model expected, Model actual, const CompareOptions& 
   return Comparer(ModelPair(std::move(expected), std::move(actual), options, conversion), conversion).run();
 }
 
-void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options, ConversionDetails conversion,
-                             bool is_reach_known, Verification& result) {
+void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options,
+                             const ConversionDetails& conversion, bool is_reach_known, Verification& result) {
   const auto leave_unchecked = [&](std::string_view reason) {
     result.notes.push_back(fmt::format("feeding a sequence in chunks was not checked: {}", reason));
   };

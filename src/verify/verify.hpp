@@ -15,7 +15,7 @@ Verification compare_models(Model expected, Model actual, const CompareOptions& 
 /// For a model with exposed states, which may also be fed in chunks: records in `result` whether those give what the
 /// whole gives. A difference is no failure of the conversion, since other nodes may look across a cut. If
 /// `is_reach_known` is false, chunks that agree prove nothing.
-void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options, ConversionDetails conversion,
-                             bool is_reach_known, Verification& result);
+void check_chunks_of_exposed(const Model& original, Model exposed, CompareOptions options,
+                             const ConversionDetails& conversion, bool is_reach_known, Verification& result);
 
 }  // namespace scanify

@@ -14,7 +14,7 @@ bool is_computed_reshape(const NodeProto& node, Scope& scope) {
   return source != nullptr && !is_op(*source, "Constant");
 }
 
-/// Nothing unless the node is a Reshape whose shape can be a constant.
+/// It gives nothing unless the node is a Reshape whose shape can be a constant.
 std::optional<Ints> known_shape(const NodeProto& node, Scope& scope) {
   const Fact operand = is_op(node, "Reshape") ? scope.fact(input_of(node, 1)) : Fact();
   return operand.rank() == 1 && !hides_sizes(node, scope) ? operand.fixed_content() : std::nullopt;

@@ -69,7 +69,7 @@ TEST_CASE("a default can still be overridden at opset 7") {
   CHECK(agreeing(model, {{"X", normal({2})}, {"k", normal({2})}}, {.opset = 7}).model.ir_version() == 4);
 }
 
-TEST_CASE("what has no older spelling is refused by name") {
+TEST_CASE("what has no older form is refused by name") {
   CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 8}), "use --to unroll");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 10, .quantize = Quantize::int8}), "DynamicQuantizeLinear");
   const std::string message =

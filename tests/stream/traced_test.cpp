@@ -18,7 +18,7 @@ ModelProto traced_at(int64_t length, const std::string& nodes) {
 }
 
 /// Streams the model that was traced at one length, and compares it with that of another. Returns the warnings.
-std::string freed(const std::string& nodes, int64_t length = 20) {
+std::string warnings_when_streamed(const std::string& nodes, int64_t length = 20) {
   CAPTURE(nodes);
   return check_chunks(traced_at(length, nodes), traced_at(30, nodes), {{"X", normal({2, 4, 30})}}, streaming("X=-1"))
       .warnings();
@@ -29,11 +29,11 @@ std::string refusal_at_20(const std::string& nodes) { return refusal(traced_at(2
 TEST_CASE("a traced length in a shape is made dynamic") {
   const std::string there_and_back = R"(t = Transpose <perm = [0, 2, 1]> (X) r = Reshape (t, {-1, 4}) s = Softmax (r)
       b = Reshape (s, {2, #, 4}) Y = CumSum (b, {=1}))";
-  CHECK(freed(there_and_back).empty());
-  CHECK(freed(there_and_back, 4).empty());  // As many steps as channels.
-  CHECK(freed(there_and_back, 2).empty());
-  CHECK(freed("e = Expand (row, {2, 3, #}) Y = Concat <axis = 1> (X, e)").empty());
-  CHECK(freed("z = ConstantOfShape ({2, 1, #}) Y = Concat <axis = 1> (X, z)").empty());
+  CHECK(warnings_when_streamed(there_and_back).empty());
+  CHECK(warnings_when_streamed(there_and_back, 4).empty());  // As many steps as channels.
+  CHECK(warnings_when_streamed(there_and_back, 2).empty());
+  CHECK(warnings_when_streamed("e = Expand (row, {2, 3, #}) Y = Concat <axis = 1> (X, e)").empty());
+  CHECK(warnings_when_streamed("z = ConstantOfShape ({2, 1, #}) Y = Concat <axis = 1> (X, z)").empty());
 }
 
 TEST_CASE("a constant that is taken for the length is reported") {
@@ -41,11 +41,12 @@ TEST_CASE("a constant that is taken for the length is reported") {
                             "c = Conv <pads = [4, 0]> (X, K) Y = Slice (c, {-#}, {2147483647}, {2})",
                             "d = Slice (X, {0}, {@}, {2}) Y = Pad (d, {0, 0, 1, 0, 0, 0})",
                             "Y = Gather <axis = 2> (X, {=@})", "Y = Mul (X, counts)"}) {
-    CHECK_SAYS(freed(nodes), "a constant that fits the traced length of 20 was taken to follow the length");
+    CHECK_SAYS(warnings_when_streamed(nodes),
+               "a constant that fits the traced length of 20 was taken to follow the length");
   }
 }
 
-TEST_CASE("what looks like a share of the length is refused") {
+TEST_CASE("what looks like a fraction of the length is refused") {
   for (const char* nodes : {"Y = MaxPool <kernel_shape = [5], strides = [5]> (X)",
                             "Y = Slice (X, {5}, {2147483647}, {2})", "Y = Slice (X, {7}, {2147483647}, {2})",
                             "Y = Mul (X, number)", "s = ReduceSum (X, {2}) n = Cast <to = 1> ({10}) Y = Div (s, n)",
@@ -57,16 +58,17 @@ TEST_CASE("what looks like a share of the length is refused") {
   }
 }
 
-TEST_CASE("a number that is small, is no share, or undoes a pad is a constant") {
+TEST_CASE("a number that is small, is no fraction, or undoes a pad is a constant") {
   for (const char* nodes : {"Y = MaxPool <kernel_shape = [2], strides = [2]> (X)",
                             "c = Conv <pads = [7, 0]> (X, K) Y = Slice (c, {5}, {2147483647}, {2})",
                             "p = Pad (X, {0, 0, 11, 0, 0, 0}) Y = Slice (p, {11}, {2147483647}, {2})"}) {
-    CHECK(freed(nodes, 22).empty());
+    CHECK(warnings_when_streamed(nodes, 22).empty());
   }
 }
 
 TEST_CASE("the last step of a short traced model is its last at any length") {
-  for (const int64_t length : {2, 3}) freed("s = CumSum (X, {=2}) Y = Slice (s, {-1}, {2147483647}, {2})", length);
+  for (const int64_t length : {2, 3})
+    warnings_when_streamed("s = CumSum (X, {=2}) Y = Slice (s, {-1}, {2147483647}, {2})", length);
 }
 
 TEST_CASE("a constant that may or may not be the length is refused") {

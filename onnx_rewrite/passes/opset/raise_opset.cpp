@@ -145,7 +145,7 @@ Patch raised(const Site& site, GraphProto graph, const std::string& prefix, int 
   for (NodeProto& made : fresh_copy(graph, renames, factory)) {
     if (made.op_type() == (is_op(node, "Upsample") && to >= 10 ? "Resize" : node.op_type())) {
       correct_the_converter(made, site, factory, from, to);
-      NodeProto replacement = node;  // With the name, the doc string and the metadata.
+      NodeProto replacement = node;  // This keeps the name, the doc string and the metadata.
       replacement.set_op_type(made.op_type());
       *replacement.mutable_input() = made.input();
       *replacement.mutable_output() = made.output();

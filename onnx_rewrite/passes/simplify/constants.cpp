@@ -82,14 +82,13 @@ bool SizesSeen::Order::operator()(const Sizes& a, const Sizes& b) const {
 
 std::optional<Patch> SizesSeen::reused(const Site& site) {
   const std::string& name = output_of(site.node, 0);
-  const Fact fact = site.graph.fact(name);
-  if (site.node.output_size() != 1 || !fact.content || !fact.shape || fact.type != Type::int64 ||
-      fact.fixed_content() || std::ranges::count(*fact.content, kUnknown) > 0 || site.graph.is_output(name)) {
-    return std::nullopt;
-  }
+  const Fact& fact = site.graph.fact(name);
+  if (site.node.output_size() != 1 || fact.type != Type::int64 || fact.fixed_content()) return std::nullopt;
+  if (!fact.content || !fact.shape) return std::nullopt;
   Sizes key{fact.rank()};
   key.insert(key.end(), fact.shape->begin(), fact.shape->end());
   key.insert(key.end(), fact.content->begin(), fact.content->end());
+  if (std::ranges::count(key, kUnknown) > 0 || site.graph.is_output(name)) return std::nullopt;
   std::string& earlier = names_[key];
   // It has no producer here if it is in another branch.
   if (site.graph.producer(earlier) != nullptr) return replaced_by_name(site, earlier);

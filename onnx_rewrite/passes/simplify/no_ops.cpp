@@ -32,7 +32,7 @@ bool sums_up_one_place(const NodeProto& node, Scope& scope) {
          int_attribute(node, "exclusive", 0) == 0;
 }
 
-/// The operand that the result equals if it has the same shape. Empty if there is none.
+/// The operand that the result equals if it has the same shape. It is empty if there is none.
 std::string operand_passed_through(const NodeProto& node, Scope& scope) {
   const std::string& first = input_of(node, 0);
   const std::string& second = input_of(node, 1);

@@ -8,19 +8,19 @@
 
 namespace onnx_rewrite {
 
-/// For a node whose outputs follow from constants and fixed sizes.
+/// Replaces a node whose outputs follow from constants and fixed sizes.
 std::optional<Patch> fold_constant(const Site& site);
 
-/// For a node whose result is one of its operands, and for a Concat with an empty one.
+/// Removes a node whose result is one of its operands, and the empty operands of a Concat.
 std::optional<Patch> remove_no_op(const Site& site);
 
-/// For a Reshape or a Transpose after another.
+/// Merges a Reshape or a Transpose with the one before it.
 std::optional<Patch> merge_with_previous_reshape(const Site& site);
 
-/// For a Reshape or an Expand whose shape is computed, and need not be.
+/// Gives a constant shape to a Reshape or an Expand whose shape need not be computed.
 std::optional<Patch> make_shape_constant(const Site& site);
 
-/// For an item at a known place in a sequence that was just made.
+/// Reads an item directly if it has a known place in a sequence that was just made.
 std::optional<Patch> bypass_sequence(const Site& site);
 
 /// Finds the nodes that work out sizes which an earlier node has already. Names must be unique in the model.

@@ -9,7 +9,7 @@
 namespace onnx_rewrite {
 namespace {
 
-/// Nothing if there is no such place among `count`.
+/// It gives nothing if there is no such place among `count`.
 std::optional<int64_t> place_among(int64_t place, int64_t count) {
   return -count <= place && place < count ? std::optional(checked_axis(place, count)) : std::nullopt;
 }

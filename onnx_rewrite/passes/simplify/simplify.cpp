@@ -32,7 +32,8 @@ bool apply_rules(Editor& editor) {
   return knows_a_branch;
 }
 
-/// For the types that cannot be computed with, such as strings and 4-bit weights. Folding has taken the others.
+/// Makes initializers of the constants that cannot be computed with, such as strings and 4-bit weights. Folding has
+/// taken the others.
 void store_other_constants(GraphProto& graph) {
   NameSet outputs;
   for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());

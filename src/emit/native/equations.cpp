@@ -39,7 +39,7 @@ bool is_vector(Variable variable, const Formulas& formulas) {
   return outer != nullptr && !variable.is_zero_or_one && !outer->part.runs_in(kTime) && !outer->part.runs_in(kBatch);
 }
 
-/// Nothing unless the sum has only products of inputs, products of `rows`, and biases.
+/// It gives nothing unless the sum has only products of inputs, products of `rows`, and biases.
 std::optional<GateTerms> terms_of(const Polynomial& sum, const Polynomial& rows, const Formulas& formulas) {
   GateTerms terms{.bias = sum.coefficient({})};
   for (const auto& [factors, coefficient] : sum.terms()) {
@@ -69,7 +69,7 @@ std::optional<GateTerms> terms_with_peephole(const Polynomial& sum, const Polyno
   return terms;
 }
 
-/// Nothing unless each gate has its terms, and the first two activations get the same clip.
+/// It gives nothing unless each gate has its terms, and the first two activations get the same clip.
 std::optional<Equations> equations_of(Layer layer, const std::vector<GateValue>& activations,
                                       const std::vector<std::optional<GateTerms>>& gates) {
   Equations equations{std::move(layer)};
@@ -84,7 +84,7 @@ std::optional<Equations> equations_of(Layer layer, const std::vector<GateValue>&
   return equations;
 }
 
-/// For n = g(xW + Wb + r*(hR + Rb)).
+/// The candidate is then n = g(xW + Wb + r*(hR + Rb)).
 std::optional<GateTerms> reset_after_product(const GateValue& n, const GateValue& r, const Polynomial& h,
                                              const Formulas& formulas) {
   const Polynomial scaled = n.sum.factor_of(r.variable) * r.value.coefficient({r.variable});

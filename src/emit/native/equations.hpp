@@ -15,10 +15,10 @@ struct GateTerms {
   Polynomial peephole;
 };
 
-/// One direction of a layer.
+/// These are the equations of one direction of a layer.
 struct Equations {
   Layer layer;                   // Only its cell and its attributes.
-  std::vector<GateTerms> gates;  // In the specification's order.
+  std::vector<GateTerms> gates;  // They are in the specification's order.
 };
 
 /// A state before and after a step.

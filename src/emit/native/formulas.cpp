@@ -63,7 +63,7 @@ Polynomial Formulas::of(const Part& part) {
   return known_[part] = formula;
 }
 
-/// Nothing unless it is part of a step of an input.
+/// It gives nothing unless it is part of a step of an input.
 std::optional<Part> Formulas::out_of_the_body(const Part& part) {
   const auto input = std::ranges::find(scan_.inputs, part.name, &Scan::ScannedTensor::step);
   if (input == scan_.inputs.end()) return std::nullopt;
@@ -98,7 +98,7 @@ Formulas::Result Formulas::computed(const NodeProto& node, const Part& part) {
   return is_any_op(node, {"Max", "Min"}) ? clipped_by_min_and_max(node, part) : activated(node, part);
 }
 
-/// For a constant whose elements are all the same.
+/// Gives the number if all elements of the constant are the same.
 Formulas::Result Formulas::number_in(const std::string& name) {
   const std::optional<Tensor> constant = body_.constant(name);
   if (!constant || constant->size() == 0) return std::nullopt;
@@ -169,7 +169,7 @@ Formulas::Result Formulas::activated(const NodeProto& node, const Part& part) {
                                      : Activated{*sum, activation});
 }
 
-/// Of a Clip, a Min or a Max. NaN unless it is one number.
+/// Reads the bound of a Clip, a Min or a Max. NaN unless it is one number.
 double Formulas::bound(const NodeProto& node, int index, const char* attribute) {
   const Result number = number_in(input_of(node, index));
   return number ? number->coefficient({}) : float_attribute(node, attribute, NAN);

@@ -32,7 +32,7 @@ struct Outer {
 struct Weighted {
   Polynomial rows;
   Part matrix;
-  int64_t width = 0;  // Of the rows.
+  int64_t width = 0;  // This is the width of the rows.
   bool operator==(const Weighted&) const = default;
 };
 
@@ -62,9 +62,9 @@ class Formulas {
   Formulas(Scan& scan, NodeFactory& outer);
 
   Scope& scope() { return body_; }
-  /// Of a value that the body has. It follows sums and products of the inputs out of the Scan.
+  /// Gives the formula of a value that the body has. It follows sums and products of the inputs out of the Scan.
   Polynomial of(const Part& part);
-  /// Null if the variable stands for something else.
+  /// It is null if the variable stands for something else.
   template <class Kind>
   const Kind* as(Variable variable) const {
     return std::get_if<Kind>(&meanings_[variable.id]);

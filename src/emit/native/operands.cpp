@@ -82,7 +82,7 @@ class OperandWriter {
     return sum ? sum : scaled(f_.number(type_, 0), 1, {hidden_});
   }
 
-  /// Each kind for the first gates, end to end. Absent if all are zeros.
+  /// Each kind for the first gates, end to end. It is absent if all are zeros.
   Value vectors(std::initializer_list<Polynomial GateTerms::*> kinds, size_t gates) {
     Values all;
     bool is_needed = false;

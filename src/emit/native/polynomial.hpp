@@ -23,13 +23,13 @@ class Polynomial {
   Polynomial(double number = 0) { add({}, number); }     // NOLINT(*-explicit-constructor): for writing equations
   Polynomial(Variable variable) { add({variable}, 1); }  // NOLINT(*-explicit-constructor)
 
-  /// Each with its coefficient, which is not 0.
+  /// Each has its coefficient, which is not 0.
   const std::map<Factors, double>& terms() const { return terms_; }
   double coefficient(const Factors& factors) const;
   std::set<Variable> variables() const;
   /// What the variable is multiplied by.
   Polynomial factor_of(Variable variable) const;
-  /// With a number in the place of the variable.
+  /// Puts a number in the place of the variable.
   Polynomial with(Variable variable, double number) const;
 
   friend Polynomial operator+(Polynomial a, const Polynomial& b);

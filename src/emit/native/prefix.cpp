@@ -11,7 +11,7 @@ namespace {
 
 Order order_of(const Part& part) { return part.is_reversed_in(kTime) ? Order::backward : Order::forward; }
 
-/// In which the value is the number of the step.
+/// Gives the order of the steps in which the value is the number of the step.
 std::optional<Order> order_of_step_numbers(const Part& part, Scope& scope) {
   const std::vector<Part> history = history_of(part, scope);
   for (const Part& each : history) {
@@ -32,7 +32,7 @@ bool holds_in_time(const Tensor& constant, const Part& part, Relation relation) 
                             relation);
 }
 
-/// In which the value never falls.
+/// Gives the order of the steps in which the value never falls.
 std::optional<Order> rising_order(const Part& part, Scope& scope) {
   const Part origin = origin_of(part, scope);
   const std::optional<Tensor> constant = origin.runs_in(kTime) ? scope.constant(origin.name) : std::nullopt;

@@ -36,7 +36,7 @@ void decompose_inner_layers(Scan& scan, NodeFactory& outer) {
 
 void hoist_pointwise_nodes(Scan& scan, NodeFactory& outer) {
   NameSet varying = varying_names(scan);
-  std::unordered_map<std::string, size_t> inputs;  // By step.
+  std::unordered_map<std::string, size_t> inputs;  // The key is the name of a step.
   for (size_t at = 0; at < scan.inputs.size(); ++at) {
     if (scan.inputs[at].axis == 0 && !scan.inputs[at].backward) inputs[scan.inputs[at].step] = at;
   }

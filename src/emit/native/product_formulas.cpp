@@ -36,7 +36,7 @@ Formulas::Result Formulas::product(const NodeProto& node, const std::string& lef
   return (*sum * float_attribute(node, "alpha", 1)) + (*addend * float_attribute(node, "beta", 1));
 }
 
-/// For a product between a Reshape to two axes and one that brings the first axes back.
+/// Reads a product between a Reshape to two axes and one that brings the first axes back.
 Formulas::Result Formulas::product_of_flattened_rows(const NodeProto& reshape, const Part& part) {
   const NodeProto* node = body_.producer(input_of(reshape, 0));
   const std::optional<Product> flat = node != nullptr ? read_product(*node) : std::nullopt;
@@ -51,7 +51,7 @@ Formulas::Result Formulas::product_of_flattened_rows(const NodeProto& reshape, c
   return body_.fact(part.name).shape == expected ? product(*node, rows, part) : std::nullopt;
 }
 
-/// Nothing unless the two have these roles.
+/// It gives nothing unless the two have these roles.
 Formulas::Result Formulas::weighted(Part rows, const Part& matrix, int64_t width) {
   if (varying_.contains(matrix.name) || matrix.runs_in(kTime) || matrix.runs_in(kBatch) || rows.runs_in(kColumns)) {
     return std::nullopt;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostRearrangements = 64;
 
-/// Nothing if any other node computes with the value.
+/// It gives nothing if any other node computes with the value.
 std::optional<std::vector<const NodeProto*>> wheres_that_pick(const std::string& name, Graph& graph) {
   std::vector<const NodeProto*> wheres;
   std::vector<std::string> names{name};

@@ -50,7 +50,7 @@ struct StateRows {
   Polynomial is_real_step = 1;  // The mask, or 1 minus it.
   std::optional<CellState> source;
 
-  /// For a step that is no padding.
+  /// Gives what happens at a step that is no padding.
   Update update() const { return {old, mask ? next.with(*mask, is_real_step == *mask ? 1 : 0) : next}; }
   /// What it is after a step that computes `value` for the rows which are no padding.
   Polynomial after(const Polynomial& value) const { return (is_real_step * value) + ((1 - is_real_step) * old); }

@@ -6,7 +6,7 @@
 
 namespace scanify::native {
 
-/// One direction of a layer. A Scan may run several side by side.
+/// A cell is one direction of a layer. A Scan may run several side by side.
 struct FoundCell : Equations {
   std::vector<Part> initial_states;  // h, then c for an LSTM.
   Size batch;
@@ -18,7 +18,7 @@ struct FoundCell : Equations {
 /// What a cell gives to a state or an output of the Scan.
 struct CellState {
   size_t cell = 0;
-  size_t state = 0;  // Of the cell.
+  size_t state = 0;  // This counts the cell's own states.
   /// With a mask: padding repeats the step before, and this is what comes before the first. Otherwise it is zeros.
   std::optional<Part> start;
   bool computes_padding = false;  // For padding it is what the cell computes, which no operator gives.
@@ -34,7 +34,7 @@ struct Layout {
 
 struct FoundCells {
   std::vector<FoundCell> cells;
-  std::vector<Layout> states;  // In the Scan's order.
+  std::vector<Layout> states;  // They are in the Scan's order.
   std::vector<Layout> outputs;
 };
 

@@ -6,7 +6,7 @@
 namespace scanify {
 
 struct Activation {
-  std::string name;            // As the specification spells it.
+  std::string name;            // It is written as in the specification.
   std::optional<float> alpha;  // Nothing if it takes none.
   std::optional<float> beta;
 

@@ -7,7 +7,7 @@ namespace scanify {
 /// Fills in what the node's attributes say. The layer's cell must be set.
 void read_attributes(const NodeProto& node, Layer& layer);
 
-/// The same layer in the one spelling that every runtime reads alike, with time first.
+/// Writes the layer's attributes in the one way that every runtime reads alike, with time first.
 Attributes write_attributes(const Layer& layer);
 
 /// Gives the node those, without the direction and the activations if they are the defaults.

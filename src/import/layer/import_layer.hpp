@@ -21,7 +21,7 @@ struct LayerNeeds {
   NameSet carried_states;
 };
 
-/// One Scan for each direction of the layer at `site`. The factory gets the nodes around them.
+/// Makes one Scan for each direction of the layer at `site`. The factory gets the nodes around them.
 std::vector<Scan> import_layer(const Site& site, Layer layer, const LayerNeeds& needs, NodeFactory& factory);
 
 }  // namespace scanify

@@ -29,7 +29,7 @@ struct Layer {
   Size hidden_size;
 
   std::string direction = "forward";
-  std::vector<std::vector<Activation>> activations;  // For each direction.
+  std::vector<std::vector<Activation>> activations;  // Each direction has its own.
   bool runtime_misreads_defaults = false;            // It leaves out an alpha or beta for which ONNX Runtime takes 0.
   std::optional<float> clip;
   bool batch_first = false;

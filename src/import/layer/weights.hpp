@@ -5,7 +5,7 @@
 
 namespace scanify {
 
-/// One gate's share of the weights. What the layer lacks is absent.
+/// A gate has its own part of the weights. What the layer lacks is absent.
 struct Gate {
   std::string name;
   Matrix w;
@@ -21,7 +21,7 @@ std::vector<Gate> gates_of(const Layer& layer, int64_t direction, NodeFactory& f
 /// An operand in the type that the layer computes in.
 Value in_compute_type(const Layer& layer, const Value& value, NodeFactory& factory);
 
-/// One direction's part of an operand.
+/// Takes one direction's part of an operand.
 Value direction_of(const Layer& layer, const Value& value, int64_t direction, NodeFactory& factory);
 
 }  // namespace scanify

@@ -7,10 +7,11 @@
 // the factory is of no use afterwards.
 namespace scanify {
 
-/// For a Loop that iterates over tensors from their first step to their last.
+/// Imports a Loop that iterates over tensors from their first step to their last.
 OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory);
 
-/// For a Loop that runs a fixed number of steps, whatever it reads. The Scan's only input is the list of step numbers.
+/// Imports a Loop that runs a fixed number of steps, whatever it reads. The Scan's only input is the list of step
+/// numbers.
 OrDeclined<Scan> import_counted_loop(const Site& site, NodeFactory& factory);
 
 }  // namespace scanify

@@ -13,7 +13,7 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer);
 /// A list's items may differ in shape, and the steps of an output may not. Takes the outputs' facts from the Scan.
 Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
 
-/// For a node that stacks such a list again, the nodes that read the Scan's output instead. Else nothing.
+/// Replaces a node that stacks such a list again by nodes that read the Scan's output. Else nothing.
 std::optional<Patch> stack_directly(const Site& site);
 
 }  // namespace scanify

@@ -17,7 +17,7 @@ struct LoopControl {
 /// Declines unless the Loop runs exactly `length` steps, whenever that is not 0.
 Obstacle prove_step_count(const LoopControl& control, const Size& length, const Counters& counters, Scope& body);
 
-/// Nothing unless the Loop runs the same number of steps in every run, and at least one.
+/// It gives nothing unless the Loop runs the same number of steps in every run, and at least one.
 std::optional<int64_t> fixed_step_count(const LoopControl& control, const Counters& counters, Scope& body);
 
 /// The values that hold a symbolic size, and decide when the Loop ends. Only for a Loop whose count was proved.

@@ -10,7 +10,7 @@
 namespace scanify {
 namespace {
 
-/// For a node whose second operand is the step's number.
+/// The node's second operand must be the step's number.
 std::optional<StepRead> step_read_of(const NodeProto& node, Scope& body) {
   const std::optional<Sizes> index = body.fact(node.input(1)).shape;
   if (index != Sizes() && index != Sizes{1}) return std::nullopt;

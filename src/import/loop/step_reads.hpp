@@ -13,7 +13,7 @@ struct StepRead {
   bool keeps_axis = false;  // The step has it, with size 1.
 };
 
-/// By the value that holds the step.
+/// The key is the value that holds the step.
 using StepReads = std::map<std::string, StepRead>;
 
 /// The Gathers from a tensor, and the SequenceAts from a list of a tensor's steps. Declines if there is none.

@@ -23,7 +23,7 @@ class Calibrator {
   /// `matrices` are all those that one left-hand side is multiplied by. They get the same input factors.
   std::vector<Rounding> round(const std::vector<Tensor>& matrices, const Int8Product& product);
 
-  /// On the held-out rows of all the products so far. Declines if they all have the nearest rounding.
+  /// Measures the gain on the held-out rows of all the products so far. Declines if they all have the nearest rounding.
   OrDeclined<double> gain_db() const;
   /// Whether some product had no rows to try a rounding on.
   bool lacked_rows() const { return lacked_rows_; }

@@ -9,8 +9,8 @@
 namespace scanify {
 namespace {
 
-/// One common scale, and each column's on top of it. ONNX Runtime's fused kernel sets up scales per column anew at each
-/// call, which takes almost as long as the product of one step.
+/// Gives one common scale, and each column's on top of it. ONNX Runtime's fused kernel sets up scales per column anew
+/// at each call, which takes almost as long as the product of one step.
 std::pair<Value, Value> split_off_common_scale(const Value& scale, NodeFactory& f) {
   if (!scale.constant || scale.constant->size() < 2) return {scale, {}};
   std::vector<double> scales = to_reals(*scale.constant);

@@ -28,7 +28,7 @@ Obstacle obstacle_to_int8(const Product& product, Scope& scope) {
   return std::nullopt;
 }
 
-/// By the output of each product.
+/// The key is the output of each product.
 using Roundings = std::map<std::string, Rounding>;
 /// Makes what a product is to multiply by, of its 8-bit matrix.
 using MakeMatrix = std::function<Matrix(const Matrix&)>;

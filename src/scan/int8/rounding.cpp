@@ -15,7 +15,7 @@ using RowMajor = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::Row
 /// Each input counts as having this much more power, as a share of the mean. Otherwise the error is pushed to inputs
 /// that happen to be quiet in the samples, and other data suffers. GPTQ's usual hundredth is too little for that.
 constexpr float kDamping = 0.1F;
-/// The same for the size of an input's weights, which may be zero.
+/// An input's weights count as having at least this much power, since they may be zero.
 constexpr float kLeastWeightPower = 1e-4F;
 /// So many columns are rounded at once, which then stay in the cache.
 constexpr Index kPanelWidth = 64;
@@ -72,7 +72,7 @@ void round_block(Eigen::Ref<RowMajor> weights, const MatrixXf& moments, float li
   }
 }
 
-/// To 256 levels, over a range that holds zero.
+/// Rounds to 256 levels, over a range that holds zero.
 void round_as_the_runtime_does(Eigen::Ref<RowMajor> rows) {
   constexpr float kSteps = 255;
   const float least = std::min(rows.minCoeff(), 0.0F);

@@ -16,7 +16,7 @@ struct Rounding {
 };
 
 /// Factors that narrow the inputs that are large and matter little, so that they take less of the rows' 8-bit range,
-/// and their weights more of the matrix's. Nothing if the weights would overflow.
+/// and their weights more of the matrix's. It gives nothing if the weights would overflow.
 std::optional<Tensor> balancing_factors(const Tensor& matrix, const SeenRows& seen);
 
 /// Rounds one input's weights at a time, and lets the inputs that move with it make up for the error, as in GPTQ.

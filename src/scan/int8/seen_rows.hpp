@@ -31,7 +31,7 @@ class SeenRows {
 
   int64_t count() const { return count_; }
   const std::vector<HeldOut>& held_out() const { return held_out_; }
-  /// For each block, the lower triangle, by columns, of the sum of x * transposed(x). Each row x has length 1 in it, or
+  /// Each block has the lower triangle, by columns, of the sum of x * transposed(x). Each row x has length 1 in it, or
   /// a few loud ones would decide everything.
   const std::vector<std::vector<float>>& moments() const { return moments_; }
 

@@ -23,7 +23,7 @@ constexpr int64_t kLargestStackedState = 256;
 /// Stacking takes a fused Gemm apart into three nodes, and an RNN has little else.
 constexpr int kFewestStackedNodes = 6;
 
-/// Unknown if the size of a matrix is.
+/// It is unknown if the size of a matrix is.
 Size weights_in_body(const Scan& scan, Scope& outer) {
   Size count = 0;
   for (const Product& product : find_weight_products(scan, outer).in_body) {
@@ -41,7 +41,7 @@ bool gains_from_stacking(const Fact& state, int64_t weights) {
   return has_one_row || weights <= (is_known(elements) ? kMostWeightsForSeveralRows : kMostWeightsForDynamicBatch);
 }
 
-/// One Scan that runs all the bodies in turn. It saves only the runtime's overhead for each step.
+/// Makes one Scan that runs all the bodies in turn. It saves only the runtime's overhead for each step.
 Scan with_all_the_bodies(std::vector<Scan> scans) {
   Scan all = std::move(scans[0]);
   for (size_t at = 1; at < scans.size(); ++at) {

@@ -13,13 +13,13 @@ struct BodyPattern {
   friend bool operator<(const BodyPattern& a, const BodyPattern& b);
 };
 
-/// Nothing unless each node is pointwise, a product with weights, a Split or a Concat.
+/// It gives nothing unless each node is pointwise, a product with weights, a Split or a Concat.
 std::optional<BodyPattern> pattern_of(Scan& scan, NodeFactory& outer);
 
 /// How many Scans like this one are faster as one. 1 if none are.
 size_t most_to_merge(const Scan& scan, Scope& outer);
 
-/// Of Scans with one pattern, none of which depends on another.
+/// Merges Scans that have one pattern, none of which depends on another.
 Scan merged(std::vector<Scan> scans, NodeFactory& outer);
 
 // The steps of that.

@@ -90,7 +90,7 @@ class PatternReader {
   const Scan& scan_;
   Body body_;
   int64_t rank_;
-  std::unordered_map<std::string, size_t> numbers_;  // Of the values that the body defines.
+  std::unordered_map<std::string, size_t> numbers_;  // Each value that the body defines has one.
   BodyPattern pattern_;
   bool is_possible_ = true;
 };

@@ -48,7 +48,7 @@ class Stacker {
     return {fact.type, shape};
   }
 
-  /// Along a new axis, which `added` more axes of size 1 follow.
+  /// Stacks the values along a new axis, which `added` more axes of size 1 follow.
   Value stack(const Names& names, int64_t axis, int64_t added = 0) {
     Ints axes = first_numbers(1 + added);
     for (int64_t& place : axes) place += axis;
@@ -57,7 +57,7 @@ class Stacker {
     return outer_.concat(parts, axis);
   }
 
-  /// The name of a value whose places along the axis take these names. Empty if they all are.
+  /// The name of a value whose places along the axis take these names. It is empty if they all are.
   std::string unstacked(const std::string& label, const Fact& fact, int64_t axis, const Names& names) {
     if (std::ranges::all_of(names, &std::string::empty)) return "";
     const Value all = outer_.promise(label, fact);
@@ -74,7 +74,7 @@ class Stacker {
     return state;
   }
 
-  /// One that all the Scans share is broadcast.
+  /// An operand that all the Scans share is broadcast.
   Value operand(int node, int index) {
     const Names names = each([&](const Scan& scan) { return input_of(scan.body[node], index); });
     const bool is_shared = std::ranges::count(names, names[0]) == std::ssize(names);

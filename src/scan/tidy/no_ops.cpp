@@ -8,7 +8,7 @@
 namespace scanify {
 namespace {
 
-/// Null unless the node is a Squeeze of just the axes that an Unsqueeze added.
+/// It is null unless the node is a Squeeze of just the axes that an Unsqueeze added.
 const NodeProto* undone_unsqueeze(const NodeProto& node, Scope& scope) {
   const NodeProto* before = is_op(node, "Squeeze") ? scope.producer(input_of(node, 0)) : nullptr;
   if (before == nullptr || !is_op(*before, "Unsqueeze")) return nullptr;

@@ -18,7 +18,7 @@ struct Cut {
   Range range;
 };
 
-/// Nothing unless the node is a Slice of fixed bounds, along a single axis of known size.
+/// It gives nothing unless the node is a Slice of fixed bounds, along a single axis of known size.
 std::optional<Cut> cut_of(const NodeProto& node, Scope& scope) {
   std::vector<Cut> cuts;
   for (const AxisSlice& slice : read_slice(node, scope)) {
@@ -49,7 +49,7 @@ Ints tile_sizes(const std::set<Range>& ranges, const Size& size) {
 }  // namespace
 
 void merge_slices(Scan& scan, NodeFactory& outer) {
-  std::map<std::string, Cut> cuts;  // By output.
+  std::map<std::string, Cut> cuts;  // The key is the Slice's output.
   std::map<Axis, std::set<Range>> ranges;
   Body scope(scan, outer);
   for (const NodeProto& node : scan.body) {

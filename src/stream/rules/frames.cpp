@@ -11,7 +11,7 @@ namespace {
 
 /// The indices of a Gather that takes frames, as PyTorch's `unfold` does.
 struct Frames {
-  Tensor first;  // Those of the first frame.
+  Tensor first;  // These are the indices of the first frame.
   int64_t axis;  // Along which the frames follow each other.
   int64_t stride;
 };
@@ -25,7 +25,7 @@ Tensor sum_of_indices(const Tensor& a, const Tensor& b) {
   return int_tensor(sums, shape);
 }
 
-/// From a Range, through at most `depth` nodes that add a constant or change the shape.
+/// Follows the indices back to a Range, through at most `depth` nodes that add a constant or change the shape.
 std::optional<Frames> computed_frames(const std::string& name, Flow& flow, int depth = 8) {
   const Sequence* sequence = flow.sequence(name);
   const NodeProto* node = flow.whole.producer(name);

@@ -59,7 +59,7 @@ struct Unpadded {
 
   NodeProto node;
   int64_t spatial_axes;
-  int64_t place;  // Of time, among them.
+  int64_t place;  // Time is this one of the spatial axes.
   Ints pads;
   int64_t before = 0;
   int64_t after = 0;

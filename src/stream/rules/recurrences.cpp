@@ -12,7 +12,7 @@ namespace {
 
 struct RecurrentNode {
   NodeProto node;
-  std::vector<std::optional<int64_t>> input_axes;  // Of the operands that it iterates over.
+  std::vector<std::optional<int64_t>> input_axes;  // The operands that it iterates over have one.
   std::map<int, int64_t> output_axes;
   std::vector<NodeState> states;
   /// Runs the node on a chunk that may start with steps that are none of the whole value, and must not touch the

@@ -21,7 +21,7 @@ bool repeats_steps(const NodeProto& node, int64_t factor) {
   return is_centred ? rounding.starts_with("round") : places == "asymmetric" && rounding == "floor";
 }
 
-/// Unknown unless it is a whole number.
+/// It is unknown unless it is a whole number.
 Size factor_along_time(StreamedNode& op, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
   if (sizes) return sizes->at(place).divided_exactly(op.lengths.whole_size(data));
   const std::optional<Tensor> scales = op.flow.whole.constant(input_of(op.node, kScalesInput));

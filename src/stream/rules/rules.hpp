@@ -7,7 +7,7 @@
 
 namespace scanify::stream {
 
-/// For a node that computes each step by itself, which is what is left when no other rule applies.
+/// Streams a node that computes each step by itself, which is what is left when no other rule applies.
 void stepwise(StreamedNode& op);
 
 // edges.cpp: adding steps at either end.
@@ -50,7 +50,7 @@ bool shape_or_size(StreamedNode& op);
 bool divided_length(StreamedNode& op);
 bool range(StreamedNode& op);
 bool broadcast(StreamedNode& op);
-/// For a node that reads no sequence, and some value of the sequence so far. Returns false if it can stay as it is.
+/// Streams a node that reads no sequence, but some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(StreamedNode& op);
 
 }  // namespace scanify::stream

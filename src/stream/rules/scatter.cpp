@@ -10,7 +10,7 @@ namespace {
 
 /// Indices whose time coordinate is the number of their own step, and whose others are the same at each step.
 struct OwnSteps {
-  int64_t axis;        // Of the indices and the updates.
+  int64_t axis;        // This is the time axis of the indices and the updates.
   int64_t coordinate;  // The axis of the data.
   Value first_step;
 };

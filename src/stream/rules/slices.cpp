@@ -97,7 +97,7 @@ Value sliced(StreamedNode& op, const Value& data, const std::vector<AxisSlice>& 
   return op.f.op("Slice", operands);
 }
 
-/// Such as `table[:T]`. A Gather fails at the end of the table, where the original would come up short.
+/// Streams a Slice such as `table[:T]`. A Gather fails at the end of the table, where the original would come up short.
 bool rows_of_a_table(StreamedNode& op, std::vector<AxisSlice> slices) {
   const auto along = std::ranges::find_if(slices, [&](const AxisSlice& slice) { return op.lengths.varies(slice.end); });
   if (along == slices.end() || !op.flow.is_steady(op.node.input(0))) return false;

@@ -13,7 +13,7 @@ struct Run {
   Trial trial;
   std::optional<int64_t> sample;  // Its number, if the inputs are one of the user's samples.
   NamedTensors feeds;
-  std::string label;  // Of the feeds, as messages show them.
+  std::string label;  // Messages show the feeds so.
   NamedLists wanted;
   NamedLists got;
 };
@@ -24,7 +24,7 @@ class Trials {
  public:
   struct Setup {
     const Feeder& feeder;
-    const std::vector<StateReport>& states;  // Those that only the second model exposes.
+    const std::vector<StateReport>& states;  // Only the second model has these.
     Variations variations;                   // Still empty.
     const Progress& progress;
   };
@@ -33,9 +33,9 @@ class Trials {
   Trials(const Model& original, const Setup& setup);
 
   int64_t count() const { return feeder_.samples() != nullptr ? feeder_.samples()->count() : std::ssize(made_up_); }
-  /// With the original's outputs.
+  /// Gives a run that has the original's outputs.
   Run run(int64_t number);
-  /// For its feeds alone. That runs the original only if it must, to learn the shapes of exposed states.
+  /// Gives a run for its feeds alone. That runs the original only if it must, to learn the shapes of exposed states.
   Run inputs(int64_t number);
   /// The first in which the original gives a finite number, if there is one.
   Run first_run() { return run(first_with_finite_values_); }
@@ -65,7 +65,7 @@ class Trials {
   Optimization optimization_ = Optimization::all;
   std::unique_ptr<Session> original_;
   std::vector<Trial> made_up_;  // Without samples.
-  Trial beside_samples_;        // For the inputs that they lack.
+  Trial beside_samples_;        // This makes up the inputs that the samples lack.
   Variations variations_;
   int runs_with_finite_values_ = 0;
   int64_t first_with_finite_values_ = 0;

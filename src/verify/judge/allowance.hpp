@@ -26,7 +26,7 @@ class Arithmetic {
   Arithmetic(const ModelProfile& expected, const ModelProfile& actual);
 
   Allowance allowance(Type type, double variation) const;
-  /// For a value that was computed from the same layer outputs in both models.
+  /// This is for a value that was computed from the same layer outputs in both models.
   Allowance allowance_without_8_bit_error(Type type, double variation) const;
   bool has_8_bit_products() const { return tolerance_of_8_bits_ > 0; }
   /// The relative change of an input that stands for a rounding.

@@ -36,7 +36,7 @@ double largest_finite(const Reals& values) {
   return largest;
 }
 
-/// Empty if the lists have the same types and shapes.
+/// The text is empty if the lists have the same types and shapes.
 std::string difference_in_form(const List& expected, const List& actual) {
   if (expected.size() != actual.size()) {
     return fmt::format("has {} instead of {}", counted(actual.size(), "item"), expected.size());
@@ -54,7 +54,7 @@ std::string difference_in_form(const List& expected, const List& actual) {
   return "";
 }
 
-/// For each element, the furthest that a nudge moved it.
+/// Gives for each element the furthest that a nudge moved it.
 Reals movements(const Reals& wanted, const List& nudged) {
   Reals furthest(wanted.size());
   for (const Tensor& run : nudged) {

@@ -19,8 +19,8 @@ struct Difference {
   int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.
   int64_t unjudged = 0;            // Elements that were excused, because a rounding moves the original as far.
   bool has_finite_values = false;  // Whether there was anything finite to compare.
-  bool has_fractions = false;      // In either value. One with none may hold classes.
-  std::string mismatch;            // Such as "is 2 instead of 3 at [0]". Empty if they agree.
+  bool has_fractions = false;      // Whether either value has any. One with none may hold classes.
+  std::string mismatch;            // Such as "is 2 instead of 3 at [0]". It is empty if they agree.
 
   /// Whether the types and shapes agree, and the values do not.
   bool is_in_values() const { return !mismatch.empty() && past_the_limit > 0; }
@@ -30,7 +30,7 @@ struct Difference {
 Difference difference(const List& expected, const List& actual, const Allowance& allowance,
                       const std::vector<List>& nudged = {});
 
-/// The largest finite difference. Nothing unless the lists have the same types and shapes.
+/// The largest finite difference. It gives nothing unless the lists have the same types and shapes.
 std::optional<double> largest_distance(const List& a, const List& b);
 /// The largest finite one.
 double largest_magnitude(const List& list);

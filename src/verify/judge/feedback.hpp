@@ -15,7 +15,7 @@ class Feedback {
   /// Takes the runs in order, once `second` has run on each.
   void add(const Run& run, Session& second);
 
-  /// Nothing if no state was found, or the output is equal.
+  /// It gives nothing if no state was found, or the output is equal.
   std::optional<double> snr_db(const std::string& output) const;
   /// What was fed back, or that nothing was although the model seems to have states.
   std::vector<std::string> notes() const;
@@ -26,14 +26,14 @@ class Feedback {
     std::vector<double> values;  // Read once, since each input is compared with them.
   };
 
-  /// Those that were fed back in most runs. In samples that are out of order, a few match by chance.
+  /// Lists the inputs that were fed back in most runs. In samples that are out of order, a few match by chance.
   std::vector<std::string> states() const;
-  /// Of the original, for the sample before.
+  /// Finds the output of the original that had this value for the sample before.
   std::optional<std::string> output_that_gave(const Tensor& input) const;
 
   std::map<std::string, Output> wanted_before_;
   NamedTensors got_before_;
-  std::map<std::string, int64_t> times_fed_;  // By input.
+  std::map<std::string, int64_t> times_fed_;  // The key is the input's name.
   int64_t runs_ = 0;
   bool may_have_states_ = false;
   std::map<std::string, Tally> tallies_;

@@ -12,7 +12,7 @@ struct LayerComparison {
   Model expected;
   Model actual;
   std::vector<LayerValue> values;
-  bool judges;                        // Or only measures.
+  bool judges;                        // If this is false, it only measures.
   std::optional<ChunkFeeder> chunks;  // This is set if `actual` takes chunks.
 };
 
@@ -23,7 +23,7 @@ struct LayerComparison {
 class LayerJudge {
  public:
   struct Results {
-    std::vector<OutputReport> layers;  // Those that the runs reach.
+    std::vector<OutputReport> layers;  // These are the layers that the runs reach.
     size_t unjudged_layers = 0;        // Of those, the ones that are too unsteady in every element.
     std::vector<std::string> notes;
   };
@@ -32,7 +32,7 @@ class LayerJudge {
 
   /// The first call runs all the trials.
   const Results& compare_once();
-  /// The original's outputs if its layers give what the second model's give. None unless all layers agree.
+  /// The original's outputs if its layers give what the second model's give. It gives none unless all layers agree.
   NamedLists outputs_with_layers_replaced(const NamedTensors& feeds);
 
  private:

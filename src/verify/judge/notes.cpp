@@ -6,7 +6,7 @@
 namespace scanify {
 namespace {
 
-/// Nothing unless there are several 8-bit layers to choose from.
+/// It gives nothing unless there are several 8-bit layers to choose from.
 std::optional<std::string> noisiest_layer(const NameSet& quantized, std::vector<OutputReport> layers) {
   std::erase_if(layers, [&](const OutputReport& layer) { return !layer.snr_db || !quantized.contains(layer.name); });
   if (layers.size() < 2) return std::nullopt;

@@ -13,7 +13,7 @@ class NudgedRuns {
   NudgedRuns(Session& original, const NamedTensors& feeds, double nudge)
       : original_(original), feeds_(feeds), nudge_(nudge) {}
 
-  /// Of the original's output of this name. It runs the original again only if the values differ.
+  /// Judges the original's output of this name. It runs the original again only if the values differ.
   Difference judge(const std::string& name, const List& expected, const List& actual, const Allowance& allowance);
 
  private:

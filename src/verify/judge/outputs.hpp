@@ -39,7 +39,7 @@ class OutputJudge {
   Trials& trials_;
   LayerJudge& layers_;
   std::map<std::string, Record> records_;
-  std::optional<NamedLists> with_layers_replaced_;  // Of this run, once an output needs it.
+  std::optional<NamedLists> with_layers_replaced_;  // They are computed for this run once an output needs them.
 };
 
 }  // namespace scanify

@@ -40,7 +40,7 @@ class ChunkFeeder {
  private:
   std::optional<int64_t> joining_axis(const std::string& output, const Run& run) const;
   int64_t length_of(const NamedTensors& feeds) const;
-  /// Of the chunks. The last one may reach past the end.
+  /// Gives the lengths of the chunks. The last one may reach past the end.
   Ints lengths_for(int64_t length) const;
   NamedTensors chunk_of(NamedTensors feeds, int64_t start, int64_t length) const;
   NamedTensors first_states(const NamedTensors& feeds) const;

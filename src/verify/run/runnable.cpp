@@ -29,8 +29,8 @@ bool has_unusual_attribute_text(const NodeProto& node, const Layer& layer) {
          (activations != nullptr && !std::ranges::equal(activations->strings(), activation_names(layer)));
 }
 
-/// Empty for a node that ONNX Runtime runs as the specification says. Any other is left as it is, so that our reading
-/// of its attributes is checked too.
+/// The list is empty for a node that ONNX Runtime runs as the specification says. Any other is left as it is, so that
+/// our reading of its attributes is checked too.
 std::vector<std::string> features_it_misreads(const NodeProto& node, const Layer& layer, Scope& scope) {
   std::vector<std::string> gaps;
   if (layer.batch_first) gaps.emplace_back("layout=1");

@@ -15,8 +15,8 @@ Tensor layer_gain(double gain);
 /// Returns a note on each change that a reader should know of.
 std::vector<std::string> make_runnable(Model& model);
 
-/// The same for the original. An empty sequence, which no Scan takes, also becomes an error, the last value of each of
-/// `states` becomes an output, and a model with a recurrence takes kLayerGain.
+/// Makes the original runnable. An empty sequence, which no Scan takes, also becomes an error, the last value of each
+/// of `states` becomes an output, and a model with a recurrence takes kLayerGain.
 std::vector<std::string> make_reference(Model& model, const std::vector<StateReport>& states);
 
 }  // namespace scanify

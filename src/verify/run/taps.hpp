@@ -22,7 +22,7 @@ std::vector<LayerValue> layer_values(Model model);
 /// A tap makes a value inside two models an output of both, and replaces it by an input in the first.
 struct Tap {
   std::string layer;
-  std::string output;  // Of both. It has no elements in a run that does not reach the layer.
+  std::string output;  // Both models have this output. It has no elements in a run that does not reach the layer.
   std::string input;   // Of the first, where the nodes after the layer read it in place of the value.
   std::string value;   // Its own name.
 };
