@@ -51,11 +51,15 @@ TEST_CASE("a Loop takes a sequence of no steps as the operator does") {
   }
 }
 
-TEST_CASE("an exposed state outlasts a chunk of no steps") {
+TEST_CASE("a carried state outlasts a chunk of no steps") {
   if (!has_runtime()) return;
-  const Converted result = checked(plain_layer("GRU"), {.to = Form::loop, .expose_state = std::vector<std::string>()});
-  const Tensor state = normal({1, 2, 4});
-  check_close(run(result.model, {{"X", normal({0, 2, 3})}, {"Y_h_in", state}}), {{"Y_h_out", state}});
+  for (Options options : {Options{.expose_state = std::vector<std::string>()}, Options{.stream = {"T"}}}) {
+    options.to = Form::loop;
+    const Converted result = checked(plain_layer("GRU"), options);
+    const StateReport& h = result.report.states.at(0);
+    const Tensor state = normal({1, 2, 4});
+    check_close(run(result.model, {{"X", normal({0, 2, 3})}, {h.input, state}}), {{h.output, state}});
+  }
 }
 
 TEST_CASE("a stale length in value_info does not cut a Loop short") {

@@ -193,5 +193,33 @@ TEST_CASE("a layer that nobody reads is reported as removed") {
   CHECK(inspect(bytes_of(model)).nodes.at(1).outcome == Outcome::removed);
 }
 
+/// The branch with the RNN is never taken.
+ModelProto with_a_layer_in_each_branch() {
+  NamedTensors constants = weights("GRU", 3, 4, {{"W1", normal({1, 4, 3})}, {"R1", normal({1, 4, 4})}});
+  constants.emplace("always", scalar(Type::boolean, 1));
+  return model_of(R"(g (float[3,N,3] X) => (float[3,1,N,4] Y) {
+    Y = If <then_branch = a () => (float[3,1,N,4] gru) { gru = GRU <hidden_size = 4> (X, W, R, B) },
+            else_branch = b () => (float[3,1,N,4] rnn) { rnn = RNN <hidden_size = 4> (X, W1, R1) }> (always) })",
+                  constants);
+}
+
+TEST_CASE("a layer in a branch that is never taken is reported as removed") {
+  const Converted result = agreeing(with_a_layer_in_each_branch(), {{"X", normal({3, 2, 3})}});
+  REQUIRE(result.report.nodes.size() == 2);
+  for (const NodeReport& node : result.report.nodes) {
+    CHECK(node.outcome == (node.op == "RNN" ? Outcome::removed : Outcome::scan));
+  }
+}
+
+TEST_CASE("the result has no field that ONNX does not know") {
+  for (const Options& options : {Options(), Options{.to = Form::unroll}, Options{.to = Form::loop},
+                                 Options{.to = Form::native}, Options{.keep = {"GRU"}}}) {
+    ModelProto result = checked(with_a_layer_in_each_branch(), options).model;
+    const size_t size = result.ByteSizeLong();
+    result.DiscardUnknownFields();
+    CHECK(result.ByteSizeLong() == size);
+  }
+}
+
 }  // namespace
 }  // namespace scanify::THIS_TEST_FILE

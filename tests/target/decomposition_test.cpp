@@ -56,6 +56,18 @@ TEST_CASE("a Div stays if its divisor has no reciprocal") {
   }
 }
 
+TEST_CASE("an Einsum with an ellipsis or an implicit output becomes a MatMul") {
+  const TargetFile file;
+  const Options options = file.holding(R"({"operators": ["MatMul", "Reshape", "Transpose"]})");
+  for (const char* equation : {"...ij,...kj->...ki", "...ij,...kj", "zba,zca->zbc"}) {
+    CAPTURE(equation);
+    const ModelProto model = model_of(
+        fmt::format(R"(g (float[2,3,4] X) => (float[2,3,3] Y) {{ Y = Einsum <equation = "{}"> (X, k) }})", equation),
+        {{"k", normal({2, 3, 4})}});
+    CHECK(count(agreeing(model, {{"X", normal({2, 3, 4})}}, options).model, "MatMul") == 1);
+  }
+}
+
 TEST_CASE("an integer Gemm stays if its factor is a fraction") {
   const ModelProto model = model_of("g (int64[1,2] X) => (int64[1,2] Y) { Y = Gemm <alpha = 1.5> (X, k) }",
                                     {{"k", int_tensor({1, 2, 3, 4}, {2, 2})}});

@@ -43,7 +43,7 @@ TEST_CASE("what a target lacks is refused with its cause, or listed if that is a
   CHECK_SAYS(result.warnings(), "no operator of ONNX: 'Matmul'");
 }
 
-TEST_CASE("a spelling is not used where it would be wrong") {
+TEST_CASE("a decomposition is not used where it would be wrong") {
   const TargetFile file;
   const auto unsupported = [&](const std::string& graph) {
     const ModelProto model = model_of(graph, {{"k", scalar(Type::float32, 41)}});
