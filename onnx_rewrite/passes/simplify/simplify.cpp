@@ -48,24 +48,32 @@ void store_other_constants(GraphProto& graph) {
 /// An empty name at the end says nothing, and some runtimes take it for an operand.
 void drop_absent_operands(GraphProto& graph) {
   for (NodeProto& node : *graph.mutable_node()) {
-    const bool may_drop = is_standard_domain(node.domain()) && subgraphs(node).empty();
-    while (may_drop && !node.input().empty() && node.input().rbegin()->empty()) node.mutable_input()->RemoveLast();
+    while (!node.input().empty() && node.input().rbegin()->empty() && is_standard_domain(node.domain()) &&
+           subgraphs(node).empty()) {
+      node.mutable_input()->RemoveLast();
+    }
   }
 }
 
 /// An Identity that only names an output gives that name to the node before it.
 void drop_copies_to_outputs(GraphProto& graph) {
-  if (std::ranges::none_of(graph.node(), [](const NodeProto& node) { return is_op(node, "Identity"); })) return;
+  NameSet copied;
+  for (const NodeProto& node : graph.node()) {
+    if (is_op(node, "Identity")) copied.insert(input_of(node, 0));
+  }
+  if (copied.empty()) return;
   NameSet outputs;
-  NameSet produced;
   for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());
+  NameSet produced;
   Renames renames;
   remove_where(*graph.mutable_node(), [&](const NodeProto& node) {
     const std::string& source = input_of(node, 0);
     const std::string& copy = output_of(node, 0);
     const bool goes = is_op(node, "Identity") && !copy.empty() && outputs.contains(copy) && produced.contains(source) &&
                       !outputs.contains(source) && renames.emplace(source, copy).second;
-    produced.insert(node.output().begin(), node.output().end());
+    for (const std::string& output : node.output()) {
+      if (copied.contains(output)) produced.insert(output);
+    }
     return goes;
   });
   if (renames.empty()) return;
