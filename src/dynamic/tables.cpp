@@ -119,7 +119,7 @@ void extend_operand(TracedNode& op, int operand, int64_t axis, const Value& size
   const std::optional<int64_t> growth = table ? growth_along(*table, axis) : std::nullopt;
   if (!table || !growth || fact.dim(axis) == 2) {
     fail_as_ambiguous(fmt::format(
-        "{} has a value of its own for each of those steps (if it comes from an input, give that input's axis too)",
+        "{} has a value of its own for each of those steps (if it comes from an input, name that input's axis too)",
         quote(name)));
   }
   refuse_traced_start(op, name, *table, axis);

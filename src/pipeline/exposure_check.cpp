@@ -52,7 +52,12 @@ class TimeAxisSearch {
     keep_likely_axes();
   }
 
-  bool has_a_dynamic_length() const { return !is_known(length_); }
+  /// Whether the model takes only chunks whose length is a multiple of this.
+  bool has_multiple_of(int64_t multiple, const AxisChoice& choice) const {
+    return std::ranges::all_of(axes_, [&](const InputAxis& each) {
+      return std::ranges::count(choice, each.text()) == 0 || each.size.if_known().value_or(1) % multiple == 0;
+    });
+  }
 
   /// A model of one step has no whole to compare chunks with, so only a cause that is found counts against it.
   bool takes_one_step() const { return length_ == 1; }
@@ -134,7 +139,7 @@ class TimeAxisSearch {
 };
 
 /// Why chunks would differ from the whole, if only the states that reach the caller are carried.
-Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& exposure, bool has_a_dynamic_length) {
+Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& exposure, bool fits_the_strides) {
   NameSet along_time;
   for (const CarriedState& state : streamed.states) {
     along_time.insert(state.owner);
@@ -153,7 +158,7 @@ Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& e
       return decline("{} does not run along time, and must start afresh", quote(state.owner));
     }
   }
-  if (streamed.multiple > 1 && has_a_dynamic_length) {
+  if (!fits_the_strides) {
     return decline("its strides drop steps of a chunk whose length is no multiple of {}", streamed.multiple);
   }
   return std::nullopt;
@@ -185,7 +190,8 @@ ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices,
 
     analysis.chunking.reach = streamed.reach;
     analysis.is_reach_known = true;
-    if (const Obstacle obstacle = what_is_not_carried(streamed, exposure, search.has_a_dynamic_length())) {
+    const bool fits_the_strides = search.has_multiple_of(streamed.multiple, choice);
+    if (const Obstacle obstacle = what_is_not_carried(streamed, exposure, fits_the_strides)) {
       analysis.refusal = fmt::format("{}\n  Use {}, which carries all that a chunk needs.", obstacle->reason, flags);
     }
     return analysis;

@@ -45,6 +45,11 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
     }
     if (own->outer == timing.outer && own->inner == timing.inner && own->lead >= timing.lead) {
       operands[at] = delayed(op, *own, timing.lead);
+    } else if (own->repeats && timing.lead <= 0 && own->size_for(own->rate) == timing.size_for(timing.rate)) {
+      // Its chunk has the right size already, and equal steps are in any order.
+      operands[at] = timing;
+      operands[at].chunk = own->chunk;
+      operands[at].repeats = true;
     } else if (own->repeats) {
       operands[at] = repeated(op, op.f.slice(op.f.value(own->chunk), own->axis, 0, 1), timing);
     } else {

@@ -1,3 +1,4 @@
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "tests/support/support.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -182,6 +183,13 @@ TEST_CASE("whatever else a chunk needs from the one before is refused") {
   const ModelProto striding = two_layers(
       "t = Transpose <perm = [1, 2, 0]> (s) c = Conv <strides = [2]> (t, kernel) x = Transpose <perm = [2, 0, 1]> (c)");
   CHECK_SAYS(refusal(striding, exposing()), "no multiple of 2");
+  const auto traced_at = [&](int64_t length) {
+    ModelProto model = striding;
+    *model.mutable_graph()->mutable_input(0) = declare("X", {Type::float32, Sizes{length, 2, 4}});
+    return model;
+  };
+  CHECK_SAYS(refusal(traced_at(49), exposing()), "no multiple of 2");
+  CHECK(checked(traced_at(48), exposing()).report.states.size() == 2);
 }
 
 TEST_CASE("a traced length is followed through every input that has it, and stays fixed") {

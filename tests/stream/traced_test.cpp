@@ -88,6 +88,21 @@ TEST_CASE("a constant that may or may not be the length is refused") {
   CHECK_SAYS(refusal(traced_at(1, "Y = Relu (X)"), streaming("X=2")), "has 1 step on axis 2");
 }
 
+TEST_CASE("a traced start of a layer that has time in its batch is expanded once") {
+  const auto dual_path_at = [](int64_t length) {
+    static const NamedTensors layer = weights("GRU", 2, 4, {{"learned_start", normal({1, 1, 4})}});
+    NamedTensors constants = layer;
+    constants.emplace("start", layer.at("learned_start").broadcast({1, 2 * length, 4}));
+    return along_time(R"(t = Transpose <perm = [0, 2, 1]> (X) r = Reshape (t, {-1, 2, 2})
+        bands = Transpose <perm = [1, 0, 2]> (r) _, h = GRU <hidden_size = 4> (bands, W, R, B, _, start)
+        Y = Reshape (h, {2, -1, 4}))",
+                      std::to_string(length), constants);
+  };
+  const Converted result = check_chunks(dual_path_at(20), dual_path_at(30), {{"X", normal({2, 4, 30})}},
+                                        streaming("X=2", {.keep = {"GRU"}}));
+  CHECK(count(result.model, "Expand") == 1);
+}
+
 TEST_CASE("a Loop of a traced count is streamed") {
   const auto iterating = [](const std::string& steps) {
     static const NamedTensors constants{{"h0", normal({2, 4})}, {"R", normal({4, 4})}};
