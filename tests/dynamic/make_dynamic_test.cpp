@@ -67,8 +67,9 @@ TEST_CASE("the sizes of a Resize follow the length") {
 TEST_CASE("a table of overlapping frames goes on to the end") {
   const Exporter exported_at = [](const Shape& shape) {
     Ints frames;
-    for (int64_t start = 0; start + 3 <= shape[1]; start += 2)
+    for (int64_t start = 0; start + 3 <= shape[1]; start += 2) {
       frames.insert(frames.end(), {start, start + 1, start + 2});
+    }
     return from_x_to_y(shape, 3, "Y = Gather <axis = 1> (X, frames)",
                        {{"frames", int_tensor(frames, {std::ssize(frames) / 3, 3})}});
   };

@@ -96,7 +96,7 @@ TEST_CASE("the result gets the opset that was asked for, unless the conversion n
   };
   for (const Row& row : std::vector<Row>{{"", 13, 0, 13, 13},
                                          {"", 7, 9, 9, 9},
-                                         {"--opset 21", 13, 0, 21, 21},
+                                         {"--opset 17", 13, 0, 17, 17},
                                          {"--opset 10", 13, 0, 13, 10},
                                          {"--opset 8", 7, 9, 9, 9},
                                          {"--opset 8 --to unroll", 7, 9, 9, 8},

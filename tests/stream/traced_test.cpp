@@ -67,8 +67,9 @@ TEST_CASE("a number that is small, is no fraction, or undoes a pad is a constant
 }
 
 TEST_CASE("the last step of a short traced model is its last at any length") {
-  for (const int64_t length : {2, 3})
+  for (const int64_t length : {2, 3}) {
     warnings_when_streamed("s = CumSum (X, {=2}) Y = Slice (s, {-1}, {2147483647}, {2})", length);
+  }
 }
 
 TEST_CASE("a constant that may or may not be the length is refused") {
