@@ -2,6 +2,7 @@
 
 #include "tests/fuzz/exercise.hpp"
 #include "tests/support/support.hpp"
+#include "tests/support/target_file.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
@@ -29,6 +30,14 @@ TEST_CASE("an output has no name, and an Identity no output") {
   model.mutable_graph()->mutable_output(1)->clear_name();
   model.mutable_graph()->mutable_node(1)->clear_output();
   CHECK_NOTHROW(exercise_model(model.SerializeAsString()));
+}
+
+TEST_CASE("a node that is decomposed lacks an operand") {
+  const ModelProto model =
+      model_of("g (float[2,3] X) => (float[2,3] Y) { Y = BatchNormalization (X, k) }", {{"k", normal({3})}});
+  const TargetFile file;
+  const Options options = file.holding(R"({"operators": ["Add", "Div", "Mul", "Reshape", "Sqrt", "Sub"]})");
+  CHECK_SAYS(refusal(model, options), "BatchNormalization (1)");
 }
 
 TEST_CASE("a value of a body is read outside it") {
