@@ -14,7 +14,7 @@ Encoding encode_tensor(std::string_view skeleton, const Model& model) {
   const Payload* payload = tensor.ParseFromString(std::string(skeleton)) ? model.payload(tensor) : nullptr;
   Encoding result;
   if (payload == nullptr) {
-    result.add(skeleton);
+    result.add_view(skeleton);
     return result;
   }
   forget_location(tensor);
@@ -36,11 +36,11 @@ Encoding encode_message(std::string_view skeleton, const google::protobuf::Descr
   for (const WireField& field : wire_fields(skeleton)) {
     const google::protobuf::Descriptor* inner = field.message_type(type);
     if (inner == nullptr || field.content.find(kPayloadKey) == std::string_view::npos) {
-      result.add(field.whole);
+      result.add_view(field.whole);
     } else {
-      const Encoding content = encode_message(field.content, *inner, model);
+      Encoding content = encode_message(field.content, *inner, model);
       result.add(wire_header(field.number, content.size()));
-      result.add(content);
+      result.add(std::move(content));
     }
   }
   return result;
@@ -48,10 +48,9 @@ Encoding encode_message(std::string_view skeleton, const google::protobuf::Descr
 
 }  // namespace
 
-void Encoding::add(std::string_view bytes) {
-  if (parts_.empty() || !std::holds_alternative<std::string>(parts_.back())) parts_.emplace_back(std::string());
-  std::get<std::string>(parts_.back()) += bytes;
+void Encoding::add(std::string bytes) {
   size_ += std::ssize(bytes);
+  parts_.emplace_back(std::move(bytes));
 }
 
 void Encoding::add(const Tensor& tensor) {
@@ -59,14 +58,27 @@ void Encoding::add(const Tensor& tensor) {
   size_ += tensor.byte_size();
 }
 
-void Encoding::add(const Encoding& other) {
-  for (const auto& part : other.parts_) std::visit([this](const auto& content) { this->add(content); }, part);
+void Encoding::add(Encoding other) {
+  size_ += other.size_;
+  std::ranges::move(other.parts_, std::back_inserter(parts_));
+}
+
+void Encoding::add_view(std::string_view bytes) {
+  size_ += std::ssize(bytes);
+  auto* last = parts_.empty() ? nullptr : std::get_if<std::string_view>(&parts_.back());
+  if (last != nullptr && last->end() == bytes.begin()) {
+    *last = {last->begin(), bytes.end()};
+  } else {
+    parts_.emplace_back(bytes);
+  }
 }
 
 void Encoding::stream(const Sink& sink) const {
   for (const auto& part : parts_) {
     if (const auto* tensor = std::get_if<Tensor>(&part)) {
       tensor->stream(sink);
+    } else if (const auto* view = std::get_if<std::string_view>(&part)) {
+      sink(*view);
     } else {
       sink(std::get<std::string>(part));
     }
@@ -76,9 +88,11 @@ void Encoding::stream(const Sink& sink) const {
 Encoding encode(const Model& model) {
   const size_t size = model.proto.ByteSizeLong();
   if (size > kMaxProtoBytes) fail("the graph passes protobuf's 2 GiB even without its weights");
-  std::string skeleton(size, '\0');
-  static_cast<void>(model.proto.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(skeleton.data())));
-  return encode_message(skeleton, *ModelProto::descriptor(), model);
+  auto skeleton = std::make_unique<std::string>(size, '\0');
+  static_cast<void>(model.proto.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(skeleton->data())));
+  Encoding encoding = encode_message(*skeleton, *ModelProto::descriptor(), model);
+  encoding.keep(std::move(skeleton));
+  return encoding;
 }
 
 void forget_location(TensorProto& tensor) {

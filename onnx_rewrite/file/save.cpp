@@ -22,22 +22,24 @@ void add_entry(TensorProto& tensor, const std::string& key, const std::string& v
 /// never replaces other data, and an old model never meets new data.
 class DataFile {
  public:
-  DataFile(Model& model, bool take_all) {
+  /// Takes the tensors that were external, or all the large ones if the model would otherwise pass `max_model_bytes`.
+  DataFile(Model& model, int64_t max_model_bytes) {
+    std::vector<std::pair<TensorProto*, const Payload*>> large;
+    auto inside = static_cast<int64_t>(model.proto.ByteSizeLong());
     for_each_tensor(model.proto, [&](TensorProto& tensor) {
       const Payload* payload = model.payload(tensor);
-      if (payload == nullptr || !(payload->external || take_all)) return;
-      // Runtimes map large tensors, which takes whole pages.
-      const int64_t alignment = payload->data.byte_size() >= (1 << 20) ? 4096 : 16;
-      content_.add(std::string((alignment - (content_.size() % alignment)) % alignment, '\0'));
-      forget_location(tensor);
-      tensor.set_data_location(TensorProto::EXTERNAL);
-      add_entry(tensor, "offset", std::to_string(content_.size()));
-      add_entry(tensor, "length", std::to_string(payload->data.byte_size()));
-      content_.add(payload->data);
-      tensors_.push_back(&tensor);
+      if (payload == nullptr) return;
+      large.emplace_back(&tensor, payload);
+      (payload->external ? total_bytes_ : inside) += payload->data.byte_size();
     });
+    total_bytes_ += inside;
+    for (const auto& [tensor, payload] : large) {
+      if (payload->external || inside > max_model_bytes) take(*tensor, payload->data);
+    }
   }
 
+  /// About how much this file and the model's take together.
+  int64_t total_bytes() const { return total_bytes_; }
   bool empty() const { return tensors_.empty(); }
   int64_t size() const { return content_.size(); }
 
@@ -56,6 +58,19 @@ class DataFile {
   }
 
  private:
+  void take(TensorProto& tensor, const Tensor& data) {
+    // Runtimes map large tensors, which takes whole pages.
+    const int64_t alignment = data.byte_size() >= (1 << 20) ? 4096 : 16;
+    content_.add(std::string((alignment - (content_.size() % alignment)) % alignment, '\0'));
+    forget_location(tensor);
+    tensor.set_data_location(TensorProto::EXTERNAL);
+    add_entry(tensor, "offset", std::to_string(content_.size()));
+    add_entry(tensor, "length", std::to_string(data.byte_size()));
+    content_.add(data);
+    tensors_.push_back(&tensor);
+  }
+
+  int64_t total_bytes_ = 0;
   Encoding content_;
   std::vector<TensorProto*> tensors_;
 };
@@ -66,25 +81,17 @@ std::vector<SavedFile> save_model(Model model, const fs::path& path, const SaveO
   for (const fs::path& data : model.data_files) {
     if (would_replace(path, data)) fail("{} holds the input's weights; choose another name", quote(path.string()));
   }
-  int64_t total = 0;
-  auto inside = static_cast<int64_t>(model.proto.ByteSizeLong());
-  for_each_tensor(model.proto, [&](TensorProto& tensor) {
-    if (const Payload* payload = model.payload(tensor)) {
-      (payload->external ? total : inside) += payload->data.byte_size();
-    }
-  });
-  total += inside;
+  DataFile data(model, options.max_model_bytes);
   int64_t written = 0;
   const auto into = [&](StagedFile& file) {
     return [&](std::string_view chunk) {
       file.write(chunk);
       written += std::ssize(chunk);
-      if (options.progress) options.progress(static_cast<double>(written) / static_cast<double>(total));
+      if (options.progress) options.progress(static_cast<double>(written) / static_cast<double>(data.total_bytes()));
     };
   };
 
   StagedFile model_file(path);
-  DataFile data(model, inside > options.max_model_bytes);
   std::optional<StagedFile> data_file;
   std::vector<SavedFile> files{{path}};
   if (!data.empty()) {
