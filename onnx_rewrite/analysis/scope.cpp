@@ -41,21 +41,13 @@ void Scope::index(const GraphProto& graph) {
   for (const NodeProto& node : graph.node()) learn(node);
   for (const auto* infos : {&graph.value_info(), &graph.output()}) {
     for (const ValueInfoProto& info : *infos) {
-      if (const auto found = entries_.find(Key(info.name())); found != entries_.end()) {
-        found->second.declaration = &info;
-      }
+      if (Entry* entry = entries_.find(info.name())) entry->declaration = &info;
     }
   }
   for (const ValueInfoProto& input : graph.input()) define(input.name()).declaration = &input;
 }
 
-Scope::Entry& Scope::define(const std::string& name) {
-  Key key(name);
-  if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
-  auto* copy = static_cast<char*>(memory_.allocate(name.size() + 1, 1));
-  key.name = {copy, name.copy(copy, name.size())};
-  return entries_.try_emplace(key, Entry{.scope = this}).first->second;
-}
+Scope::Entry& Scope::define(const std::string& name) { return entries_.insert(name, {.scope = this}).first; }
 
 void Scope::remember(const std::string& name, const Fact& fact) { set_fact(define(name), fact); }
 
@@ -72,9 +64,9 @@ void Scope::assume(const std::string& name, const Fact& fact) {
 }
 
 Scope::Entry* Scope::find(const std::string& name) {
-  const Key key(name);
+  const HashedName hashed(name);
   for (Scope* scope = this; scope != nullptr && !name.empty(); scope = scope->outer_) {
-    if (const auto found = scope->entries_.find(key); found != scope->entries_.end()) return &found->second;
+    if (Entry* entry = scope->entries_.find(hashed)) return entry;
   }
   return nullptr;
 }

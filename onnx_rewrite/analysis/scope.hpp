@@ -1,11 +1,11 @@
 #pragma once
 
-#include <memory_resource>
 #include <optional>
 #include <unordered_map>
 
 #include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/editor.hpp"
+#include "onnx_rewrite/graph/name_map.hpp"
 
 namespace onnx_rewrite {
 
@@ -57,7 +57,7 @@ class Scope {
   /// It is null for an input or an initializer.
   const NodeProto* producer(const std::string& name);
   /// Whether this graph defines the name, and not one around it.
-  bool defines(const std::string& name) const { return entries_.contains(Key(name)); }
+  bool defines(const std::string& name) const { return entries_.find(name) != nullptr; }
 
   /// Makes the node the producer of its outputs. What was worked out for them still holds.
   void learn(const NodeProto& node);
@@ -74,18 +74,6 @@ class Scope {
   std::unordered_map<std::string, Inferred>& inference_cache() { return root_->inference_cache_; }
 
  private:
-  /// A name with its hash, so that a search through several scopes works that out once.
-  struct Key {
-    explicit Key(std::string_view name) : name(name), hash(std::hash<std::string_view>()(name)) {}
-    bool operator==(const Key& other) const { return hash == other.hash && name == other.name; }
-    struct Hash {
-      size_t operator()(const Key& key) const noexcept { return key.hash; }
-    };
-
-    std::string_view name;
-    size_t hash;
-  };
-
   struct Entry {
     Scope* scope = nullptr;
     const NodeProto* producer = nullptr;
@@ -111,8 +99,7 @@ class Scope {
   int depth_ = 0;
 
   Scope* root_ = this;
-  std::pmr::monotonic_buffer_resource memory_;  // It holds the entries, and their names.
-  std::pmr::unordered_map<Key, Entry, Key::Hash> entries_{&memory_};
+  NameMap<Entry> entries_;
   // Only the outermost scope uses these two.
   std::unordered_map<const Tensor*, Fact> facts_of_pooled_constants_;
   std::unordered_map<std::string, Inferred> inference_cache_;

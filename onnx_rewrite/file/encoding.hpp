@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
-#include <memory>
 
 #include "onnx_rewrite/model.hpp"
 

@@ -11,7 +11,7 @@ namespace {
 
 struct Owner {
   GraphProto& graph;
-  std::unordered_map<std::string_view, const std::string*> small_copies;  // Its own name for each that it holds.
+  std::unordered_map<const Tensor*, const std::string*> small_copies;  // Its own name for each that it holds.
 };
 
 /// The graphs around a node that may own its constants, from the main graph inwards: all but the branches of an If.
@@ -43,8 +43,8 @@ std::string ConstantPool::add(const Tensor& tensor, const std::string& preferred
 }
 
 const Tensor* ConstantPool::find(const std::string& name) const {
-  const auto found = entries_.find(name);
-  return found != entries_.end() ? found->second : nullptr;
+  const Tensor* const* found = entries_.find(name);
+  return found != nullptr ? *found : nullptr;
 }
 
 void ConstantPool::place(Model& model) {
@@ -65,9 +65,8 @@ void ConstantPool::add_initializers(Model& model, Names& names) const {
   GraphProto& graph = *model.proto.mutable_graph();
   std::deque<Owner> all_owners{{graph}};
   for_each_input(graph, {&all_owners[0]}, all_owners, [&](std::string& input, const Owners& owners) {
-    const auto found = entries_.find(input);
-    if (found == entries_.end()) return;
-    const Tensor* tensor = found->second;
+    const Tensor* tensor = find(input);
+    if (tensor == nullptr) return;
     if (tensor->byte_size() >= kLargeTensorBytes) {
       const auto [shared, is_new] = shared_owners.try_emplace(input, owners);
       if (is_new) large.push_back(input);
@@ -75,7 +74,7 @@ void ConstantPool::add_initializers(Model& model, Names& names) const {
       return;
     }
     GraphProto& owner = owners.back()->graph;
-    const std::string*& copy = owners.back()->small_copies[found->first];
+    const std::string*& copy = owners.back()->small_copies[tensor];
     if (copy == nullptr) {
       model.add_initializer(owner, placed.insert(tensor).second ? input : names.fresh(input), *tensor);
       copy = &owner.initializer().rbegin()->name();

@@ -29,7 +29,7 @@ class ConstantPool {
 
   Names& names_;
   std::unordered_map<Tensor, std::string, TensorHash> name_of_;
-  std::unordered_map<std::string_view, const Tensor*> entries_;
+  NameMap<const Tensor*> entries_;
 };
 
 }  // namespace onnx_rewrite

@@ -1,7 +1,6 @@
 #include "onnx_rewrite/graph/names.hpp"
 
 #include <bit>
-#include <memory_resource>
 #include <utility>
 
 namespace onnx_rewrite {
@@ -15,39 +14,37 @@ void Names::reserve(const GraphProto& graph) {
   for (const std::string& name : defined_names(graph)) {
     if (std::exchange(taken_[name].is_defined, true)) are_unique_ = false;
   }
-  for (const auto& info : graph.value_info()) taken_.try_emplace(info.name());
-  for (const auto& output : graph.output()) taken_.try_emplace(output.name());
+  for (const auto& info : graph.value_info()) taken_.insert(info.name());
+  for (const auto& output : graph.output()) taken_.insert(output.name());
   reserve(graph.node());
 }
 
 void Names::reserve(const Nodes& nodes) {
   for (const NodeProto& node : nodes) {
-    taken_.try_emplace(node.name());
-    for (const std::string& input : node.input()) taken_.try_emplace(input);
+    taken_.insert(node.name());
+    for (const std::string& input : node.input()) taken_.insert(input);
     for (const GraphProto* inner : subgraphs(node)) reserve(*inner);
   }
 }
 
 std::string Names::fresh(const std::string& preferred) {
-  const auto [entry, was_free] = taken_.try_emplace(preferred);
+  const auto [entry, was_free] = taken_.insert(preferred);
   if (was_free && !preferred.empty()) return preferred;
-  for (int& number = entry->second.last_number;;) {
+  for (int& number = entry.last_number;;) {
     std::string name = preferred + "_" + std::to_string(++number);
-    if (taken_.try_emplace(name).second) return name;
+    if (taken_.insert(name).second) return name;
   }
 }
 
 std::string Names::fresh_for_copy(const std::string& source, const std::string& preferred) {
   std::string name = fresh(preferred);
-  const auto& [source_name, entry] = *taken_.try_emplace(source).first;
-  taken_[name].original = entry.original != nullptr ? entry.original : &source_name;
+  originals_.insert(name, original(source));
   return name;
 }
 
 const std::string& Names::original(const std::string& name) const {
-  const auto found = taken_.find(name);
-  const bool is_copy = found != taken_.end() && found->second.original != nullptr;
-  return is_copy ? *found->second.original : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
+  const std::string* found = originals_.find(name);
+  return found != nullptr ? *found : name;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 
 void Names::make_unique(GraphProto& main) {
@@ -68,8 +65,7 @@ void Names::make_unique(GraphProto& main) {
 
 void make_node_names_unique(GraphProto& main, Names& names) {
   for_each_graph(main, [&](GraphProto& graph) {
-    std::pmr::monotonic_buffer_resource memory;
-    std::pmr::unordered_set<std::string_view> seen(graph.node_size(), &memory);
+    NameMap<bool> seen(graph.node_size());
     for (NodeProto& node : *graph.mutable_node()) {
       if (!node.name().empty() && !seen.insert(node.name()).second) node.set_name(names.fresh(node.name()));
     }

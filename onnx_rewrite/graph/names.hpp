@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory_resource>
+#include "onnx_rewrite/graph/name_map.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 
 namespace onnx_rewrite {
@@ -24,15 +24,14 @@ class Names {
  private:
   struct Entry {
     int last_number = 1;  // This number was the last one tried after the name.
-    const std::string* original = nullptr;
     bool is_defined = false;
   };
 
   void reserve(const GraphProto& graph);
   void reserve(const Nodes& nodes);
 
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_map<std::string, Entry> taken_{&memory_};
+  NameMap<Entry> taken_;
+  NameMap<std::string> originals_;  // By the name of a copy.
   bool are_unique_ = true;
 };
 

@@ -1,7 +1,7 @@
 #include "onnx_rewrite/graph/order.hpp"
 
-#include <memory_resource>
 #include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/name_map.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/walk.hpp"
 
@@ -14,17 +14,16 @@ namespace {
 
 /// Lists for each node the nodes whose outputs it reads.
 std::vector<std::vector<int>> dependencies(const Nodes& nodes) {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
+  NameMap<int> producers(nodes.size());
   for (int index = 0; index < nodes.size(); ++index) {
     for (const std::string& output : nodes[index].output()) {
-      if (!output.empty() && !producers.emplace(output, index).second) fail_on_second_definition(output);
+      if (!output.empty() && !producers.insert(output, index).second) fail_on_second_definition(output);
     }
   }
   std::vector<std::vector<int>> needs(nodes.size());
   for (int index = 0; index < nodes.size(); ++index) {
     for_each_read(nodes[index], [&](const std::string& name) {
-      if (const auto found = producers.find(name); found != producers.end()) needs[index].push_back(found->second);
+      if (const int* producer = producers.find(name)) needs[index].push_back(*producer);
     });
   }
   return needs;

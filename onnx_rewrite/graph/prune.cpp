@@ -1,7 +1,8 @@
 #include "onnx_rewrite/graph/prune.hpp"
 
+#include "onnx_rewrite/graph/name_map.hpp"
+
 #include <algorithm>
-#include <memory_resource>
 
 namespace onnx_rewrite {
 
@@ -12,8 +13,7 @@ using VisitName = std::function<void(const std::string&)>;
 /// `visit_reads` is called once for each node that stays.
 NameSet keep_needed_nodes(Nodes& nodes, const NameSet& wanted, const Renames& carried,
                           const std::function<void(NodeProto&, const VisitName&)>& visit_reads) {
-  std::pmr::monotonic_buffer_resource memory;
-  std::pmr::unordered_map<std::string_view, int> producers(nodes.size(), &memory);
+  NameMap<int> producers(nodes.size());
   std::vector<bool> is_needed(nodes.size());
   std::vector<int> pending;
   const auto need_node = [&](int place) {
@@ -21,16 +21,16 @@ NameSet keep_needed_nodes(Nodes& nodes, const NameSet& wanted, const Renames& ca
     is_needed[place] = true;
   };
   for (int place = 0; place < nodes.size(); ++place) {
-    for (const std::string& output : nodes[place].output()) producers.emplace(output, place);
+    for (const std::string& output : nodes[place].output()) producers.insert(output, place);
     // A node with no outputs is there for its effect.
     if (std::ranges::all_of(nodes[place].output(), &std::string::empty)) need_node(place);
   }
   NameSet from_outside;
   const std::function<void(const std::string&)> need_value = [&](const std::string& first) {
     for (const std::string* name = &first; !name->empty();) {
-      const auto producer = producers.find(*name);
-      if (producer != producers.end()) need_node(producer->second);
-      if (producer != producers.end() || !from_outside.insert(*name).second) return;
+      const int* producer = producers.find(*name);
+      if (producer != nullptr) need_node(*producer);
+      if (producer != nullptr || !from_outside.insert(*name).second) return;
       name = &renamed(*name, carried);
     }
   };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <memory_resource>
+#include "onnx_rewrite/graph/name_map.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 
 namespace onnx_rewrite {
@@ -86,11 +86,10 @@ void for_each_read(const NodeProto& node, const std::function<void(const std::st
     if (!input.empty()) visit(input);
   }
   for (const GraphProto* graph : subgraphs(node)) {
-    std::pmr::monotonic_buffer_resource memory;
-    std::pmr::unordered_set<std::string_view> seen({""}, 2 * static_cast<size_t>(graph->node_size()), &memory);
+    NameMap<bool> seen(2 * static_cast<size_t>(graph->node_size()));
     for_each_defined_name(*graph, [&](const std::string& name) { seen.insert(name); });
     const std::function<void(const std::string&)> visit_if_outer = [&](const std::string& name) {
-      if (seen.insert(name).second) visit(name);
+      if (!name.empty() && seen.insert(name).second) visit(name);
     };
     for (const NodeProto& inner : graph->node()) for_each_read(inner, visit_if_outer);
     for (const auto& output : graph->output()) visit_if_outer(output.name());

@@ -67,8 +67,8 @@ void Graph::index_outputs() {
 
 bool Graph::is_output(const std::string& name) {
   index_outputs();
-  const auto found = uses_.find(name);
-  return found != uses_.end() && !found->second.outputs.empty();
+  const Uses* uses = uses_.find(name);
+  return uses != nullptr && !uses->outputs.empty();
 }
 
 Graph::Uses& Graph::uses_of(const std::string& name) {
@@ -91,10 +91,8 @@ std::vector<const NodeProto*> Graph::consumers(const std::string& name) {
 bool Graph::is_read(const std::string& name) {
   // One known reader settles it, without indexing the nodes that were added since.
   const auto stays = [&](int place) { return !replacements_.contains(place); };
-  const auto known = uses_.find(name);
-  if (known != uses_.end() && (!known->second.outputs.empty() || std::ranges::any_of(known->second.nodes, stays))) {
-    return true;
-  }
+  const Uses* known = uses_.find(name);
+  if (known != nullptr && (!known->outputs.empty() || std::ranges::any_of(known->nodes, stays))) return true;
   return !name.empty() && (!uses_of(name).outputs.empty() || !consumers(name).empty());
 }
 
@@ -103,10 +101,14 @@ bool Graph::is_read(const NodeProto& node) {
 }
 
 void Graph::replace_uses(const std::string& from, const std::string& to) {
+  may_be_out_of_order_ = true;
+  redirect_readers(from, to);
+}
+
+void Graph::redirect_readers(const std::string& from, const std::string& to) {
   if (from.empty() || from == to) return;
   Uses& old_uses = uses_of(from);
   Uses& new_uses = uses_of(to);
-  may_be_out_of_order_ = true;
   for (const int place : std::exchange(old_uses.nodes, {})) {
     rename_outer_value(nodes_[place], from, to);
     new_uses.nodes.push_back(place);
@@ -128,7 +130,7 @@ void Graph::redefine_output(const std::string& output, const std::string& source
   learn(old_producer);
   Nodes copy;
   (*copy.Add() = make_node("Identity", {source}, output)).set_name(editor().names().fresh(output));
-  append(std::move(copy));
+  add({std::move(copy)});
 }
 
 void Graph::append(Nodes nodes) {
@@ -149,7 +151,11 @@ void Graph::offer(int place, const Rewrite& rewrite, int more_times) {
   if (!patch) return;
   const auto [first, end] = replacements_[place] = {nodes_.size(), nodes_.size() + patch->nodes.size()};
   append(std::move(patch->nodes));
-  for (const auto& [from, to] : patch->replaced_values) replace_uses(from, to);
+  for (const auto& [from, to] : patch->replaced_values) {
+    // The readers of the node's own outputs come after the patch, and so after all that it can name.
+    may_be_out_of_order_ = may_be_out_of_order_ || std::ranges::count(nodes_[place].output(), from) == 0;
+    redirect_readers(from, to);
+  }
   for (int at = first; at < end && more_times > 0; ++at) offer(at, rewrite, more_times - 1);
 }
 

@@ -15,7 +15,7 @@ struct Site {
 };
 
 /// Returns the patch that takes the node's place, or nothing to leave it. The patch must define each output of the node
-/// that is read, or name its replacement.
+/// that is read, or name its replacement. It may use only its own values and those that are defined before the node.
 using Rewrite = std::function<std::optional<Patch>(const Site&)>;
 
 /// A graph that can be changed: the main one, a branch or a body. It adds to a Scope who reads each value.
@@ -64,6 +64,7 @@ class Graph : public Scope {
   Uses& uses_of(const std::string& name);
   void index_uses(int place);
   void append(Nodes nodes);
+  void redirect_readers(const std::string& from, const std::string& to);
   void redefine_output(const std::string& output, const std::string& source);
 
   Nodes& nodes_;  // New ones wait at the end until `commit`.
@@ -74,11 +75,11 @@ class Graph : public Scope {
   std::string location_;
   bool is_conditional_ = false;
 
-  std::unordered_map<std::string, Uses> uses_;  // Built as far as a query needs it.
+  NameMap<Uses> uses_;  // Built as far as a query needs it.
   bool has_indexed_outputs_ = false;
   int indexed_nodes_ = 0;
-  std::map<int, std::pair<int, int>>
-      replacements_;  // By the place of a replaced node: where its patch starts and ends.
+  /// By the place of a replaced node: where its patch starts and ends.
+  std::unordered_map<int, std::pair<int, int>> replacements_;
   bool may_be_out_of_order_ = false;
   Nodes replaced_;  // The scope may still point to them.
 };

@@ -9,12 +9,11 @@ using IsCandidate = std::function<bool(const NodeProto&)>;
 
 std::vector<Siblings> by_depth(const Nodes& nodes, const IsCandidate& is_candidate) {
   std::vector<Siblings> groups;
-  std::unordered_map<std::string_view, size_t> candidates_before;
+  NameMap<size_t> candidates_before(nodes.size());
   for (const NodeProto& node : nodes) {
     size_t depth = 0;
     for_each_read(node, [&](const std::string& name) {
-      const auto found = candidates_before.find(name);
-      if (found != candidates_before.end()) depth = std::max(depth, found->second);
+      if (const size_t* before = candidates_before.find(name)) depth = std::max(depth, *before);
     });
     if (is_candidate(node)) {
       groups.resize(std::max(groups.size(), depth + 1));

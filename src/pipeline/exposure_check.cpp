@@ -19,6 +19,7 @@ struct InputAxis {
   Size size;
 
   std::string text() const { return fmt::format("{}={}", input, axis); }
+  bool is_in(const AxisChoice& choice) const { return std::ranges::count(choice, text()) > 0; }
 };
 
 /// The labels stay as they are, and the lengths of a layer's rows are the caller's to give for each chunk.
@@ -55,7 +56,7 @@ class TimeAxisSearch {
   /// Whether the model takes only chunks whose length is a multiple of this.
   bool has_multiple_of(int64_t multiple, const AxisChoice& choice) const {
     return std::ranges::all_of(axes_, [&](const InputAxis& each) {
-      return std::ranges::count(choice, each.text()) == 0 || each.size.if_known().value_or(1) % multiple == 0;
+      return !each.is_in(choice) || each.size.if_known().value_or(1) % multiple == 0;
     });
   }
 
@@ -79,7 +80,7 @@ class TimeAxisSearch {
   std::map<std::string, int64_t> axes_of(const AxisChoice& choice) const {
     std::map<std::string, int64_t> by_input;
     for (const InputAxis& each : axes_) {
-      if (std::ranges::count(choice, each.text()) > 0) by_input[each.input] = each.axis;
+      if (each.is_in(choice)) by_input[each.input] = each.axis;
     }
     return by_input;
   }
@@ -89,8 +90,7 @@ class TimeAxisSearch {
     for (ValueInfoProto& input : *model.proto.mutable_graph()->mutable_input()) {
       for (int axis = 0; takes_one_step() && axis < declared_fact(input).rank(); ++axis) {
         // --stream refuses a fixed length of 1.
-        if (std::ranges::count(choice, InputAxis{input.name(), axis, 1}.text()) == 0) continue;
-        mutable_shape(input).mutable_dim(axis)->clear_dim_value();
+        if (InputAxis{input.name(), axis, 1}.is_in(choice)) mutable_shape(input).mutable_dim(axis)->clear_dim_value();
       }
     }
     const ModelInputs inputs = fix_model_inputs(model, inputs_, choice);

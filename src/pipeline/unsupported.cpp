@@ -35,14 +35,20 @@ std::string unsupported_nodes(Editor& editor, const Target& target, const std::s
   return fmt::format("the result has what {} does not run: {}{}", quote(target.name), fmt::join(causes, ", "), advice);
 }
 
-std::vector<std::string> unread_inputs(Editor& editor) {
-  Graph graph(editor);
-  std::vector<std::string> unread;
-  for (const ValueInfoProto& input : editor.graph().input()) {
-    if (!graph.is_read(input.name())) unread.push_back(input.name());
+std::vector<std::string> unread_inputs(const GraphProto& main) {
+  NameSet unread;
+  for (const ValueInfoProto& input : main.input()) unread.insert(input.name());
+  for (const TensorProto& tensor : main.initializer()) unread.erase(tensor.name());
+  for (const ValueInfoProto& output : main.output()) unread.erase(output.name());
+  for (const NodeProto& node : main.node()) {
+    if (unread.empty()) break;
+    for_each_read(node, [&](const std::string& name) { unread.erase(name); });
   }
-  for (const TensorProto& tensor : editor.graph().initializer()) std::erase(unread, tensor.name());
-  return unread;
+  std::vector<std::string> in_order;
+  for (const ValueInfoProto& input : main.input()) {
+    if (unread.contains(input.name())) in_order.push_back(input.name());
+  }
+  return in_order;
 }
 
 }  // namespace
@@ -50,14 +56,13 @@ std::vector<std::string> unread_inputs(Editor& editor) {
 void require_supported(Editor& editor, const Destination& destination, bool has_guards,
                        std::map<std::string, int64_t>& unsupported, Warnings& warnings) {
   const Target& target = destination.plan.runtime;
-  Scope scope(editor);
-  const std::string flags = flags_to_fix(kUnknown, scope, " ");
+  const std::string flags = flags_to_fix_all(editor.graph(), " ");
   std::vector<std::string> problems{unsupported_nodes(editor, target, flags, has_guards, unsupported)};
   std::erase(problems, "");
   if (target.needs_fixed_shapes && !flags.empty()) {
     problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
-  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(editor) : std::vector<std::string>();
+  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(editor.graph()) : std::vector<std::string>();
       !unread.empty()) {
     problems.push_back(fmt::format("{} fails on an input that no node reads; --set INPUT=0 takes out {}",
                                    quote(target.name), quote_some(unread)));

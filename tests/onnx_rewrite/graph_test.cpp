@@ -74,6 +74,21 @@ TEST_CASE("replace_uses reaches earlier nodes and branches and keeps an output's
   check_close(run(result, feeds), run(expected, feeds));
 }
 
+TEST_CASE("a patch that replaces the value of another node leaves the nodes in order") {
+  const ModelProto model =
+      model_of("g (float[3] x) => (float[3] b, float[3] y) { a = Neg (x) b = Abs (a) y = Sin (x) }");
+  const ModelProto result = edited(model, [](Editor& editor) {
+    rewrite_nodes(editor, [](const Site& site) -> std::optional<Patch> {
+      if (!is_op(site.node, "Sin")) return std::nullopt;
+      NodeFactory f(site.graph, "new");
+      f.bind(f.op("Cos", {f.value("x")}), "y");
+      f.replace_uses("a", f.op("Exp", {f.value("x")}));
+      return f.take_patch();
+    });
+  });
+  CHECK(op_types(result.graph()) == "Exp Abs Cos");
+}
+
 TEST_CASE("a copy of a copy knows its original") {
   edited(branching(), [](Editor& editor) {
     Names& names = editor.names();

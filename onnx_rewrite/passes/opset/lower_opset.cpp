@@ -17,8 +17,10 @@ constexpr size_t kMaxListedNodes = 20;
 
 /// Most changes of an operator only add element types.
 bool is_the_same_node(const NodeProto& a, const NodeProto& b) {
-  return a.attribute().empty() && b.attribute().empty() && a.op_type() == b.op_type() &&
-         std::ranges::equal(a.input(), b.input());
+  const auto bytes = [](const AttributeProto& attribute) { return attribute.SerializeAsString(); };
+  return a.op_type() == b.op_type() && std::ranges::equal(a.input(), b.input()) &&
+         std::ranges::equal(a.output(), b.output()) &&
+         std::ranges::equal(a.attribute(), b.attribute(), {}, bytes, bytes);
 }
 
 /// What takes the place of each node, in the order of `rewrite_nodes`.
@@ -103,10 +105,12 @@ void lower_opset(Editor& editor, int opset) {
     throw RemediableError(has_dynamic_dims(editor.graph()) ? Remedy::later_opset_or_fixed_shapes : Remedy::later_opset,
                           patches.declined().reason);
   }
-  auto next = patches->begin();
-  rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
+  if (std::ranges::any_of(*patches, [](const std::optional<Patch>& patch) { return patch.has_value(); })) {
+    auto next = patches->begin();
+    rewrite_nodes(editor, [&](const Site& /*site*/) { return std::move(*next++); });
+    editor.prune();
+  }
   set_opset(*editor.model().proto.mutable_opset_import(), opset);
-  editor.prune();
 }
 
 void match_ir_version(ModelProto& model) {
