@@ -34,6 +34,7 @@ endif()
 function(scanify_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${SCANIFY_UNITY} UNITY_BUILD_BATCH_SIZE 36)
   if(NOT SCANIFY_UNITY)
-    target_precompile_headers(${target} PRIVATE <onnx/onnx_pb.h> <fmt/format.h> <fmt/ranges.h> <filesystem> <unordered_map>)
+    target_precompile_headers(${target} PRIVATE <onnx/onnx_pb.h> <fmt/format.h> <fmt/ranges.h> <algorithm>
+                                                <filesystem> <memory_resource> <unordered_map>)
   endif()
 endfunction()

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the project in each way that the manual gives, and fits a model to a built-in target with it, outside the
 # checkout.
-# Run it after ./dev package, as ./dev exec tests/install/check.sh. The ways that use git take the last commit.
+# Run it after ./dev package, as ./dev exec tests/install/check.sh. FetchContent takes the last commit.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 commit=$(git -C "$root" rev-parse HEAD)
@@ -10,9 +10,6 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 cp "$root/test_models/gru.onnx" in.onnx
 cp -r "$root/examples/cmake" example
-
-# Two of the ways compile everything again. Optimizing would take most of their time, and show nothing more.
-quick="-O0 -DNDEBUG"
 
 # converts WAY COMMAND...: the command must write out.onnx.
 converts() {
@@ -46,8 +43,9 @@ with_wheel() {
   has_licences "$1"/lib/python3.??/site-packages/onnx_scanify-*.dist-info/licenses/third-party
 }
 
+# FetchContent compiles everything again. Optimizing would take most of its time, and show nothing more.
 build_example() {
-  cmake -S example -B "$1" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="$quick" "${@:2}" >/dev/null
+  cmake -S example -B "$1" -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O0 -DNDEBUG" "${@:2}" >/dev/null
   cmake --build "$1" --target convert-example >/dev/null
 }
 
@@ -92,7 +90,8 @@ for wheel in "$root"/dist/*.whl; do
   "$root/.conda-packaging/bin/auditwheel" show "$wheel" | tr '\n' ' ' | grep --only-matching 'platform tag: "manylinux_2_\(1[0-9]\|2[0-8]\)_[^"]*"'
 done
 
+# With these two settings, ccache has the objects of the release build for it.
 python -m venv --system-site-packages source
 source/bin/pip install --quiet --no-index --no-build-isolation \
-  --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE="$quick" "git+file://$root@$commit"
-converts "pip install from git" source/bin/python -c "$with_onnx"
+  --config-settings build-dir=build-wheel-source --config-settings cmake.define.SCANIFY_WERROR=ON "$root"
+converts "pip install from source" source/bin/python -c "$with_onnx"
