@@ -9,8 +9,9 @@ TEST_CASE("a name map keeps every value at its address as it grows") {
   constexpr int kCount = 300'000;
   NameMap<int> map;
   std::vector<const int*> addresses;
-  for (int number = 0; number < kCount; ++number)
+  for (int number = 0; number < kCount; ++number) {
     addresses.push_back(&map.insert(std::to_string(number), number).first);
+  }
 
   int found = 0;
   for (int number = 0; number < kCount; ++number) {
