@@ -40,6 +40,21 @@ TEST_CASE("a node that is decomposed lacks an operand") {
   CHECK_SAYS(refusal(model, options), "BatchNormalization (1)");
 }
 
+TEST_CASE("an operand of an 8-bit LSTM has a type that the operator does not take") {
+  const NamedTensors right{{"W", cast(normal({1, 6, 32}, 15), Type::int8)},
+                           {"R", cast(normal({1, 8, 32}, 15), Type::int8)},
+                           {"scale", real_tensor(Type::float32, {0.01}, {1})},
+                           {"zero", cast(int_list({0}), Type::int8)}};
+  for (const auto& [name, tensor] : right) {
+    NamedTensors constants = right;
+    constants.at(name) = cast(tensor, Type::int32);
+    const ModelProto model = model_of(R"(g (float[T,N,6] X) => (float[T,1,N,8] Y) {
+      Y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8> (X, W, R, _, _, _, _, _, scale, zero, scale, zero) })",
+                                      constants);
+    CHECK_SAYS(refusal(model, {}), fmt::format("'{}' is int32, but must be", name));
+  }
+}
+
 TEST_CASE("a value of a body is read outside it") {
   const ModelProto model = model_of(R"(g (float[3] h0) => (float[3] last) { xs = Identity (h2)
     last = Loop (two, _, h0) <body = b (int64 i, bool c, float[3] h) => (bool c2, float[3] h2) {
