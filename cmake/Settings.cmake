@@ -24,7 +24,8 @@ if(SCANIFY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-    add_compile_options(-fsanitize=fuzzer-no-link)
+    # Tracing each comparison would take a third of a fuzzer's time. Those of strings are traced all the same.
+    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
   endif()
 endif()
 
