@@ -241,6 +241,16 @@ const OperatorForm* form_of(const std::string& op_type, int opset) {
   return &form;
 }
 
+bool lacks_an_operand(const NodeProto& node, int opset) {
+  const onnx::OpSchema* schema = schema_of(node, opset);
+  for (int at = 0; schema != nullptr && at < schema->min_input(); ++at) {
+    const bool is_optional =
+        at < std::ssize(schema->inputs()) && schema->inputs()[at].GetOption() == onnx::OpSchema::Optional;
+    if (!is_optional && input_of(node, at).empty()) return true;
+  }
+  return false;
+}
+
 std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset) {
   const onnx::OpSchema* schema = schema_of(node, opset);
   if (schema == nullptr) return "there is no such operator";

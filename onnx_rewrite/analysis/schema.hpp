@@ -36,6 +36,8 @@ std::set<std::string> all_operators();
 /// It is null unless there is such a standard operator.
 const OperatorForm* form_of(const std::string& op_type, int opset);
 
+/// Whether it is a standard node without one of the inputs that its operator requires.
+bool lacks_an_operand(const NodeProto& node, int opset);
 /// Why a standard node is not valid at the opset, with its operands' types.
 std::optional<std::string> schema_fault(const NodeProto& node, Scope& scope, int opset);
 

@@ -62,7 +62,7 @@ class DecompositionSearch {
 
   std::optional<Patch> find(const Site& site) {
     constexpr size_t kDeepest = 8;
-    if (in_use_.size() >= kDeepest) return std::nullopt;
+    if (in_use_.size() >= kDeepest || lacks_an_operand(site.node, site.graph.editor().opset())) return std::nullopt;
     // The graph keeps these facts. The operator's own inference may know more than that of the nodes that replace it.
     for (const std::string& output : site.node.output()) site.graph.fact(output);
     for (const Decomposition decomposition : decompositions_of(site.node, site.graph)) {

@@ -38,20 +38,24 @@ TEST_CASE("a node that is decomposed lacks an operand") {
   const TargetFile file;
   const Options options = file.holding(R"({"operators": ["Add", "Div", "Mul", "Reshape", "Sqrt", "Sub"]})");
   CHECK_SAYS(refusal(model, options), "BatchNormalization (1)");
+  check_survives("g (float[1,4,5] X) => (float[1,4,7] Y) { Y = ConvTranspose <output_padding = [1]> (X) }");
 }
 
-TEST_CASE("an operand of an 8-bit LSTM has a type that the operator does not take") {
+TEST_CASE("a value of an 8-bit LSTM has a type that the operator does not take") {
+  const auto lstm = [](const std::string& output_type, const NamedTensors& constants) {
+    return model_of("g (float[T,N,6] X) => (" + output_type + R"([T,1,N,8] Y) {
+      Y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8> (X, W, R, _, _, _, _, _, scale, zero, scale, zero) })",
+                    constants);
+  };
   const NamedTensors right{{"W", cast(normal({1, 6, 32}, 15), Type::int8)},
                            {"R", cast(normal({1, 8, 32}, 15), Type::int8)},
                            {"scale", real_tensor(Type::float32, {0.01}, {1})},
                            {"zero", cast(int_list({0}), Type::int8)}};
+  CHECK_SAYS(refusal(lstm("int32", right), {}), "'Y' is int32, but must be");
   for (const auto& [name, tensor] : right) {
     NamedTensors constants = right;
     constants.at(name) = cast(tensor, Type::int32);
-    const ModelProto model = model_of(R"(g (float[T,N,6] X) => (float[T,1,N,8] Y) {
-      Y = com.microsoft.DynamicQuantizeLSTM <hidden_size = 8> (X, W, R, _, _, _, _, _, scale, zero, scale, zero) })",
-                                      constants);
-    CHECK_SAYS(refusal(model, {}), fmt::format("'{}' is int32, but must be", name));
+    CHECK_SAYS(refusal(lstm("float", constants), {}), fmt::format("'{}' is int32, but must be", name));
   }
 }
 

@@ -60,15 +60,19 @@ Type common_type(const Layer& layer, Scope& scope) {
 }
 
 /// No schema checks these, since the operator is ONNX Runtime's own.
-void check_8_bit_types(const std::string& weights, const Quantization& quantization, Scope& scope) {
+void check_8_bit_types(const Layer& layer, Scope& scope) {
   const auto expect = [&](const std::string& name, std::initializer_list<Type> allowed, std::string_view text) {
     const Type type = scope.fact(name).type;
     if (type == Type::unknown || std::ranges::count(allowed, type) > 0) return;
     fail("{} is {}, but must be {}; quantize the model again", quote(name), name_of(type), text);
   };
-  expect(weights, {Type::int8, Type::uint8}, "int8 or uint8");
-  expect(quantization.zero_point, {Type::int8, Type::uint8}, "int8 or uint8");
-  expect(quantization.scale, {Type::float32}, name_of(Type::float32));
+  for (const std::string& name : {layer.w, layer.r, layer.w_quantization.zero_point, layer.r_quantization.zero_point}) {
+    expect(name, {Type::int8, Type::uint8}, "int8 or uint8");
+  }
+  for (const std::string& name :
+       {layer.w_quantization.scale, layer.r_quantization.scale, layer.y, layer.last_states[0], layer.last_states[1]}) {
+    expect(name, {Type::float32}, name_of(Type::float32));
+  }
 }
 
 /// Checks the operands' shapes against each other, and learns the sizes from them.
@@ -167,10 +171,7 @@ Layer read_layer(const NodeProto& node, Scope& scope, bool always_runs) {
   read_attributes(node, layer);
   read_operands(node, layer);
   layer.type = common_type(layer, scope);
-  if (layer.is_8_bit) {
-    check_8_bit_types(layer.w, layer.w_quantization, scope);
-    check_8_bit_types(layer.r, layer.r_quantization, scope);
-  }
+  if (layer.is_8_bit) check_8_bit_types(layer, scope);
   ShapeCheck(layer, scope, always_runs).run();
   return layer;
 }
