@@ -74,14 +74,15 @@ Values matmul_as_gemm(const Operation& op) {
 
 /// This serves a runtime that takes weights only on the right.
 Values matmul_transposed(const Operation& op) {
-  const auto transposed = [&](const Value& value) {
-    Ints order = first_numbers(op.f.fact(value).rank());
+  const auto transposed = [&](const Value& value, int64_t rank) {
+    Ints order = first_numbers(rank);
     std::iter_swap(order.rbegin(), order.rbegin() + 1);
     return op.f.transpose(value, order);
   };
-  if (!op.constant(0) || op.constant(1) || op.input(0).rank() != 2 || op.input(1).rank() < 2) return {};
-  const Value rows = transposed(op[1]);
-  return {transposed(op.again({rows, transposed(op[0])}))};
+  const int64_t rank = op.input(1).rank();
+  if (!op.constant(0) || op.constant(1) || op.input(0).rank() != 2 || rank < 2) return {};
+  const Value rows = transposed(op[1], rank);
+  return {transposed(op.again({rows, transposed(op[0], 2)}), rank)};
 }
 
 /// An operand of an Einsum, with the letter of each axis.

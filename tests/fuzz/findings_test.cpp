@@ -41,6 +41,10 @@ TEST_CASE("a node that is decomposed lacks an operand") {
   check_survives("g (float[1,4,5] X) => (float[1,4,7] Y) { Y = ConvTranspose <output_padding = [1]> (X) }");
 }
 
+TEST_CASE("--dim gives a product operands that do not fit") {
+  check_survives("g (float[2,4,T,4] X) => (float[2,4,4,4] Y) { Y = MatMul (M, X) }", {{"M", normal({4, 4})}});
+}
+
 TEST_CASE("a value of an 8-bit LSTM has a type that the operator does not take") {
   const auto lstm = [](const std::string& output_type, const NamedTensors& constants) {
     return model_of("g (float[T,N,6] X) => (" + output_type + R"([T,1,N,8] Y) {
