@@ -21,17 +21,22 @@ Fact or_as_declared(Fact inferred, const ValueInfoProto& info) {
 
 }  // namespace
 
-Scan import_scan(const Site& site, NodeFactory& factory) {
-  const NodeProto& node = site.node;
-  Graph& graph = site.graph;
+int count_states(const NodeProto& node) {
   const GraphProto& body = graph_attribute(node, "body");
   const int64_t scanned = int_attribute(node, "num_scan_inputs", 0);
   if (scanned < 1 || scanned > node.input_size() || body.input_size() != node.input_size() ||
       body.output_size() < std::max<int64_t>(node.output_size(), node.input_size() - scanned)) {
     fail("its body does not fit its inputs and outputs");
   }
+  return node.input_size() - static_cast<int>(scanned);
+}
+
+Scan import_scan(const Site& site, NodeFactory& factory) {
+  const NodeProto& node = site.node;
+  Graph& graph = site.graph;
+  const GraphProto& body = graph_attribute(node, "body");
+  const int states = count_states(node);
   if (std::ranges::count(node.input(), "") > 0) fail("one of its inputs is missing");
-  const int states = node.input_size() - static_cast<int>(scanned);
 
   Scan scan;
   scan.steps = scan_length(node, graph);

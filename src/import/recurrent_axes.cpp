@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "onnx_rewrite/analysis/infer.hpp"
+#include "src/import/import_scan.hpp"
 #include "src/import/layer/layer.hpp"
 
 namespace scanify {
@@ -27,7 +28,7 @@ class ScanBody {
         outer_axes_(axes),
         body_(graph_attribute(op.node, "body")),
         scope_(op.scope, body_, subgraph_inputs(op.node, op.scope)),
-        states_(op.node.input_size() - static_cast<int>(int_attribute(op.node, "num_scan_inputs", 0))) {}
+        states_(count_states(op.node)) {}
 
   std::optional<AxisLink> link() {
     for (int at = 0; at < op_.node.input_size(); ++at) {

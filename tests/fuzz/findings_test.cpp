@@ -45,6 +45,17 @@ TEST_CASE("--dim gives a product operands that do not fit") {
   check_survives("g (float[2,4,T,4] X) => (float[2,4,4,4] Y) { Y = MatMul (M, X) }", {{"M", normal({4, 4})}});
 }
 
+TEST_CASE("the ellipses of an Einsum stand for different numbers of axes") {
+  check_survives(R"(g (float[4,4] X) => (float[2,4,3] Y) { Y = Einsum <equation = "...ij,...kj"> (X, k) })",
+                 {{"k", normal({2, 3, 4})}});
+}
+
+TEST_CASE("a Scan along a traced length has more states than its body gives") {
+  check_survives(R"(g (float[2,3] X, float[3] h0, float[3] z) => (float[3] H, float[2,3] Y) {
+    H, Y = Scan (h0, z, X) <body = b (float[3] h, float[3] w, float[3] x) => (float[3] h2, float[3] y) {
+      h2 = Add (h, x) y = Neg (h2) }> })");
+}
+
 TEST_CASE("a value of an 8-bit LSTM has a type that the operator does not take") {
   const auto lstm = [](const std::string& output_type, const NamedTensors& constants) {
     return model_of("g (float[T,N,6] X) => (" + output_type + R"([T,1,N,8] Y) {
