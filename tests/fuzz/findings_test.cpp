@@ -56,6 +56,12 @@ TEST_CASE("a Scan along a traced length has more states than its body gives") {
       h2 = Add (h, x) y = Neg (h2) }> })");
 }
 
+TEST_CASE("a node whose opset is raised has an attribute twice") {
+  const ModelProto model =
+      model_of("g (float[8] X) => (float[11] Y) { Y = Pad <pads = [1, 2], pads = 1.5> (X) }", {}, 10);
+  CHECK_SAYS(refusal(model, {.opset = 17}), "it has the attribute 'pads' twice");
+}
+
 TEST_CASE("a value of an 8-bit LSTM has a type that the operator does not take") {
   const auto lstm = [](const std::string& output_type, const NamedTensors& constants) {
     return model_of("g (float[T,N,6] X) => (" + output_type + R"([T,1,N,8] Y) {

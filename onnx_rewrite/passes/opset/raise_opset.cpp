@@ -39,9 +39,19 @@ NodeProto spelled_out(NodeProto node, int opset) {
   return node;
 }
 
+/// The converter crashes on such a node.
+void require_well_formed(const NodeProto& node, int opset) {
+  if (lacks_an_operand(node, opset)) fail("it lacks an operand");
+  NameSet seen;
+  for (const AttributeProto& attribute : node.attribute()) {
+    if (!seen.insert(attribute.name()).second) fail("it has the attribute {} twice", quote(attribute.name()));
+  }
+}
+
 /// The converter drops metadata, functions and more from a model, so it only ever gets single nodes. The names in this
 /// graph of one start with `prefix`.
 GraphProto graph_of(const Site& site, int opset, const std::string& prefix) {
+  require_well_formed(site.node, opset);
   GraphProto graph;
   NodeProto& node = *graph.add_node() = spelled_out(site.node, opset);
   Renames renames;
