@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <sstream>
 
 #include "onnx_rewrite/declined.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/operators/einsum.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 
@@ -149,20 +149,6 @@ std::vector<Fact> with_symbols(const Scope::Inferred& inferred, const Sizes& sym
   return facts;
 }
 
-/// Whether the ellipses of an Einsum stand for different numbers of axes, on which ONNX's inference crashes.
-bool has_unequal_ellipses(const NodeProto& node, const std::vector<Fact>& inputs) {
-  if (!is_op(node, "Einsum")) return false;
-  const std::string equation = string_attribute(node, "equation", "");
-  std::istringstream terms(equation.substr(0, equation.find('-')));
-  std::set<int64_t> lengths;
-  std::string term;
-  for (size_t at = 0; at < inputs.size() && std::getline(terms, term, ','); ++at) {
-    const auto is_letter = [](char each) { return each != '.' && each != ' '; };
-    if (term.find('.') != std::string::npos) lengths.insert(inputs[at].rank() - std::ranges::count_if(term, is_letter));
-  }
-  return lengths.size() > 1;
-}
-
 /// Gives no facts where it cannot run, and declines where it finds a fault.
 OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::vector<Fact>& inputs, Scope& scope) {
   std::vector<Fact> facts;
@@ -176,7 +162,8 @@ OrDeclined<std::vector<Fact>> run_inference(const NodeProto& node, const std::ve
   }
 
   const onnx::OpSchema* schema = inferring_schema(node, scope.editor().opset());
-  if (schema == nullptr || has_unequal_ellipses(node, inputs)) return facts;
+  if (schema == nullptr) return facts;
+  if (is_op(node, "Einsum") && has_unequal_ellipses(node, inputs)) return facts;  // ONNX's inference crashes on those.
   for (int at = 0; at < node.input_size(); ++at) {
     // ONNX's inference functions take for granted that each input has a type.
     if (!node.input(at).empty() && !has_type(inputs[at])) return facts;

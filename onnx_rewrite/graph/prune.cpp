@@ -1,8 +1,8 @@
 #include "onnx_rewrite/graph/prune.hpp"
 
-#include "onnx_rewrite/graph/name_map.hpp"
-
 #include <algorithm>
+
+#include "onnx_rewrite/graph/name_map.hpp"
 
 namespace onnx_rewrite {
 

@@ -14,4 +14,7 @@ struct Einsum {
 /// Fails if the rank of an operand is unknown.
 Einsum read_einsum(const NodeView& op);
 
+/// Whether the ellipses of an Einsum stand for different numbers of axes in different operands.
+bool has_unequal_ellipses(const NodeProto& node, const std::vector<Fact>& inputs);
+
 }  // namespace onnx_rewrite

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/import/import_scan.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/state/states.hpp"
 #include "src/stream/rules/rules.hpp"
@@ -131,13 +132,9 @@ bool recurrent_layer(StreamedNode& op) {
 }
 
 bool scan(StreamedNode& op) {
-  const GraphProto& body = graph_attribute(op.node, "body");
-  const int64_t scanned = int_attribute(op.node, "num_scan_inputs", 0);
-  if (scanned < 1 || scanned > op.node.input_size() || body.input_size() != op.node.input_size() ||
-      body.output_size() != op.node.output_size() || body.output_size() < op.node.input_size() - scanned) {
-    fail("its body does not fit its inputs and outputs");
-  }
-  const int states = op.node.input_size() - static_cast<int>(scanned);
+  const int states = count_states(op.node);
+  if (op.node.output_size() < graph_attribute(op.node, "body").output_size())
+    fail("it has fewer outputs than its body");
   RecurrentNode recurrent{.node = op.node, .run_on_real_steps = scan_on_real_steps};
   recurrent.input_axes.resize(states);
   bool iterates_over_time = false;
