@@ -133,8 +133,9 @@ bool recurrent_layer(StreamedNode& op) {
 
 bool scan(StreamedNode& op) {
   const int states = count_states(op.node);
-  if (op.node.output_size() < graph_attribute(op.node, "body").output_size())
+  if (op.node.output_size() < graph_attribute(op.node, "body").output_size()) {
     fail("it has fewer outputs than its body");
+  }
   RecurrentNode recurrent{.node = op.node, .run_on_real_steps = scan_on_real_steps};
   recurrent.input_axes.resize(states);
   bool iterates_over_time = false;
