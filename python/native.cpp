@@ -11,6 +11,7 @@
 
 #include <algorithm>
 
+#include <nanobind/stl/variant.h>
 #include "scanify/scanify.hpp"
 #include "src/cli/run.hpp"
 #include "src/flags.hpp"

@@ -57,7 +57,7 @@ std::pair<Model, Report> result_of(Source source, const Options& options, Findin
   if (options.save_samples) samples.emplace(*options.save_samples, options.samples);
   show_progress(options.progress, "reading");
   const Model original = load(std::move(source));
-  const Plan plan = make_plan(options, opset_of(original.proto));
+  const Plan plan = make_plan(options, original.proto);
 
   show_progress(options.progress, "converting");
   Model result = convert_model(original, plan, findings, samples ? &*samples : nullptr);
@@ -118,7 +118,7 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 Report inspect(Source source) {
   return with_public_errors([&](Findings& findings) {
     Model model = load(std::move(source));
-    const Plan plan = make_plan({.loops = true}, opset_of(model.proto));
+    const Plan plan = make_plan({.loops = true}, model.proto);
     inspect_model(std::move(model), plan, findings);
     return make_report(findings);
   });

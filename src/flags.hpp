@@ -29,7 +29,7 @@ Flag(std::string_view, const char*, Field Options::*, Rest...) -> Flag<Field>;
 inline constexpr std::string_view kRuntimeFlags = "The runtime and the form";
 inline constexpr std::string_view kStreamFlags = "Frame by frame";
 inline constexpr std::string_view kSizeFlags = "Size and speed";
-inline constexpr std::string_view kInputFlags = "Fixing the inputs";
+inline constexpr std::string_view kInputFlags = "Fixing and freeing the inputs";
 inline constexpr std::string_view kCheckFlags = "Checking the result";
 
 inline constexpr std::tuple kFlags{
@@ -40,6 +40,7 @@ inline constexpr std::tuple kFlags{
          "the form of the result (scan, or what the target needs)"},
     Flag{kRuntimeFlags, "opset", &Options::opset, " N", "raise or lower the model to this opset"},
     Flag{kRuntimeFlags, "loops", &Options::loops, "", "also convert Loops that iterate over a tensor"},
+    Flag{kRuntimeFlags, "roll", &Options::roll, "", "also convert steps that the exporter has unrolled"},
     Flag{kRuntimeFlags, "keep", &Options::keep, " NAME[,NAME]",
          "leave these operators, or the nodes so named, as they are"},
     Flag{kStreamFlags, "stream", &Options::stream, " DIM|INPUT=AXIS",
@@ -51,7 +52,8 @@ inline constexpr std::tuple kFlags{
     Flag{kSizeFlags, "freeze-initializers", &Options::freeze_initializers, "",
          "treat initializers that are also inputs as constants"},
     Flag{kInputFlags, "dim", &Options::dims, " NAME=N", "fix a named dimension (repeatable)", true},
-    Flag{kInputFlags, "shape", &Options::shapes, " INPUT=N,N,...", "fix an input's shape (repeatable)", true},
+    Flag{kInputFlags, "shape", &Options::shapes, " INPUT=SIZE,...",
+         "fix an input's shape; a name, as in x=N,T,12, frees a traced size (repeatable)", true},
     Flag{kInputFlags, "set", &Options::set, " INPUT=V[,V...]", "make an input a constant (repeatable)", true},
     Flag{kCheckFlags, "verify", &Options::verify, "", "compare IN and the result in ONNX Runtime before writing"},
     Flag{kCheckFlags, "input", &Options::inputs, " NAME=FILE",

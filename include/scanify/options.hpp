@@ -7,12 +7,16 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace scanify {
 
 enum class Form : std::uint8_t { scan, unroll, loop, native };
 enum class Quantize : std::uint8_t { none, int8 };
+
+/// Each size is a number, or the name of a dynamic dimension.
+using ShapeOption = std::vector<std::variant<std::int64_t, std::string>>;
 
 /// Real inputs for many runs.
 struct SampleSource {
@@ -34,7 +38,7 @@ struct Options {
   Quantize quantize = Quantize::none;
   bool freeze_initializers = false;
   std::map<std::string, std::int64_t> dims;
-  std::map<std::string, std::vector<std::int64_t>> shapes;
+  std::map<std::string, ShapeOption> shapes;
   bool verify = false;
   std::map<std::string, std::filesystem::path> inputs;
   std::optional<double> tolerance;
@@ -50,11 +54,12 @@ struct Options {
   std::vector<std::string> stream;
   std::vector<SampleSource> samples;
   bool allow_unsupported = false;
+  bool roll = false;
 };
 
 struct CompareOptions {
   std::map<std::string, std::int64_t> dims;
-  std::map<std::string, std::vector<std::int64_t>> shapes;
+  std::map<std::string, ShapeOption> shapes;
   std::map<std::string, std::filesystem::path> inputs;
   std::optional<double> tolerance;
   std::map<std::string, std::string> set;

@@ -30,6 +30,18 @@ struct NodeReport {
   /// How much less error its 8-bit products make on held-out samples than with the nearest rounding. It is unset if it
   /// has that rounding.
   std::optional<double> calibration_gain_db;
+  /// How many steps the exporter had unrolled. It is set if `op` is "Steps".
+  std::optional<std::int64_t> steps;
+};
+
+/// A size that the exporter had fixed, and that `shapes` has freed or changed.
+struct FreedSizeReport {
+  std::string kind;  ///< "batch" or "length".
+  std::int64_t traced = 0;
+  std::variant<std::int64_t, std::string> size;  ///< The number or the name that it has now.
+  std::map<std::string, std::int64_t> inputs;    ///< Its axis in each input that has it.
+  /// For a batch, the axis of the rows in each output that differs between them.
+  std::map<std::string, std::int64_t> outputs;
 };
 
 /// An input and an output that were added to carry a state between calls.
@@ -99,6 +111,7 @@ struct Report {
   std::map<std::string, std::int64_t> unsupported;  ///< The same for the nodes that the target does not run.
   std::optional<StreamReport> stream;
   std::vector<std::string> hints;  ///< Where other flags may serve better. Nothing is wrong with the result.
+  std::vector<FreedSizeReport> freed;
 };
 
 }  // namespace scanify

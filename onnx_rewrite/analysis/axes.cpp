@@ -253,6 +253,15 @@ std::optional<AxisLabels> labels_of(const NodeProto& node, Scope& scope) {
   return std::nullopt;
 }
 
+/// A layer keeps its batch apart. In a dual-path model that batch is time.
+std::optional<AxisLink> link_of_layer(const NodeProto& node, int operand, int64_t axis) {
+  const int64_t batch = int_attribute(node, "layout", 0) != 0 ? 0 : 1;
+  AxisLink link{{batch, {}, {}, {}, 0, batch, batch}, {2 * batch, batch, batch}};
+  link.inputs.resize(node.input_size());
+  link.outputs.resize(node.output_size());
+  return link.inputs[operand] == axis ? std::optional(link) : std::nullopt;
+}
+
 std::optional<int64_t> axis_labelled(int64_t label, const Ints& labels) {
   const auto found = std::ranges::find(labels, label);
   return found != labels.end() ? std::optional(found - labels.begin()) : std::nullopt;
@@ -261,6 +270,7 @@ std::optional<int64_t> axis_labelled(int64_t label, const Ints& labels) {
 }  // namespace
 
 std::optional<AxisLink> link_of(const NodeProto& node, Scope& scope, int operand, int64_t axis) {
+  if (is_any_op(node, {"GRU", "LSTM", "RNN"})) return link_of_layer(node, operand, axis);
   std::optional<AxisLabels> labels = labels_of(node, scope);
   if (!labels) return std::nullopt;
   labels->inputs.resize(node.input_size());

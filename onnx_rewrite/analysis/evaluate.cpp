@@ -235,8 +235,12 @@ std::optional<Tensors> evaluate(const NodeProto& node, Scope& scope) {
   if (!can_evaluate(node) || !reads_only_stored_values(node, scope)) return std::nullopt;
   Operands operands;
   for (const std::string& input : node.input()) operands.push_back(scope.stored(input));
+  return evaluate(node, operands, scope.editor());
+}
+
+std::optional<Tensors> evaluate(const NodeProto& node, const Operands& operands, Editor& editor) {
   const FoldingRule rule = arithmetic_rule(node);
-  return rule != nullptr ? results_of(rule, {node, operands, scope.editor()}) : fold(node, operands, scope.editor());
+  return rule != nullptr ? results_of(rule, {node, operands, editor}) : fold(node, operands, editor);
 }
 
 bool expands_its_operands(const NodeProto& node, Scope& scope) {

@@ -2,6 +2,7 @@
 // This also does arithmetic, and is for a pass that then removes the node.
 #pragma once
 
+#include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/analysis/scope.hpp"
 
 namespace onnx_rewrite {
@@ -13,6 +14,9 @@ bool can_evaluate(const NodeProto& node);
 
 /// It gives nothing if an operand is not stored or does not fit, or if the result would take too much memory.
 std::optional<std::vector<Tensor>> evaluate(const NodeProto& node, Scope& scope);
+
+/// Does the same for operands that are in no graph.
+std::optional<std::vector<Tensor>> evaluate(const NodeProto& node, const Operands& operands, Editor& editor);
 
 /// Whether storing its results would make the model much larger: it repeats its operands, or widens 8-bit or 16-bit
 /// weights.

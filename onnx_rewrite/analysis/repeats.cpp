@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
@@ -65,12 +66,9 @@ std::optional<Tensor> constant_or_fill(const std::string& name, Scope& scope) {
 
 /// A Reshape that only adds or drops axes of size 1.
 bool keeps_axes(const NodeProto& node, Scope& scope) {
-  std::optional<Sizes> before = scope.fact(input_of(node, 0)).shape;
-  std::optional<Sizes> after = scope.fact(output_of(node, 0)).shape;
-  if (!before || !after) return false;
-  std::erase(*before, 1);
-  std::erase(*after, 1);
-  return before == after;
+  const std::optional<Sizes> before = scope.fact(input_of(node, 0)).shape;
+  const std::optional<Sizes> after = scope.fact(output_of(node, 0)).shape;
+  return before && after && differ_only_in_unit_axes(*before, *after);
 }
 
 /// The operand whose elements the node repeats or moves. It is empty if it does more.

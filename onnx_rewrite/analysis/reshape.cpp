@@ -12,6 +12,12 @@ bool has_same_count(const Fact& a, const Fact& b) {
   return a.shape && b.shape && product_of(*a.shape) != kUnknown && product_of(*a.shape) == product_of(*b.shape);
 }
 
+bool differ_only_in_unit_axes(Sizes a, Sizes b) {
+  std::erase(a, 1);
+  std::erase(b, 1);
+  return a == b && std::ranges::count(a, kUnknown) == 0;
+}
+
 std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes) {
   // A -1 takes up whatever is left, so it would hide a Squeeze of an axis that turns out to be longer than 1.
   const bool fits = has_same_count(data, {.shape = sizes});

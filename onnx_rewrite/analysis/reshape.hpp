@@ -7,6 +7,9 @@ namespace onnx_rewrite {
 /// Whether the two are known to have as many elements as each other.
 bool has_same_count(const Fact& a, const Fact& b);
 
+/// Whether the two are known to be the same without their axes of size 1.
+bool differ_only_in_unit_axes(Sizes a, Sizes b);
+
 /// The constant with which a Reshape gives the data these sizes. A dynamic dimension becomes 0 if the data has it on
 /// the same axis, and one other may become -1. It gives nothing if that does not suffice.
 std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -80,6 +81,13 @@ inline const Size kUnknown;
 using Sizes = std::vector<Size>;
 template <class Value>
 using BySize = std::map<Size, Value, Size::Order>;
+
+/// An arbitrary order, for sets and maps.
+struct SizesOrder {
+  bool operator()(const Sizes& a, const Sizes& b) const {
+    return std::ranges::lexicographical_compare(a, b, Size::Order());
+  }
+};
 
 inline Sizes sizes_of(const Ints& numbers) { return {numbers.begin(), numbers.end()}; }
 bool all_known(const Sizes& sizes);

@@ -113,6 +113,20 @@ void NodeFactory::add(NodeProto node) {
   scope().learn(*draft_->patch.nodes.Add() = std::move(node));
 }
 
+Values NodeFactory::copy(const NodeProto& node, const Values& inputs) {
+  NodeProto added = node;
+  added.set_name(label_of(node));
+  added.clear_input();
+  for (const Value& input : inputs) added.add_input(name_of(input));
+  Values results;
+  for (std::string& output : *added.mutable_output()) {
+    if (!output.empty()) output = fresh_for_copy(output);
+    results.push_back(value(output));
+  }
+  add(std::move(added));
+  return results;
+}
+
 Value NodeFactory::named(const std::string& name, Value value) {
   if (value.constant) {
     value.name = prefix_ + name;

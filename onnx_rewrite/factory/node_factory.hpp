@@ -51,6 +51,8 @@ class NodeFactory {
   Value op(const std::string& op_type, const Values& inputs, const Attributes& attributes = {});
   Values op(const std::string& op_type, const Values& inputs, const Attributes& attributes, int64_t outputs);
   void add(NodeProto node);
+  /// Adds a node like this one that reads `inputs`. It keeps its label and its tags, and gets fresh outputs.
+  Values copy(const NodeProto& node, const Values& inputs);
 
   // The operators whose form depends on the opset, or that are left out where they would do nothing.
   Value cast(const Value& value, Type type);
@@ -69,7 +71,11 @@ class NodeFactory {
   Value slice(const Value& value, int64_t axis, int64_t start, int64_t end, int64_t step = 1);
   Value squeeze(const Value& value, int64_t axis);
   Value unsqueeze(const Value& value, const Ints& axes);
+  /// Goes from one shape to another that differs only in its axes of size 1.
+  Value with_unit_axes(const Value& value, const Sizes& from, const Sizes& to);
   Value transpose(const Value& value, const Ints& permutation);
+  /// Transposes one axis of a value of this rank to another place.
+  Value move_axis(const Value& value, int64_t rank, int64_t from, int64_t to);
   Values split(const Value& value, int64_t axis, int64_t parts);
   Values split(const Value& value, int64_t axis, const Ints& sizes);
   /// The value, which has this rank, or a run-time error if the boolean scalar `is_wrong` holds.

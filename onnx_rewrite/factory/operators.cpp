@@ -100,6 +100,36 @@ Value NodeFactory::transpose(const Value& value, const Ints& permutation) {
   return op("Transpose", {value}, {ints_attr("perm", permutation)});
 }
 
+Value NodeFactory::move_axis(const Value& value, int64_t rank, int64_t from, int64_t to) {
+  Ints order = first_numbers(rank);
+  order.erase(order.begin() + checked_axis(from, rank));
+  order.insert(order.begin() + checked_axis(to, rank), checked_axis(from, rank));
+  return std::ranges::is_sorted(order) ? value : transpose(value, order);
+}
+
+Value NodeFactory::with_unit_axes(const Value& value, const Sizes& from, const Sizes& to) {
+  const auto long_axes = [](const Sizes& shape) { return std::ssize(shape) - std::ranges::count(shape, 1); };
+  const NodeProto* before = value.constant ? nullptr : scope().producer(value.name);
+  if (before != nullptr && is_new(value) && is_any_op(*before, {"Squeeze", "Unsqueeze"})) {
+    const std::optional<Sizes> earlier = scope().fact(before->input(0)).shape;
+    if (earlier && long_axes(*earlier) == long_axes(from)) {
+      return with_unit_axes(this->value(before->input(0)), *earlier, to);
+    }
+  }
+  Ints dropped;
+  Ints added;
+  for (int64_t old_axis = 0, new_axis = 0; old_axis < std::ssize(from) || new_axis < std::ssize(to);) {
+    const bool was_unit = old_axis < std::ssize(from) && from[old_axis] == 1;
+    const bool is_unit = new_axis < std::ssize(to) && to[new_axis] == 1;
+    if (was_unit && !is_unit) dropped.push_back(old_axis);
+    if (is_unit && !was_unit) added.push_back(new_axis);
+    if (was_unit || !is_unit) ++old_axis;
+    if (is_unit || !was_unit) ++new_axis;
+  }
+  const Value squeezed = dropped.empty() ? value : op_with_list("Squeeze", value, "axes", dropped)[0];
+  return added.empty() ? squeezed : unsqueeze(squeezed, added);
+}
+
 Values NodeFactory::split(const Value& value, int64_t axis, int64_t parts) {
   if (parts == 1) return {value};
   Attributes attributes{int_attr("axis", axis)};

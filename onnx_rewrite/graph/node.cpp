@@ -57,6 +57,17 @@ std::string node_text(const NodeProto& node) {
   return fmt::format("{} {}", printable(node.op_type()), quote(label_of(node)));
 }
 
+std::string operation_of(const NodeProto& node) {
+  NodeProto operation;
+  operation.set_op_type(node.op_type());
+  if (!is_standard_domain(node.domain())) operation.set_domain(node.domain());
+  for (const std::string& output : node.output()) operation.add_output(output.empty() ? "" : "present");
+  *operation.mutable_attribute() = node.attribute();
+  std::sort(operation.mutable_attribute()->pointer_begin(), operation.mutable_attribute()->pointer_end(),
+            [](const AttributeProto* a, const AttributeProto* b) { return a->name() < b->name(); });
+  return operation.SerializeAsString();
+}
+
 const AttributeProto* find_attribute(const NodeProto& node, std::string_view name) {
   for (const AttributeProto& attribute : node.attribute()) {
     if (attribute.name() == name) return &attribute;

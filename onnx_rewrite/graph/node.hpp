@@ -28,6 +28,10 @@ std::string label_of(const NodeProto& node);
 /// How a message names the node, such as "Conv 'encoder/conv1'".
 std::string node_text(const NodeProto& node);
 
+/// A text that two nodes share exactly if they have the same operator, the same attributes and the same outputs
+/// present. They then compute the same from the same operands.
+std::string operation_of(const NodeProto& node);
+
 const AttributeProto* find_attribute(const NodeProto& node, std::string_view name);
 int64_t int_attribute(const NodeProto& node, std::string_view name, int64_t fallback);
 float float_attribute(const NodeProto& node, std::string_view name, float fallback);

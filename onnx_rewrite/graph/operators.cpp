@@ -1,7 +1,9 @@
 #include "onnx_rewrite/graph/operators.hpp"
 
+#include <algorithm>
 #include <unordered_map>
 
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/model.hpp"
 
 namespace onnx_rewrite {
@@ -58,6 +60,14 @@ OperatorTraits traits_of(const NodeProto& node) {
 
 bool keeps_elements_in_order(const NodeProto& node) {
   return only_reshapes(node) || traits_of(node).elements == Elements::converted;
+}
+
+bool is_repeatable(const NodeProto& node) {
+  const auto may_vary = [](const NodeProto& each) {
+    return !is_standard_domain(each.domain()) || traits_of(each).elements == Elements::random;
+  };
+  const auto may_vary_inside = [&](const GraphProto* graph) { return any_node(graph->node(), may_vary); };
+  return !may_vary(node) && std::ranges::none_of(subgraphs(node), may_vary_inside);
 }
 
 bool only_moves_elements(const NodeProto& node) {

@@ -39,6 +39,9 @@ OperatorTraits traits_of(const NodeProto& node);
 inline bool only_reshapes(const NodeProto& node) { return traits_of(node).elements == Elements::same; }
 /// Whether the node only reshapes or casts its first operand.
 bool keeps_elements_in_order(const NodeProto& node);
+/// Whether the same inputs always give the same outputs. Of another domain's operators nothing is known.
+bool is_repeatable(const NodeProto& node);
+
 /// Each element of the result is one of the first operand's, at most in another type.
 bool only_moves_elements(const NodeProto& node);
 

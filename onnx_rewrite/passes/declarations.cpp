@@ -94,6 +94,24 @@ void declare_output_sizes(Scope& main) {
   }
 }
 
+void forget_stale_sizes(Editor& editor) {
+  clear_unconfirmed_sizes(editor);
+  Scope scope(editor);
+  BySize<std::string> names;
+  for (const ValueInfoProto& input : editor.graph().input()) {
+    for (int64_t axis = 0; const auto& dim : input.type().tensor_type().shape().dim()) {
+      const Size size = scope.fact(input.name()).dim(axis++);
+      if (is_symbolic(size) && names_a_size(dim.dim_param())) names.emplace(size, dim.dim_param());
+    }
+  }
+  std::vector<UnconfirmedSize> unconfirmed;
+  find_unconfirmed(*editor.graph().mutable_output(), scope, unconfirmed);
+  for (const UnconfirmedSize& size : unconfirmed) {
+    size.declared->clear_dim_value();
+    if (names.contains(size.inferred)) size.declared->set_dim_param(names.at(size.inferred));
+  }
+}
+
 bool clear_unconfirmed_sizes(Editor& editor) {
   Scope scope(editor);
   std::set<Size, Size::Order> dynamic_dims;

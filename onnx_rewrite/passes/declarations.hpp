@@ -13,6 +13,10 @@ void fix_declared_sizes(Scope& scope, const Dims& fixed);
 /// Declares each size of the model's outputs that inference knows.
 void declare_output_sizes(Scope& main);
 
+/// After sizes of the inputs were made dynamic, takes the old numbers out of all declarations. An output's size that
+/// equals a dimension of the inputs gets that dimension's name.
+void forget_stale_sizes(Editor& editor);
+
 /// Removes every declared size that inference cannot confirm, but for those of the model's outputs. Returns whether one
 /// of them is plainly stale, since an input leaves that size dynamic.
 bool clear_unconfirmed_sizes(Editor& editor);

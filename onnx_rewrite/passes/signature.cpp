@@ -29,7 +29,48 @@ std::string choices(const std::set<std::string>& names) {
   return names.empty() ? "it has none" : "it has " + fmt::to_string(fmt::join(quoted, ", "));
 }
 
-void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::string, Shape>& shapes,
+/// A name becomes an unknown size.
+Sizes sizes_in(const GivenShape& shape) {
+  Sizes sizes;
+  for (const auto& size : shape) sizes.push_back(size.index() == 0 ? Size(std::get<int64_t>(size)) : kUnknown);
+  return sizes;
+}
+
+/// A dimension that had another name gets the new one wherever it is declared.
+void name_dims(GraphProto& graph, const GivenShapes& shapes) {
+  Renames renames;
+  std::vector<std::pair<onnx::TensorShapeProto::Dimension*, std::string>> named;
+  for (ValueInfoProto& input : *graph.mutable_input()) {
+    const auto shape = shapes.find(input.name());
+    if (shape == shapes.end() || !input.type().has_tensor_type()) continue;
+    if (!declared_fact(input).shape)
+      mutable_shape(input) = declare("", {Type::float32, Sizes(shape->second.size())}).type().tensor_type().shape();
+    for (int axis = 0; axis < std::min<int64_t>(dims_of(input).size(), std::ssize(shape->second)); ++axis) {
+      const std::string* name = std::get_if<std::string>(&shape->second[axis]);
+      if (name == nullptr) continue;
+      if (!names_a_size(*name)) fail("{} cannot name a dimension; use a name such as N", quote(*name));
+      if (const Size size = declared_fact(input).dim(axis); is_known(size)) {
+        fail("axis {} of input {} is fixed at {}, so it cannot be {}", axis, quote(input.name()), size.number(),
+             quote(*name));
+      }
+      if (names_a_size(dims_of(input)[axis].dim_param())) renames.emplace(dims_of(input)[axis].dim_param(), *name);
+      named.emplace_back(mutable_shape(input).mutable_dim(axis), *name);
+    }
+  }
+  for_each_graph(graph, [&](GraphProto& each) {
+    for (auto* infos : {each.mutable_input(), each.mutable_output(), each.mutable_value_info()}) {
+      for (ValueInfoProto& info : *infos) {
+        for (int axis = 0; axis < dims_of(info).size(); ++axis) {
+          const auto name = renames.find(dims_of(info)[axis].dim_param());
+          if (name != renames.end()) mutable_shape(info).mutable_dim(axis)->set_dim_param(name->second);
+        }
+      }
+    }
+  });
+  for (const auto& [dim, name] : named) dim->set_dim_param(name);
+}
+
+void check_names(const GraphProto& graph, const Dims& dims, const GivenShapes& shapes,
                  const std::map<std::string, std::string>& settings) {
   std::set<std::string> inputs;
   std::set<std::string> named_dims;
@@ -49,7 +90,11 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
   }
   for (const auto& [name, shape] : shapes) {
     if (!inputs.contains(name)) fail("the model has no input {}; {}", quote(name), choices(inputs));
-    if (element_count(shape).value_or(0) < 1) fail("input {} cannot have the shape {}", quote(name), shape_text(shape));
+    Shape smallest;
+    for (const Size& size : sizes_in(shape)) smallest.push_back(size.if_known().value_or(1));
+    if (element_count(smallest).value_or(0) < 1) {
+      fail("input {} cannot have the shape {}", quote(name), shape_text(sizes_in(shape)));
+    }
   }
   for (const auto& [name, text] : settings) {
     if (!inputs.contains(name)) {
@@ -60,19 +105,21 @@ void check_names(const GraphProto& graph, const Dims& dims, const std::map<std::
 }
 
 /// Also binds the names of the input's dimensions.
-void fix_shape(ValueInfoProto& input, const Shape& shape, Dims& dims) {
+void fix_shape(ValueInfoProto& input, const Sizes& shape, Dims& dims) {
   const Fact declared = declared_fact(input);
-  if (!declared.allows(sizes_of(shape))) {
+  if (!declared.allows(shape)) {
     fail("input {} is {}, so it cannot be {}", quote(input.name()), shape_text(declared.shape.value_or(Sizes())),
          shape_text(shape));
   }
   auto& target = mutable_shape(input);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     auto& dim = axis < target.dim_size() ? *target.mutable_dim(axis) : *target.add_dim();
-    if (names_a_size(dim.dim_param()) && dims.emplace(dim.dim_param(), shape[axis]).first->second != shape[axis]) {
-      fail("dimension {} is given as both {} and {}", quote(dim.dim_param()), dims[dim.dim_param()], shape[axis]);
+    if (!is_known(shape[axis])) continue;
+    const int64_t size = shape[axis].number();
+    if (names_a_size(dim.dim_param()) && dims.emplace(dim.dim_param(), size).first->second != size) {
+      fail("dimension {} is given as both {} and {}", quote(dim.dim_param()), dims[dim.dim_param()], size);
     }
-    dim.set_dim_value(shape[axis]);
+    dim.set_dim_value(size);
   }
 }
 
@@ -104,11 +151,14 @@ void raise_to_ir_4(ModelProto& model) {
   model.set_ir_version(4);
 }
 
-FixedInputs fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string, Shape>& shapes,
+FixedInputs fix_inputs(GraphProto& graph, Dims dims, const GivenShapes& shapes,
                        const std::map<std::string, std::string>& settings) {
+  name_dims(graph, shapes);
   check_names(graph, dims, shapes, settings);
   for (ValueInfoProto& input : *graph.mutable_input()) {
-    if (const auto shape = shapes.find(input.name()); shape != shapes.end()) fix_shape(input, shape->second, dims);
+    if (const auto shape = shapes.find(input.name()); shape != shapes.end()) {
+      fix_shape(input, sizes_in(shape->second), dims);
+    }
   }
   std::map<std::string, Tensor> values;
   for (ValueInfoProto& input : *graph.mutable_input()) {
@@ -116,7 +166,8 @@ FixedInputs fix_inputs(GraphProto& graph, Dims dims, const std::map<std::string,
     if (setting == settings.end()) continue;
     fix_dims(input, dims);
     try {
-      fix_shape(input, values.emplace(input.name(), read_setting(input, setting->second)).first->second.shape(), dims);
+      const Tensor& value = values.emplace(input.name(), read_setting(input, setting->second)).first->second;
+      fix_shape(input, sizes_of(value.shape()), dims);
     } catch (const InputError& error) {
       const auto* known = dynamic_cast<const RemediableError*>(&error);
       throw RemediableError(known != nullptr ? known->remedy : Remedy::other_value,

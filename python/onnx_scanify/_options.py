@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class CompareOptions(TypedDict, total=False):
     dim: Mapping[str, int] | None
-    shape: Mapping[str, Sequence[int]] | None
+    shape: Mapping[str, Sequence[int | str]] | None
     input: Mapping[str, str | os.PathLike[str] | ArrayLike] | None
     tolerance: float | None
     set: Mapping[str, str | ArrayLike] | None
@@ -34,6 +34,7 @@ class Options(CompareOptions, total=False):
     keep: str | Sequence[str] | None
     opset: int | None
     loops: bool
+    roll: bool
     expose_state: bool | str | Sequence[str] | None
     quantize: Literal["int8"] | None
     freeze_initializers: bool

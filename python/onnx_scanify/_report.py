@@ -18,6 +18,15 @@ class NodeReport(TypedDict):
     native_op: str
     merged: bool
     calibration_gain_db: float | None
+    steps: int | None
+
+
+class FreedSizeReport(TypedDict):
+    kind: Literal["batch", "length"]
+    traced: int
+    size: int | str
+    inputs: dict[str, int]
+    outputs: dict[str, int]
 
 
 class StateReport(TypedDict):
@@ -75,3 +84,4 @@ class Report(TypedDict):
     unsupported: dict[str, int]
     stream: StreamReport | None
     hints: list[str]
+    freed: list[FreedSizeReport]

@@ -8,6 +8,7 @@
 #define CXXOPTS_NO_REGEX  // It overflows the stack on a long argument.
 #include <cxxopts.hpp>
 
+#include <cctype>
 #include "src/cli/name_lists.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"
@@ -25,6 +26,8 @@ I need it to run frame by frame:
   onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll --verify
 It came out as a slow Loop:
   onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
+It was traced at one row and one length:
+  onnx-scanify in.onnx free.onnx --shape x=N,T,12 --to native --verify
 I want it smaller:
   onnx-scanify in.onnx small.onnx --quantize int8 --verify
 
@@ -75,6 +78,14 @@ void read_value(const std::string& text, const std::string& flag, int64_t& field
 void read_value(const std::string& text, const std::string& flag, double& field) { field = number_in(text, flag, 0.0); }
 void read_value(const std::string& text, const std::string& /*flag*/, std::string& field) { field = text; }
 void read_value(const std::string& text, const std::string& /*flag*/, std::filesystem::path& field) { field = text; }
+
+void read_value(const std::string& text, const std::string& flag, ShapeOption::value_type& field) {
+  if (text.empty() || text.starts_with('-') || text == "?") {
+    misuse("--{} needs a number from 1 up, or a name such as N for a dynamic size, not {}", flag, quote(text));
+  }
+  const bool is_a_name = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+  field = is_a_name ? ShapeOption::value_type(text) : number_in<int64_t>(text, flag, 1);
+}
 
 void read_value(const std::string& text, const std::string& flag, std::vector<SampleSource>& field) {
   std::error_code no_such_path;

@@ -62,6 +62,24 @@ std::pair<Bound, Bound> intended_bounds(TracedNode& op, const DynamicAxis& dynam
   return bounds;
 }
 
+/// A reversal starts at the last step or next to it, and ends before the first or next to it.
+void repair_backward_bounds(TracedNode& op, int64_t at, const AxisSlice& slice, int64_t size) {
+  const int64_t start = slice.start.number();
+  const int64_t end = slice.end.number();
+  const auto is_meant_as_it_is = [&](int64_t bound) {
+    return bound > kFarBound || bound < -kFarBound ||
+           (std::abs(bound) <= kFewLastSteps && 4 * std::abs(bound) <= std::max(size, kFewLastSteps));
+  };
+  const bool starts_at_the_end = start >= size - 1 && start <= kFarBound;
+  const bool ends_before_the_first = end < -size && end >= -kFarBound;
+  if (!(starts_at_the_end || is_meant_as_it_is(start)) || !(ends_before_the_first || is_meant_as_it_is(end))) {
+    fail_as_ambiguous(fmt::format("its bounds {} and {} may count from either end", start, end));
+  }
+  if (starts_at_the_end) op.replace_element(1, at, op.f.ints({-1}));
+  if (ends_before_the_first) op.replace_element(2, at, op.f.ints({-kPastTheEnd}));
+  op.is_guessed |= starts_at_the_end || ends_before_the_first;
+}
+
 }  // namespace
 
 void repair_slice(TracedNode& op) {
@@ -70,10 +88,15 @@ void repair_slice(TracedNode& op) {
   for (int64_t at = 0; longer.size() == slices.size() && at < std::ssize(slices); ++at) {
     const AxisSlice& slice = slices[at];
     const auto dynamic = is_known(slice.axis) ? op.dynamic_axis(0, slice.axis.number()) : std::nullopt;
-    if (!dynamic || slice.runs_backward() || !all_known({dynamic->size, dynamic->growth, slice.step})) continue;
-    dynamic->require_even_growth(slice.step.number());
-    if (slice.step != 1) refuse_fraction_of_the_steps(op, slice.step.number(), dynamic->size.number());
+    if (!dynamic || !all_known({dynamic->size, dynamic->growth, slice.step})) continue;
+    const int64_t stride = std::abs(std::max(slice.step.number(), -kPastTheEnd));
+    dynamic->require_even_growth(stride);
+    if (stride != 1) refuse_fraction_of_the_steps(op, stride, dynamic->size.number());
     if (!all_known({slice.start, slice.end}) || slice.start != longer[at].start || slice.end != longer[at].end) {
+      continue;
+    }
+    if (slice.runs_backward()) {
+      repair_backward_bounds(op, at, slice, dynamic->size.number());
       continue;
     }
 

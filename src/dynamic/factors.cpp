@@ -108,11 +108,6 @@ void refuse_traced_counts(TracedNode& op, int64_t traced_steps) {
       refuse_factor(factor, traced_steps);
     }
   }
-  const auto may_be_the_length = [&](const Size& size) { return size == traced_steps || size == op.trace.length; };
-  if (is_any_op(op.node, {"Expand", "Tile"}) &&
-      std::ranges::any_of(op.fixed_list(1).value_or(Sizes()), may_be_the_length)) {
-    fail_as_ambiguous("it may repeat a value of the whole sequence for each step");
-  }
 }
 
 /// An adaptive pool, or one over all steps, is exported with a kernel that follows from the traced length.

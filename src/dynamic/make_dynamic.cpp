@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/operators/window.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/dynamic/rules.hpp"
@@ -21,6 +22,19 @@ void repair_layer(TracedNode& op) {
   extend_operands(op);
 }
 
+/// They reverse such a batch with the length itself too.
+void repair_reversal(TracedNode& op) {
+  const std::optional<DynamicAxis> time = op.dynamic_axis(0, int_attribute(op.node, "time_axis", 0));
+  if (time && all_lengths_are(time->size, input_of(op.node, 1), op.trace.longer)) {
+    const Value rows = op.measure(0, 1 - time->axis);
+    op.replace_operand(1, op.f.op("Expand", {op.measure(0, time->axis), rows}));
+  } else if (time && op.constant(1)) {
+    fail_as_ambiguous("the fixed lengths of its rows may follow from that length");
+  } else {
+    extend_operands(op);
+  }
+}
+
 /// ONNX infers no shape for the signal of two axes that PyTorch writes, and has the default of `onesided` wrong.
 void follow_fourier_transform(TracedNode& op) {
   const Size hop = op.input(1).only_element();
@@ -37,10 +51,15 @@ void follow_fourier_transform(TracedNode& op) {
 }
 
 void repair(TracedNode& op) {
-  static const std::map<std::string_view, void (*)(TracedNode&)> rules = {
-      {"Expand", repair_expand},         {"Gather", repair_gather}, {"Reshape", repair_reshape},
-      {"Resize", repair_resize},         {"Slice", repair_slice},   {"ScatterND", repair_scatter},
-      {"STFT", follow_fourier_transform}};
+  static const std::map<std::string_view, void (*)(TracedNode&)> rules = {{"Expand", repair_expand},
+                                                                          {"Gather", repair_gather},
+                                                                          {"Reshape", repair_reshape},
+                                                                          {"Resize", repair_resize},
+                                                                          {"Slice", repair_slice},
+                                                                          {"ScatterND", repair_scatter},
+                                                                          {"STFT", follow_fourier_transform},
+                                                                          {"ReverseSequence", repair_reversal},
+                                                                          {"Squeeze", repair_squeeze}};
   const auto rule = is_standard_domain(op.node.domain()) ? rules.find(op.node.op_type()) : rules.end();
   if (rule != rules.end()) {
     rule->second(op);
@@ -53,20 +72,19 @@ void repair(TracedNode& op) {
   }
 }
 
-/// An attempt goes through the model once, with one longer length. It changes nothing in the graph.
+/// An attempt goes through a graph once, with one longer length. It changes nothing in the graph.
 class Attempt {
  public:
-  Attempt(Editor& editor, const TracedDim& dim, int64_t growth, Factors factors)
-      : trace_(editor, dim, growth), factors_(factors) {
-    for (const auto& [input, axis] : dim.axes) with_steps_.insert(input);
-    for (const NodeProto& node : editor.graph().node()) {
+  Attempt(Trace& trace, const GraphProto& graph, Checks checks) : trace_(trace), checks_(checks) {
+    for (const NodeProto& node : graph.node()) {
       try {
         visit(node);
       } catch (const InputError& error) {
-        outcome.refusal = {output_of(node, 0), error.what(), is_ambiguous_};
-        return;
+        outcome.refusal = {output_of(node, 0), node_text(node), error.what(), is_ambiguous_};
       }
+      if (outcome.refusal) return;
     }
+    for (const ValueInfoProto& output : graph.output()) refuse_if_repeated(output.name());
   }
 
   Outcome outcome;
@@ -82,7 +100,7 @@ class Attempt {
   Reads reads_of(const NodeProto& node) {
     Reads reads;
     for_each_read(node, [&](const std::string& name) {
-      reads.steps = reads.steps || with_steps_.contains(name);
+      reads.steps = reads.steps || trace_.with_steps.contains(name);
       const auto summary = trace_.summarized_steps.find(name);
       if (summary != trace_.summarized_steps.end()) {
         reads.summarized_steps = std::max(reads.summarized_steps, summary->second);
@@ -94,17 +112,79 @@ class Attempt {
   void visit(const NodeProto& node) {
     const Reads reads = reads_of(node);
     TracedNode op(node, trace_);
-    if (reads.steps && factors_ == Factors::refused) refuse_traced_factors(op);
+    if (reads.steps && checks_ != Checks::shapes) refuse_traced_factors(op);
     if (!reads.steps && reads.summarized_steps > 1) refuse_traced_counts(op, reads.summarized_steps);
     if (reads.steps || is_op(node, "Expand")) repair(op);
+    if (reads.steps) repair_subgraphs(op);
     if (op.is_guessed) outcome.guessed_nodes.push_back(label_of(node));
     if (op.repaired) {
-      op.f.add(*std::move(op.repaired));
+      op.f.add(*op.repaired);
       for (const NodeProto& added : (patches[&node] = op.f.take_patch()).nodes) trace_.longer.learn(added);
     }
+    if (checks_ == Checks::all && reads.steps) refuse_what_binds_the_length(op);
+    if (checks_ == Checks::all && (reads.steps || reads.summarized_steps > 0)) refuse_traced_number_of_steps(op);
+    follow_repetitions(op, reads);
     if (reads.steps) follow_folded_batch(op);
     if (is_any_op(node, {"Shape", "Size"}) || op.takes_first_steps) return;
     for (const std::string& output : node.output()) classify(output, op, reads);
+  }
+
+  void repair_subgraphs(TracedNode& op) {
+    for (size_t at = 0; const GraphProto* subgraph : subgraphs(op.node)) {
+      Trace inside(op, *subgraph);
+      Attempt attempt(inside, *subgraph, checks_);
+      if (const std::optional<Refusal>& refusal = attempt.outcome.refusal) {
+        is_ambiguous_ = false;
+        fail("in its {}, {}: {}", is_op(op.node, "If") ? "branch" : "body", refusal->node, refusal->reason);
+      }
+      op.is_guessed |= !attempt.outcome.guessed_nodes.empty();
+      if (!attempt.patches.empty()) {
+        *subgraphs(op.repaired ? *op.repaired : op.repaired.emplace(op.node))[at]->mutable_node() =
+            attempt.repaired_nodes(*subgraph);
+      }
+      ++at;
+    }
+  }
+
+  Nodes repaired_nodes(const GraphProto& graph) const {
+    Nodes nodes;
+    for (const NodeProto& node : graph.node())
+      nodes.MergeFrom(patches.contains(&node) ? patches.at(&node).nodes : patch_of(node).nodes);
+    return nodes;
+  }
+
+  void refuse_if_repeated(const std::string& name) {
+    const auto repeated = trace_.repeated_for_each_step.find(name);
+    if (repeated != trace_.repeated_for_each_step.end()) outcome.refusal = repeated->second;
+  }
+
+  /// An Expand or a Tile by the traced length is passed on by the nodes that keep its repeats, until one extends them.
+  void follow_repetitions(const TracedNode& op, const Reads& reads) {
+    auto& repeated = trace_.repeated_for_each_step;
+    const std::string& output = output_of(op.node, 0);
+    const auto may_be_the_length = [&](const Size& size) {
+      return size == trace_.length || (reads.summarized_steps > 1 && size == reads.summarized_steps);
+    };
+    for_each_read(op.current(), [&](const std::string& name) {
+      if (!repeated.contains(name)) return;
+      const bool keeps_repeats =
+          (only_moves_elements(op.node) || traits_of(op.node).elements == Elements::pointwise) &&
+          std::ranges::any_of(trace_.longer.fact(output).shape.value_or(Sizes()), may_be_the_length);
+      if (keeps_repeats) {
+        repeated.emplace(output, Refusal(repeated.at(name)));
+      } else {
+        refuse_if_repeated(name);
+      }
+    });
+    const bool is_checked = reads.steps ? checks_ == Checks::all : reads.summarized_steps > 1;
+    if (!is_checked || !is_any_op(op.node, {"Expand", "Tile"})) return;
+    const Sizes repeats = op.fixed_list(1).value_or(Sizes());
+    for (int64_t axis = -std::ssize(repeats); axis < 0; ++axis) {
+      const Size& size = repeats.end()[axis];
+      if (!may_be_the_length(size) || (is_op(op.node, "Expand") && op.input(0).dim(axis) == size)) continue;
+      repeated[output] = {output, node_text(op.node),
+                          ambiguity_text("it may repeat a value of the whole sequence for each step")};
+    }
   }
 
   void classify(const std::string& output, const TracedNode& op, const Reads& reads) {
@@ -117,7 +197,7 @@ class Attempt {
     // If inference has lost a size, that size may be the dynamic one.
     const bool may_have_steps = reads.steps && (!traced.shape || traced.shape != longer.shape);
     if (may_have_steps || !trace_.dynamic_axes(output).empty()) {
-      with_steps_.insert(output);
+      trace_.with_steps.insert(output);
     } else if (reads.steps) {
       trace_.summarized_steps[output] = most_steps_among_the_inputs(op);
     } else if (reads.summarized_steps > 0) {
@@ -133,18 +213,18 @@ class Attempt {
     return most;
   }
 
-  Trace trace_;
-  Factors factors_;
-  NameSet with_steps_;
+  Trace& trace_;
+  Checks checks_;
   bool is_ambiguous_ = true;
 };
 
 }  // namespace
 
-Outcome make_dynamic(Editor& editor, const TracedDim& dim, Factors factors) {
+Outcome make_dynamic(Editor& editor, const TracedDim& dim, Checks checks) {
   for (int64_t growth = dim.length; growth <= kMostGrowth;) {
     try {
-      Attempt attempt(editor, dim, growth, factors);
+      Trace trace(editor, dim, growth);
+      Attempt attempt(trace, editor.graph(), checks);
       Graph(editor).rewrite([&](const Site& site) {
         auto patch = attempt.patches.extract(&site.node);
         return patch ? std::optional(std::move(patch.mapped())) : std::nullopt;

@@ -18,6 +18,7 @@ struct TracedDim {
 /// A node that could not be made right for other lengths.
 struct Refusal {
   std::string output;  // This is the node's first output, which tells it from all others.
+  std::string node;    // A message names the node so.
   std::string reason;
   /// If this is false, the node does not run at another length, and the caller may know better why not.
   bool is_ambiguous = true;
@@ -30,11 +31,15 @@ struct Outcome {
   std::optional<Refusal> refusal;
 };
 
-/// A factor such as `1 / T` changes values and no shapes, so a caller that looks only at shapes may ignore it.
-enum class Factors : uint8_t { refused, ignored };
+/// How closely the pass looks for the traced length. Each level includes the one before.
+enum class Checks : uint8_t {
+  shapes,        // The caller asks only about shapes, so a factor such as `1 / T` does no harm.
+  for_a_stream,  // The rules of a stream refuse the nodes that work on all steps at once.
+  all
+};
 
 /// Replaces the constants that follow from the traced length by nodes that work for any length. The model must be
 /// simplified, at opset 11 or later, and its inputs must declare the axis as dynamic.
-Outcome make_dynamic(Editor& editor, const TracedDim& dim, Factors factors);
+Outcome make_dynamic(Editor& editor, const TracedDim& dim, Checks checks);
 
 }  // namespace scanify::dynamic

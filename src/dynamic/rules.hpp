@@ -10,6 +10,8 @@ namespace scanify::dynamic {
 void repair_reshape(TracedNode& op);
 void repair_expand(TracedNode& op);
 void repair_resize(TracedNode& op);
+/// A Squeeze that lists no axes would also drop a length of 1, so it gets those that it drops now.
+void repair_squeeze(TracedNode& op);
 /// Records the batch that a Reshape or a Flatten has folded into the dynamic axis. It comes after the repair.
 void follow_folded_batch(TracedNode& op);
 
@@ -40,5 +42,12 @@ void refuse_traced_factors(TracedNode& op);
 void refuse_traced_counts(TracedNode& op, int64_t traced_steps);
 /// Checks a convolution or a pool.
 void refuse_traced_kernel(TracedNode& op);
+
+// These are in whole_axis.cpp. They check the repaired node, for what no other rule looks at.
+
+/// Checks a node that reads steps.
+void refuse_what_binds_the_length(TracedNode& op);
+/// Checks a node that makes steps of its own, as a decoder does.
+void refuse_traced_number_of_steps(TracedNode& op);
 
 }  // namespace scanify::dynamic

@@ -64,12 +64,33 @@ void check_joined_steps(TracedNode& op, const ElementOrder& order, const Sizes& 
   op.is_guessed = true;
 }
 
+/// A value may have the length on several axes, as the scores of an attention do. Each must stay an axis of its own.
+void repair_reshape_of_several(TracedNode& op, const std::vector<DynamicAxis>& dynamic) {
+  const Sizes from = required(op.input(0).shape);
+  const Sizes to = op.result().shape.value_or(Sizes());
+  std::vector<std::optional<int64_t>> sources(to.size());
+  for (const DynamicAxis& each : dynamic) {
+    int64_t axis = 0;
+    const Size before = product_before(from, each.axis);
+    while (axis < std::ssize(to) && (to[axis] != each.size || product_before(to, axis) != before)) ++axis;
+    if (axis == std::ssize(to) || before == kUnknown)
+      fail_as_ambiguous("it regroups several axes that follow that length");
+    sources[axis] = each.axis;
+  }
+  Values sizes;
+  for (const std::optional<int64_t>& source : sources) {
+    sizes.push_back(source ? op.measure(0, *source) : size_from_inputs(to[sizes.size()], op));
+  }
+  op.replace_operand(1, op.f.concat(sizes, 0));
+}
+
 }  // namespace
 
 /// A shape of numbers says nothing of the length. The length goes to the first axis that the blocks cannot fill.
 void repair_reshape(TracedNode& op) {
   const std::vector<DynamicAxis> dynamic = op.dynamic_axes(0);
   const std::optional<Sizes> given = op.fixed_list(1);
+  if (dynamic.size() > 1 && given) repair_reshape_of_several(op, dynamic);
   if (dynamic.size() != 1 || !given) return;
   const bool copies_sizes = int_attribute(op.node, "allowzero", 0) == 0;
   if (copies_sizes && dynamic[0].axis < std::ssize(*given) && (*given)[dynamic[0].axis] == 0) return;
@@ -123,6 +144,19 @@ void repair_expand(TracedNode& op) {
     } else {
       op.replace_element(1, at, op.f.ints({1}));  // The data keeps its own size.
     }
+  }
+}
+
+void repair_squeeze(TracedNode& op) {
+  if (!input_of(op.node, 1).empty() || find_attribute(op.node, "axes") != nullptr) return;
+  Ints axes = first_numbers(op.rank());
+  std::erase_if(axes, [&](int64_t axis) { return op.input(0).dim(axis) != 1; });
+  if (axes.empty()) {
+    op.repaired.emplace(op.node).set_op_type("Identity");
+  } else if (op.f.opset() < 13) {
+    set_attribute(op.repaired.emplace(op.node), ints_attr("axes", axes));
+  } else {
+    op.replace_operand(1, op.f.ints(axes));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include "onnx_rewrite/analysis/infer.hpp"
 
 namespace scanify::dynamic {
 
@@ -20,6 +21,23 @@ Trace::Trace(Editor& editor, const TracedDim& dim, int64_t growth)
       if (std::optional<Sizes>& shape = fact.shape; shape && axis != dim.axes.end()) shape->at(axis->second) = size;
       scope->assume(input.name(), fact);
     }
+    if (axis != dim.axes.end()) with_steps.insert(input.name());
+  }
+}
+
+Trace::Trace(TracedNode& owner, const GraphProto& subgraph)
+    : length(owner.trace.length),
+      growth(owner.trace.growth),
+      traced(owner.scope, subgraph, subgraph_inputs(owner.node, owner.scope)),
+      longer(owner.f.scope(), subgraph, subgraph_inputs(owner.current(), owner.f.scope())) {
+  for_each_read(owner.node, [&](const std::string& name) {
+    if (traced.defines(name)) return;
+    if (owner.trace.with_steps.contains(name)) with_steps.insert(name);
+    if (owner.trace.folded_batches.contains(name)) folded_batches[name] = owner.trace.folded_batches.at(name);
+    if (owner.trace.summarized_steps.contains(name)) summarized_steps[name] = owner.trace.summarized_steps.at(name);
+  });
+  for (const ValueInfoProto& input : subgraph.input()) {
+    if (!dynamic_axes(input.name()).empty()) with_steps.insert(input.name());
   }
 }
 
@@ -58,15 +76,18 @@ void TracedNode::replace_operand(int operand, const Value& value) {
 }
 
 void TracedNode::replace_element(int operand, int64_t index, const Value& element) {
-  const Value list = f.folded(input_of(repaired ? *repaired : node, operand));
+  const Value list = f.folded(input_of(current(), operand));
   Values parts{input(operand).type == Type::int64 ? element : f.cast(element, input(operand).type)};
   if (index > 0) parts.insert(parts.begin(), f.slice(list, 0, 0, index));
   if (input(operand).dim(0) != index + 1) parts.push_back(f.slice(list, 0, index + 1, kPastTheEnd));
   replace_operand(operand, f.concat(parts, 0));
 }
 
-void fail_as_ambiguous(const std::string& reason) {
-  fail("the model's length was traced, and {}; export it with a dynamic length, or with another one", reason);
+std::string ambiguity_text(const std::string& reason) {
+  return fmt::format("the model's length was traced, and {}; export it with a dynamic length, or with another one",
+                     reason);
 }
+
+void fail_as_ambiguous(const std::string& reason) { throw InputError(ambiguity_text(reason)); }
 
 }  // namespace scanify::dynamic

@@ -26,9 +26,13 @@ struct DynamicAxis {
   void require_even_growth(int64_t stride) const;
 };
 
-/// The model's shapes at both lengths, as far as the pass has come.
+struct TracedNode;
+
+/// A graph's shapes at both lengths, as far as the pass has come.
 struct Trace {
   Trace(Editor& editor, const TracedDim& dim, int64_t growth);
+  /// The trace inside a subgraph of the node, whose own operands have been repaired.
+  Trace(TracedNode& owner, const GraphProto& subgraph);
 
   /// The axes of a value that follow the length.
   std::vector<DynamicAxis> dynamic_axes(const std::string& name);
@@ -36,11 +40,15 @@ struct Trace {
   int64_t length;
   int64_t growth;  // How many steps the inputs have more in `longer`.
   Scope traced;
-  Scope longer;  // It knows the repaired nodes.
+  Scope longer;        // It knows the repaired nodes.
+  NameSet with_steps;  // These values have an axis that follows the length, or inference cannot rule that out.
   /// A Reshape may fold a batch into a dynamic axis. This has the size of that batch, by the value's name.
   std::unordered_map<std::string, Size> folded_batches;
   /// A value may sum up a whole sequence, as a mean or a last step does. This has the steps of that sequence.
   std::unordered_map<std::string, int64_t> summarized_steps;
+  /// A value may have been repeated once for each traced step. That is harmless if all its readers extend it, and
+  /// otherwise this is the refusal of the node that repeats.
+  std::unordered_map<std::string, Refusal> repeated_for_each_step;
 };
 
 /// A node as a rule sees it. Its facts are those at the traced length. A rule repairs the node by giving it other
@@ -53,6 +61,9 @@ struct TracedNode : NodeView {
   std::optional<DynamicAxis> dynamic_axis(int operand, int64_t axis) const;
   /// The elements of a list of integers, if they are the same at both lengths.
   std::optional<Sizes> fixed_list(int operand) const;
+
+  /// The node with the repairs so far.
+  const NodeProto& current() const { return repaired ? *repaired : node; }
 
   /// Measures an axis of an operand at run time, as a list of one.
   Value measure(int operand, int64_t axis);
@@ -69,5 +80,7 @@ struct TracedNode : NodeView {
 
 /// Refuses a node whose constants may or may not follow from the traced length.
 [[noreturn]] void fail_as_ambiguous(const std::string& reason);
+/// Gives the message of that refusal.
+std::string ambiguity_text(const std::string& reason);
 
 }  // namespace scanify::dynamic

@@ -5,19 +5,9 @@
 
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "src/import/import_scan.hpp"
-#include "src/import/layer/layer.hpp"
 
 namespace scanify {
 namespace {
-
-/// A layer keeps its batch apart. In a dual-path model that batch is time.
-std::optional<AxisLink> link_of_layer(const NodeProto& node, int operand, int64_t axis) {
-  const int64_t batch = int_attribute(node, "layout", 0) != 0 ? 0 : 1;
-  AxisLink link{{batch, {}, {}, {}, 0, batch, batch}, {2 * batch, batch, batch}};
-  link.inputs.resize(node.input_size());
-  link.outputs.resize(node.output_size());
-  return link.inputs[operand] == axis ? std::optional(link) : std::nullopt;
-}
 
 /// Follows an axis through the body of a Scan that iterates over another one. The body is left as it is, so each of
 /// its nodes must be right for any size of that axis.
@@ -123,7 +113,7 @@ std::optional<AxisLink> link_along(const NodeView& op, const OperandAxes& axes) 
   if (is_op(op.node, "Scan")) return ScanBody(op, axes).link();
   for (int at = 0; at < op.node.input_size(); ++at) {
     if (const std::optional<int64_t> axis = axes[at]) {
-      return is_layer(op.node) ? link_of_layer(op.node, at, *axis) : link_of(op.node, op.scope, at, *axis);
+      return link_of(op.node, op.scope, at, *axis);
     }
   }
   return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "src/target/target_file.hpp"
+#include "src/workarounds/workarounds.hpp"
 
 namespace scanify {
 
@@ -20,6 +21,22 @@ Obstacle Destination::why_not_native(const NodeProto& layer, Graph& graph) const
     return decline("the {} of {} is slower", layer.op_type(), quote(runtime.name));
   }
   return std::nullopt;
+}
+
+Obstacle Destination::why_no_new_layers() const {
+  const bool has_guard = opset >= workarounds::kNanGuardOpset && plan.runtime.has_all(workarounds::kNanGuardOperators);
+  if (has_guard || !plan.runtime.may_have(Fault::layers_drop_nan)) return std::nullopt;
+  return decline(
+      "the layers of {} may turn NaN into a number, and the guard against that takes opset {} and {}; a target with "
+      "\"faults\": [] needs none",
+      quote(plan.runtime.name), workarounds::kNanGuardOpset, fmt::join(workarounds::kNanGuardOperators, ", "));
+}
+
+Obstacle Destination::why_not_new_layer(const NodeProto& layer, Graph& graph) const {
+  if (plan.runtime.may_have(Fault::layers_drop_nan) && !workarounds::bounds_its_state(layer)) {
+    return decline("its state can overflow, which the target's {} would hide", layer.op_type());
+  }
+  return why_not_native(layer, graph);
 }
 
 }  // namespace scanify

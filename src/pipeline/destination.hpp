@@ -13,6 +13,10 @@ struct Destination {
   bool accepts(const NodeProto& node, Graph& graph) const;
   /// Why an RNN, GRU or LSTM node should not be in the result.
   Obstacle why_not_native(const NodeProto& layer, Graph& graph) const;
+  /// Why no Loop or Scan may become a layer, whatever its cell is.
+  Obstacle why_no_new_layers() const;
+  /// Does what `why_not_native` does, for a layer that was made of a Loop or a Scan.
+  Obstacle why_not_new_layer(const NodeProto& layer, Graph& graph) const;
 };
 
 }  // namespace scanify

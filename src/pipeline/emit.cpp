@@ -46,21 +46,11 @@ void emit_as_layers(Scans& scans, NodeConversion& conversion) {
 
   Recurrence& row = conversion.row;
   row.reason.clear();
-  const bool needs_nan_guard = plan.runtime.may_have(Fault::layers_drop_nan);
-  if (needs_nan_guard && (conversion.destination.opset < workarounds::kNanGuardOpset ||
-                          !plan.runtime.has_all(workarounds::kNanGuardOperators))) {
-    row.reason = fmt::format(
-        "the layers of {} may turn NaN into a number, and the guard against that takes opset {} and {}; a target with "
-        "\"faults\": [] needs none",
-        quote(plan.runtime.name), workarounds::kNanGuardOpset, fmt::join(workarounds::kNanGuardOperators, ", "));
+  if (const Obstacle obstacle = conversion.destination.why_no_new_layers()) {
+    row.reason = obstacle->reason;
     return;
   }
-  const native::WhyNot why_not = [&](const NodeProto& layer, Graph& graph) -> Obstacle {
-    if (needs_nan_guard && !workarounds::bounds_its_state(layer)) {
-      return decline("its state can overflow, which the target's {} would hide", layer.op_type());
-    }
-    return conversion.destination.why_not_native(layer, graph);
-  };
+  const native::WhyNot why_not = std::bind_front(&Destination::why_not_new_layer, &conversion.destination);
 
   std::string op_type;
   for (Scan& scan : std::exchange(scans, {})) {

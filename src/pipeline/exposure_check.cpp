@@ -102,7 +102,7 @@ class TimeAxisSearch {
     Warnings unused;
     // A model with exposed states keeps its traced length, so a factor that holds that length stays right.
     const Target any_runtime{.operators = {Target::kEveryOperator}};
-    return stream_along_time(editor, inputs, any_runtime, dynamic::Factors::ignored, table, unused);
+    return stream_along_time(editor, inputs, any_runtime, dynamic::Checks::shapes, table, unused);
   }
 
  private:

@@ -35,6 +35,7 @@ void warn_of_idle_flags(const Plan& plan, const RecurrenceTable& table, Warnings
   if (plan.requested.loops && !table.any([](const Recurrence& row) { return row.op_type == "Loop"; })) {
     warnings.add("--loops found no Loop");
   }
+  if (plan.requested.roll && !table.any(&Recurrence::is_a_run_of_steps)) warnings.add("--roll found no unrolled steps");
   if (!plan.kept.empty() && !keeps_any) warnings.add("--keep matches no node that would have been converted");
 }
 
@@ -48,7 +49,9 @@ void warn_of_direction_attributes(const RecurrenceTable& table, Warnings& warnin
 }
 
 std::string way_to_fewer_nodes(const Plan& plan, const RecurrenceTable& table) {
-  if (!any_has(Outcome::unrolled, table)) return plan.simplifies ? "" : "; --simplify and fixed shapes may remove many";
+  if (!any_has(Outcome::unrolled, table)) {
+    return plan.simplifies ? "" : "; --roll, --simplify and fixed shapes may remove many";
+  }
   return fmt::format("; unroll fewer steps and carry the state between calls with --stream{}",
                      plan.has_target ? "" : ", or use --to scan or --to loop");
 }
@@ -60,11 +63,12 @@ Report make_report(const Findings& findings) {
                 .warnings = findings.warnings.texts(),
                 .verification = findings.verification,
                 .unsupported = findings.unsupported,
-                .stream = findings.stream};
+                .stream = findings.stream,
+                .freed = findings.freed};
   for (const Recurrence& row : findings.recurrences.rows) {
     report.nodes.push_back({row.label, row.op_type, row.location, row.direction, row.input_size, row.hidden_size,
                             row.attributes, row.has_constant_weights, row.is_quantized, row.outcome, row.reason,
-                            row.native_op, row.is_merged, row.calibration_gain_db});
+                            row.native_op, row.is_merged, row.calibration_gain_db, row.unrolled_steps});
   }
   return report;
 }

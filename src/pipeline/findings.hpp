@@ -10,6 +10,7 @@ namespace scanify {
 struct Findings {
   RecurrenceTable recurrences;
   Warnings warnings;
+  std::vector<FreedSizeReport> freed;
   std::vector<StateReport> states;
   std::optional<StreamReport> stream;
   std::map<std::string, int64_t> unsupported;

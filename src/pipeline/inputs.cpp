@@ -87,6 +87,12 @@ ModelInputs fix_model_inputs(Model& model, const InputChoices& choices, const st
   inputs.dims = fixed.dims;
 
   if (inputs.time) {
+    for (const auto& [input, axis] : inputs.time->by_input) {
+      const auto shape = choices.shapes.find(input);
+      const std::string* name =
+          shape != choices.shapes.end() ? std::get_if<std::string>(&shape->second.at(axis)) : nullptr;
+      if (name != nullptr) inputs.time->dim_name = *name;
+    }
     if (const auto chunk = inputs.dims.extract(inputs.time->dim_name)) inputs.chunk_length = chunk.mapped();
     // A Loop with a traced count reads its inputs to their end only at that length.
     stream::set_length(graph, *inputs.time, inputs.time->traced_length);

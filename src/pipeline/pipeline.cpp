@@ -13,7 +13,6 @@
 #include "src/progress.hpp"
 #include "src/report/json.hpp"
 #include "src/verify/inputs/model_pair.hpp"
-#include "src/verify/verify.hpp"
 
 namespace scanify {
 namespace {
@@ -39,7 +38,7 @@ void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& war
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
   const stream::Streamed streamed =
-      stream_along_time(editor, inputs, plan.runtime, dynamic::Factors::refused, table, warnings);
+      stream_along_time(editor, inputs, plan.runtime, dynamic::Checks::for_a_stream, table, warnings);
   table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.
   const StreamReport axes{inputs.time.value_or(stream::TimeAxes()).by_input, streamed.output_axes, streamed.multiple};
   auto& entry = *editor.model().proto.add_metadata_props();
@@ -48,13 +47,16 @@ Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inpu
   return {streamed.states, Chunking{axes, streamed.reach}, streamed.layer_axes};
 }
 
-Calls expose_states(Editor& editor, const Model& original, const Plan& plan, RecurrenceTable& table,
+Calls expose_states(Editor& editor, const EarlierModels& earlier, const Plan& plan, RecurrenceTable& table,
                     Warnings& warnings) {
   const std::vector<std::string> names = plan.exposed.value_or(std::vector<std::string>());
   if (plan.converts_loops) loops_to_scans(editor, table);
   const Exposure exposure = expose_recurrent_states(editor, names, table, warnings);
-  const ChunkAnalysis analysis =
-      names.empty() || plan.verifies ? analyze_chunks(original, plan.inputs, exposure) : ChunkAnalysis();
+  ChunkAnalysis analysis;
+  if (names.empty() || plan.verifies) {
+    analysis = earlier.prepared ? analyze_chunks(*earlier.prepared, {}, exposure)
+                                : analyze_chunks(earlier.original, plan.inputs, exposure);
+  }
   if (names.empty() && !analysis.refusal.empty()) {
     fail(
         "--expose-state carries only recurrent state, and chunks would not give what the whole gives: {}\n  To get "
@@ -65,11 +67,11 @@ Calls expose_states(Editor& editor, const Model& original, const Plan& plan, Rec
 }
 
 /// Gives the model the inputs and outputs that the result will have.
-Calls carry_state(Editor& editor, const Model& original, const Plan& plan, const ModelInputs& inputs,
+Calls carry_state(Editor& editor, const EarlierModels& earlier, const Plan& plan, const ModelInputs& inputs,
                   RecurrenceTable& table, Warnings& warnings) {
   Calls calls;
   if (plan.streams()) calls = stream_in_chunks(editor, plan, inputs, table, warnings);
-  if (plan.exposed) calls = expose_states(editor, original, plan, table, warnings);
+  if (plan.exposed) calls = expose_states(editor, earlier, plan, table, warnings);
   std::unordered_map<std::string, NameSet> by_owner;
   for (const CarriedState& state : calls.states) by_owner[state.owner].insert(state.name);
   for (Recurrence& row : table.rows) {
@@ -93,7 +95,7 @@ ConversionDetails details_of(const Calls& calls, const RecurrenceTable& table) {
 
 /// `whole` is the prepared model, which takes whole sequences. `called` has the inputs of the result, which the samples
 /// may be for.
-SeenRowsByMatrix calibrate(Model whole, const Model& called, const Model& original, const Plan& plan,
+SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels& earlier, const Plan& plan,
                            const Calls& calls, RecurrenceTable& table, Warnings& warnings) {
   if (plan.simplifies) {
     Editor editor(whole);
@@ -106,8 +108,9 @@ SeenRowsByMatrix calibrate(Model whole, const Model& called, const Model& origin
   });
   if (probed.rows.empty()) return {};
   const ConversionDetails details = details_of(calls, table);
-  const RecordedRows recorded =
-      record_rows(probed, ModelPair(original, called, plan.comparison, &details).feeder, plan.comparison.progress);
+  const ModelPair pair(earlier.prepared.value_or(earlier.original), called,
+                       earlier.prepared ? without_choices_of_inputs(plan.comparison) : plan.comparison, &details);
+  const RecordedRows recorded = record_rows(probed, pair.feeder, plan.comparison.progress);
   for (const std::string& warning : recorded.warnings) warnings.add(warning);
   show_progress(plan.comparison.progress, "rounding the weights");
   return recorded.rows;
@@ -181,29 +184,18 @@ void check(Editor& editor, const Model& original, Warnings& warnings) {
        opset_of(original.proto), editor.opset(), *fault);
 }
 
-/// `in_floats` is the model with its states exposed and nothing else done, if the result has 8-bit weights. Their error
-/// could hide what looks across the cut between two chunks.
-Verification verify(const Model& original, const Model& result, const std::optional<Model>& in_floats, const Plan& plan,
-                    const Calls& calls, ConversionDetails details, Warnings& warnings) {
-  show_progress(plan.comparison.progress, "verifying");
-  if (details.chunking) details.chunking->axes.outputs.insert(calls.layer_axes.begin(), calls.layer_axes.end());
-  Verification verification = compare_models(original, result, plan.comparison, &details);
-  if (!calls.exposure || !verification.passed) return verification;
-
-  const ConversionDetails in_chunks{
-      .states = details.states, .are_states_exposed = true, .chunking = calls.exposure->chunking};
-  check_chunks_of_exposed(original, in_floats.value_or(result), plan.comparison, in_chunks,
-                          calls.exposure->is_reach_known, verification);
-  if (verification.pieces_agree == false) {
-    warnings.add(
-        "a sequence fed in chunks differs from the whole: something that is not carried, such as a convolution's "
-        "history, reaches across the cut");
-  }
-  return verification;
-}
-
 std::optional<Model> snapshot_if(bool is_needed, const Editor& editor) {
   return is_needed ? std::optional(editor.snapshot()) : std::nullopt;
+}
+
+/// The original has neither the Scans that rolling makes nor the sizes that are freed, so a copy must stand in for it.
+std::optional<Model> copy_of_prepared(const Editor& editor, const Plan& plan, const RecurrenceTable& table) {
+  const bool exposes_steps = plan.exposed && table.any(&Recurrence::is_a_run_of_steps);
+  const bool runs_with_freed_sizes = !plan.freed.empty() && (plan.exposed || plan.verifies || plan.calibrates);
+  std::optional<Model> copy = snapshot_if(exposes_steps || runs_with_freed_sizes, editor);
+  if (!copy) return copy;
+  for (NodeProto& node : *copy->proto.mutable_graph()->mutable_node()) remove_tags(node);
+  return copy;
 }
 
 }  // namespace
@@ -216,26 +208,31 @@ Model convert_model(const Model& original, const Plan& plan, Findings& findings,
   Model model = original;
   require_readable(model, warnings);
   warn_of_idle_choices(original, plan, warnings);
-  const ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
+  ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
   Editor editor(model);
   const Opsets opsets = prepare(editor, plan, inputs, table, warnings);
   const Destination destination{plan, opsets.result};
   const workarounds::OwnPatterns own_patterns = workarounds::find_own_patterns(editor, inputs.former_inputs);
   if (!plan.converts_loops) advise_on_loops(editor, table);
+
+  // Free the traced sizes.
+  const FreedSizes freed = free_traced_sizes(editor, plan, inputs, table, warnings);
+  findings.freed = freed.reports;
+  EarlierModels earlier{original, copy_of_prepared(editor, plan, table), freed.batch};
+  fix_freed_sizes(editor, plan, inputs);
   std::optional<Model> whole = snapshot_if(plan.calibrates, editor);
 
   // Carry state between calls.
-  const Calls calls = carry_state(editor, original, plan, inputs, table, warnings);
+  const Calls calls = carry_state(editor, earlier, plan, inputs, table, warnings);
   findings.states = describe_states(calls.states);
   if (calls.stream) findings.stream = calls.stream->axes;
-  const std::optional<Model> in_floats =
-      snapshot_if(plan.calibrates || (plan.quantizes() && plan.exposed && plan.verifies), editor);
+  earlier.in_floats = snapshot_if(plan.calibrates || (plan.quantizes() && plan.exposed && plan.verifies), editor);
 
   // Import, transform and emit the recurrences.
   if (plan.form == Form::unroll) check_unrolled_size(editor, inputs.dims_of_a_call(), table);
-  const SeenRowsByMatrix seen_rows =
-      whole && in_floats ? calibrate(*std::move(whole), *in_floats, original, plan, calls, table, warnings)
-                         : SeenRowsByMatrix();
+  const SeenRowsByMatrix seen_rows = whole && earlier.in_floats ? calibrate(*std::move(whole), *earlier.in_floats,
+                                                                            earlier, plan, calls, table, warnings)
+                                                                : SeenRowsByMatrix();
   convert_recurrences(editor, destination, inputs.dims_of_a_call(), plan.calibrates ? &seen_rows : nullptr, table,
                       warnings);
   const workarounds::Changes changes = changes_made(plan, inputs, opsets, table);
@@ -257,15 +254,14 @@ Model convert_model(const Model& original, const Plan& plan, Findings& findings,
 
   // Finish, check and verify.
   finish(editor, plan, table);
-  const bool has_changed =
-      table.any(&Recurrence::is_rewritten) || plan.exposed || plan.simplifies || editor.opset() != opsets.input;
+  const bool has_changed = table.any(&Recurrence::is_rewritten) || plan.exposed || plan.simplifies ||
+                           editor.opset() != opsets.input || table.any(&Recurrence::is_a_run_of_steps);
   update_metadata(editor, original, plan, has_changed, warnings);
   shorten_new_names(editor, original, table);
   if (lowers_opset || plan.has_target) match_ir_version(model.proto);
   check(editor, original, warnings);
-  if (plan.verifies) {
-    findings.verification = verify(original, model, in_floats, plan, calls, std::move(details), warnings);
-  }
+  if (details.chunking) details.chunking->axes.outputs.insert(calls.layer_axes.begin(), calls.layer_axes.end());
+  if (plan.verifies) findings.verification = verify(earlier, model, plan, details, calls.exposure, warnings);
   return model;
 }
 

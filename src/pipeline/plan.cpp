@@ -9,6 +9,7 @@
 #include "src/flags.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/scan/int8/row_scales.hpp"
+#include "src/stream/time_axes.hpp"
 #include "src/target/target_file.hpp"
 
 namespace scanify {
@@ -78,12 +79,59 @@ int nearest_opset_of(const Target& runtime, int opset) {
   return std::min(std::max(opset, oldest), runtime.newest_opset.value_or(std::numeric_limits<int>::max()));
 }
 
+/// --stream may use a name that only --shape gives.
+std::vector<std::string> stream_axes_of(const Options& options) {
+  std::vector<std::string> axes;
+  for (const std::string& request : options.stream) {
+    const size_t before = axes.size();
+    for (const auto& [input, shape] : options.shapes) {
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (shape[axis] == ShapeOption::value_type(request)) axes.push_back(fmt::format("{}={}", input, axis));
+      }
+    }
+    if (axes.size() == before) axes.push_back(request);
+  }
+  return axes;
+}
+
+/// On a time axis of a stream, --shape gives the length of a chunk and frees nothing.
+void choose_freed_sizes(Plan& plan, const GraphProto& graph) {
+  if (plan.inputs.shapes.empty()) return;
+  GraphProto signature;
+  *signature.mutable_input() = graph.input();
+  const stream::TimeAxes time =
+      plan.streams() ? stream::make_time_axes_dynamic(signature, plan.stream_axes) : stream::TimeAxes();
+  NameSet with_a_value;
+  for (const TensorProto& tensor : graph.initializer()) with_a_value.insert(tensor.name());
+  remove_where(*signature.mutable_input(), [&](const ValueInfoProto& input) {
+    return with_a_value.contains(input.name()) || plan.inputs.values.contains(input.name());
+  });
+  plan.freed = take_freed_sizes(signature.input(), plan.inputs.shapes, plan.inputs.dims);
+  for (const FreedSize& size : plan.freed) {
+    for (const auto& [input, axis] : size.axes) {
+      if (!time.by_input.contains(input) || time.by_input.at(input) != axis) continue;
+      fail("--shape frees a size under the name {}, which the time axis has; give it another name", quote(size.name));
+    }
+  }
+  plan.comparison.shapes = plan.inputs.shapes;
+  plan.comparison.dims = plan.inputs.dims;
+}
+
+/// Under a target, rolling is there for speed, unless another flag acts on the Scans.
+Rolling rolling_for(const Plan& plan, const Options& options) {
+  if (options.roll || plan.streams() || plan.frees_a_length()) return Rolling::always;
+  if (!plan.has_target) return options.to == Form::native ? Rolling::always : Rolling::never;
+  const bool needs_scans = plan.quantizes() || plan.exposed || options.to == Form::scan || options.to == Form::loop;
+  return needs_scans ? Rolling::always : Rolling::unless_slower;
+}
+
 }  // namespace
 
-Plan make_plan(const Options& options, int model_opset) {
+Plan make_plan(const Options& options, const ModelProto& model) {
+  const int model_opset = opset_of(model);
   refuse_contradictions(options, model_opset);
   Plan plan{.inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
-            .stream_axes = options.stream,
+            .stream_axes = stream_axes_of(options),
             .exposed = options.expose_state,
             .kept = options.keep,
             .calibrates = calibrates(options),
@@ -92,18 +140,20 @@ Plan make_plan(const Options& options, int model_opset) {
             .allows_unsupported = options.allow_unsupported,
             .verifies = verifies(options),
             .comparison = compare_options(options),
-            .requested = {options.to, options.opset, options.loops}};
+            .requested = {options.to, options.opset, options.loops, options.roll}};
+  choose_freed_sizes(plan, model.graph());
   if (options.quantize != Quantize::none) plan.int8 = int8_for(plan.runtime);
   choose_form(plan, options);
   plan.opset = options.opset.value_or(nearest_opset_of(plan.runtime, model_opset));
 
   const bool takes_every_source = plan.has_target || plan.streams() || options.to == Form::native;
-  plan.converts_loops = options.loops || takes_every_source;
+  plan.converts_loops = options.loops || takes_every_source || !plan.freed.empty();
+  plan.rolling = rolling_for(plan, options);
   // Before opset 9 a Scan had a batch axis, and is left alone. Only the forms that must remove every Scan fail on it.
   const bool changes_scans = takes_every_source || plan.quantizes() || plan.exposed;
   plan.converts_scans = plan.form != Form::scan || (changes_scans && model_opset >= kScanOpset);
-  plan.simplifies =
-      options.simplify || plan.form == Form::unroll || plan.has_target || plan.streams() || !options.set.empty();
+  plan.simplifies = options.simplify || plan.form == Form::unroll || plan.has_target || plan.streams() ||
+                    !options.set.empty() || !plan.freed.empty();
   return plan;
 }
 
@@ -124,8 +174,8 @@ void require_comparable(const CompareOptions& options) {
 Opsets settle_opsets(const Plan& plan, int input, int needed) {
   const int working = std::max({input, plan.opset, needed});
   // Unrolled steps and Loops are made from a Scan, at opset 9. Their own nodes are older, so they can be lowered again.
-  const bool is_lowered_again =
-      plan.requested.opset && plan.form != Form::scan && (needed == kScanOpset || plan.streams());
+  const bool is_lowered_again = plan.requested.opset && plan.form != Form::scan &&
+                                (needed == kScanOpset || plan.streams() || plan.frees_a_length());
   if (plan.opset < input || is_lowered_again) return {input, working, plan.opset};
   return {input, working, std::max(plan.opset, std::min(working, plan.runtime.newest_opset.value_or(working)))};
 }

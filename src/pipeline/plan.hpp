@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include "scanify/options.hpp"
+#include "src/free/freed_sizes.hpp"
 #include "src/target/target.hpp"
 
 namespace scanify {
@@ -16,7 +18,7 @@ inline constexpr int kStreamOpset = 11;
 /// What the user fixes of the model's inputs.
 struct InputChoices {
   Dims dims;
-  std::map<std::string, Shape> shapes;
+  GivenShapes shapes;  // A size that is to be freed is still the traced number here.
   std::map<std::string, std::string> values;
   bool freezes_initializers = false;
 
@@ -26,6 +28,9 @@ struct InputChoices {
 
 /// When layers stay RNN, GRU or LSTM nodes, and Loops and Scans become such nodes.
 enum class Native : uint8_t { never, unless_slower, always };
+
+/// When steps that the exporter has unrolled are rolled up.
+enum class Rolling : uint8_t { never, unless_slower, always };
 
 enum class Int8 : uint8_t {
   none,
@@ -37,6 +42,7 @@ enum class Int8 : uint8_t {
 /// Everything that the options decide, with what they imply. It is made once, and the stages read nothing else of them.
 struct Plan {
   InputChoices inputs;
+  std::vector<FreedSize> freed;
   std::vector<std::string> stream_axes;  // It is empty unless the model is to be streamed.
   /// The nodes whose states are to be exposed. An empty list means all that can be.
   std::optional<std::vector<std::string>> exposed;
@@ -44,6 +50,7 @@ struct Plan {
   std::vector<std::string> kept;
   bool converts_loops = false;
   bool converts_scans = false;  // These are the Scans that the model has already.
+  Rolling rolling = Rolling::never;
   Int8 int8 = Int8::none;
   bool calibrates = false;
 
@@ -66,14 +73,17 @@ struct Plan {
     std::optional<Form> form;
     std::optional<int> opset;
     bool loops = false;
+    bool roll = false;
   } requested;
 
   bool streams() const { return !stream_axes.empty(); }
+  bool frees_a_length() const { return !std::ranges::all_of(freed, &FreedSize::is_a_batch); }
   bool quantizes() const { return int8 != Int8::none; }
 };
 
-/// Fails on options that contradict each other, the target or this build.
-Plan make_plan(const Options& options, int model_opset);
+/// Fails on options that contradict each other, the target or this build. Of the model it reads only the opset and the
+/// inputs.
+Plan make_plan(const Options& options, const ModelProto& model);
 
 /// Why a conversion would have no use for the data that it is given. It is empty if it has one. The command line
 /// reports this as a mistake in its use.

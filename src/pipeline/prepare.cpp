@@ -4,6 +4,7 @@
 #include "onnx_rewrite/passes/opset/raise_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "src/import/loop/import_loop.hpp"
+#include "src/import/steps/roll.hpp"
 #include "src/pipeline/stages.hpp"
 
 namespace scanify {
@@ -43,21 +44,34 @@ bool may_multiply(const NodeProto& node) {
          });
 }
 
+/// A Loop or a Scan may become a layer. If the runtime's layers turn NaN into numbers, nodes must put it back.
+bool may_need_nan_guard(const Plan& plan) {
+  return plan.native != Native::never && !plan.requested.opset && plan.runtime.may_have(Fault::layers_drop_nan);
+}
+
 int opset_to_convert(const NodeProto& node, const Plan& plan) {
   if (!may_be_rewritten(node, plan)) return 0;
-  // A Loop or a Scan may become a layer. If the runtime's layers turn NaN into numbers, nodes must put it back.
-  const bool may_need_nan_guard = !is_layer(node) && plan.native != Native::never && !plan.requested.opset &&
-                                  plan.runtime.may_have(Fault::layers_drop_nan);
-  if (may_need_nan_guard) return workarounds::kNanGuardOpset;
+  if (!is_layer(node) && may_need_nan_guard(plan)) return workarounds::kNanGuardOpset;
   const bool is_8_bit = (plan.quantizes() && may_multiply(node)) || is_8_bit_lstm(node);
   return is_8_bit && !is_kept(node, plan) ? kInt8Opset : kScanOpset;
 }
 
+/// Whether rolling needs the functions inlined, or may need a later opset. A model with nothing to roll gets neither.
+bool must_prepare_for_rolling(Editor& editor, const Plan& plan) {
+  const bool is_ready = editor.opset() >= kInt8Opset && (plan.simplifies || editor.model().proto.functions().empty());
+  if (plan.rolling == Rolling::never || is_ready) return false;
+  Model copy = editor.snapshot();
+  Editor trial(copy);
+  inline_functions(trial, [](const NodeProto& /*node*/) { return true; });
+  return steps::has_runs(trial);
+}
+
 /// The first opset with all the operators that the conversion will add, or 0 if the model's own has them.
-int needed_opset(Editor& editor, const Plan& plan) {
-  if (plan.streams()) return editor.opset() < kStreamOpset ? kStreamOpset : 0;
-  int needed = 0;
-  if (editor.opset() >= kInt8Opset) return needed;
+int needed_opset(Editor& editor, const Plan& plan, bool will_roll) {
+  if (editor.opset() >= kInt8Opset) return 0;
+  if (plan.streams() || plan.frees_a_length()) return kStreamOpset;
+  int needed = will_roll || !plan.freed.empty() ? kScanOpset : 0;
+  if (will_roll && (may_need_nan_guard(plan) || plan.quantizes())) needed = kInt8Opset;
   visit_nodes(editor, [&](const Site& site) {
     const int opset = opset_to_convert(site.node, plan);
     if (opset > std::max(needed, editor.opset()) && will_emit_nodes(site, plan)) needed = opset;
@@ -90,28 +104,31 @@ void correct_declared_sizes(Editor& editor, const Plan& plan, const ModelInputs&
 
 Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                Warnings& warnings) {
-  const int needed = needed_opset(editor, plan);
+  const bool will_roll = must_prepare_for_rolling(editor, plan);
+  const int needed = needed_opset(editor, plan, will_roll);
   const Opsets opsets = settle_opsets(plan, editor.opset(), needed);
   if (opsets.result > plan.opset && (!plan.has_target || plan.requested.opset)) {
-    const std::string_view op_type = needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear";
-    warnings.add(fmt::format("the result has opset {}, the first with {}", needed,
-                             plan.streams() ? "all that --stream needs" : op_type));
+    std::string_view first_with = needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear";
+    if (!plan.freed.empty()) first_with = "all that a freed size needs";
+    if (plan.streams()) first_with = "all that --stream needs";
+    warnings.add(fmt::format("the result has opset {}, the first with {}", needed, first_with));
   }
 
-  const bool inlines_all = plan.simplifies || opsets.result < opsets.working;
+  const bool inlines_all = plan.simplifies || will_roll || opsets.result < opsets.working;
   const Inlined inlined = inline_functions(editor, [&](const NodeProto& node) {
     return inlines_all || may_be_rewritten(node, plan) || is_affected_by_raising(node, opsets.input, opsets.working);
   });
   for (const std::string& name : inlined.uncalled) warnings.add(name, "nothing calls this function, so it is left out");
   raise_opset(editor, opsets.working);
 
+  if (plan.rolling != Rolling::never) roll_steps(editor, {plan, opsets.result}, inputs, table);
   table.list(editor, plan.converts_scans, plan.kept, inlined);
   table.list_functions(editor.model().proto, plan.converts_scans, plan.kept);
   table.require_all_found("--keep", plan.kept);
 
   correct_declared_sizes(editor, plan, inputs, table, warnings);
-  // For a stream, folding would put the traced length in the place of each Shape that still measures it.
-  if (plan.simplifies && !plan.streams()) fold_constants(editor);
+  // Folding would put a traced length in the place of each Shape that still measures it.
+  if (plan.simplifies && !plan.streams() && !plan.frees_a_length()) fold_constants(editor);
   return opsets;
 }
 

@@ -46,7 +46,9 @@ void Recurrence::describe(const Layer& layer, Scope& scope) {
 
 void Recurrence::describe(const Scan& scan, Scope& outer) {
   const WeightProducts products = find_weight_products(scan, outer);
-  direction = std::ranges::all_of(scan.inputs, &Scan::ScannedTensor::backward) ? "reverse" : "forward";
+  // The Scan of steps that ran backward reads a reversed tensor, and so does not show that.
+  if (!is_a_run_of_steps())
+    direction = std::ranges::all_of(scan.inputs, &Scan::ScannedTensor::backward) ? "reverse" : "forward";
   input_size = input_size_of(scan, products, outer).if_known();
   const auto state = std::ranges::find_if(scan.states, holds_features, &Scan::State::fact);
   if (state != scan.states.end()) hidden_size = state->fact.dim(-1).if_known();
@@ -142,7 +144,8 @@ void RecurrenceTable::require_none_refused() const {
 
 void RecurrenceTable::require_all_found(std::string_view flag, const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
-    const bool is_operator = name == "Loop" || name == "Scan" || std::ranges::count(kLayerOperators, name) > 0;
+    const bool is_operator =
+        name == "Loop" || name == "Scan" || name == kUnrolledSteps || std::ranges::count(kLayerOperators, name) > 0;
     if (is_operator || any([&](const Recurrence& row) { return row.is_named_in({name}); })) continue;
     std::set<std::string> labels;
     for (const Recurrence& row : rows) labels.insert(row.label);

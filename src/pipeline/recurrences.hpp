@@ -11,7 +11,10 @@ namespace scanify {
 
 inline constexpr std::string_view kKeptByName = "--keep names it";
 
-/// A layer, a Loop or a Scan of the model, and what has been decided for it.
+/// The report and --keep use this word in the place of an operator, for steps that an exporter has unrolled.
+inline constexpr std::string_view kUnrolledSteps = "Steps";
+
+/// A layer, a Loop, a Scan or a run of unrolled steps of the model, and what has been decided for it.
 struct Recurrence {
   size_t id = 0;
 
@@ -29,6 +32,7 @@ struct Recurrence {
   std::optional<int64_t> hidden_size;
   std::vector<std::string> attributes;
   std::optional<bool> has_constant_weights;
+  std::optional<int64_t> unrolled_steps;
   /// This is its number of steps, if value_info is right. A wrong one makes the unrolled model fail loudly, which does
   /// not hold for any other declared size.
   std::optional<int64_t> declared_length;
@@ -48,6 +52,7 @@ struct Recurrence {
   bool is_merged = false;
   bool has_direction_attributes = false;  // On its Scan in the result.
 
+  bool is_a_run_of_steps() const { return op_type == kUnrolledSteps; }
   /// Whether one of a flag's names is its operator or its label.
   bool is_named_in(const std::vector<std::string>& names) const;
   void describe(const Layer& layer, Scope& scope);

@@ -9,6 +9,7 @@
 #include "src/scan/int8/seen_rows.hpp"
 #include "src/stream/stream.hpp"
 #include "src/verify/conversion_details.hpp"
+#include "src/verify/run/row_by_row.hpp"
 #include "src/workarounds/workarounds.hpp"
 
 namespace scanify {
@@ -36,9 +37,32 @@ ModelInputs fix_model_inputs(Model& model, const InputChoices& choices, const st
 
 // ---- prepare.cpp
 
-/// Inlines the functions that later stages must see into, raises the opset as far as they need, and lists the
-/// recurrences. It also corrects the declared shapes and, if the model is to be simplified, folds its constants.
+/// Inlines the functions that later stages must see into, raises the opset as far as they need, rolls unrolled steps
+/// up, and lists the recurrences. It also corrects the declared shapes and, if the model is to be simplified, folds its
+/// constants.
 Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table, Warnings& warnings);
+
+// ---- rolling.cpp
+
+/// Makes a Scan node of each run of unrolled steps that the plan wants rolled, and records why the others stay.
+void roll_steps(Editor& editor, const Destination& destination, const ModelInputs& inputs, RecurrenceTable& table);
+
+// ---- freeing.cpp
+
+struct FreedSizes {
+  std::vector<FreedSizeReport> reports;
+  std::optional<BatchOfRows> batch;
+};
+
+/// Makes the model take any size where the plan frees a traced one. If it is to be streamed, its traced length is made
+/// dynamic here too. Fails, and names the node, where the graph does not decide the result.
+FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inputs, RecurrenceTable& table,
+                             Warnings& warnings);
+/// Fixes those of the freed sizes for which the user gave another number.
+void fix_freed_sizes(Editor& editor, const Plan& plan, ModelInputs& inputs);
+/// Returns the first node that cannot follow another length, if there is one, and warns of what was guessed.
+std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim,
+                                                    dynamic::Checks checks, Warnings& warnings);
 
 // ---- loops.cpp
 
@@ -52,9 +76,9 @@ void advise_on_loops(const Editor& editor, RecurrenceTable& table);
 // ---- streaming.cpp
 
 /// Makes the model take its inputs in chunks. Its Loops become Scans for that, and its other recurrences stay the nodes
-/// that they are. `factors` says what to do about a constant such as 1/T, which may hold the traced length.
+/// that they are. `checks` says how closely a traced length is looked for.
 stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
-                                   dynamic::Factors factors, RecurrenceTable& table, Warnings& warnings);
+                                   dynamic::Checks checks, RecurrenceTable& table, Warnings& warnings);
 
 // ---- exposure.cpp and exposure_check.cpp
 
@@ -118,6 +142,25 @@ void require_supported(Editor& editor, const Destination& destination, bool has_
                        std::map<std::string, int64_t>& unsupported, Warnings& warnings);
 
 void lower_to_result_opset(Editor& editor, const Plan& plan, const Opsets& opsets, Warnings& warnings);
+
+// ---- verification.cpp
+
+/// The models from earlier stages that the result is compared with.
+struct EarlierModels {
+  const Model& original;
+  /// The model once its steps are rolled and its sizes freed. It is set only if it stands in for the original
+  /// somewhere, which lacks its Scans and takes only the traced sizes.
+  std::optional<Model> prepared;
+  std::optional<BatchOfRows> batch;
+  /// The model with its states exposed and nothing else done, if the result has 8-bit weights. Their error could hide
+  /// what looks across the cut between two chunks.
+  std::optional<Model> in_floats;
+};
+
+/// The options for running `EarlierModels::prepared`, whose inputs are fixed already.
+CompareOptions without_choices_of_inputs(CompareOptions options);
+Verification verify(const EarlierModels& earlier, const Model& result, const Plan& plan,
+                    const ConversionDetails& details, const std::optional<ChunkAnalysis>& exposure, Warnings& warnings);
 
 // ---- metadata.cpp and short_names.cpp
 

@@ -37,18 +37,29 @@ Json node_json(const NodeReport& node) {
           {"reason", node.reason},
           {"native_op", node.native_op},
           {"merged", node.merged},
-          {"calibration_gain_db", or_null(node.calibration_gain_db)}};
+          {"calibration_gain_db", or_null(node.calibration_gain_db)},
+          {"steps", or_null(node.steps)}};
+}
+
+Json size_json(const std::variant<int64_t, std::string>& size) {
+  return std::visit([](const auto& each) { return Json(each); }, size);
+}
+
+Json freed_json(const FreedSizeReport& freed) {
+  return {{"kind", freed.kind},
+          {"traced", freed.traced},
+          {"size", size_json(freed.size)},
+          {"inputs", freed.inputs},
+          {"outputs", freed.outputs}};
 }
 
 Json state_json(const StateReport& state) {
-  Json shape = Json::array();
-  for (const auto& size : state.shape) shape.push_back(std::visit([](const auto& each) { return Json(each); }, size));
   return {{"node", state.node},
           {"state", state.state},
           {"input", state.input},
           {"output", state.output},
           {"has_default", state.has_default},
-          {"shape", shape},
+          {"shape", list_of(state.shape, size_json)},
           {"type", state.type}};
 }
 
@@ -99,7 +110,8 @@ std::string to_json(const Report& report) {
                      {"operators", report.operators},
                      {"unsupported", report.unsupported},
                      {"stream", report.stream ? stream_json(*report.stream) : Json()},
-                     {"hints", report.hints}};
+                     {"hints", report.hints},
+                     {"freed", list_of(report.freed, freed_json)}};
   return text_of(json, 2) + "\n";
 }
 

@@ -46,7 +46,7 @@ std::string outcome_text(const NodeReport& node) {
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native) {
     return "stays: " + node.reason;
   }
-  if (node.outcome == Outcome::removed) return "removed: " + node.reason;
+  if (node.outcome == Outcome::removed) return (node.steps ? "" : "removed: ") + node.reason;
   const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
   const std::string nodes = node.direction == "bidirectional" && !node.merged ? counted(2, op) : op;
   const std::string calibrated =
@@ -77,12 +77,29 @@ void print_operators(const std::map<std::string, int64_t>& operators, std::ostre
   if (nodes > 0) out << fmt::format("{}: {}\n", counted(nodes, "node"), fmt::join(counts, ", "));
 }
 
+std::string number_or_name(const std::variant<int64_t, std::string>& size) {
+  return std::visit([](const auto& each) { return fmt::to_string(each); }, size);
+}
+
 std::string type_and_shape(const StateReport& state) {
-  std::vector<std::string> sizes;
-  for (const auto& size : state.shape) {
-    sizes.push_back(std::visit([](const auto& each) { return fmt::to_string(each); }, size));
-  }
+  std::vector<std::string> sizes(state.shape.size());
+  std::ranges::transform(state.shape, sizes.begin(), number_or_name);
   return fmt::format("{} [{}]", state.type, fmt::join(sizes, ", "));
+}
+
+void print_freed_sizes(const std::vector<FreedSizeReport>& freed, std::ostream& out) {
+  const auto axes_text = [](const std::map<std::string, int64_t>& axes) {
+    std::vector<std::string> parts;
+    for (const auto& [name, axis] : axes) parts.push_back(fmt::format("axis {} of {}", axis, name));
+    return fmt::to_string(fmt::join(parts, ", "));
+  };
+  std::vector<Row> rows;
+  for (const FreedSizeReport& size : freed) {
+    const std::string outputs = size.outputs.empty() ? "" : "; the rows come out on " + axes_text(size.outputs);
+    rows.push_back({"freed", size.kind, std::to_string(size.traced), "-> " + number_or_name(size.size),
+                    axes_text(size.inputs) + outputs});
+  }
+  print_table(rows, out);
 }
 
 void print_stream(const StreamReport& stream, std::ostream& out) {
@@ -117,13 +134,14 @@ std::string bytes_text(int64_t bytes) {
 }  // namespace
 
 void print_summary(const Report& report, std::ostream& out) {
-  if (report.nodes.empty() && !report.stream) out << "no recurrent node to convert\n";
+  if (report.nodes.empty() && !report.stream && report.freed.empty()) out << "no recurrent node to convert\n";
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
-    nodes.push_back({node.name, node.op, node.direction,
+    nodes.push_back({node.name, node.steps ? counted(*node.steps, "step") : node.op, node.direction,
                      node.hidden_size ? fmt::format("hidden {}", *node.hidden_size) : "", outcome_text(node)});
   }
   print_table(nodes, out);
+  print_freed_sizes(report.freed, out);
   std::vector<Row> states;
   for (const StateReport& state : report.states) {
     states.push_back({"state", state.input, "->", state.output, report.stream ? type_and_shape(state) : "",

@@ -1,17 +1,12 @@
 #include "src/scan/forward.hpp"
 
-#include <algorithm>
-
 namespace scanify {
 namespace {
 
 Value with_axis_moved(const Value& value, int64_t rank, int64_t from, int64_t to, NodeFactory& f) {
   if (from == to) return value;
   if (rank < 1) fail("it runs along axis {} of a tensor whose rank is unknown", from + to);
-  Ints order = first_numbers(rank);
-  order.erase(order.begin() + checked_axis(from, rank));
-  order.insert(order.begin() + checked_axis(to, rank), checked_axis(from, rank));
-  return std::ranges::is_sorted(order) ? value : f.transpose(value, order);
+  return f.move_axis(value, rank, from, to);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ void check_other_sizes(const Exporter& exported_at, Shape shape, int axis, const
   const ModelProto result = edited(exported_at(shape), [&](Editor& editor) {
     mutable_shape(*editor.graph().mutable_input(0)).mutable_dim(axis)->set_dim_param("D");
     simplify(editor);
-    const auto refusal = make_dynamic(editor, {{{"X", axis}}, shape[axis]}, dynamic::Factors::refused).refusal;
+    const auto refusal = make_dynamic(editor, {{{"X", axis}}, shape[axis]}, dynamic::Checks::for_a_stream).refusal;
     CHECK(refusal.value_or(dynamic::Refusal()).reason == "");
   });
   if (!has_runtime()) return;

@@ -76,10 +76,6 @@ std::optional<Patch> fold_constant(const Site& site) {
   return from_fixed_sizes(site);
 }
 
-bool SizesSeen::Order::operator()(const Sizes& a, const Sizes& b) const {
-  return std::ranges::lexicographical_compare(a, b, Size::Order());
-}
-
 std::optional<Patch> SizesSeen::reused(const Site& site) {
   const std::string& name = output_of(site.node, 0);
   const Fact& fact = site.graph.fact(name);

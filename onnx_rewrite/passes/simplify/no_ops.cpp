@@ -75,24 +75,27 @@ bool is_a_copy(const NodeProto& node, Graph& graph) {
   return !graph.is_read(output_of(node, 1)) && (training.empty() || graph.fact(training).only_element() == 0);
 }
 
-std::optional<Patch> remove_no_op(const Site& site) {
-  const NodeProto& node = site.node;
-  Graph& graph = site.graph;
+std::string unchanged_operand(const NodeProto& node, Graph& graph) {
   const std::string& output = output_of(node, 0);
-  if (output.empty() || input_of(node, 0).empty() || (is_op(node, "Identity") && graph.is_output(output))) {
-    return std::nullopt;
-  }
-  if (is_op(node, "Concat")) return without_empty_parts(site);
+  if (output.empty() || input_of(node, 0).empty()) return "";
   const bool casts_to_its_type = is_any_op(node, {"Cast", "CastLike"}) && graph.fact(output).type != Type::unknown &&
                                  graph.fact(output).type == graph.fact(node.input(0)).type;
   if (is_a_copy(node, graph) || casts_to_its_type || (is_op(node, "Pad") && pads_nothing(node, graph))) {
-    return replaced_by_name(site, node.input(0));
+    return node.input(0);
   }
   const std::string operand = operand_passed_through(node, graph);
-  if (operand.empty() || !graph.fact(output).shape || graph.fact(output).shape != graph.fact(operand).shape) {
-    return std::nullopt;
-  }
-  return replaced_by_name(site, operand);
+  const bool has_its_shape =
+      !operand.empty() && graph.fact(output).shape && graph.fact(output).shape == graph.fact(operand).shape;
+  return has_its_shape ? operand : "";
+}
+
+std::optional<Patch> remove_no_op(const Site& site) {
+  const NodeProto& node = site.node;
+  const std::string& output = output_of(node, 0);
+  if (output.empty() || (is_op(node, "Identity") && site.graph.is_output(output))) return std::nullopt;
+  if (is_op(node, "Concat") && !input_of(node, 0).empty()) return without_empty_parts(site);
+  const std::string operand = unchanged_operand(node, site.graph);
+  return operand.empty() ? std::nullopt : std::optional(replaced_by_name(site, operand));
 }
 
 }  // namespace onnx_rewrite

@@ -29,11 +29,7 @@ class SizesSeen {
   std::optional<Patch> reused(const Site& site);
 
  private:
-  struct Order {
-    bool operator()(const Sizes& a, const Sizes& b) const;
-  };
-
-  std::map<Sizes, std::string, Order> names_;
+  std::map<Sizes, std::string, SizesOrder> names_;
 };
 
 /// The patch of a rule, from the value that `make` gives for the node's only output that is read.

@@ -74,8 +74,7 @@ class PatternReader {
   void add(const NodeProto& node) {
     is_possible_ = is_possible_ && can_stack(node);
     if (!is_possible_) return;
-    pattern_.nodes += node.op_type() + " ";
-    for (const AttributeProto& attribute : node.attribute()) pattern_.nodes += attribute.SerializeAsString();
+    pattern_.nodes += operation_of(node);
     for (int at = 0; at < node.input_size(); ++at) {
       const std::string& name = node.input(at);
       // These operands cannot differ along an axis.

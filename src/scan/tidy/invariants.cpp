@@ -6,18 +6,6 @@
 #include "src/scan/tidy/tidy.hpp"
 
 namespace scanify {
-namespace {
-
-/// Whether the same inputs always give the same outputs. Of another domain's operators nothing is known.
-bool is_repeatable(const NodeProto& node) {
-  const auto may_vary = [](const NodeProto& each) {
-    return !is_standard_domain(each.domain()) || traits_of(each).elements == Elements::random;
-  };
-  const auto may_vary_inside = [&](const GraphProto* graph) { return any_node(graph->node(), may_vary); };
-  return !may_vary(node) && std::ranges::none_of(subgraphs(node), may_vary_inside);
-}
-
-}  // namespace
 
 void hoist_invariants(Scan& scan, NodeFactory& outer) {
   NameSet varying = varying_names(scan);
