@@ -6,6 +6,8 @@
 
 #include "onnx_rewrite/batching/rules.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
+#include "onnx_rewrite/operators/einsum.hpp"
+#include "onnx_rewrite/operators/pad.hpp"
 #include "onnx_rewrite/operators/reduce.hpp"
 #include "onnx_rewrite/operators/slice.hpp"
 
@@ -164,6 +166,38 @@ BatchingResult batch_tile(const BatchedNode& op) {
   return op.run({inputs[0], op.f().concat({op.f().ints({1}), inputs.at(1)}, 0)}, {kInFront});
 }
 
+BatchingResult batch_pad(const BatchedNode& op) {
+  Ints pads = required(numbers_in(required(pads_of(op.node, op.scope))));
+  pads.insert(pads.begin() + op.rank(), 0);
+  pads.insert(pads.begin(), 0);
+  Values inputs = with_first_stacked(op);
+  if (op.f().opset() < 11) return op.run(inputs, {kInFront}, {ints_attr("pads", pads)});
+  inputs.resize(3);
+  inputs[1] = op.f().ints(pads);
+  return op.run(inputs, {kInFront});
+}
+
+/// For the operators that work on the last axes.
+BatchingResult batch_in_front(const BatchedNode& op) { return op.run(with_first_stacked(op), {kInFront}); }
+
+/// The rows get a letter of their own.
+BatchingResult batch_einsum(const BatchedNode& op) {
+  Einsum einsum = read_einsum(op);
+  const std::string used = fmt::to_string(fmt::join(einsum.inputs, ""));
+  const std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
+  const size_t unused = letters.find_first_not_of(used);
+  const bool has_other_signs = used.find_first_not_of(letters) != std::string::npos;
+  if (unused == std::string::npos || has_other_signs || einsum.inputs.size() != op.operands.size()) return std::nullopt;
+  Values inputs = op.values();
+  for (size_t at = 0; at < inputs.size(); ++at) {
+    if (op.operands[at].is_shared()) continue;
+    inputs[at] = op.batch.stacked(op.operands[at]);
+    einsum.inputs[at].insert(0, 1, letters[unused]);
+  }
+  const std::string equation = fmt::format("{}->{}{}", fmt::join(einsum.inputs, ","), letters[unused], einsum.output);
+  return op.run(inputs, {kInFront}, {string_attr("equation", equation)});
+}
+
 BatchingResult batch_running_sum(const BatchedNode& op) {
   const Ints axis = one_further(required(op.input(1).fixed_content()), op.rank());
   return op.run({with_first_stacked(op)[0], op.f().squeeze(op.f().ints(axis), 0)}, {kInFront});
@@ -211,6 +245,9 @@ std::map<std::string_view, BatchingRule> batching_rules() {
   add({"Transpose"}, batch_transpose);
   add({"Slice"}, batch_slice);
   add({"Tile"}, batch_tile);
+  add({"Pad"}, batch_pad);
+  add({"Det", "Trilu"}, batch_in_front);
+  add({"Einsum"}, batch_einsum);
   add({"CumSum"}, batch_running_sum);
   add({"Resize"}, batch_resize);
   return table;

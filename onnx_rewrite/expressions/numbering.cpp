@@ -23,6 +23,17 @@ std::optional<int64_t> place_along(const Fact& data, int64_t axis, const Fact& i
   return checked_axis(*given, *size);
 }
 
+/// Whether a Slice such as `x[:512]` takes all of an axis only because that is shorter. Its length may be freed later.
+bool limits_the_size(const NodeProto& node, Scope& scope) {
+  constexpr int64_t kFarBound = int64_t{1} << 24;  // A bound from here up stands for an end of the axis.
+  return std::ranges::any_of(read_slice(node, scope), [&](const AxisSlice& slice) {
+    const Size size = is_known(slice.axis) ? scope.fact(node.input(0)).dim(slice.axis.number()) : kUnknown;
+    if (!all_known({size, slice.start, slice.end}) || !slice.takes_all(size)) return false;
+    const auto is_a_limit = [&](int64_t bound) { return size.number() < bound && bound < kFarBound; };
+    return is_a_limit(slice.end.number()) || is_a_limit(-std::max(slice.start.number(), -kFarBound));
+  });
+}
+
 }  // namespace
 
 Expressions::Expressions(Graph& graph, const Nodes& nodes) : graph_(graph), ids_(nodes.size()) {
@@ -63,12 +74,13 @@ ExpressionIds Expressions::results_of(const NodeProto& node) {
   if (is_op(node, "Constant")) return {constant(required(graph_.constant(output)))};
   const Fact& fact = graph_.fact(output);
   if (!subgraphs(node).empty() || fact.runtimes_disagree) return {};
-  if (const std::string same = unchanged_operand(node, graph_); !same.empty()) return {id_of(same)};
+  const bool is_a_limit = limits_the_size(node, graph_);
+  if (const std::string same = is_a_limit ? "" : unchanged_operand(node, graph_); !same.empty()) return {id_of(same)};
   if (!is_repeatable(node)) return {};
   if (const ExpressionId id = node.output_size() == 1 ? by_content(output) : kNoExpression; id != kNoExpression) {
     return {id};
   }
-  if (ExpressionIds parts = as_parts(node); !parts.empty()) return parts;
+  if (ExpressionIds parts = is_a_limit ? ExpressionIds() : as_parts(node); !parts.empty()) return parts;
 
   ExpressionIds operands;
   for (const std::string& input : node.input()) operands.push_back(id_of(input));

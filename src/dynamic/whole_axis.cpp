@@ -97,6 +97,9 @@ void refuse_what_binds_the_length(TracedNode& op) {
   });
   refuse_weights_along_the_length(op);
   if (has_fixed_places_in_time(op)) fail_as_ambiguous("the steps that its indices pick may count from either end");
+  if (is_op(op.node, "Split") && op.dynamic_axis(0, op.axis(0)) && (input_of(op.node, 1).empty() || op.fixed_list(1))) {
+    fail_as_ambiguous("the number or the sizes of its parts may follow from that length");
+  }
   if (is_op(op.node, "Loop") && op.fixed_list(0))
     fail_as_ambiguous("its fixed number of steps may follow from that length");
 

@@ -16,27 +16,23 @@ std::string first_axis_text(const FreedSize& size) {
 
 /// Frees one after the other. While the pass works on one, the constants still hold the traced sizes of the later ones.
 void free_lengths(Editor& editor, const std::vector<FreedSize>& lengths, Warnings& warnings) {
-  for (const FreedSize& length : lengths) declare_size(editor.graph(), length, std::nullopt);
-  if (!lengths.empty()) forget_stale_sizes(editor);
-  editor.prune();
-  simplify(editor);
-  for (const FreedSize& length : lengths) declare_size(editor.graph(), length, length.traced);
   for (const FreedSize& length : lengths) {
     declare_size(editor.graph(), length, std::nullopt);
     if (const auto refusal =
             make_length_dynamic(editor, {length.axes, length.traced}, dynamic::Checks::all, warnings)) {
-      fail("cannot free {}, because of {}: {}", first_axis_text(length), refusal->node, refusal->reason);
+      fail("cannot free {}, because of {}: {}{}", first_axis_text(length), refusal->node, refusal->reason,
+           hint_on_picked_steps(editor, length.traced));
     }
-    editor.prune();
   }
 }
 
-/// The rows go into the axis that the batch was followed to, or else into one of size 1 that is next to them.
+/// The rows go into the axis that the batch was followed to, or else into one of size 1 next to them, or else in front.
 RowLayout layout_of_output(const Rows& rows, std::optional<int64_t> followed_axis) {
   if (followed_axis && *followed_axis < rows.rank() && rows.shape[*followed_axis] == 1)
     return RowLayout::folded(*followed_axis);
   const Ints nearby = rows.nearby_unit_axes();
-  return nearby.empty() ? RowLayout::own_axis(0) : RowLayout::folded(nearby[0]);
+  if (!nearby.empty()) return RowLayout::folded(nearby[0]);
+  return rows.rank() > 1 && rows.shape[0] == 1 ? RowLayout::folded(0) : RowLayout::own_axis(0);
 }
 
 BatchOfRows free_batch(Editor& editor, const FreedSize& batch, const std::map<std::string, int64_t>& followed) {
@@ -64,6 +60,10 @@ FreedSizeReport report_on(const FreedSize& size, const std::optional<BatchOfRows
 
 std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim,
                                                     dynamic::Checks checks, Warnings& warnings) {
+  editor.names().make_unique(editor.graph());
+  editor.spare_nothing();
+  fold_stored_values(editor);
+  editor.prune();
   const dynamic::Outcome outcome = dynamic::make_dynamic(editor, dim, checks);
   for (const std::string& label : outcome.guessed_nodes) {
     warnings.add(
@@ -82,12 +82,16 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
     lengths.insert(lengths.begin(), {inputs.time->by_input, *inputs.time->traced_length, inputs.time->dim_name});
     inputs.time->traced_length.reset();
   }
+  inline_known_branches(editor);
   loops_to_scans(editor, table);
 
   const auto batch = std::ranges::find_if(plan.freed, &FreedSize::is_a_batch);
   const auto followed =
       batch != plan.freed.end() ? follow_batch_axis(editor, batch->axes) : std::map<std::string, int64_t>();
   free_lengths(editor, lengths, warnings);
+  if (!lengths.empty()) forget_stale_sizes(editor);
+  editor.prune();
+  simplify(editor);
   FreedSizes freed;
   if (batch != plan.freed.end()) freed.batch = free_batch(editor, *batch, followed);
   editor.prune();

@@ -121,7 +121,8 @@ Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Recu
   for (const std::string& name : inlined.uncalled) warnings.add(name, "nothing calls this function, so it is left out");
   raise_opset(editor, opsets.working);
 
-  if (plan.rolling != Rolling::never) roll_steps(editor, {plan, opsets.result}, inputs, table);
+  if (plan.rolling != Rolling::never) roll_steps(editor, {plan, opsets.result}, inputs, table, warnings);
+  if (plan.rolling != Rolling::never || !plan.inputs.shapes.empty()) warn_of_picks_on_a_dynamic_axis(editor, warnings);
   table.list(editor, plan.converts_scans, plan.kept, inlined);
   table.list_functions(editor.model().proto, plan.converts_scans, plan.kept);
   table.require_all_found("--keep", plan.kept);

@@ -90,9 +90,21 @@ void add_row(const steps::FoundRun& run, const Plan& plan, RecurrenceTable& tabl
   }
 }
 
+/// Runtimes refuse a Scan of no steps.
+void warn_of_shortest_length(const steps::FoundRun& run, const Plan& plan, Warnings& warnings) {
+  for (const FreedSize& size : plan.freed) {
+    const int64_t left_out = size.traced - run.steps;
+    if (!run.has_a_scan || size.number || left_out < 1 || left_out > kMostStepsLeftOut) continue;
+    warnings.add(run.label,
+                 fmt::format("its Scan leaves out {} that the exporter wrote differently, so {} must be at least {}",
+                             counted(left_out, "step"), size.name, left_out + 1));
+  }
+}
+
 }  // namespace
 
-void roll_steps(Editor& editor, const Destination& destination, const ModelInputs& inputs, RecurrenceTable& table) {
+void roll_steps(Editor& editor, const Destination& destination, const ModelInputs& inputs, RecurrenceTable& table,
+                Warnings& warnings) {
   const Plan& plan = destination.plan;
   const Ints lengths = traced_lengths(plan, inputs);
   const auto why_not = [&](const steps::FoundRun& run, const Scan* scan, Graph& graph, NodeFactory& outer) -> Obstacle {
@@ -107,6 +119,7 @@ void roll_steps(Editor& editor, const Destination& destination, const ModelInput
   for (const steps::FoundRun& run : steps::roll(editor, {!lengths.empty(), why_not})) {
     if (run.has_a_scan) rows_by_label[run.label] = table.rows.size();
     add_row(run, plan, table);
+    warn_of_shortest_length(run, plan, warnings);
   }
   for (NodeProto& node : *editor.graph().mutable_node()) {
     if (is_op(node, "Scan") && rows_by_label.contains(node.name())) add_tag(node, rows_by_label.at(node.name()));

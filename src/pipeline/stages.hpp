@@ -45,7 +45,15 @@ Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Recu
 // ---- rolling.cpp
 
 /// Makes a Scan node of each run of unrolled steps that the plan wants rolled, and records why the others stay.
-void roll_steps(Editor& editor, const Destination& destination, const ModelInputs& inputs, RecurrenceTable& table);
+void roll_steps(Editor& editor, const Destination& destination, const ModelInputs& inputs, RecurrenceTable& table,
+                Warnings& warnings);
+
+// ---- picked_steps.cpp
+
+/// Warns if the model picks single steps from an axis that it declares dynamic.
+void warn_of_picks_on_a_dynamic_axis(Editor& editor, Warnings& warnings);
+/// Ends a refusal with a line on the steps that are still unrolled. It is empty if there seem to be none.
+std::string hint_on_picked_steps(Editor& editor, std::optional<int64_t> traced_length);
 
 // ---- freeing.cpp
 
@@ -60,7 +68,8 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
                              Warnings& warnings);
 /// Fixes those of the freed sizes for which the user gave another number.
 void fix_freed_sizes(Editor& editor, const Plan& plan, ModelInputs& inputs);
-/// Returns the first node that cannot follow another length, if there is one, and warns of what was guessed.
+/// Returns the first node that cannot follow another length, if there is one, and warns of what was guessed. This comes
+/// before simplifying, which would fold what the model measures behind a Reshape to the traced length.
 std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim,
                                                     dynamic::Checks checks, Warnings& warnings);
 

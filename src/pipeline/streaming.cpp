@@ -17,9 +17,13 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
     const Recurrence* row = is_op(node, "Loop") ? table.find(node) : nullptr;
     return row != nullptr ? Obstacle(decline("it cannot become a Scan, because {}", row->reason)) : std::nullopt;
   };
-  stream::Streamed streamed = stream::stream_model(editor, request);
-  if (refusal) fail("cannot stream {}: {}", refusal->node, refusal->reason);
-  return streamed;
+  try {
+    stream::Streamed streamed = stream::stream_model(editor, request);
+    if (refusal) fail("cannot stream {}: {}", refusal->node, refusal->reason);
+    return streamed;
+  } catch (const InputError& error) {
+    fail("{}{}", error.what(), hint_on_picked_steps(editor, request.time.traced_length));
+  }
 }
 
 }  // namespace
@@ -30,12 +34,12 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   inline_known_branches(editor);
   loops_to_scans(editor, table);
   stream::set_length(editor.graph(), time, std::nullopt);
-  editor.prune();
-  simplify(editor);
-
   const std::optional<dynamic::Refusal> refusal =
       time.traced_length ? make_length_dynamic(editor, {time.by_input, *time.traced_length}, checks, warnings)
                          : std::nullopt;
+  editor.prune();
+  simplify(editor);
+
   stream::Streamed streamed =
       stream_or_refuse(editor, {time, inputs.chunk_length, runtime.has("Where")}, refusal, table);
   if (inputs.chunk_length.value_or(0) % streamed.multiple != 0) {

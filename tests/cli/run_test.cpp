@@ -122,7 +122,7 @@ TEST_CASE("wrong usage is status 2 and writes nothing") {
                                                        {"--dim", "T"},
                                                        {"--dim", "T=0"},
                                                        {"--dim", "T=1", "--dim", "T=2"},
-                                                       {"--shape", "features=1,x"},
+                                                       {"--shape", "features=1,2x"},
                                                        {"--tolerance", "0.1"},
                                                        {"--verify", "--tolerance", "nan"},
                                                        {"--report", shell.result},
@@ -178,10 +178,10 @@ TEST_CASE("the report has its documented fields") {
   nlohmann::json expected = nlohmann::json::parse(R"({
     "nodes": [{"name": "Y", "op": "GRU", "location": "", "direction": "forward", "input_size": 3, "hidden_size": 4,
                "attributes": ["clip=3"], "constant_weights": true, "quantized": false, "outcome": "scan", "reason": "",
-               "native_op": "", "merged": false, "calibration_gain_db": null}],
+               "native_op": "", "merged": false, "calibration_gain_db": null, "steps": null}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
-    "warnings": [], "verification": null, "unsupported": {}, "stream": null})");
+    "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": []})");
   const Report report =
       unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report;
   expected["operators"] = report.operators;

@@ -102,6 +102,8 @@ void exercise_model(const std::string& bytes) {
       {.target = "onnxruntime"},
       {.quantize = Quantize::int8, .dims = {{"T", 2}}, .target = "nnapi"},
       {.to = Form::native},
+      {.roll = true},
+      {.shapes = {{"X", {"T", "N", 3}}}},
       {.stream = {"T"}},
       {.stream = {"X=0"}}};
   for (const Options& options : forms) try_conversion(Bytes{bytes}, options);
@@ -128,7 +130,9 @@ void exercise_flags(const std::string& line) {
                             (options.target && !targets().contains(*options.target));
   const bool is_slow = std::ranges::any_of(options.dims, [](const auto& dim) { return is_slow_size(dim.second); }) ||
                        std::ranges::any_of(options.shapes, [](const auto& shape) {
-                         return std::ranges::any_of(shape.second, is_slow_size);
+                         return std::ranges::any_of(shape.second, [](const auto& size) {
+                           return std::holds_alternative<int64_t>(size) && is_slow_size(std::get<int64_t>(size));
+                         });
                        });
   if (arguments.command != Command::convert || names_a_path || is_slow) return;
   options.verify = false;

@@ -176,7 +176,8 @@ TEST_CASE("dims and shapes are fixed in the result") {
   const Converted result = agreeing(model, {{"X", normal({5, 2, 3})}}, {.shapes = {{"X", {5, 2, 3}}}});
   CHECK(result.model.graph().output(0).type().tensor_type().shape().dim(2).dim_value() == 2);
   CHECK_SAYS(refusal(model, {.dims = {{"time", 5}}}), "it has 'N', 'T'");
-  CHECK_SAYS(refusal(model, {.shapes = {{"X", {5, 2, 4}}}}), "cannot be [5, 2, 4]");
+  CHECK_SAYS(refusal(model, {.shapes = {{"X", {5, 2}}}}), "cannot be [5, 2]");
+  CHECK_SAYS(refusal(model, {.shapes = {{"X", {5, 2, 4}}}}), "its weights fit only the size that was traced");
   CHECK_SAYS(refusal(model, {.dims = {{"T", 4}}, .shapes = {{"X", {5, 2, 3}}}}), "both 4 and 5");
 }
 

@@ -10,11 +10,18 @@
 namespace scanify::THIS_TEST_FILE {
 namespace {
 
+ModelProto model_at(int opset) {
+  ModelProto model;
+  model.add_opset_import()->set_version(opset);
+  *model.mutable_graph()->add_input() = declare("x", {Type::float32, Sizes{1, 19, 12}});
+  return model;
+}
+
 Plan plan_for(const std::string& flags, int model_opset = 17) {
   std::vector<std::string> words{"in.onnx", "out.onnx"};
   std::istringstream stream(flags);
   for (std::string word; stream >> word;) words.push_back(word);
-  return make_plan(parse_arguments(words).options, model_opset);
+  return make_plan(parse_arguments(words).options, model_at(model_opset));
 }
 
 /// Lists what the plan decides, and leaves out what a plain conversion has too.
@@ -65,6 +72,24 @@ TEST_CASE("each mix of flags has its plan") {
   }
 }
 
+TEST_CASE("steps are rolled if a flag needs them as a Scan, and under a target also for speed") {
+  const std::vector<std::pair<std::string, Rolling>> table{{"", Rolling::never},
+                                                           {"--simplify --loops --quantize int8", Rolling::never},
+                                                           {"--shape x=N,19,12", Rolling::never},
+                                                           {"--roll", Rolling::always},
+                                                           {"--to native", Rolling::always},
+                                                           {"--stream x=1", Rolling::always},
+                                                           {"--shape x=1,T,12", Rolling::always},
+                                                           {"--shape x=1,30,12", Rolling::always},
+                                                           {"--target onnxruntime", Rolling::unless_slower},
+                                                           {"--target onnxruntime --roll", Rolling::always},
+                                                           {"--target onnxruntime --quantize int8", Rolling::always}};
+  for (const auto& row : table) {
+    CAPTURE(row.first);
+    CHECK(plan_for(row.first).rolling == row.second);
+  }
+}
+
 TEST_CASE("a Scan from before opset 9 is converted only by a form that must remove it") {
   CHECK(decisions_of(plan_for("--quantize int8", 8)) == "scan, int8 products, opset 8");
   CHECK(decisions_of(plan_for("--to loop", 8)) == "loop, Scans, opset 8");
@@ -82,7 +107,7 @@ TEST_CASE("flags that contradict each other are refused before the model is look
       {{.quantize = Quantize::int8, .target = "onnx2torch"}, "cannot run 8-bit weights"},
       {{.target = "nonesuch"}, "there is no target"}};
   for (const auto& row : table) {
-    CHECK_THROWS_WITH_AS(make_plan(row.first, 17), doctest::Contains(row.second.c_str()), InputError);
+    CHECK_THROWS_WITH_AS(make_plan(row.first, model_at(17)), doctest::Contains(row.second.c_str()), InputError);
   }
 }
 

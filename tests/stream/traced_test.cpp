@@ -130,11 +130,12 @@ TEST_CASE("a body that divides by the traced length is refused") {
   CHECK_SAYS(refusal(model, streaming("X=0")), "its factor of 20 may follow from the 20 steps");
 }
 
-TEST_CASE("a cell that was written out step by step is named as the cause") {
+TEST_CASE("unrolled steps that cannot be rolled up are named as the cause") {
   std::string nodes = "h0 = Gather <axis = 2> (X, {=0})";
   for (int step = 1; step < 20; ++step) {
-    nodes += fmt::format(" x{0} = Gather <axis = 2> (X, {{={0}}}) s{0} = Add (h{1}, x{0}) h{0} = Tanh (s{0})", step,
-                         step - 1);
+    nodes += fmt::format(
+        " x{0} = Gather <axis = 2> (X, {{={0}}}) s{0} = Add (h{1}, x{0}) h{0} = Elu <alpha = 0.{0}1> (s{0})", step,
+        step - 1);
   }
   CHECK_SAYS(refusal_at_20(nodes + " Y = Neg (h19)"), "pick its steps one by one");
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/simplify/rules.hpp"
@@ -84,6 +85,13 @@ void drop_copies_to_outputs(GraphProto& graph) {
 }  // namespace
 
 void fold_constants(Editor& editor) { Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(fold_constant, kMoreTimes); }
+
+void fold_stored_values(Editor& editor) {
+  const auto fold_if_stored = [](const Site& site) {
+    return reads_only_stored_values(site.node, site.graph) ? fold_constant(site) : std::nullopt;
+  };
+  Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(fold_if_stored, kMoreTimes);
+}
 
 void simplify(Editor& editor) {
   editor.names().make_unique(editor.graph());

@@ -6,6 +6,8 @@ namespace onnx_rewrite {
 
 /// Replaces each node whose outputs need no input by constants. Nothing else changes.
 void fold_constants(Editor& editor);
+/// Folds only what is computed from constants alone, and leaves what is computed from sizes.
+void fold_stored_values(Editor& editor);
 
 /// Folds constants and known branches, drops the nodes that do nothing or that nobody reads, merges chains of Reshapes
 /// and Transposes, and declares the outputs' sizes as far as they are known.

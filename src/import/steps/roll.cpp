@@ -22,6 +22,11 @@ class Replacement {
         found_(found),
         graph_(graph),
         writer_(runs, graph, f, [this](const std::string& name) { need(name); }) {
+    for (int run = 0; run < std::ssize(runs.all); ++run) {
+      for (const StepValue& value : runs.all[run].values) {
+        if (value.read && is_rolled(run)) sources_.emplace(value.read->source.whole, value.read->source.axis);
+      }
+    }
     for (const ValueInfoProto& output : graph.editor().graph().output()) need(output.name());
     while (!pending_.empty()) {
       const std::string name = std::move(pending_.back());
@@ -53,6 +58,13 @@ class Replacement {
     return found != runs_.places.end() && is_rolled(found->second.source.run) ? &found->second : nullptr;
   }
 
+  bool is_a_part_of_a_source(ExpressionId id) const {
+    const Expression& expression = runs_.expressions[id];
+    if (expression.is(Computation::Kind::unit_axes)) return is_a_part_of_a_source(expression.operands[0]);
+    return expression.is(Computation::Kind::part) &&
+           sources_.contains({expression.operands[0], expression.computation.axis});
+  }
+
   Value replacement_of(const std::string& name, const NodeProto& node) {
     const ExpressionId id = runs_.expressions.id_of(name);
     const Expression& expression = runs_.expressions[id];
@@ -67,6 +79,8 @@ class Replacement {
       const auto [joined, is_new] = joined_.try_emplace(id);
       return is_new ? joined->second = writer_.joined(join->second) : joined->second;
     }
+    // A step that is left out of a run would otherwise keep a Split into all steps, which fits no other length.
+    if (is_any_op(node, {"SequenceAt", "Split"}) && is_a_part_of_a_source(id)) return writer_.written_anew(id);
     // A Shape of one step would otherwise make the Scan keep all steps.
     const bool reads_a_step = std::ranges::any_of(node.input(), [&](const std::string& input) {
       return rolled_place(runs_.expressions.id_of(input)) != nullptr;
@@ -85,6 +99,7 @@ class Replacement {
   NameSet needed_;
   std::set<const NodeProto*> visited_;
   std::map<ExpressionId, Value> joined_;
+  std::set<std::pair<ExpressionId, int64_t>> sources_;  // What the rolled runs iterate over, and along which axis.
 };
 
 FoundRun describe(const Run& run, const Runs& runs, const std::vector<FoundRun>& earlier) {

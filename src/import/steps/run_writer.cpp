@@ -77,6 +77,11 @@ Value RunWriter::value_of(ExpressionId id) {
     on_read_(name);
     return f_.value(name);
   }
+  return written_anew(id);
+}
+
+Value RunWriter::written_anew(ExpressionId id) {
+  const Expression& expression = runs_.expressions[id];
   std::vector<Values> operands;
   for (const ExpressionId operand : expression.operands) operands.push_back({value_of(operand)});
   return write(expression, operands, f_)[0];

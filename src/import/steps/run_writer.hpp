@@ -19,6 +19,8 @@ class RunWriter {
 
   /// An expression, by its first name in the graph if it has one.
   Value value_of(ExpressionId id);
+  /// An expression with one output, computed from its operands by a new node.
+  Value written_anew(ExpressionId id);
   /// One output of a value of a recurrent run, in one step.
   Value pick(const Place& place, int64_t output);
   Value joined(const Join& join);
