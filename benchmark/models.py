@@ -78,6 +78,21 @@ class Graph:
             cell = Add (kept, new) tc = Tanh (cell) h2 = Mul (so, tc) y = Identity (h2) }}>""")
         return name
 
+    def lstm_steps(self, x: str, steps: int, hidden: int) -> str:
+        """At batch 1, as a traced for loop exports: the nodes of each step, one after the other."""
+        w, r = (self.weights(hidden, 4 * hidden, inputs=hidden) for _ in range(2))
+        bias, axis, outputs = self.weights(4 * hidden), self.ints(0), []
+        h = c = self.constant(np.zeros((1, hidden), np.float32))
+        for step in range(steps):
+            sums = self.op("Gemm", h, r, self.op("Gemm", self.op("Gather", x, self.constant(np.array(step))), w, bias))
+            i, f, g, o = (f"{sums}_{gate}" for gate in "ifgo")
+            self._nodes.append(f"{i}, {f}, {g}, {o} = Split <axis = 1> ({sums})")
+            kept = self.op("Mul", self.op("Sigmoid", f), c)
+            c = self.op("Add", kept, self.op("Mul", self.op("Sigmoid", i), self.op("Tanh", g)))
+            h = self.op("Mul", self.op("Sigmoid", o), self.op("Tanh", c))
+            outputs.append(self.op("Unsqueeze", h, axis))
+        return self.op("Concat <axis = 0>", *outputs)
+
     def save(self, output: str, rank: int, path: Path) -> Example:
         signature = f"({', '.join(self._inputs)}) => (float[{','.join('?' * rank)}] {output})"
         model = onnx.parser.parse_model(
@@ -105,3 +120,8 @@ def fixed_layer(op: str, x: NDArray[np.float32], hidden: int, direction: str, pa
 def lstm_loop(x: NDArray[np.float32], path: Path) -> Example:
     g, size = Graph(), x.shape[2]
     return g.save(g.lstm_loop(g.input(x, f"T,1,{size}"), size, size), 3, path)
+
+
+def lstm_steps(x: NDArray[np.float32], path: Path) -> Example:
+    g = Graph()
+    return g.save(g.lstm_steps(g.input(x), len(x), x.shape[2]), 3, path)

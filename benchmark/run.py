@@ -5,11 +5,13 @@ import itertools
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import models
 import numpy as np
+import onnx
 import onnxruntime
 import whole_models
 from chart import Timing, draw
@@ -101,6 +103,27 @@ def time_loops(folder: Path) -> None:
         print_row(hidden, *race(example, "--loops", "--to native"))
 
 
+def load_time(model: Path) -> float:
+    """The best of three, in milliseconds."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return 1000 * min(timeit.repeat(lambda: onnxruntime.InferenceSession(model, options), number=1, repeat=3))
+
+
+def time_unrolled_steps(folder: Path) -> None:
+    print_head("Hidden", "Unrolled ms", "Scan", "LSTM", "Unrolled loads in ms", "Scan", "LSTM", "32 rows over 32 calls")
+    for hidden in (16, 64, 128, 256):
+        model, feeds = models.lstm_steps(models.normal(STEPS, 1, hidden), folder / "steps.onnx")
+        unrolled, *rolled = (
+            load_time(each) for each in (model, converted(model, "--roll"), converted(model, *FASTEST.split()))
+        )
+        (name,) = feeds
+        batched = converted(model, *FASTEST.split(), f"--shape={name}={STEPS},N,{hidden}")
+        one, many = (race((batched, {name: models.normal(STEPS, rows, hidden)}))[0] for rows in (1, 32))
+        loads = (f"{load / unrolled:.3f}" for load in rolled)
+        print_row(hidden, *race((model, feeds), "--roll", FASTEST), round(unrolled), *loads, many / (32 * one))
+
+
 def cost(output: Path, *command: str | Path) -> tuple[float, int]:
     """The best of five runs: processor seconds, and peak megabytes."""
     runs = []
@@ -120,6 +143,15 @@ def time_conversions(folder: Path) -> None:
         size = model.stat().st_size
         copy, _ = cost(output, "dd", f"if={model}", f"of={output}", f"bs={size}")
         print_row(layers, hidden, round(size / 1e6), copy, *cost(output, PROGRAM, model, output))
+
+
+def time_rolling(folder: Path) -> None:
+    print_head("Steps", "Nodes", "`--simplify` s", "Peak MB", "`--roll` s", "Peak MB")
+    output = folder / "output.onnx"
+    for steps in (200, 2000, 20_000):
+        model, _ = models.lstm_steps(models.normal(steps, 1, 16), folder / "steps.onnx")
+        costs = (cost(output, PROGRAM, model, output, flag) for flag in ("--simplify", "--roll"))
+        print_row(steps, len(onnx.load(model).graph.node), *itertools.chain(*costs))
 
 
 def wall_time_and_peak(*command: str | Path) -> tuple[float, int]:
@@ -162,7 +194,9 @@ def main() -> None:
         "bidirectional": time_both_directions,
         "rnn": time_short_rnns,
         "loops": time_loops,
+        "steps": time_unrolled_steps,
         "conversion": time_conversions,
+        "rolling": time_rolling,
         "samples": time_samples,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

@@ -118,7 +118,7 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
 Report inspect(Source source) {
   return with_public_errors([&](Findings& findings) {
     Model model = load(std::move(source));
-    const Plan plan = make_plan({.loops = true}, model.proto);
+    const Plan plan = make_plan({.loops = true, .roll = true}, model.proto);
     inspect_model(std::move(model), plan, findings);
     return make_report(findings);
   });

@@ -91,6 +91,29 @@ class ProjectedLstm(nn.Module):
         return torch.stack(outputs)
 
 
+class SteppedLstm(nn.Module):
+    """A Python loop over a cell. Tracing writes out each of its steps."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cell = nn.LSTMCell(WIDTH, HIDDEN)
+        self.head = nn.Linear(HIDDEN, CLASSES)
+
+    def forward(self, features: Tensor) -> Tensor:
+        state = None
+        scores = []
+        for step in range(features.size(1)):
+            state = self.cell(features[:, step], state)
+            scores.append(self.head(state[0]))
+        return torch.stack(scores, 1)
+
+
+def export_steps(name: str, module: nn.Module) -> None:
+    example = (torch.randn(1, 19, WIDTH),)
+    names = {"input_names": ["features"], "output_names": ["scores"]}
+    torch.onnx.export(module.eval(), example, FOLDER / name, dynamo=False, opset_version=17, **names)
+
+
 def export_traced(name: str, module: nn.Module, with_lengths: bool = False) -> None:
     inputs = {"features": torch.randn(5, 2, WIDTH)} | ({"lengths": torch.tensor([3, 5])} if with_lengths else {})
     axes = {key: {0: "N"} if key == "lengths" else {0: "T", 1: "N"} for key in [*inputs, "scores"]}
@@ -143,6 +166,7 @@ def main() -> None:
     export_dynamo("gru_dynamo.onnx", Classifier(nn.GRU(WIDTH, HIDDEN, bidirectional=True, batch_first=True)))
     export_traced("lstm_loop.onnx", torch.jit.script(LoopedLstm()))
     export_traced("conv_gru.onnx", ConvGru())
+    export_steps("lstm_steps.onnx", SteppedLstm())
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ def test_convert_takes_any_source(source):
         (STACKED, {"keep": "/rnn/LSTM", "opset": 18}, "--keep /rnn/LSTM --opset 18"),
         (GRU, {"quantize": "int8", "expose_state": True}, "--quantize int8 --expose-state"),
         (GRU, {"expose_state": ["/rnn/GRU"], "keep": ["GRU"]}, "--expose-state=/rnn/GRU --keep GRU"),
+        (GRU.with_name("lstm_steps.onnx"), {"roll": True}, "--roll"),
+        (GRU.with_name("lstm_steps.onnx"), {"shape": {"features": ("N", "T", 8)}}, "--shape features=N,T,8"),
         (GRU, {"shape": {"features": (4, 1, 8)}, "expose_state": False}, "--shape features=4,1,8"),
         (LOOP, {"loops": True, "to": "unroll", "dim": {"T": 3}}, "--loops --to unroll --dim T=3"),
         (LOOP, {"to": "loop", "loops": True, "simplify": True}, "--to loop --loops --simplify"),

@@ -39,9 +39,9 @@ def test_a_command_prints_what_is_shown(words, output, tmp_path):
     assert shown.removeprefix("...\n") in actual if shown.startswith("...") else shown == actual
 
 
-def test_the_help_leads_with_the_four_jobs_of_the_readme(tmp_path):
+def test_the_help_leads_with_the_jobs_of_the_readme(tmp_path):
     jobs = re.findall(r"## (.+)\n\n```console\n\$ onnx-scanify \S+ (.+)", (ROOT / "README.md").read_text())
-    assert len(jobs) == 4
+    assert len(jobs) == 5
     text = printed("--help", tmp_path)
     for job, words in jobs:
         assert f"{job}:\n  onnx-scanify in.onnx {words}\n" in text

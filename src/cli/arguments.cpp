@@ -26,8 +26,8 @@ I need it to run frame by frame:
   onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll --verify
 It came out as a slow Loop:
   onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
-It was traced at one row and one length:
-  onnx-scanify in.onnx free.onnx --shape x=N,T,12 --to native --verify
+It was traced at one batch and one length:
+  onnx-scanify in.onnx free.onnx --shape features=N,T,8 --to native --verify
 I want it smaller:
   onnx-scanify in.onnx small.onnx --quantize int8 --verify
 

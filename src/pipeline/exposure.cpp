@@ -44,7 +44,8 @@ Exposure expose_recurrent_states(Editor& editor, const std::vector<std::string>&
   if (exposure.states.empty()) {
     std::string lines;
     for (const auto& [label, reason] : reasons) lines += fmt::format("\n  {}: {}", quote(label), reason);
-    fail("there is no state to expose:{}", lines.empty() ? " no RNN, GRU, LSTM, Scan or Loop was found" : lines);
+    fail("there is no state to expose:{}",
+         lines.empty() ? " no RNN, GRU, LSTM, Scan or Loop was found; unrolled steps need --roll" : lines);
   }
   for (const auto& [label, reason] : reasons) warnings.add(label, "not exposed, because " + reason);
   for (const CarriedState& state : exposure.states) add_to_signature(state, editor.model());

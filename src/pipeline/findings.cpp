@@ -12,11 +12,14 @@ bool any_has(Outcome outcome, const RecurrenceTable& table) {
   return table.any([&](const Recurrence& row) { return row.outcome == outcome; });
 }
 
-void warn_of_idle_flags(const Plan& plan, const RecurrenceTable& table, Warnings& warnings) {
+void warn_of_idle_flags(const Plan& plan, Findings& findings) {
+  const RecurrenceTable& table = findings.recurrences;
+  Warnings& warnings = findings.warnings;
   const bool keeps_any = table.any(&Recurrence::is_kept);
   // The advice names the flags that have kept some recurrence from being converted.
   std::string advice = keeps_any ? "; --keep leaves its nodes as they are" : "";
   if (table.any(&Recurrence::needs_loops_flag)) advice += "; add --loops for the model's Loops";
+  if (findings.needs_roll_flag) advice += "; add --roll for the model's unrolled steps";
 
   if (plan.quantizes() && !table.any(&Recurrence::is_quantized)) {
     warnings.add("--quantize int8 found nothing that it could quantize" + advice);
@@ -84,7 +87,7 @@ Report make_report(const Plan& plan, Findings findings, const ModelProto& result
   for (const FunctionProto& function : result.functions()) for_each_node(function.node(), count);
 
   const RecurrenceTable& table = findings.recurrences;
-  warn_of_idle_flags(plan, table, findings.warnings);
+  warn_of_idle_flags(plan, findings);
   if (!plan.has_target && opset_of(result) < 10) warn_of_direction_attributes(table, findings.warnings);
   if (nodes > kManyNodes) {
     findings.warnings.add(fmt::format("the result has {} nodes, which some runtimes take many seconds to load{}", nodes,
@@ -100,6 +103,7 @@ Report make_report(const Plan& plan, Findings findings, const ModelProto& result
     report.hints.emplace_back(
         "in ONNX Runtime these Scans are slower than the layers were; --target onnxruntime picks the fastest form");
   }
+  if (findings.needs_roll_flag) report.hints.emplace_back("the model has unrolled steps; --roll makes a Scan of them");
   return report;
 }
 

@@ -11,6 +11,7 @@ struct Findings {
   RecurrenceTable recurrences;
   Warnings warnings;
   std::vector<FreedSizeReport> freed;
+  bool needs_roll_flag = false;  // The model's only recurrences are unrolled steps, and no flag rolls them.
   std::vector<StateReport> states;
   std::optional<StreamReport> stream;
   std::map<std::string, int64_t> unsupported;

@@ -9,6 +9,7 @@
 #include "onnx_rewrite/passes/signature.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "src/calibrate/record_rows.hpp"
+#include "src/import/steps/roll.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/progress.hpp"
 #include "src/report/json.hpp"
@@ -214,6 +215,7 @@ Model convert_model(const Model& original, const Plan& plan, Findings& findings,
   const Destination destination{plan, opsets.result};
   const workarounds::OwnPatterns own_patterns = workarounds::find_own_patterns(editor, inputs.former_inputs);
   if (!plan.converts_loops) advise_on_loops(editor, table);
+  findings.needs_roll_flag = plan.rolling == Rolling::never && table.rows.empty() && steps::has_runs(editor);
 
   // Free the traced sizes.
   const FreedSizes freed = free_traced_sizes(editor, plan, inputs, table, warnings);

@@ -91,7 +91,10 @@ void correct_declared_sizes(Editor& editor, const Plan& plan, const ModelInputs&
   }
   // ONNX Runtime sizes a Scan's outputs by the declarations, where a native operator looks only at its operands.
   if (!any_node(editor.graph().node(), [&](const NodeProto& node) { return may_be_rewritten(node, plan); })) return;
-  if (inputs.had_dynamic_dims && plan.form == Form::unroll) note_plausible_lengths(editor, inputs.dims, table);
+  const bool will_change_length = plan.frees_a_length() || (inputs.time && inputs.time->traced_length);
+  if (inputs.had_dynamic_dims && plan.form == Form::unroll && !will_change_length) {
+    note_plausible_lengths(editor, inputs.dims, table);
+  }
   // A model that was made dynamic by editing its inputs still declares the old sizes inside. The runtime also folds
   // declared sizes into the Shape that counts a Loop's steps, where a stale one would go unnoticed.
   if ((inputs.had_dynamic_dims || plan.form == Form::loop) && clear_unconfirmed_sizes(editor)) {

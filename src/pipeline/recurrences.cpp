@@ -47,8 +47,9 @@ void Recurrence::describe(const Layer& layer, Scope& scope) {
 void Recurrence::describe(const Scan& scan, Scope& outer) {
   const WeightProducts products = find_weight_products(scan, outer);
   // The Scan of steps that ran backward reads a reversed tensor, and so does not show that.
-  if (!is_a_run_of_steps())
+  if (!is_a_run_of_steps()) {
     direction = std::ranges::all_of(scan.inputs, &Scan::ScannedTensor::backward) ? "reverse" : "forward";
+  }
   input_size = input_size_of(scan, products, outer).if_known();
   const auto state = std::ranges::find_if(scan.states, holds_features, &Scan::State::fact);
   if (state != scan.states.end()) hidden_size = state->fact.dim(-1).if_known();

@@ -56,7 +56,10 @@ std::string outcome_text(const NodeReport& node) {
                      node.reason.empty() ? "" : ": " + node.reason);
 }
 
+std::string source_text(const NodeReport& node) { return node.steps ? counted(*node.steps, "step") : node.op; }
+
 std::string convertibility_text(const NodeReport& node) {
+  if (node.steps && node.outcome != Outcome::kept) return "with --roll";
   if (node.outcome == Outcome::removed) return "removed: " + node.reason;
   if (node.outcome != Outcome::scan) return "no: " + node.reason;
   return node.op == "Loop" ? "with --loops" : "yes";
@@ -137,7 +140,7 @@ void print_summary(const Report& report, std::ostream& out) {
   if (report.nodes.empty() && !report.stream && report.freed.empty()) out << "no recurrent node to convert\n";
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
-    nodes.push_back({node.name, node.steps ? counted(*node.steps, "step") : node.op, node.direction,
+    nodes.push_back({node.name, source_text(node), node.direction,
                      node.hidden_size ? fmt::format("hidden {}", *node.hidden_size) : "", outcome_text(node)});
   }
   print_table(nodes, out);
@@ -161,7 +164,7 @@ void print_inspection(const Report& report, std::ostream& out) {
   const auto or_else = [](const std::string& text, const char* fallback) { return text.empty() ? fallback : text; };
   std::vector<Row> rows{{"node", "where", "op", "direction", "input", "hidden", "attributes", "weights", "converts"}};
   for (const NodeReport& node : report.nodes) {
-    rows.push_back({node.name, or_else(node.location, "main"), node.op, or_else(node.direction, "-"),
+    rows.push_back({node.name, or_else(node.location, "main"), source_text(node), or_else(node.direction, "-"),
                     size_text(node.input_size, node), size_text(node.hidden_size, node),
                     or_else(fmt::to_string(fmt::join(node.attributes, " ")), "-"), weights_text(node),
                     convertibility_text(node)});

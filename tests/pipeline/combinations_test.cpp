@@ -11,6 +11,7 @@
 #include "tests/support/layer_case.hpp"
 #include "tests/support/recurrence.hpp"
 #include "tests/support/stack.hpp"
+#include "tests/support/steps.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
@@ -26,6 +27,8 @@ struct Subject {
   int64_t batch = 0;
   /// Whether it reads no later step, takes chunks of any length, and has no lengths of its own for the rows.
   bool is_streamable = false;
+  /// A model that was traced at other sizes than those of the feeds. `model` then only tells what is right.
+  std::optional<ModelProto> traced;
 
   int64_t steps() const { return feeds.at(sequence).shape()[time_axis]; }
 };
@@ -91,6 +94,22 @@ Subject an_export() {
   return subject;
 }
 
+Subject unrolled_steps() {
+  UnrolledSteps steps = chance(0.5) ? UnrolledSteps::lstm() : UnrolledSteps();
+  steps.read = static_cast<UnrolledSteps::Read>(between(0, 2));
+  steps.join = static_cast<UnrolledSteps::Join>(between(0, 2));
+  steps.is_backward = chance(0.2);
+  const int64_t batch = one_of<int64_t>({1, 2});
+  return {.description = fmt::format("read {}, join {}, backward {}, batch {}: {}", int(steps.read), int(steps.join),
+                                     steps.is_backward, batch, steps.step),
+          .model = steps.model(6, batch),
+          .feeds = {{"X", normal({batch, 6, 3})}},
+          .time_axis = 1,
+          .batch = batch,
+          .is_streamable = !steps.is_backward,
+          .traced = steps.model(one_of<int64_t>({6, 11}), 1)};
+}
+
 Words random_flags(const Subject& subject, const std::filesystem::path& folder) {
   Words words;
   const auto maybe = [&](double probability, const std::string& flag, const Words& values = {}) {
@@ -105,6 +124,7 @@ Words random_flags(const Subject& subject, const std::filesystem::path& folder) 
   maybe(0.3, "--opset", {"9", "10", "11", "12", "13", "17", "18", "21"});
   maybe(0.2, "--simplify");
   maybe(0.4, "--loops");
+  maybe(subject.traced ? 0.7 : 0.2, "--roll");
   maybe(0.15, "--keep", {"GRU", "LSTM", "RNN,Scan", "Loop"});
   maybe(0.1, "--freeze-initializers");
   maybe(0.15, "--expose-state");
@@ -118,7 +138,11 @@ Words random_flags(const Subject& subject, const std::filesystem::path& folder) 
 
   Shape shape = subject.feeds.at(subject.sequence).shape();
   if (streams && subject.steps() % 6 == 0) shape[subject.time_axis] = one_of<int64_t>({1, 2, 6});
-  if (!maybe(0.3, "--shape", {fmt::format("{}={}", subject.sequence, fmt::join(shape, ","))})) {
+  if (subject.traced) {
+    maybe(1, "--shape",
+          {fmt::format("X={},{},3", chance(0.5) ? "N" : std::to_string(shape[0]),
+                       chance(0.5) ? "T" : std::to_string(shape[1]))});
+  } else if (!maybe(0.3, "--shape", {fmt::format("{}={}", subject.sequence, fmt::join(shape, ","))})) {
     maybe(0.5, "--dim", {fmt::format("T={}", shape[subject.time_axis])});
   }
   for (const auto& [name, tensor] : subject.feeds) {
@@ -181,7 +205,10 @@ Words possible_refusals(const Subject& subject, const Options& options) {
   const auto input = std::ranges::find(subject.model.graph().input(), subject.sequence, &ValueInfoProto::name);
   const auto& time = input->type().tensor_type().shape().dim(static_cast<int>(subject.time_axis));
   const bool streams = !options.stream.empty();
-  const bool has_a_length = !options.shapes.empty() || !options.dims.empty() || (time.has_dim_value() && !streams);
+  const auto shape = options.shapes.find(subject.sequence);
+  const bool has_a_length = shape != options.shapes.end()
+                                ? std::holds_alternative<int64_t>(shape->second[subject.time_axis])
+                                : !options.dims.empty() || (time.has_dim_value() && !streams);
   const bool has_a_small_runtime = options.target && options.target != "onnxruntime";
 
   allow_if(streams && options.expose_state, {"leave out --expose-state"});
@@ -193,7 +220,7 @@ Words possible_refusals(const Subject& subject, const Options& options) {
   allow_if(streams && !subject.is_streamable, {"cannot stream", "a chunk cannot have", "time cannot be told"});
   allow_if(streams && std::ranges::count(options.keep, "Loop") > 0, {"it cannot become a Scan, because --keep"});
   allow_if(options.expose_state && !subject.is_streamable, {"there is no state to expose", "chunks would not give"});
-  allow_if(options.expose_state.has_value(), {"is already fed", "it is a Loop: --"});
+  allow_if(options.expose_state.has_value(), {"is already fed", "it is a Loop: --", "steps need --roll"});
   return refusals;
 }
 
@@ -202,7 +229,7 @@ TEST_CASE("any flags on any model give a right result, or one of the refusals th
   const int rounds = cases(500);
   int converted = 0;
   for (int round = 0; round < rounds; ++round) {
-    const Subject subject = one_of<Subject (*)()>({a_layer, a_loop_or_scan, a_stack, an_export})();
+    const Subject subject = one_of<Subject (*)()>({a_layer, a_loop_or_scan, a_stack, an_export, unrolled_steps})();
     const TemporaryFolder folder;
     Words words = random_flags(subject, folder.path());
     INFO(fmt::format("round {}: {}\n{}", round, fmt::join(words, " "), subject.description));
@@ -210,7 +237,7 @@ TEST_CASE("any flags on any model give a right result, or one of the refusals th
     Options options;
     try {
       options = parse_arguments(words).options;
-      check_result(converted_for_any_target(subject.model, options), subject, options);
+      check_result(converted_for_any_target(subject.traced.value_or(subject.model), options), subject, options);
       ++converted;
     } catch (const VerificationError& error) {
       FAIL_CHECK(std::string(error.what()));

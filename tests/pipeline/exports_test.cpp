@@ -6,7 +6,7 @@ namespace {
 TEST_CASE("each PyTorch export converts in both forms and is then a fixed point") {
   int models = 0;
   for (const std::string& name : files_in(test_model(""))) {
-    if (!name.ends_with(".onnx")) continue;
+    if (!name.ends_with(".onnx") || name == "lstm_steps.onnx") continue;
     INFO(name);
     ++models;
     ModelProto model;
@@ -29,6 +29,21 @@ TEST_CASE("each PyTorch export converts in both forms and is then a fixed point"
     CHECK(count(unrolled, "Scan") + count(unrolled, "Loop") == 0);
   }
   CHECK(models == 8);
+}
+
+TEST_CASE("PyTorch's unrolled steps become a layer and a head that take any rows and length") {
+  ModelProto model;
+  REQUIRE(model.ParseFromString(read_file(test_model("lstm_steps.onnx"))));
+  const Options options{.to = Form::native, .shapes = {{"features", {"N", "T", 8}}}};
+  const ModelProto result = checked(model, options).model;
+  CHECK(op_types(result.graph()) == "Transpose LSTM Squeeze MatMul Add Transpose");
+  if (!has_runtime()) return;
+  // The model is causal, so a longer sequence starts with what the traced steps give.
+  const Tensor features = normal({3, 30, 8}, 1);
+  const Tensor scores = run(result, {{"features", features}}).at("scores");
+  CHECK(scores.shape() == Shape{3, 30, 4});
+  check_close({{"scores", scores.slice(0, 2, 1).slice(1, 0, 19)}},
+              run(model, {{"features", features.slice(0, 2, 1).slice(1, 0, 19)}}));
 }
 
 TEST_CASE("with fixed shapes the shape arithmetic for an initial state goes") {

@@ -80,9 +80,11 @@ Converted check_chunks(const ModelProto& model, const ModelProto& whole, const N
   return result;
 }
 
-ModelProto along_time(const std::string& nodes, const std::string& steps, NamedTensors constants, int opset) {
+ModelProto along_time(const std::string& nodes, const std::string& steps, NamedTensors constants, int opset,
+                      int64_t batch) {
   const std::string text = with_lists_named(nodes, constants);
-  ModelProto model = model_of(fmt::format("g (float[2,4,{}] X) => (float Y) {{ {} }}", steps, text), constants, opset);
+  ModelProto model =
+      model_of(fmt::format("g (float[{},4,{}] X) => (float Y) {{ {} }}", batch, steps, text), constants, opset);
   return edited(model, [](Editor& editor) {
     Scope scope(editor);
     const Fact fact = scope.fact("Y");

@@ -170,16 +170,22 @@ std::vector<FoundRun> replace_runs(Graph& graph, const Request& request) {
 }  // namespace
 
 bool has_runs(Editor& editor) {
-  Graph graph(editor);
-  Expressions expressions(graph, editor.graph().node());
-  return !find_runs(expressions, false).all.empty();
+  try {
+    Graph graph(editor);
+    Expressions expressions(graph, editor.graph().node());
+    return !find_runs(expressions, false).all.empty();
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 std::vector<FoundRun> roll(Editor& editor, const Request& request) {
   std::vector<FoundRun> found;
-  {
+  try {
     Graph graph(editor);
     found = replace_runs(graph, request);
+  } catch (const InputError&) {
+    return {};  // Some shape in a step is unknown or invalid. The graph changes only once all is written.
   }
   if (std::ranges::any_of(found, [](const FoundRun& run) { return !run.obstacle; })) {
     // A node that nobody reads, such as a gate that the cell does not use, would keep all steps before it alive.

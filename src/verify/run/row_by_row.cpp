@@ -59,8 +59,8 @@ Model row_by_row(Model model, const BatchOfRows& batch) {
   graph.clear_value_info();
   for (ValueInfoProto& input : *graph.mutable_input()) {
     const auto axis = batch.inputs.find(input.name());
-    if (axis != batch.inputs.end())
-      mutable_shape(input).mutable_dim(static_cast<int>(axis->second))->set_dim_param(batch.dim_name);
+    if (axis == batch.inputs.end()) continue;
+    mutable_shape(input).mutable_dim(static_cast<int>(axis->second))->set_dim_param(batch.dim_name);
   }
 
   Scope scope(editor);
