@@ -7,11 +7,11 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
-#include <nanobind/stl/variant.h>
 #include "scanify/scanify.hpp"
 #include "src/cli/run.hpp"
 #include "src/flags.hpp"

@@ -215,8 +215,9 @@ class GraphBatcher {
         if (whole.axis == axis || (whole.axis < axis && !whole.is_folded())) whole = RowLayout::own_axis(axis + 1);
         layouts[at] = {whole.kind, whole.axis - (whole.axis > axis ? 1 : 0)};
       } else if (!is_scanned && at >= first_state) {
-        if (rows.is_shared() && differing.contains(body.input(at).name()))
+        if (rows.is_shared() && differing.contains(body.input(at).name())) {
           whole = likely_layout(shape_of(node.input(at)));
+        }
         returned[at - first_state + first_result] = layouts[at] = whole;
       }
       inputs.push_back(whole.is_shared() ? rows.value : batch().laid_out(rows, whole));

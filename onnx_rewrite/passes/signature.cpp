@@ -43,8 +43,9 @@ void name_dims(GraphProto& graph, const GivenShapes& shapes) {
   for (ValueInfoProto& input : *graph.mutable_input()) {
     const auto shape = shapes.find(input.name());
     if (shape == shapes.end() || !input.type().has_tensor_type()) continue;
-    if (!declared_fact(input).shape)
+    if (!declared_fact(input).shape) {
       mutable_shape(input) = declare("", {Type::float32, Sizes(shape->second.size())}).type().tensor_type().shape();
+    }
     for (int axis = 0; axis < std::min<int64_t>(dims_of(input).size(), std::ssize(shape->second)); ++axis) {
       const std::string* name = std::get_if<std::string>(&shape->second[axis]);
       if (name == nullptr) continue;

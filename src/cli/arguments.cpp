@@ -1,6 +1,7 @@
 #include "src/cli/arguments.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -8,7 +9,6 @@
 #define CXXOPTS_NO_REGEX  // It overflows the stack on a long argument.
 #include <cxxopts.hpp>
 
-#include <cctype>
 #include "src/cli/name_lists.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"

@@ -148,8 +148,9 @@ class Attempt {
 
   Nodes repaired_nodes(const GraphProto& graph) const {
     Nodes nodes;
-    for (const NodeProto& node : graph.node())
+    for (const NodeProto& node : graph.node()) {
       nodes.MergeFrom(patches.contains(&node) ? patches.at(&node).nodes : patch_of(node).nodes);
+    }
     return nodes;
   }
 

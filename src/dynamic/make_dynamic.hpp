@@ -38,8 +38,8 @@ enum class Checks : uint8_t {
   all
 };
 
-/// Replaces the constants that follow from the traced length by nodes that work for any length. The model must be
-/// simplified, at opset 11 or later, and its inputs must declare the axis as dynamic.
+/// Replaces the constants that follow from the traced length by nodes that work for any length. The model must be at
+/// opset 11 or later, with its stored values folded, and its inputs must declare the axis as dynamic.
 Outcome make_dynamic(Editor& editor, const TracedDim& dim, Checks checks);
 
 }  // namespace scanify::dynamic

@@ -73,8 +73,9 @@ void repair_reshape_of_several(TracedNode& op, const std::vector<DynamicAxis>& d
     int64_t axis = 0;
     const Size before = product_before(from, each.axis);
     while (axis < std::ssize(to) && (to[axis] != each.size || product_before(to, axis) != before)) ++axis;
-    if (axis == std::ssize(to) || before == kUnknown)
+    if (axis == std::ssize(to) || before == kUnknown) {
       fail_as_ambiguous("it regroups several axes that follow that length");
+    }
     sources[axis] = each.axis;
   }
   Values sizes;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "onnx_rewrite/analysis/infer.hpp"
 
 namespace scanify::dynamic {

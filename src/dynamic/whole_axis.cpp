@@ -61,8 +61,9 @@ void refuse_weights_along_the_length(const TracedNode& op) {
              operand.dim(each.second) == op.input(each.first).dim(each.second);
     });
     for (const auto& [operand, axis] : matched) {
-      if (const std::optional<DynamicAxis> dynamic = op.dynamic_axis(operand, axis); dynamic && has_a_fixed_one)
+      if (const std::optional<DynamicAxis> dynamic = op.dynamic_axis(operand, axis); dynamic && has_a_fixed_one) {
         refuse(*dynamic);
+      }
     }
   }
 }
@@ -100,8 +101,9 @@ void refuse_what_binds_the_length(TracedNode& op) {
   if (is_op(op.node, "Split") && op.dynamic_axis(0, op.axis(0)) && (input_of(op.node, 1).empty() || op.fixed_list(1))) {
     fail_as_ambiguous("the number or the sizes of its parts may follow from that length");
   }
-  if (is_op(op.node, "Loop") && op.fixed_list(0))
+  if (is_op(op.node, "Loop") && op.fixed_list(0)) {
     fail_as_ambiguous("its fixed number of steps may follow from that length");
+  }
 
   const std::string& result = output_of(op.node, 0);
   const bool is_result_known = op.result().shape && op.result().shape == op.trace.longer.fact(result).shape;

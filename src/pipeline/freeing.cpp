@@ -28,8 +28,9 @@ void free_lengths(Editor& editor, const std::vector<FreedSize>& lengths, Warning
 
 /// The rows go into the axis that the batch was followed to, or else into one of size 1 next to them, or else in front.
 RowLayout layout_of_output(const Rows& rows, std::optional<int64_t> followed_axis) {
-  if (followed_axis && *followed_axis < rows.rank() && rows.shape[*followed_axis] == 1)
+  if (followed_axis && *followed_axis < rows.rank() && rows.shape[*followed_axis] == 1) {
     return RowLayout::folded(*followed_axis);
+  }
   const Ints nearby = rows.nearby_unit_axes();
   if (!nearby.empty()) return RowLayout::folded(nearby[0]);
   return rows.rank() > 1 && rows.shape[0] == 1 ? RowLayout::folded(0) : RowLayout::own_axis(0);

@@ -37,8 +37,9 @@ void drop_stale_annotations(Editor& editor, const Model& original, Warnings& war
 /// Brings the shapes of the states up to date. Declines if the model can no longer be fed as the description says.
 Obstacle update_stream(StreamDescription& description, Editor& editor, const Plan& plan) {
   if (plan.exposed) return decline("--expose-state adds states");
-  if (!plan.freed.empty())
+  if (!plan.freed.empty()) {
     return decline("--shape frees a size; give that flag together with --stream, to the original");
+  }
   const auto& inputs = editor.graph().input();
   for (const auto& [name, axis] : description.stream.inputs) {
     const auto input = std::ranges::find(inputs, name, &ValueInfoProto::name);

@@ -229,6 +229,7 @@ TEST_CASE("with one thing changed in one step the result stays right") {
   for (int round = 0; round < cases(150); ++round) {
     const LayerCase layer = with_steps(steady_layer(), between(5, 11));
     ModelProto model = unrolled(layer);
+    if (count(model, "Add") + count(model, "Mul") == 0) continue;  // All lengths are 0, so no step is left.
     NodeProto* node = nullptr;
     for (bool has_changed = false; !has_changed;) {
       node = model.mutable_graph()->mutable_node(static_cast<int>(between(0, model.graph().node_size() - 1)));

@@ -241,8 +241,9 @@ RunWriter::WrittenRun& RunWriter::written(int run_number) {
   // A value may read one that comes after it, from the step before.
   for (bool has_more = true; std::exchange(has_more, false);) {
     for (size_t at = 0; at < run.values.size(); ++at) {
-      if (result.all_steps[at].empty())
+      if (result.all_steps[at].empty()) {
         has_more |= once(at, [&] { return for_all_steps(run, run.values[at], result); });
+      }
     }
   }
   if (std::ranges::any_of(result.all_steps, &RowsList::empty)) write_scan(run, result);
