@@ -1,6 +1,8 @@
 #include "onnx_rewrite/batching/batch_model.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <tuple>
 #include <unordered_map>
 
 #include "onnx_rewrite/analysis/infer.hpp"
@@ -18,6 +20,13 @@ RowLayout likely_layout(const Sizes& shape) {
   const int64_t rank = std::ssize(shape);
   if (rank == 3 && shape[1] == 1) return RowLayout::folded(1);
   return rank > 0 && shape[0] == 1 ? RowLayout::folded(0) : RowLayout::own_axis(0);
+}
+
+/// The layouts of a tensor that is scanned along `axis`, and of one step of it. The steps stay on that axis.
+std::pair<RowLayout, RowLayout> layouts_to_scan(const Rows& rows, int64_t axis) {
+  RowLayout whole = rows.layout;
+  if (whole.axis == axis || (whole.axis < axis && !whole.is_folded())) whole = RowLayout::own_axis(axis + 1);
+  return {whole, {whole.kind, whole.axis - (whole.axis > axis ? 1 : 0)}};
 }
 
 /// What holds for the tensor of all rows.
@@ -182,6 +191,23 @@ class GraphBatcher {
     return differing;
   }
 
+  /// Turns the layouts of one step's results into those of all steps, and returns the axes that the steps go on.
+  Ints stack_steps(const NodeProto& node, int states, std::vector<RowLayout>& layouts) {
+    Ints axes;
+    for (int at = states; at < node.output_size(); ++at) {
+      RowLayout& layout = layouts[at];
+      int64_t& axis = axes.emplace_back(listed_int(node, "scan_output_axes", at - states));
+      if (layout.is_shared()) continue;
+      axis = checked_axis(axis, std::ssize(shape_of(node.output(at))));
+      if (layout.axis >= axis) {
+        ++layout.axis;
+      } else if (!layout.is_folded()) {
+        ++axis;
+      }
+    }
+    return axes;
+  }
+
   /// Batches a Scan or a Loop. A Loop has two inputs before its states, and its body returns one value before them.
   OrDeclined<RowsList> batch_steps(const NodeProto& node, const RowsList& operands) {
     const bool is_loop = is_op(node, "Loop");
@@ -207,17 +233,16 @@ class GraphBatcher {
     if (is_loop) returned[0] = RowLayout();
     for (int at = 0; at < node.input_size(); ++at) {
       const Rows& rows = operands[at];
-      const bool is_scanned = at >= end_of_states;
       RowLayout whole = rows.layout;
-      if (is_scanned) input_axes.push_back(listed_int(node, "scan_input_axes", at - end_of_states));
-      if (is_scanned && !rows.is_shared()) {
-        const int64_t axis = input_axes.back() = checked_axis(input_axes.back(), rows.rank());
-        if (whole.axis == axis || (whole.axis < axis && !whole.is_folded())) whole = RowLayout::own_axis(axis + 1);
-        layouts[at] = {whole.kind, whole.axis - (whole.axis > axis ? 1 : 0)};
-      } else if (!is_scanned && at >= first_state) {
-        if (rows.is_shared() && differing.contains(body.input(at).name())) {
-          whole = likely_layout(shape_of(node.input(at)));
+      if (at >= end_of_states) {
+        int64_t& axis = input_axes.emplace_back(listed_int(node, "scan_input_axes", at - end_of_states));
+        if (!rows.is_shared()) {
+          axis = checked_axis(axis, rows.rank());
+          std::tie(whole, layouts[at]) = layouts_to_scan(rows, axis);
         }
+      } else if (at >= first_state) {
+        const bool comes_to_differ = rows.is_shared() && differing.contains(body.input(at).name());
+        if (comes_to_differ) whole = likely_layout(shape_of(node.input(at)));
         returned[at - first_state + first_result] = layouts[at] = whole;
       }
       inputs.push_back(whole.is_shared() ? rows.value : batch().laid_out(rows, whole));
@@ -227,19 +252,10 @@ class GraphBatcher {
     batch_subgraph(node, body, *subgraphs(changed).at(0), layouts, returned);
 
     std::vector<RowLayout> results;
-    Ints output_axes;
-    for (int at = 0; at < node.output_size(); ++at) {
-      RowLayout& layout = results.emplace_back(returned[at + first_result].value_or(RowLayout()));
-      if (at < end_of_states - first_state) continue;
-      int64_t& axis = output_axes.emplace_back(listed_int(node, "scan_output_axes", std::ssize(output_axes)));
-      if (layout.is_shared()) continue;
-      axis = checked_axis(axis, std::ssize(shape_of(node.output(at))));
-      if (layout.axis >= axis) {
-        ++layout.axis;
-      } else if (!layout.is_folded()) {
-        ++axis;
-      }
+    for (const auto& layout : returned | std::views::drop(first_result)) {
+      results.push_back(layout.value_or(RowLayout()));
     }
+    const Ints output_axes = stack_steps(node, end_of_states - first_state, results);
     for (const auto& [name, axes] : {std::pair("scan_input_axes", input_axes), {"scan_output_axes", output_axes}}) {
       if (find_attribute(node, name) != nullptr) set_attribute(changed, ints_attr(name, axes));
     }

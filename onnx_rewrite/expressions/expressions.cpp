@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/analysis/reshape.hpp"
+#include "onnx_rewrite/error.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {

@@ -100,7 +100,10 @@ class Expressions {
   void number_outputs(const NodeProto& node);
   ExpressionIds results_of(const NodeProto& node);
   ExpressionId by_content(const std::string& name);
+  ExpressionId as_rearranged(const NodeProto& node, const ExpressionIds& operands);
   ExpressionIds as_parts(const NodeProto& node);
+  ExpressionIds part_of_a_slice(const NodeProto& node, ExpressionId whole);
+  ExpressionIds parts_of_a_split(const NodeProto& node, ExpressionId whole, int64_t axis);
   ExpressionId undone_transpose(const NodeProto& node, ExpressionId operand) const;
 
   ExpressionId add(Expression expression);

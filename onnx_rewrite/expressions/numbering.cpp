@@ -85,16 +85,7 @@ ExpressionIds Expressions::results_of(const NodeProto& node) {
   ExpressionIds operands;
   for (const std::string& input : node.input()) operands.push_back(id_of(input));
   while (!operands.empty() && operands.back() == kNoExpression) operands.pop_back();
-  if (!input_of(node, 0).empty()) {
-    const std::optional<Sizes>& data = all_[operands[0]].fact.shape;
-    // A Transpose stays one, since it tells which axis of size 1 is which.
-    const bool keeps_order = (only_reshapes(node) && !hides_sizes(node, graph_)) || is_op(node, "Expand");
-    if (keeps_order && data && fact.shape && differ_only_in_unit_axes(*data, *fact.shape)) {
-      return {with_unit_axes(operands[0], *fact.shape)};
-    }
-    if (const ExpressionId id = undone_transpose(node, operands[0]); id != kNoExpression) return {id};
-    if (is_op(node, "Concat") && operands.size() == 1) return operands;
-  }
+  if (const ExpressionId id = as_rearranged(node, operands); id != kNoExpression) return {id};
 
   const Computation computation = numbered({Computation::Kind::node, &node}, "node " + operation_of(node));
   if (node.output_size() == 1) return {find_or_add(computation, operands, fact)};
@@ -105,6 +96,18 @@ ExpressionIds Expressions::results_of(const NodeProto& node) {
     outputs.push_back(find_or_add(pick, {all_outputs}, graph_.fact(node.output(at))));
   }
   return outputs;
+}
+
+/// It is `kNoExpression` unless the node gives an earlier expression, but for axes of size 1.
+ExpressionId Expressions::as_rearranged(const NodeProto& node, const ExpressionIds& operands) {
+  if (input_of(node, 0).empty()) return kNoExpression;
+  const std::optional<Sizes>& from = all_[operands[0]].fact.shape;
+  const std::optional<Sizes>& to = graph_.fact(output_of(node, 0)).shape;
+  // A Transpose stays one, since it tells which axis of size 1 is which.
+  const bool keeps_order = (only_reshapes(node) && !hides_sizes(node, graph_)) || is_op(node, "Expand");
+  if (keeps_order && from && to && differ_only_in_unit_axes(*from, *to)) return with_unit_axes(operands[0], *to);
+  if (is_op(node, "Concat") && operands.size() == 1) return operands[0];
+  return undone_transpose(node, operands[0]);
 }
 
 /// The arithmetic on shapes that an exporter repeats in each step gives the same few lists.
@@ -130,36 +133,13 @@ ExpressionIds Expressions::as_parts(const NodeProto& node) {
   const std::optional<StepList> list =
       is_op(node, "SequenceAt") ? read_step_list(input_of(node, 0), graph_) : std::nullopt;
   if (!list && !is_any_op(node, {"Gather", "Slice", "Split"})) return {};
-  ExpressionId whole = id_of(list ? list->whole : input_of(node, 0));
+  const ExpressionId whole = id_of(list ? list->whole : input_of(node, 0));
   if (whole == kNoExpression || !all_[whole].fact.shape || !op.result().shape) return {};
   const Fact data = all_[whole].fact;
 
-  if (is_op(node, "Slice")) {
-    std::vector<AxisSlice> slices = read_slice(node, graph_);
-    std::set<int64_t> axes;
-    for (const AxisSlice& slice : slices) {
-      if (!is_known(slice.axis) || !axes.insert(checked_axis(slice.axis.number(), data.rank())).second) return {};
-      const Size size = data.dim(slice.axis.number());
-      if (slice.takes_all(size)) continue;
-      const std::optional<AxisSlice::Range> range = slice.range(size);
-      if (!range || range->count < 1 || (range->step != 1 && range->count > 1)) return {};
-      whole = part(whole, checked_axis(slice.axis.number(), data.rank()), range->first, range->count);
-    }
-    return slices.empty() ? ExpressionIds() : ExpressionIds{whole};
-  }
-
+  if (is_op(node, "Slice")) return part_of_a_slice(node, whole);
   const int64_t axis = list ? checked_axis(list->axis, data.rank()) : op.axis(0);
-  if (is_op(node, "Split")) {
-    Ints counts;
-    for (int at = 0; at < node.output_size(); ++at) counts.push_back(op.result(at).dim(axis).if_known().value_or(0));
-    const auto fits = [&](int64_t count) { return 0 < count && count <= data.dim(axis).if_known(); };
-    if (!std::ranges::all_of(counts, fits) || data.dim(axis) != std::reduce(counts.begin(), counts.end())) return {};
-    ExpressionIds parts;
-    for (int64_t start = 0; const int64_t count : counts) {
-      parts.push_back(part(whole, axis, std::exchange(start, start + count), count));
-    }
-    return parts;
-  }
+  if (is_op(node, "Split")) return parts_of_a_split(node, whole, axis);
 
   const std::optional<int64_t> place = place_along(data, axis, op.input(1));
   if (!place) return {};
@@ -167,6 +147,33 @@ ExpressionIds Expressions::as_parts(const NodeProto& node) {
   const Sizes shape = required(op.result().shape);
   if (!differ_only_in_unit_axes(required(all_[picked].fact.shape), shape)) return {};
   return {with_unit_axes(picked, shape)};
+}
+
+ExpressionIds Expressions::part_of_a_slice(const NodeProto& node, ExpressionId whole) {
+  const Fact data = all_[whole].fact;
+  std::set<int64_t> axes;
+  for (const AxisSlice& slice : read_slice(node, graph_)) {
+    if (!is_known(slice.axis) || !axes.insert(checked_axis(slice.axis.number(), data.rank())).second) return {};
+    const Size size = data.dim(slice.axis.number());
+    if (slice.takes_all(size)) continue;
+    const std::optional<AxisSlice::Range> range = slice.range(size);
+    if (!range || range->count < 1 || (range->step != 1 && range->count > 1)) return {};
+    whole = part(whole, checked_axis(slice.axis.number(), data.rank()), range->first, range->count);
+  }
+  return axes.empty() ? ExpressionIds() : ExpressionIds{whole};
+}
+
+ExpressionIds Expressions::parts_of_a_split(const NodeProto& node, ExpressionId whole, int64_t axis) {
+  const Size size = all_[whole].fact.dim(axis);
+  Ints counts;
+  for (const std::string& name : node.output()) counts.push_back(graph_.fact(name).dim(axis).if_known().value_or(0));
+  const auto fits = [&](int64_t count) { return 0 < count && count <= size.if_known(); };
+  if (!std::ranges::all_of(counts, fits) || size != std::reduce(counts.begin(), counts.end())) return {};
+  ExpressionIds parts;
+  for (int64_t start = 0; const int64_t count : counts) {
+    parts.push_back(part(whole, axis, std::exchange(start, start + count), count));
+  }
+  return parts;
 }
 
 /// PyTorch's default exporter transposes a tensor before and after each write to it.

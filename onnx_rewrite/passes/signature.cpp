@@ -36,6 +36,17 @@ Sizes sizes_in(const GivenShape& shape) {
   return sizes;
 }
 
+void rename_dims(GraphProto& graph, const Renames& renames) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (ValueInfoProto& info : *infos) {
+      for (int axis = 0; axis < dims_of(info).size(); ++axis) {
+        const auto name = renames.find(dims_of(info)[axis].dim_param());
+        if (name != renames.end()) mutable_shape(info).mutable_dim(axis)->set_dim_param(name->second);
+      }
+    }
+  }
+}
+
 /// A dimension that had another name gets the new one wherever it is declared.
 void name_dims(GraphProto& graph, const GivenShapes& shapes) {
   Renames renames;
@@ -58,16 +69,7 @@ void name_dims(GraphProto& graph, const GivenShapes& shapes) {
       named.emplace_back(mutable_shape(input).mutable_dim(axis), *name);
     }
   }
-  for_each_graph(graph, [&](GraphProto& each) {
-    for (auto* infos : {each.mutable_input(), each.mutable_output(), each.mutable_value_info()}) {
-      for (ValueInfoProto& info : *infos) {
-        for (int axis = 0; axis < dims_of(info).size(); ++axis) {
-          const auto name = renames.find(dims_of(info)[axis].dim_param());
-          if (name != renames.end()) mutable_shape(info).mutable_dim(axis)->set_dim_param(name->second);
-        }
-      }
-    }
-  });
+  for_each_graph(graph, [&](GraphProto& each) { rename_dims(each, renames); });
   for (const auto& [dim, name] : named) dim->set_dim_param(name);
 }
 

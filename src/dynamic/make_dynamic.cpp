@@ -132,7 +132,7 @@ class Attempt {
   void repair_subgraphs(TracedNode& op) {
     for (size_t at = 0; const GraphProto* subgraph : subgraphs(op.node)) {
       Trace inside(op, *subgraph);
-      Attempt attempt(inside, *subgraph, checks_);
+      const Attempt attempt(inside, *subgraph, checks_);
       if (const std::optional<Refusal>& refusal = attempt.outcome.refusal) {
         is_ambiguous_ = false;
         fail("in its {}, {}: {}", is_op(op.node, "If") ? "branch" : "body", refusal->node, refusal->reason);

@@ -5,6 +5,20 @@
 namespace scanify {
 namespace {
 
+/// It gives nothing if the declared size is dynamic, or is the one that was given.
+std::optional<FreedSize> size_to_free(const Size& declared, const GivenShape::value_type& given, const Dims& dims) {
+  FreedSize size{.traced = declared.if_known().value_or(0)};
+  if (const std::string* name = std::get_if<std::string>(&given)) {
+    size.name = *name;
+    if (dims.contains(*name)) size.number = dims.at(*name);
+  } else {
+    size.number = std::get<int64_t>(given);
+  }
+  const bool is_valid = size.number ? size.number > 0 : names_a_size(size.name);
+  if (size.traced < 1 || !is_valid || (size.name.empty() && size.number == size.traced)) return std::nullopt;
+  return size;
+}
+
 void add_freed_axis(std::vector<FreedSize>& freed, const std::string& input, int64_t axis, const FreedSize& size) {
   const auto goes_with_it = [&](const FreedSize& other) {
     if (!size.name.empty() && other.name == size.name && other.traced != size.traced) {
@@ -42,17 +56,10 @@ std::vector<FreedSize> take_freed_sizes(const Repeated<ValueInfoProto>& inputs, 
     if (shape == shapes.end() || declared.rank() != std::ssize(shape->second)) continue;
     for (int64_t axis = 0; axis < declared.rank(); ++axis) {
       auto& given = shape->second[axis];
-      FreedSize size{.traced = declared.dim(axis).if_known().value_or(0)};
-      if (const std::string* name = std::get_if<std::string>(&given)) {
-        size.name = *name;
-        if (dims.contains(*name)) size.number = dims.at(*name);
-      } else {
-        size.number = std::get<int64_t>(given);
-      }
-      const bool is_valid = size.number ? size.number > 0 : names_a_size(size.name);
-      if (size.traced < 1 || !is_valid || (size.name.empty() && size.number == size.traced)) continue;
-      add_freed_axis(freed, input.name(), axis, size);
-      given = size.traced;
+      const std::optional<FreedSize> size = size_to_free(declared.dim(axis), given, dims);
+      if (!size) continue;
+      add_freed_axis(freed, input.name(), axis, *size);
+      given = size->traced;
     }
   }
   for (FreedSize& size : freed) {

@@ -54,7 +54,7 @@ Ints axes_after(const NodeView& op, int operand, int64_t axis) {
   const bool keeps_axes = is_op(op.node, "Concat") ||
                           (operand == 0 && is_any_op(op.node, {"Expand", "Pad", "Resize", "Slice", "Split", "Tile"})) ||
                           (operand == 0 && axis != 1 && has_window(op.node));
-  return Ints(keeps_axes ? op.node.output_size() : 0, axis + op.result().rank() - op.rank(operand));
+  return keeps_axes ? Ints(op.node.output_size(), axis + op.result().rank() - op.rank(operand)) : Ints();
 }
 
 class AxisFollower {

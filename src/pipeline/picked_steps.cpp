@@ -16,7 +16,7 @@ constexpr int64_t kManyPicks = 8;
 /// The nodes that take parts of one value, if they take at least `fewest`.
 std::vector<const NodeProto*> many_picks(const GraphProto& graph, int64_t fewest) {
   std::unordered_map<std::string_view, std::vector<const NodeProto*>> by_value;
-  std::vector<const NodeProto*> none;
+  const std::vector<const NodeProto*> none;
   const std::vector<const NodeProto*>* most = &none;
   for (const NodeProto& node : graph.node()) {
     if (!is_any_op(node, {"Gather", "SequenceAt", "Slice", "Split"})) continue;

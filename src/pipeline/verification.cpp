@@ -41,7 +41,7 @@ Verification compare_with_original(const EarlierModels& earlier, const Model& mo
 Verification compare_through(const Model& prepared, const EarlierModels& earlier, const Model& result, const Plan& plan,
                              const ConversionDetails& details) {
   const CompareOptions& given = plan.comparison;
-  const Verification first = compare_with_original(
+  Verification first = compare_with_original(
       earlier, prepared, plan,
       {.dims = given.dims, .shapes = given.shapes, .set = given.set, .progress = given.progress}, {});
   if (!first.passed) return first;

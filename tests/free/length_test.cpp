@@ -28,8 +28,8 @@ TEST_CASE("a freed length gives what the network gives when it is traced at anot
         "t = Transpose <perm = [0, 2, 1]> (X) a = MatMul (t, X) r = Reshape (a, {2, 1, #, #}) Y = Softmax (r)",
         "Y = Slice (X, {#}, {-1000000000}, {2}, {-1})",
         "t = Transpose <perm = [0, 2, 1]> (X) Y = ReverseSequence <batch_axis = 0, time_axis = 1> (t, lengths)",
-        "t = Transpose <perm = [2, 0, 1]> (X) y = GRU <hidden_size = 4, direction = \"reverse\"> (t, W, R) Y = Squeeze "
-        "(y)",
+        R"(t = Transpose <perm = [2, 0, 1]> (X) y = GRU <hidden_size = 4, direction = "reverse"> (t, W, R)
+           Y = Squeeze (y))",
         // The model measures these itself, behind a Reshape that holds the traced length.
         "r = Reshape (X, {8, #}) s = Shape <start = 1> (r) n = Cast <to = 1> (s) Y = Add (r, n)",
         "r = Reshape (X, {8, #}) Y = Slice (r, {0}, {25}, {1})"}) {

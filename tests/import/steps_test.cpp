@@ -24,7 +24,8 @@ void for_each_spelling(UnrolledSteps steps, const std::function<void(const Unrol
       steps.read = read;
       steps.join = join;
       steps.is_backward = chance(0.3);
-      INFO(fmt::format("read {}, join {}, backward {}", int(read), int(join), steps.is_backward));
+      INFO(fmt::format("read {}, join {}, backward {}", fmt::underlying(read), fmt::underlying(join),
+                       steps.is_backward));
       check(steps);
     }
   }

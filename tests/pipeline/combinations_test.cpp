@@ -99,9 +99,9 @@ Subject unrolled_steps() {
   steps.read = static_cast<UnrolledSteps::Read>(between(0, 2));
   steps.join = static_cast<UnrolledSteps::Join>(between(0, 2));
   steps.is_backward = chance(0.2);
-  const int64_t batch = one_of<int64_t>({1, 2});
-  return {.description = fmt::format("read {}, join {}, backward {}, batch {}: {}", int(steps.read), int(steps.join),
-                                     steps.is_backward, batch, steps.step),
+  const auto batch = one_of<int64_t>({1, 2});
+  return {.description = fmt::format("read {}, join {}, backward {}, batch {}: {}", fmt::underlying(steps.read),
+                                     fmt::underlying(steps.join), steps.is_backward, batch, steps.step),
           .model = steps.model(6, batch),
           .feeds = {{"X", normal({batch, 6, 3})}},
           .time_axis = 1,

@@ -52,11 +52,10 @@ ModelProto UnrolledSteps::model(int64_t length, int64_t batch) const {
         {Read::gather, fmt::format("x@ = Gather <axis = 1> (X, place{})", place)},
         {Read::slice, fmt::format("cut@ = Slice (X, at{}, at{}, at1) x@ = Squeeze (cut@, at1)", place, place + 1)},
         {Read::split, fmt::format("x@ = Squeeze (part{}, at1)", place)}};
+    const char* grow = is_backward ? "z@ = Concat <axis = 1> (y@, z<)" : "z@ = Concat <axis = 1> (z<, y@)";
     const std::map<Join, std::string> joins{
         {Join::stack, ""},
-        {Join::growing, number == 0   ? "z@ = Identity (y@)"
-                        : is_backward ? "z@ = Concat <axis = 1> (y@, z<)"
-                                      : "z@ = Concat <axis = 1> (z<, y@)"},
+        {Join::growing, number == 0 ? "z@ = Identity (y@)" : grow},
         {Join::scatters, fmt::format("z@ = ScatterElements <axis = 1> ({}, all{}, y@)", result, place)},
         {Join::last_only, "z@ = Identity (y@)"}};
     const std::string& cell = number == 0 && !first_step.empty() ? first_step : step;

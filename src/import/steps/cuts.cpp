@@ -97,7 +97,8 @@ std::optional<Cut> cut_with(const Pattern& pattern, const Shifts& given) {
 std::vector<bool> on_cycle_of_last(const Step& step) {
   std::vector<bool> is_reached(step.size());
   until_stable(step, [&](int reader, const Operand& operand) {
-    if (is_reached[reader] || !(is_reached[operand.value] || operand.value + 1 == std::ssize(step))) return false;
+    const bool reads_the_last = is_reached[operand.value] || operand.value + 1 == std::ssize(step);
+    if (is_reached[reader] || !reads_the_last) return false;
     is_reached[reader] = true;
     return true;
   });

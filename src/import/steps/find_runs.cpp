@@ -126,9 +126,9 @@ class RunFinder {
       needed = std::max(needed, newest_node(value.initial));
       for (const Operand& operand : value.operands) needed = std::max(needed, newest_node(operand.shared));
       if (!value.read) continue;
-      const Source& source = value.read->source;
-      needed = std::max({needed, newest_node(value.read->padding),
-                         source.is_a_run() ? newest_needed_[source.run] : newest_node(source.whole)});
+      const Read read = required(value.read);
+      needed = std::max({needed, newest_node(read.padding),
+                         read.source.is_a_run() ? newest_needed_[read.source.run] : newest_node(read.source.whole)});
     }
     const std::vector<bool> is_recurrent = recurrent_values(run.values);
     const size_t places_before = runs.places.size();
@@ -211,7 +211,9 @@ class RunFinder {
     if (!pattern || std::ranges::count(recurrent_values(pattern->values), true) > 0) return std::nullopt;
     size_t last = seed;
     extend(*pattern, runs, [&](int64_t /*step*/, const ExpressionIds& now) {
-      return last + 1 < pieces.size() && now.back() == pieces[last + 1] && ++last > 0;
+      if (last + 1 >= pieces.size() || now.back() != pieces[last + 1]) return false;
+      ++last;
+      return true;
     });
     const std::optional<Cut> cut = cut_at_last_value(*pattern);
     if (!cut || cut->steps_after > 0) return std::nullopt;

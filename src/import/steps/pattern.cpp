@@ -131,7 +131,7 @@ ExpressionIds next_step_in_graph(const Pattern& pattern, int64_t step, const Run
       operands.push_back(operand.delay == 0 ? now[operand.value] : pattern.at(operand.value, step - operand.delay));
       has_all = has_all && operands.back() != kNoExpression;
     }
-    ExpressionId id = value.read ? runs.at(value.read->at(step)) : kNoExpression;
+    ExpressionId id = value.read ? runs.at(required(value.read).at(step)) : kNoExpression;
     if (!value.read && has_all) id = runs.expressions.apply(value.example, operands);
     now.push_back(runs.expressions.is_in_graph(id) ? id : kNoExpression);
   }

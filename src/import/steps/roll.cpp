@@ -109,10 +109,11 @@ FoundRun describe(const Run& run, const Runs& runs, const std::vector<FoundRun>&
       if (std::ranges::count(found.sizes_in_a_step, size) == 0) found.sizes_in_a_step.push_back(size);
     }
     if (!value.read) continue;
-    const Source& source = value.read->source;
+    const Read read = required(value.read);
+    const Source& source = read.source;
     found.reads_a_sequence |= !source.is_a_run() || earlier[source.run].reads_a_sequence;
     found.reads_another_run |= source.is_a_run();
-    found.is_backward = (value.read->stride < 0) != (source.is_a_run() && earlier[source.run].is_backward);
+    found.is_backward = (read.stride < 0) != (source.is_a_run() && earlier[source.run].is_backward);
   }
   return found;
 }

@@ -46,7 +46,7 @@ std::vector<Fact> RunWriter::facts_of(const StepValue& value) {
   return facts;
 }
 
-Values RunWriter::write(const Expression& like, const std::vector<Values>& operands, NodeFactory& f) {
+Values RunWriter::write(const Expression& like, const std::vector<Values>& operands, NodeFactory& f) const {
   const Computation& computation = like.computation;
   if (like.is(Computation::Kind::output)) return {operands[0][computation.start]};
   Values inputs;
@@ -174,6 +174,18 @@ RowsList RunWriter::for_all_steps(const Run& run, const StepValue& value, const 
            kStepsFirst, shape}};
 }
 
+/// Gives the Scan an input for each output of a value that is there for all steps.
+Values RunWriter::scan_over(const StepValue& value, const RowsList& all_steps, const Batch& batch, Scan& scan,
+                            NodeFactory& body) {
+  Values steps;
+  for (const Rows& rows : all_steps) {
+    const Fact fact = facts_of(value)[steps.size()];
+    const Value& step = steps.emplace_back(rows.value ? body.promise("input", fact) : Value());
+    if (step) scan.inputs.push_back({f_.name_of(batch.stacked(rows)), step.name, fact});
+  }
+  return steps;
+}
+
 void RunWriter::write_scan(const Run& run, WrittenRun& result) {
   Scan& scan = result.scan.emplace(Scan{.steps = run.steps});
   NodeFactory body = f_.body();
@@ -197,12 +209,8 @@ void RunWriter::write_scan(const Run& run, WrittenRun& result) {
     const auto [input, is_new] = inputs.try_emplace({operand.value, operand.delay});
     if (!is_new) return input->second;
     const StepValue& value = run.values[operand.value];
-    for (const Rows& rows : operand.delay > 0 ? delayed(value, outside, batch) : outside) {
-      const Fact fact = facts_of(value)[input->second.size()];
-      const Value& step = input->second.emplace_back(rows.value ? body.promise("input", fact) : Value());
-      if (step) scan.inputs.push_back({f_.name_of(batch.stacked(rows)), step.name, fact});
-    }
-    return input->second;
+    const RowsList all_steps = operand.delay > 0 ? delayed(value, outside, batch) : outside;
+    return input->second = scan_over(value, all_steps, batch, scan, body);
   };
   for (size_t at = 0; at < run.values.size(); ++at) {
     const StepValue& value = run.values[at];
@@ -234,7 +242,8 @@ RunWriter::WrittenRun& RunWriter::written(int run_number) {
     if (!run.values[at].read) continue;
     once(at, [&] { return read_steps(run.values[at], run.steps); });
     // The number of steps is measured, so that it follows a length that is made dynamic later.
-    const Rows& rows = *std::ranges::find_if(result.all_steps[at], [](const Rows& each) { return bool(each.value); });
+    const Rows& rows =
+        *std::ranges::find_if(result.all_steps[at], [](const Rows& each) { return static_cast<bool>(each.value); });
     if (!result.count) result.count = f_.gather(f_.op("Shape", {rows.value}), f_.ints({0}), 0);
   }
   if (!result.count) result.count = f_.ints({run.steps});

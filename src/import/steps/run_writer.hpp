@@ -44,8 +44,10 @@ class RunWriter {
   Value read_parts(const Read& read, int64_t steps, const Sizes& shape);
   RowsList delayed(const StepValue& value, const RowsList& all_steps, const Batch& batch);
   RowsList for_all_steps(const Run& run, const StepValue& value, const WrittenRun& so_far);
+  Values scan_over(const StepValue& value, const RowsList& all_steps, const Batch& batch, Scan& scan,
+                   NodeFactory& body);
   void write_scan(const Run& run, WrittenRun& result);
-  Values write(const Expression& like, const std::vector<Values>& operands, NodeFactory& f);
+  Values write(const Expression& like, const std::vector<Values>& operands, NodeFactory& f) const;
   std::vector<Fact> facts_of(const StepValue& value);
 
   const Runs& runs_;
