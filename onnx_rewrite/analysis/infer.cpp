@@ -60,6 +60,10 @@ std::optional<Sizes> shape_from_operand(const NodeProto& node, const Facts& inpu
   if (is_op(node, "Range") && inputs.size() == 3 && inputs[0].only_element() == 0 && inputs[2].only_element() == 1) {
     return is_symbolic(inputs[1].only_element()) ? std::optional(Sizes{inputs[1].only_element()}) : std::nullopt;
   }
+  if (is_op(node, "Resize") && inputs.size() == 4 && find_attribute(node, "axes") == nullptr &&
+      string_attribute(node, "keep_aspect_ratio_policy", "stretch") == "stretch") {
+    return inputs[3].dim(0) == inputs[0].rank() ? inputs[3].content : std::nullopt;
+  }
   if (inputs.empty() || !is_any_op(node, {"Reshape", "Expand", "Tile", "ConstantOfShape"})) return std::nullopt;
   const Fact& data = inputs.front();
   const Fact& operand = inputs.back();

@@ -137,6 +137,15 @@ BatchingResult batch_indexed(const BatchedNode& op) {
   return op.run(inputs, {RowLayout::own_axis(op.result().rank())});
 }
 
+/// With indices of its own, each row picks from its own data.
+BatchingResult batch_gather_nd(const BatchedNode& op) {
+  if (op.operands.at(1).is_shared() || op.f().opset() < 12) return batch_indexed(op);
+  const int64_t batch_axes = int_attribute(op.node, "batch_dims", 0);
+  const Value indices = op.batch.stacked(op.operands[1]);
+  if (op.operands[0].is_shared() && batch_axes == 0) return op.run({op.operands[0].value, indices}, {kInFront});
+  return op.run({op.batch.stacked(op.operands[0]), indices}, {kInFront}, {int_attr("batch_dims", batch_axes + 1)});
+}
+
 BatchingResult batch_reduction(const BatchedNode& op) {
   const Ints axes = one_further(required(reduced_axes(op.node, op.scope)), op.rank());
   if (axes.empty()) return std::nullopt;
@@ -238,7 +247,8 @@ std::map<std::string_view, BatchingRule> batching_rules() {
   add({"Hardmax", "LogSoftmax", "Softmax"}, batch_softmax);
   add({"Concat", "GatherElements", "ScatterElements"}, batch_all_operands);
   add({"Gather"}, batch_gather);
-  add({"GatherND", "ScatterND"}, batch_indexed);
+  add({"GatherND"}, batch_gather_nd);
+  add({"ScatterND"}, batch_indexed);
   add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd",
        "ReduceSum", "ReduceSumSquare"},
       batch_reduction);

@@ -18,7 +18,7 @@ namespace scanify {
 namespace {
 
 constexpr std::string_view kHelp =
-    R"(Fits an ONNX model with RNN, GRU or LSTM layers to a runtime, and keeps what it computes.
+    R"(Fits an ONNX sequence model to a runtime, and keeps what it computes.
 
 My runtime refuses this model:
   onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify

@@ -105,6 +105,8 @@ void repair_slice(TracedNode& op) {
     const auto [start, end] = intended_bounds(op, *dynamic, given_start, given_end);
     if (start != given_start) op.replace_element(1, at, op.f.ints({start.number()}));
     if (end != given_end) op.replace_element(2, at, op.f.ints({end.number()}));
+    // An end may also have been rounded to a stride, or may crop what a stride has rounded up.
+    op.holds_for_one_remainder |= end.is_from_end && !given_end.is_from_end && !start.is_from_end;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "onnx_rewrite/analysis/fold.hpp"
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/operators/pad.hpp"
 #include "onnx_rewrite/operators/window.hpp"
 #include "src/dynamic/rules.hpp"
@@ -60,9 +61,14 @@ std::vector<Factor> factors_of(const NodeProto& node, Scope& scope) {
   return factors;
 }
 
+bool is_the_logarithm(double length, const Factor& factor) {
+  return length > kLargestOrdinaryNumber && std::abs(factor.number - std::log(length)) < 1e-5;
+}
+
 /// A fraction of the length counts only as a divisor, since factors such as the 20 of `20 * log10(x)` are common.
 bool may_follow_from(double length, const Factor& factor) {
   const double number = factor.number;
+  if (is_the_logarithm(length, factor)) return true;
   if (number <= kLargestOrdinaryNumber) return false;
   const bool is_the_root = is_close(number, std::sqrt(length)) && !is_close(number, std::round(number));
   if (is_the_root || is_close(number, length)) return true;
@@ -71,7 +77,20 @@ bool may_follow_from(double length, const Factor& factor) {
 }
 
 [[noreturn]] void refuse_factor(const Factor& factor, int64_t steps) {
-  fail_as_ambiguous(fmt::format("its factor of {:g} may follow from the {} steps", factor.number, steps));
+  fail_as_ambiguous(fmt::format("its factor of {}{:g} may follow from the {} steps", factor.divides ? "1/" : "",
+                                factor.number, steps));
+}
+
+/// A model may take its length as a feature, or add it to something.
+void refuse_length_as_a_term(const TracedNode& op, int64_t steps) {
+  for (int at = 0; at < op.node.input_size() && is_any_op(op.node, {"Add", "Concat", "Sub"}); ++at) {
+    const std::optional<Tensor> term = repeated_constant(op.node.input(at), op.scope);
+    if (!term || term->size() == 0 || term->size() > kMaxFilledElements || !is_floating(term->type())) continue;
+    const auto [least, most] = std::ranges::minmax(to_reals(*term));
+    if (least == most && most > kLargestOrdinaryNumber && most == static_cast<double>(steps)) {
+      fail_as_ambiguous(fmt::format("its constant {} may be the number of steps", steps));
+    }
+  }
 }
 
 }  // namespace
@@ -92,19 +111,21 @@ void refuse_fraction_of_the_steps(TracedNode& op, int64_t count, int64_t size) {
 }
 
 void refuse_traced_factors(TracedNode& op) {
+  refuse_length_as_a_term(op, op.trace.length);
   for (const Factor& factor : factors_of(op.node, op.scope)) {
     if (may_follow_from(static_cast<double>(op.trace.length), factor)) refuse_factor(factor, op.trace.length);
   }
 }
 
 void refuse_traced_counts(TracedNode& op, int64_t traced_steps) {
+  for (const int64_t length : {traced_steps, op.trace.length}) refuse_length_as_a_term(op, length);
   const auto steps = static_cast<double>(traced_steps);
   for (const Factor& factor : factors_of(op.node, op.scope)) {
     const double number = factor.number;
     const bool is_multiple = number >= steps / 2 && is_close(number, std::round(number / steps) * steps);
     if (is_multiple || is_close(number, steps - 1) || is_close(number, steps + 1) ||
-        is_close(number, std::sqrt(steps)) || is_a_fraction_of(traced_steps, number) ||
-        is_a_fraction_of(op.trace.length, number)) {
+        is_close(number, std::sqrt(steps)) || is_the_logarithm(steps, factor) ||
+        is_a_fraction_of(traced_steps, number) || is_a_fraction_of(op.trace.length, number)) {
       refuse_factor(factor, traced_steps);
     }
   }

@@ -1,7 +1,9 @@
 #include "src/dynamic/make_dynamic.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/operators/window.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
@@ -122,11 +124,28 @@ class Attempt {
       for (const NodeProto& added : (patches[&node] = op.f.take_patch()).nodes) trace_.longer.learn(added);
     }
     if (checks_ == Checks::all && reads.steps) refuse_what_binds_the_length(op);
-    if (checks_ == Checks::all && (reads.steps || reads.summarized_steps > 0)) refuse_traced_number_of_steps(op);
+    if (checks_ == Checks::all && (reads.steps || reads.summarized_steps > 0)) {
+      for (const int64_t length : {trace_.length, reads.summarized_steps}) refuse_traced_number_of_steps(op, length);
+    }
     follow_repetitions(op, reads);
+    if (is_any_op(node, {"Shape", "Size"})) return;
+    if (checks_ != Checks::shapes && (reads.steps || reads.summarized_steps > 0)) follow_padding(op, checks_);
     if (reads.steps) follow_folded_batch(op);
-    if (is_any_op(node, {"Shape", "Size"}) || op.takes_first_steps) return;
+    if (reads.steps) follow_strides(op);
+    // A limit such as `x[:512]` that the length has not reached leaves a value that follows it.
+    if (op.takes_first_steps && trace_.dynamic_axes(output_of(node, 0)).empty()) return;
     for (const std::string& output : node.output()) classify(output, op, reads);
+  }
+
+  void follow_strides(const TracedNode& op) {
+    // Networks crop what they have scaled down and up again, and exporters drop a crop that cuts nothing off.
+    const bool scales_up_again = outcome.stride > 1 && is_any_op(op.node, {"ConvTranspose", "Resize"});
+    if ((op.holds_for_one_remainder || scales_up_again) && outcome.bound_to_remainder.empty()) {
+      outcome.bound_to_remainder = node_text(op.node);
+    }
+    for (const DynamicAxis& result : trace_.dynamic_axes(output_of(op.node, 0))) {
+      outcome.stride = std::lcm(outcome.stride, ratio_of(result.growth, trace_.growth).value_or(Ratio()).down);
+    }
   }
 
   void repair_subgraphs(TracedNode& op) {
@@ -138,6 +157,8 @@ class Attempt {
         fail("in its {}, {}: {}", is_op(op.node, "If") ? "branch" : "body", refusal->node, refusal->reason);
       }
       op.is_guessed |= !attempt.outcome.guessed_nodes.empty();
+      op.holds_for_one_remainder |= !attempt.outcome.bound_to_remainder.empty();
+      outcome.stride = std::lcm(outcome.stride, attempt.outcome.stride);
       if (!attempt.patches.empty()) {
         *subgraphs(op.repaired ? *op.repaired : op.repaired.emplace(op.node))[at]->mutable_node() =
             attempt.repaired_nodes(*subgraph);

@@ -27,6 +27,10 @@ struct Refusal {
 struct Outcome {
   /// The labels of the nodes in which a constant was taken to follow the length, although it need not.
   std::vector<std::string> guessed_nodes;
+  /// How many steps of the inputs all the strides together make into one.
+  int64_t stride = 1;
+  /// Names a node that may hold only for lengths with the traced remainder by that stride. It is empty if all hold.
+  std::string bound_to_remainder;
   /// The nodes before this one were made dynamic, and the others are as they were.
   std::optional<Refusal> refusal;
 };

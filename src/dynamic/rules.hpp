@@ -43,11 +43,14 @@ void refuse_traced_counts(TracedNode& op, int64_t traced_steps);
 /// Checks a convolution or a pool.
 void refuse_traced_kernel(TracedNode& op);
 
+// This is in padding.cpp. It checks a repaired node.
+void follow_padding(TracedNode& op, Checks checks);
+
 // These are in whole_axis.cpp. They check the repaired node, for what no other rule looks at.
 
 /// Checks a node that reads steps.
 void refuse_what_binds_the_length(TracedNode& op);
 /// Checks a node that makes steps of its own, as a decoder does.
-void refuse_traced_number_of_steps(TracedNode& op);
+void refuse_traced_number_of_steps(TracedNode& op, int64_t length);
 
 }  // namespace scanify::dynamic

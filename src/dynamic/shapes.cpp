@@ -106,6 +106,7 @@ void repair_reshape(TracedNode& op) {
   shape[axis] = 1;
   const int64_t remainder = ratio_of(order.added_elements, product_of(shape)).value_or(Ratio()).down;
   if (remainder > 1) throw UnevenGrowth(remainder);
+  op.holds_for_one_remainder |= !divides(product_after(shape, axis), order.step);  // It joins steps.
   if ((*given)[axis] == -1) return;
   Values sizes;
   for (const Size& size : shape) sizes.push_back(size_from_inputs(size, op));
@@ -172,6 +173,7 @@ void repair_resize(TracedNode& op) {
     if (!divides(dynamic->size, sizes[at])) fail_as_ambiguous("its size is no multiple of that of its data");
     const Value factor = size_from_inputs(sizes[at].divided_exactly(dynamic->size), op);
     op.replace_element(kSizesInput, static_cast<int64_t>(at), op.measure(0, dynamic->axis) * factor);
+    op.is_guessed = true;
   }
 }
 

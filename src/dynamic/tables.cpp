@@ -25,6 +25,15 @@ std::optional<int64_t> growth_along(const Tensor& tensor, int64_t axis) {
   return static_cast<int64_t>(growth);
 }
 
+/// The axes of a node's operands that run side by side with this axis of its first result.
+std::optional<OperandAxes> axes_that_give(const NodeProto& node, int64_t axis, Scope& scope) {
+  for (int64_t own = 0; own < scope.fact(input_of(node, 0)).rank(); ++own) {
+    const std::optional<AxisLink> link = link_of(node, scope, 0, own);
+    if (link && link->outputs[0] == axis) return link->inputs;
+  }
+  return std::nullopt;
+}
+
 /// Whether a value is the same at each place on the axis, as far as `depth` nodes back can show.
 bool repeats_along(const std::string& name, int64_t axis, Scope& scope, int depth = 8) {
   const Fact fact = scope.fact(name);
@@ -38,16 +47,12 @@ bool repeats_along(const std::string& name, int64_t axis, Scope& scope, int dept
     return scope.fact(input_of(*node, 0)).shape &&
            (own < 0 || repeats_along(input_of(*node, 0), own, scope, depth - 1));
   }
-  for (int64_t own = 0; own < scope.fact(input_of(*node, 0)).rank(); ++own) {
-    const std::optional<AxisLink> link = link_of(*node, scope, 0, own);
-    if (!link || link->outputs[0] != axis) continue;
-    for (int at = 0; at < node->input_size(); ++at) {
-      const std::optional<int64_t> linked = link->inputs[at];
-      if (linked && !repeats_along(node->input(at), *linked, scope, depth - 1)) return false;
-    }
-    return true;
+  const std::optional<OperandAxes> axes = axes_that_give(*node, axis, scope);
+  for (int at = 0; axes && at < node->input_size(); ++at) {
+    const std::optional<int64_t> linked = (*axes)[at];
+    if (linked && !repeats_along(node->input(at), *linked, scope, depth - 1)) return false;
   }
-  return false;
+  return axes.has_value();
 }
 
 /// A table that counts may start at a number such as `-T`, which would not follow another length.
@@ -100,32 +105,54 @@ OperandAxes scanned_axes(const NodeProto& node) {
   return axes;
 }
 
-}  // namespace
-
-void extend_operand(TracedNode& op, int operand, int64_t axis, const Value& size) {
+/// The value, going on to `size` along the axis. It is absent if a table behind it neither repeats nor counts.
+Value extended(TracedNode& op, const std::string& name, int64_t axis, const Value& size, int depth = 8) {
   NodeFactory& f = op.f;
-  const std::string& name = op.node.input(operand);
-  const Fact fact = op.input(operand);
-  const Value first = f.slice(f.folded(name), axis, 0, 1);
+  const Fact fact = op.scope.fact(name);
+  const auto first = [&] { return f.slice(f.folded(name), axis, 0, 1); };
   if (repeats_along(name, axis, op.scope)) {
     Values shape(fact.rank(), f.ints({1}));
     shape[axis] = size;
-    const bool broadcasts = traits_of(op.node).elements == Elements::pointwise || is_op(op.node, "Expand");
-    op.replace_operand(operand, broadcasts ? first : f.op("Expand", {first, f.concat(shape, 0)}));
-    return;
+    return f.op("Expand", {first(), f.concat(shape, 0)});
+  }
+  if (const std::optional<Tensor> table = op.scope.constant(name)) {
+    const std::optional<int64_t> growth = growth_along(*table, axis);
+    if (!growth || fact.dim(axis) == 2) return {};
+    refuse_traced_start(op, name, *table, axis);
+    op.is_guessed = true;
+    return first() + f.cast(range_along(axis, fact.rank(), size, 1, f) * f.ints({*growth}), fact.type);
   }
 
-  const std::optional<Tensor> table = op.constant(operand);
-  const std::optional<int64_t> growth = table ? growth_along(*table, axis) : std::nullopt;
-  if (!table || !growth || fact.dim(axis) == 2) {
+  // A mask such as `arange(T) < lengths` is computed again, from longer tables.
+  const NodeProto* node = op.scope.producer(name);
+  const bool is_computed = node != nullptr && depth > 0 && node->output_size() == 1 && is_repeatable(*node);
+  if (!is_computed) return {};
+  const std::optional<OperandAxes> axes = axes_that_give(*node, axis, op.scope);
+  if (!axes || is_op(*node, "Reshape")) return {};  // The shape of a Reshape holds the traced length.
+  Values inputs;
+  for (int at = 0; at < node->input_size(); ++at) {
+    const std::string& input = node->input(at);
+    const std::optional<int64_t> own = (*axes)[at];
+    const bool has_the_steps = own && op.scope.fact(input).dim(*own) != 1;
+    inputs.push_back(has_the_steps ? extended(op, input, *own, size, depth - 1) : f.value(input));
+    if (has_the_steps && !inputs.back()) return {};
+  }
+  return f.copy(*node, inputs)[0];
+}
+
+}  // namespace
+
+void extend_operand(TracedNode& op, int operand, int64_t axis, const Value& size) {
+  const std::string& name = op.node.input(operand);
+  const bool broadcasts = traits_of(op.node).elements == Elements::pointwise || is_op(op.node, "Expand");
+  const Value longer = broadcasts && repeats_along(name, axis, op.scope) ? op.f.slice(op.f.folded(name), axis, 0, 1)
+                                                                         : extended(op, name, axis, size);
+  if (!longer) {
     fail_as_ambiguous(fmt::format(
         "{} has a value of its own for each of those steps (if it comes from an input, name that input's axis too)",
         quote(name)));
   }
-  refuse_traced_start(op, name, *table, axis);
-  op.is_guessed = true;
-  op.replace_operand(operand,
-                     first + f.cast(range_along(axis, fact.rank(), size, 1, f) * f.ints({*growth}), fact.type));
+  op.replace_operand(operand, longer);
 }
 
 void extend_operands(TracedNode& op) {

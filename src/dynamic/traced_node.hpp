@@ -26,6 +26,13 @@ struct DynamicAxis {
   void require_even_growth(int64_t stride) const;
 };
 
+/// Steps that a Pad or a Concat has added to a dynamic axis.
+struct Padding {
+  int64_t before = 0;
+  int64_t after = 0;
+  std::string doubt;  // If their number may follow from the traced length, this says how.
+};
+
 struct TracedNode;
 
 /// A graph's shapes at both lengths, as far as the pass has come.
@@ -46,6 +53,8 @@ struct Trace {
   std::unordered_map<std::string, Size> folded_batches;
   /// A value may sum up a whole sequence, as a mean or a last step does. This has the steps of that sequence.
   std::unordered_map<std::string, int64_t> summarized_steps;
+  /// The padding that a value has, until a kernel uses it up.
+  std::unordered_map<std::string, Padding> paddings;
   /// A value may have been repeated once for each traced step. That is harmless if all its readers extend it, and
   /// otherwise this is the refusal of the node that repeats.
   std::unordered_map<std::string, Refusal> repeated_for_each_step;
@@ -76,6 +85,8 @@ struct TracedNode : NodeView {
   std::optional<NodeProto> repaired;
   bool is_guessed = false;         // Whether a constant was taken to follow the length, although it need not.
   bool takes_first_steps = false;  // Then the result is the same for every length, and sums nothing up.
+  /// Whether its constants may be others at a length that the model's strides divide with another remainder.
+  bool holds_for_one_remainder = false;
 };
 
 /// Refuses a node whose constants may or may not follow from the traced length.

@@ -113,14 +113,15 @@ void refuse_what_binds_the_length(TracedNode& op) {
   }
 }
 
-void refuse_traced_number_of_steps(TracedNode& op) {
-  const int64_t length = op.trace.length;
+void refuse_traced_number_of_steps(TracedNode& op, int64_t length) {
   if (length <= kLargestOrdinaryCount) return;
   bool has_as_many = is_op(op.node, "Loop") && op.fixed_list(0) == Sizes{length};
-  if (is_op(op.node, "Scan")) has_as_many = scan_length(op.current(), op.trace.longer) == length;
+  if (is_op(op.node, "Scan")) {
+    has_as_many = scan_length(op.node, op.scope) == length && scan_length(op.current(), op.trace.longer) == length;
+  }
   if (is_op(op.node, "Concat")) {
     const int64_t axis = int_attribute(op.node, "axis", 0);
-    has_as_many = op.trace.longer.fact(output_of(op.node, 0)).dim(axis) == length &&
+    has_as_many = op.result().dim(axis) == length && op.trace.longer.fact(output_of(op.node, 0)).dim(axis) == length &&
                   op.input(op.node.input_size() - 1).dim(axis) == 1;
   }
   if (has_as_many) fail_as_ambiguous(fmt::format("its {} steps may be meant to follow that length", length));

@@ -4,6 +4,7 @@
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/free/remainder.hpp"
 #include "src/free/unit_axis.hpp"
 #include "src/pipeline/stages.hpp"
 
@@ -14,31 +15,61 @@ std::string first_axis_text(const FreedSize& size) {
   return fmt::format("axis {} of input {}", size.axes.begin()->second, quote(size.axes.begin()->first));
 }
 
-/// Frees one after the other. While the pass works on one, the constants still hold the traced sizes of the later ones.
-void free_lengths(Editor& editor, const std::vector<FreedSize>& lengths, Warnings& warnings) {
-  for (const FreedSize& length : lengths) {
-    declare_size(editor.graph(), length, std::nullopt);
-    if (const auto refusal =
-            make_length_dynamic(editor, {length.axes, length.traced}, dynamic::Checks::all, warnings)) {
-      fail("cannot free {}, because of {}: {}{}", first_axis_text(length), refusal->node, refusal->reason,
-           hint_on_picked_steps(editor, length.traced));
-    }
-  }
+std::string hint_on_equal_lengths(const FreedSize& length, const std::vector<FreedSize>& all) {
+  if (std::ranges::count(all, length.traced, &FreedSize::traced) < 2) return "";
+  return fmt::format("\n  Another length was traced at {} too. If the two are always equal, give them one name.",
+                     length.traced);
 }
 
-/// The rows go into the axis that the batch was followed to, or else into one of size 1 next to them, or else in front.
+/// Frees one after the other. While the pass works on one, the constants still hold the traced sizes of the later ones.
+/// Returns what must be checked as the model runs. A stream checks the length of its chunks by itself.
+std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>& lengths, bool is_first_streamed,
+                                    Warnings& warnings) {
+  std::vector<Remainder> remainders;
+  for (const FreedSize& length : lengths) {
+    declare_size(editor.graph(), length, std::nullopt);
+    const dynamic::Outcome outcome =
+        make_length_dynamic(editor, {length.axes, length.traced}, dynamic::Checks::all, warnings);
+    if (const std::optional<dynamic::Refusal>& refusal = outcome.refusal) {
+      fail("cannot free {}, because of {}: {}{}{}", first_axis_text(length), refusal->node, refusal->reason,
+           hint_on_picked_steps(editor, length.traced), hint_on_equal_lengths(length, lengths));
+    }
+    const bool is_streamed = is_first_streamed && &length == lengths.data();
+    if (is_streamed || outcome.stride == 1 || outcome.bound_to_remainder.empty()) continue;
+    const Remainder remainder{length, outcome.stride};
+    const std::string text = fmt::format("must be {}, as the traced length was: {} may hold for no other",
+                                         remainder.text(), outcome.bound_to_remainder);
+    if (!length.number) {
+      warnings.add(fmt::format("{} {}, so the result fails on any other", length.name, text));
+      remainders.push_back(remainder);
+    } else if (!remainder.holds_for(*length.number)) {
+      fail("{} cannot be {}. It {}", first_axis_text(length), *length.number, text);
+    }
+  }
+  return remainders;
+}
+
+/// The rows go into the axis that the batch was followed to, or else into the nearest of size 1, or else in front.
 RowLayout layout_of_output(const Rows& rows, std::optional<int64_t> followed_axis) {
   if (followed_axis && *followed_axis < rows.rank() && rows.shape[*followed_axis] == 1) {
     return RowLayout::folded(*followed_axis);
   }
   const Ints nearby = rows.nearby_unit_axes();
   if (!nearby.empty()) return RowLayout::folded(nearby[0]);
-  return rows.rank() > 1 && rows.shape[0] == 1 ? RowLayout::folded(0) : RowLayout::own_axis(0);
+  // A last axis of size 1 is more likely a single feature.
+  for (int64_t axis = 0; axis + 1 < rows.rank(); ++axis) {
+    if (rows.shape[axis] == 1) return RowLayout::folded(axis);
+  }
+  return RowLayout::own_axis(0);
 }
 
-BatchOfRows free_batch(Editor& editor, const FreedSize& batch, const std::map<std::string, int64_t>& followed) {
+BatchOfRows free_batch(Editor& editor, const FreedSize& batch, const std::map<std::string, int64_t>& followed,
+                       Warnings& warnings) {
   const auto choose = [&](const std::string& output, const Rows& rows) {
-    return layout_of_output(rows, followed.contains(output) ? std::optional(followed.at(output)) : std::nullopt);
+    const RowLayout layout =
+        layout_of_output(rows, followed.contains(output) ? std::optional(followed.at(output)) : std::nullopt);
+    if (!layout.is_folded()) warnings.add(output, "this output has no axis for a batch, so it gets a new first one");
+    return layout;
   };
   try {
     return {batch.name, batch.axes, batch_model(editor, batch.axes, batch.name, choose)};
@@ -59,18 +90,19 @@ FreedSizeReport report_on(const FreedSize& size, const std::optional<BatchOfRows
 
 }  // namespace
 
-std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim,
-                                                    dynamic::Checks checks, Warnings& warnings) {
+dynamic::Outcome make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim, dynamic::Checks checks,
+                                     Warnings& warnings) {
   editor.names().make_unique(editor.graph());
   editor.spare_nothing();
   fold_stored_values(editor);
   editor.prune();
-  const dynamic::Outcome outcome = dynamic::make_dynamic(editor, dim, checks);
+  dynamic::Outcome outcome = dynamic::make_dynamic(editor, dim, checks);
   for (const std::string& label : outcome.guessed_nodes) {
-    warnings.add(
-        label, fmt::format("a constant that fits the traced length of {} was taken to follow the length", dim.length));
+    warnings.add(label, fmt::format("a constant that fits the traced length of {} was taken to follow the length; "
+                                    "check the result at another one",
+                                    dim.length));
   }
-  return outcome.refusal;
+  return outcome;
 }
 
 FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inputs, RecurrenceTable& table,
@@ -79,6 +111,7 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
   for (const FreedSize& size : plan.freed) declare_size(editor.graph(), size, size.traced);
   std::vector<FreedSize> lengths = plan.freed;
   std::erase_if(lengths, std::mem_fn(&FreedSize::is_a_batch));
+  const bool streams_a_traced_length = inputs.time && inputs.time->traced_length;
   if (inputs.time && inputs.time->traced_length) {
     lengths.insert(lengths.begin(), {inputs.time->by_input, *inputs.time->traced_length, inputs.time->dim_name});
     inputs.time->traced_length.reset();
@@ -89,15 +122,16 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
   const auto batch = std::ranges::find_if(plan.freed, &FreedSize::is_a_batch);
   const auto followed =
       batch != plan.freed.end() ? follow_batch_axis(editor, batch->axes) : std::map<std::string, int64_t>();
-  free_lengths(editor, lengths, warnings);
+  const std::vector<Remainder> remainders = free_lengths(editor, lengths, streams_a_traced_length, warnings);
   if (!lengths.empty()) forget_stale_sizes(editor);
   editor.prune();
   simplify(editor);
   FreedSizes freed;
-  if (batch != plan.freed.end()) freed.batch = free_batch(editor, *batch, followed);
+  if (batch != plan.freed.end()) freed.batch = free_batch(editor, *batch, followed, warnings);
   editor.prune();
   forget_stale_sizes(editor);
   fold_constants(editor);
+  for (const Remainder& remainder : remainders) check_at_run_time(editor, remainder);
   for (const FreedSize& size : plan.freed) freed.reports.push_back(report_on(size, freed.batch));
   return freed;
 }

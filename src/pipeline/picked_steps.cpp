@@ -61,8 +61,8 @@ std::string hint_on_picked_steps(Editor& editor, std::optional<int64_t> traced_l
   }
   if (*traced_length < 2 || many_picks(editor.graph(), std::min(*traced_length, kManyPicks)).empty()) return "";
   return fmt::format(
-      "\n  The model seems to pick its steps one by one. They are rolled up only if there are at least {}, and each "
-      "computes the same with the same constants.",
+      "\n  The model seems to pick its steps one by one. They are rolled up only if there are at least {}, each "
+      "computes the same with the same constants, and --keep does not name them.",
       steps::kFewestSteps);
 }
 

@@ -16,6 +16,8 @@ namespace {
 constexpr int64_t kHeavyStep = 200'000;
 /// A run may leave out a first or a last step that differs, and still follow the length.
 constexpr int64_t kMostStepsLeftOut = 2;
+/// Fewer steps that read parts of a value may be the heads of an attention, and no steps in time.
+constexpr int64_t kManySteps = 8;
 
 /// The lengths that will be made dynamic.
 Ints traced_lengths(const Plan& plan, const ModelInputs& inputs) {
@@ -36,8 +38,10 @@ Obstacle why_no_steps_in_time(const steps::FoundRun& run, const Ints& lengths) {
     return run.reads_a_sequence ? Obstacle()
                                 : decline("its steps read no sequence, so their number does not follow one");
   }
-  return std::ranges::any_of(lengths, is_in_a_step) ? decline("each of its steps may take the whole sequence")
-                                                    : Obstacle();
+  const bool may_be_blocks = run.steps < kManySteps || !run.reads_a_sequence;
+  return may_be_blocks && std::ranges::any_of(lengths, is_in_a_step)
+             ? decline("each of its steps may take the whole sequence")
+             : Obstacle();
 }
 
 bool fuses(Scan scan, const Destination& destination, Graph& graph, NodeFactory& outer) {
@@ -91,13 +95,15 @@ void add_row(const steps::FoundRun& run, const Plan& plan, RecurrenceTable& tabl
 }
 
 /// Runtimes refuse a Scan of no steps.
-void warn_of_shortest_length(const steps::FoundRun& run, const Plan& plan, Warnings& warnings) {
+void check_shortest_length(const steps::FoundRun& run, const Plan& plan, Warnings& warnings) {
   for (const FreedSize& size : plan.freed) {
     const int64_t left_out = size.traced - run.steps;
-    if (!run.has_a_scan || size.number || left_out < 1 || left_out > kMostStepsLeftOut) continue;
-    warnings.add(run.label,
-                 fmt::format("its Scan leaves out {} that the exporter wrote differently, so {} must be at least {}",
-                             counted(left_out, "step"), size.name, left_out + 1));
+    if (!run.has_a_scan || left_out < 1 || left_out > kMostStepsLeftOut) continue;
+    const std::string text =
+        fmt::format("its Scan leaves out {} that the exporter wrote differently, so {} must be at least {}",
+                    counted(left_out, "step"), size.number ? "the length" : size.name, left_out + 1);
+    if (!size.number) warnings.add(run.label, text);
+    if (size.number && size.number <= left_out) fail("{}: {}", quote(run.label), text);
   }
 }
 
@@ -119,7 +125,7 @@ void roll_steps(Editor& editor, const Destination& destination, const ModelInput
   for (const steps::FoundRun& run : steps::roll(editor, {!lengths.empty(), why_not})) {
     if (run.has_a_scan) rows_by_label[run.label] = table.rows.size();
     add_row(run, plan, table);
-    warn_of_shortest_length(run, plan, warnings);
+    check_shortest_length(run, plan, warnings);
   }
   for (NodeProto& node : *editor.graph().mutable_node()) {
     if (is_op(node, "Scan") && rows_by_label.contains(node.name())) add_tag(node, rows_by_label.at(node.name()));

@@ -68,10 +68,10 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
                              Warnings& warnings);
 /// Fixes those of the freed sizes for which the user gave another number.
 void fix_freed_sizes(Editor& editor, const Plan& plan, ModelInputs& inputs);
-/// Returns the first node that cannot follow another length, if there is one, and warns of what was guessed. This comes
-/// before simplifying, which would fold what the model measures behind a Reshape to the traced length.
-std::optional<dynamic::Refusal> make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim,
-                                                    dynamic::Checks checks, Warnings& warnings);
+/// Runs the pass of src/dynamic/, and warns of what it guessed. This comes before simplifying, which would fold what
+/// the model measures behind a Reshape to the traced length.
+dynamic::Outcome make_length_dynamic(Editor& editor, const dynamic::TracedDim& dim, dynamic::Checks checks,
+                                     Warnings& warnings);
 
 // ---- loops.cpp
 

@@ -35,7 +35,7 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   loops_to_scans(editor, table);
   stream::set_length(editor.graph(), time, std::nullopt);
   const std::optional<dynamic::Refusal> refusal =
-      time.traced_length ? make_length_dynamic(editor, {time.by_input, *time.traced_length}, checks, warnings)
+      time.traced_length ? make_length_dynamic(editor, {time.by_input, *time.traced_length}, checks, warnings).refusal
                          : std::nullopt;
   editor.prune();
   simplify(editor);

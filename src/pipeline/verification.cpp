@@ -19,7 +19,8 @@ bool needs_two_comparisons(const Plan& plan) {
 
 /// Compares a model with the original, which takes only the sizes that were traced.
 Verification compare_with_original(const EarlierModels& earlier, const Model& model, const Plan& plan,
-                                   CompareOptions options, const ConversionDetails& details) {
+                                   CompareOptions options, ConversionDetails details) {
+  details.runs_row_by_row = earlier.batch.has_value();
   std::vector<std::string> notes;
   if (earlier.batch) {
     for (const auto& [input, axis] : earlier.batch->inputs) {

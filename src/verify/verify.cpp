@@ -184,8 +184,9 @@ class Comparer {
     }
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
+    const bool runs_row_by_row = conversion_ != nullptr && conversion_->runs_row_by_row;
     for (const std::string& label : pair_.first.conditional) {
-      if (left.erase(label) > 0) conditional.insert(label);
+      if (!runs_row_by_row && left.erase(label) > 0) conditional.insert(label);
     }
     note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
     note_names("compared only through the model's outputs: ", left);

@@ -51,6 +51,8 @@ const std::vector<std::string> kBlocks{
     "r = Squeeze (I) a = Gemm <transB = 1> (r, r) p = Softmax (a) m = MatMul (p, r) O = Reshape (m, {1, 4, 6})",
     "r = Squeeze (I) m = Gemm <transA = 1> (mixer, r, row) O = Expand (m, {1, 4, 6})",
     "O = Conv <pads = [1, 1]> (I, K)",
+    "r = Squeeze (I) a = ArgMax <axis = 0, keepdims = 0> (r) u = Unsqueeze (a, {1}) g = GatherND (r, u) O = MatMul (I, "
+    "g)",
     "O = InstanceNormalization <epsilon = 0.1> (I, four, four)",
     "O = LayerNormalization <axis = 2, epsilon = 0.1> (I, row)",
     "c = Concat <axis = 0> (I, table) s = CumSum (c, {=0}) O = Slice (s, {2}, {3})",
@@ -92,7 +94,15 @@ TEST_CASE("the rows come out where the batch flows to, or on a new first axis") 
     return check_rows(of_one_row(nodes)).report.freed.at(0).outputs.at("Y");
   };
   CHECK(axis_of("t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4> (t, W, R)") == 2);
+  CHECK(axis_of("r = Reshape (X, {4, 6}) m = MatMul (r, square) Y = Reshape (m, {4, 1, 6})") == 1);
   CHECK(axis_of("Y = ReduceMax <keepdims = 0> (X)") == 0);
+  CHECK_SAYS(check_rows(of_one_row("Y = Squeeze (X)")).warnings(), "gets a new first one");
+}
+
+TEST_CASE("a Resize to a size takes the rows when the length is freed too") {
+  const ModelProto model = of_one_row("Y = Resize (X, _, _, {1, 4, 12})");
+  const Converted result = check_rows(model, {.shapes = {{"X", {"N", 4, "T"}}}});
+  CHECK(declared_fact(result.model.graph().output(0)).rank() == 3);
 }
 
 TEST_CASE("the bodies of Scans and Loops and the branches of an If get the rows") {
@@ -127,6 +137,8 @@ TEST_CASE("verifying runs the original row by row") {
   const Verification verification = verified(of_one_row("m = ReduceMean (X) Y = Sub (X, m)"), kFreeBatch);
   CHECK(verification.passed);
   CHECK_SAYS(verification.notes.at(0), "ran on each row alone");
+  const ModelProto layer = of_one_row("t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4> (t, W, R)");
+  CHECK_SAYS(verified(layer, {.shapes = kFreeBatch.shapes}).notes.back(), "only through the model's outputs");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Freeing a traced length. tests/stream/traced_test.cpp has the rules that a stream needs too.
 
+#include <cmath>
 #include <regex>
 
 #include "onnx_rewrite/analysis/fact.hpp"
@@ -16,6 +17,10 @@ ModelProto traced_at(int64_t length, const std::string& nodes) {
   static const NamedTensors fixed = weights("GRU", 4, 4, {{"K", normal({4, 4, 3})}});
   NamedTensors constants = fixed;
   constants.emplace("by_step", normal({length, 3}));
+  constants.emplace("places", int_list(first_numbers(length)));
+  constants.emplace("length", real_tensor(Type::float32, {static_cast<double>(length)}, {}));
+  constants.emplace("logarithm", real_tensor(Type::float32, {std::log(length)}, {}));
+  constants.emplace("nine_zeros", real_tensor(Type::float32, std::vector<double>(72), {2, 4, 9}));
   constants.emplace("lengths", int_list({length, length}));
   return along_time(std::regex_replace(nodes, std::regex("#"), std::to_string(length)), std::to_string(length),
                     constants);
@@ -32,7 +37,16 @@ TEST_CASE("a freed length gives what the network gives when it is traced at anot
            Y = Squeeze (y))",
         // The model measures these itself, behind a Reshape that holds the traced length.
         "r = Reshape (X, {8, #}) s = Shape <start = 1> (r) n = Cast <to = 1> (s) Y = Add (r, n)",
-        "r = Reshape (X, {8, #}) Y = Slice (r, {0}, {25}, {1})"}) {
+        "r = Reshape (X, {8, #}) Y = Slice (r, {0}, {25}, {1})",
+        "s = Slice (X, {0}, {1000}, {2}) Y = Reshape (s, {8, #})",
+        // Kernels and slices use this padding up, so it is a constant.
+        "p = Pad (X, {0, 0, 6, 0, 0, 0}) c = Conv <dilations = [2]> (p, K) Y = Conv (c, K)",
+        "p = Pad (X, {0, 0, 6, 0, 0, 0}) Y = Slice (p, {0}, {#}, {2})",
+        "p = Pad (X, {0, 0, 2, 0, 0, 0}) Y = Conv <strides = [2]> (p, K)",
+        "Y = Conv <strides = [2], pads = [1, 1]> (X, K)",
+        // This mask is computed from a table that counts.
+        "s = ReduceL1 <axes = [2]> (X) t = Cast <to = 1> (places) m = Less (t, s) f = Cast <to = 1> (m) Y = Mul (X, "
+        "f)"}) {
     INFO(nodes);
     const Converted result = checked(traced_at(19, nodes), kFreeLength);
     CHECK(result.report.freed.at(0).traced == 19);
@@ -50,13 +64,48 @@ TEST_CASE("what the graph does not decide is refused with the node and the cause
        "has a value of its own for each of those steps"},
       {"m = GlobalMaxPool (X) Y = Tile (m, {1, 1, #})", "may repeat a value of the whole sequence"},
       {"Y, rest = Split <axis = 2> (X)", "the number or the sizes of its parts"},
-      {"Y, at = TopK (X, {#})", "the fixed size of its result"}};
+      {"Y, at = TopK (X, {#})", "the fixed size of its result"},
+      {"p = Pad (X, {0, 0, 0, 0, 0, 13}) Y = ReduceMean <axes = [2]> (p)", "may be meant to fill the length up to 31"},
+      {"p = Pad (X, {0, 0, 0, 0, 0, 2}) Y = Tanh (p)", "may be meant to fill the length up to 20"},
+      {"p = Concat <axis = 2> (nine_zeros, X) t = Transpose <perm = [2, 0, 1]> (p) Y = GRU <hidden_size = 4> (t, W, R)",
+       "the 9 steps that Concat 'p' adds"},
+      {"m = GlobalMaxPool (X) Y = Add (m, length)", "its constant 18 may be the number of steps"},
+      {"s = Slice (X, {0}, {1000}, {2}) t = ReduceSum (s, {2}) Y = Div (t, length)", "its factor of 1/18"},
+      {"s = Slice (X, {0}, {25}, {2}) t = ReduceSum (s, {2}) Y = Div (t, length)", "its factor of 1/18"},
+      {"Y = Sub (length, X)", "its constant 18 may be the number of steps"},
+      {"s = ReduceSum (X, {2}) Y = Div (s, logarithm)", "may follow from the 18 steps"}};
   for (const auto& row : table) {
     INFO(row.first);
     const std::string message = refusal(traced_at(18, row.first), kFreeLength);
     CHECK_SAYS(message, "cannot free axis 2 of input 'X', because of ");
     CHECK_SAYS(message, " 'Y': ");
     CHECK_SAYS(message, row.second);
+  }
+}
+
+TEST_CASE("constants that may depend on the remainder by a stride hold only for that remainder") {
+  const std::vector<std::pair<int64_t, std::string>> table{
+      {22, "p = Pad (X, {0, 0, 0, 0, 0, 1}) Y = Conv <strides = [4]> (p, K)"},
+      {24, "Y = Conv <strides = [2], pads = [0, 1]> (X, K)"},
+      {23,
+       "c = Conv <strides = [2], pads = [1, 1]> (X, K) u = ConvTranspose <strides = [2]> (c, K) Y = Slice (u, {0}, "
+       "{#}, {2})"},
+      {24, "s = Slice (X, {0}, {1000}, {2}, {2}) Y = Resize (s, _, _, {2, 4, #})"},
+      {24, "c = Conv <strides = [2], pads = [1, 1]> (X, K) Y = ConvTranspose <strides = [2], pads = [0, 1]> (c, K)"},
+      {24, "t = Transpose <perm = [0, 2, 1]> (X) Y = Reshape (t, {2, -1, 8})"}};
+  for (const auto& row : table) {
+    INFO(row.second);
+    const int64_t traced = row.first;
+    const ModelProto model = traced_at(traced, row.second);
+    const Converted result = checked(model, kFreeLength);
+    CHECK_SAYS(result.warnings(), "a multiple of");
+    CHECK_SAYS(refusal(model, {.shapes = {{"X", {2, 4, traced + 7}}}}), "as the traced length was");
+    if (!has_runtime()) continue;
+    const NamedTensors feeds{{"X", normal({2, 4, traced - 8})}};
+    const NamedTensors expected = run(traced_at(traced - 8, row.second), feeds);
+    check_close(run(result.model, feeds), expected);
+    check_close(run(checked(model, {.shapes = {{"X", {2, 4, traced - 8}}}}).model, feeds), expected);
+    CHECK_THROWS_WITH(run(result.model, {{"X", normal({2, 4, traced + 7})}}), doctest::Contains("the_length_must_be"));
   }
 }
 

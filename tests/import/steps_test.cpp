@@ -61,6 +61,7 @@ TEST_CASE("a first step that differs stays, and the rest follow the length") {
       const NamedTensors feeds = input_for(length);
       check_close(run(freed.model, feeds), run(steps.model(length), feeds));
     }
+    CHECK_SAYS(refusal(steps.model(11), {.shapes = {{"X", {1, 1, 3}}}}), "the length must be at least 2");
     check_chunks(steps.model(11), steps.model(17), input_for(17), streaming("X=1"));
   }
 }
@@ -146,6 +147,37 @@ TEST_CASE("a limit on the length that the traced one did not reach still holds")
   const NamedTensors feeds{{"all", normal({1, 26, 3})}};
   check_close(run(checked(limited_at(11), {.shapes = {{"all", {1, "T", 3}}}}).model, feeds),
               run(limited_at(26), feeds));
+}
+
+TEST_CASE("steps behind a stride follow the length") {
+  const auto strided = [](int64_t length) {
+    ModelProto model = UnrolledSteps::lstm().model(length / 2);
+    GraphProto& graph = *model.mutable_graph();
+    *graph.mutable_input(0) = declare("all", {Type::float32, Sizes{1, length, 3}});
+    *graph.add_node() = make_node("Slice", {"all", "start", "end", "at1", "stride"}, "X");
+    std::rotate(graph.mutable_node()->begin(), graph.mutable_node()->end() - 1, graph.mutable_node()->end());
+    add_initializers(model, {{"start", int_list({0})}, {"end", int_list({INT32_MAX})}, {"stride", int_list({2})}});
+    return model;
+  };
+  const NamedTensors feeds{{"all", normal({1, 14, 3})}};
+  for (const int64_t traced : {16, 22}) {  // The gates have 16 columns too.
+    check_close(run(checked(strided(traced), {.shapes = {{"all", {1, "T", 3}}}}).model, feeds),
+                run(strided(14), feeds));
+  }
+}
+
+TEST_CASE("steps that skip places backward are rolled but not freed") {
+  for (const int length : {16, 17}) {
+    std::string nodes = fmt::format("h{} = Gather <axis = 2> (X, {{=-1}})", length - 1);
+    int place = length - 3;
+    for (; place >= 0; place -= 2) {
+      nodes += fmt::format(" x{0} = Gather <axis = 2> (X, {{={0}}}) s{0} = Add (h{1}, x{0}) h{0} = Sin (s{0})", place,
+                           place + 2);
+    }
+    const ModelProto model = along_time(fmt::format("{} Y = Neg (h{})", nodes, place + 2), std::to_string(length));
+    CHECK(count(agreeing(model, {{"X", normal({2, 4, length})}}, kRoll).model, "Sin") < 3);
+    CHECK_SAYS(refusal(model, {.shapes = {{"X", {2, 4, "T"}}}}), "do not show how they would go on");
+  }
 }
 
 LayerCase with_steps(LayerCase layer, int64_t steps) {

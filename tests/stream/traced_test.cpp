@@ -127,7 +127,7 @@ TEST_CASE("a body that divides by the traced length is refused") {
     mean = Scan (start, X) <num_scan_inputs = 1, body = b (float[4] h, float[4] x) => (float[4] h2) {
       s = Sin (h) sum = Add (s, x) h2 = Div (sum, length) }> })",
                                     {{"start", normal({4})}, {"length", scalar(Type::float32, 20)}});
-  CHECK_SAYS(refusal(model, streaming("X=0")), "its factor of 20 may follow from the 20 steps");
+  CHECK_SAYS(refusal(model, streaming("X=0")), "its factor of 1/20 may follow from the 20 steps");
 }
 
 TEST_CASE("unrolled steps that cannot be rolled up are named as the cause") {

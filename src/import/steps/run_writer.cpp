@@ -87,7 +87,7 @@ Value RunWriter::written_anew(ExpressionId id) {
   return write(expression, operands, f_)[0];
 }
 
-/// The steps of a read that runs forward, along a new first axis.
+/// The steps of a read, along a new first axis.
 Value RunWriter::read_parts(const Read& read, int64_t steps, const Sizes& shape) {
   const Source& source = read.source;
   const int64_t rank = std::ssize(shape);
@@ -108,7 +108,10 @@ RowsList RunWriter::read_steps(const StepValue& value, int64_t steps) {
   const Read given = required(value.read);
   const int64_t padded = given.padding != kNoExpression ? 1 : 0;
   const int64_t count = steps - padded;
-  const Read read{given.source, given.at(given.stride > 0 ? padded : steps - 1).index, std::abs(given.stride)};
+  // A backward read that skips places keeps its own order. Turned round, it would seem to count from the start.
+  const bool is_reversed = given.stride == -given.source.width;
+  const Read read{given.source, given.at(is_reversed ? steps - 1 : padded).index,
+                  is_reversed ? -given.stride : given.stride};
   RowsList all;
   if (read.source.is_a_run()) {
     all = all_steps_of(read.source.run, read.source.value);
@@ -130,7 +133,7 @@ RowsList RunWriter::read_steps(const StepValue& value, int64_t steps) {
       rows.value = read.stride == 1 ? stretch_of(whole, 0, read.first, count, runs_.size_of(read.source), f_)
                                     : f_.gather(whole, f_.constant(indices_of(read, count, false), "places"), 0);
     }
-    if (given.stride < 0) rows.value = f_.reverse(rows.value, 0);
+    if (is_reversed) rows.value = f_.reverse(rows.value, 0);
     if (padded > 0) rows.value = f_.concat({f_.unsqueeze(value_of(given.padding), {0}), rows.value}, 0);
   }
   return all;
