@@ -137,14 +137,16 @@ class Attempt {
     for (const std::string& output : node.output()) classify(output, op, reads);
   }
 
-  void follow_strides(const TracedNode& op) {
-    // Networks crop what they have scaled down and up again, and exporters drop a crop that cuts nothing off.
+  void follow_strides(TracedNode& op) {
     const bool scales_up_again = outcome.stride > 1 && is_any_op(op.node, {"ConvTranspose", "Resize"});
-    if ((op.holds_for_one_remainder || scales_up_again) && outcome.bound_to_remainder.empty()) {
-      outcome.bound_to_remainder = node_text(op.node);
-    }
     for (const DynamicAxis& result : trace_.dynamic_axes(output_of(op.node, 0))) {
-      outcome.stride = std::lcm(outcome.stride, ratio_of(result.growth, trace_.growth).value_or(Ratio()).down);
+      const int64_t stride = ratio_of(result.growth, trace_.growth).value_or(Ratio()).down;
+      outcome.stride = std::lcm(outcome.stride, stride);
+      // A network crops what is back at the rate of its input, and exporters drop a crop that cuts nothing off.
+      op.holds_for_one_remainder |= scales_up_again && stride == 1;
+    }
+    if (op.holds_for_one_remainder && outcome.bound_to_remainder.empty()) {
+      outcome.bound_to_remainder = node_text(op.node);
     }
   }
 

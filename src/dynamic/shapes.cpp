@@ -173,7 +173,7 @@ void repair_resize(TracedNode& op) {
     if (!divides(dynamic->size, sizes[at])) fail_as_ambiguous("its size is no multiple of that of its data");
     const Value factor = size_from_inputs(sizes[at].divided_exactly(dynamic->size), op);
     op.replace_element(kSizesInput, static_cast<int64_t>(at), op.measure(0, dynamic->axis) * factor);
-    op.is_guessed = true;
+    op.is_guessed = op.holds_for_one_remainder = true;
   }
 }
 

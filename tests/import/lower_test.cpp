@@ -98,9 +98,11 @@ TEST_CASE("a constant state of one row serves any batch") {
       "g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = GRU <hidden_size = 4> (X, W, R, B, _, h0) }";
   NamedTensors constants = weights("GRU", 3, 4, {{"h0", normal({1, 1, 4})}});
   const ModelProto converted = checked(model_of(graph, constants)).model;
+  const ModelProto oldest_native = checked(model_of(graph, constants, 7), {.to = Form::native}).model;
   constants.at("h0") = constants.at("h0").broadcast({1, 3, 4});
   const NamedTensors feeds{{"X", normal({5, 3, 3})}};
   check_close(run(converted, feeds), run(model_of(graph, constants), feeds));
+  check_close(run(oldest_native, feeds), run(model_of(graph, constants), feeds));
 }
 
 TEST_CASE("X needs no shape information") {

@@ -19,12 +19,13 @@ NodeProto normalized_layer(NodeProto node, const Layer& layer, Names& names) {
 void repeat_single_row_states(NodeProto& node, const Layer& layer, NodeFactory& f) {
   const int64_t axis = layer.batch_axis();
   if (f.scope().fact(layer.x).dim(axis) == 1) return;
+  const char* repeat = f.opset() < 8 ? "Tile" : "Expand";  // Opset 7 has no Expand.
   for (int at = 0; at < layer.states(); ++at) {
     const std::string& state = layer.initial_states[at];
     if (f.scope().fact(state).dim(axis) != 1) continue;
     Values shape(3, f.ints({1}));
     shape[axis] = f.size(f.value(layer.x), axis);
-    node.set_input(kFirstStateInput + at, f.name_of(f.op("Expand", {f.folded(state), f.concat(shape, 0)})));
+    node.set_input(kFirstStateInput + at, f.name_of(f.op(repeat, {f.folded(state), f.concat(shape, 0)})));
   }
 }
 
