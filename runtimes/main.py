@@ -19,7 +19,8 @@ from random_chains import random_chain
 from random_operators import DRAWS, random_operator
 
 OUTCOMES = ("agrees", "listed", "fails", "differs")
-FORMS = {"native": "native", "scan": "Scan", "loop": "Loop", "unrolled": "unrolled", "kept": "Loop"}
+FORMS = {"native": "native", "scan": "Scan", "loop": "Loop", "unrolled": "unrolled"}
+KEPT_FORMS = {"Loop": "Loop", "Steps": "unrolled"}
 
 
 def with_fixed_shapes(case: Case) -> Case:
@@ -87,7 +88,8 @@ def test_models() -> list[Case]:
 def cell(original: Verdict, converted: Verdict, has_fixed_shapes: bool) -> str:
     before = {"agrees": "runs", "differs": "**wrong**"}.get(original.outcome, "fails")
     if converted.outcome == "agrees":
-        forms = sorted({FORMS[node["outcome"]] for node in converted.report["nodes"]}) or ["runs"]
+        nodes = (node for node in converted.report["nodes"] if node["outcome"] != "removed")
+        forms = sorted({FORMS.get(node["outcome"]) or KEPT_FORMS[node["op"]] for node in nodes}) or ["runs"]
         return f"{before} → {', '.join(forms)}{'†' * has_fixed_shapes}"
     if converted.outcome == "listed":
         return (
