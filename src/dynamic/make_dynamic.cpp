@@ -123,10 +123,7 @@ class Attempt {
       op.f.add(*op.repaired);
       for (const NodeProto& added : (patches[&node] = op.f.take_patch()).nodes) trace_.longer.learn(added);
     }
-    if (checks_ == Checks::all && reads.steps) refuse_what_binds_the_length(op);
-    if (checks_ == Checks::all && (reads.steps || reads.summarized_steps > 0)) {
-      for (const int64_t length : {trace_.length, reads.summarized_steps}) refuse_traced_number_of_steps(op, length);
-    }
+    if (checks_ == Checks::all) check_whole_axis(op, reads);
     follow_repetitions(op, reads);
     if (is_any_op(node, {"Shape", "Size"})) return;
     if (checks_ != Checks::shapes && (reads.steps || reads.summarized_steps > 0)) follow_padding(op, checks_);
@@ -135,6 +132,12 @@ class Attempt {
     // A limit such as `x[:512]` that the length has not reached leaves a value that follows it.
     if (op.takes_first_steps && trace_.dynamic_axes(output_of(node, 0)).empty()) return;
     for (const std::string& output : node.output()) classify(output, op, reads);
+  }
+
+  void check_whole_axis(TracedNode& op, const Reads& reads) const {
+    if (reads.steps) refuse_what_binds_the_length(op);
+    if (!reads.steps && reads.summarized_steps == 0) return;
+    for (const int64_t length : {trace_.length, reads.summarized_steps}) refuse_traced_number_of_steps(op, length);
   }
 
   void follow_strides(TracedNode& op) {

@@ -51,8 +51,8 @@ const std::vector<std::string> kBlocks{
     "r = Squeeze (I) a = Gemm <transB = 1> (r, r) p = Softmax (a) m = MatMul (p, r) O = Reshape (m, {1, 4, 6})",
     "r = Squeeze (I) m = Gemm <transA = 1> (mixer, r, row) O = Expand (m, {1, 4, 6})",
     "O = Conv <pads = [1, 1]> (I, K)",
-    "r = Squeeze (I) a = ArgMax <axis = 0, keepdims = 0> (r) u = Unsqueeze (a, {1}) g = GatherND (r, u) O = MatMul (I, "
-    "g)",
+    R"(r = Squeeze (I) a = ArgMax <axis = 0, keepdims = 0> (r) u = Unsqueeze (a, {1}) g = GatherND (r, u)
+       O = MatMul (I, g))",
     "O = InstanceNormalization <epsilon = 0.1> (I, four, four)",
     "O = LayerNormalization <axis = 2, epsilon = 0.1> (I, row)",
     "c = Concat <axis = 0> (I, table) s = CumSum (c, {=0}) O = Slice (s, {2}, {3})",

@@ -45,8 +45,8 @@ TEST_CASE("a freed length gives what the network gives when it is traced at anot
         "p = Pad (X, {0, 0, 2, 0, 0, 0}) Y = Conv <strides = [2]> (p, K)",
         "Y = Conv <strides = [2], pads = [1, 1]> (X, K)",
         // This mask is computed from a table that counts.
-        "s = ReduceL1 <axes = [2]> (X) t = Cast <to = 1> (places) m = Less (t, s) f = Cast <to = 1> (m) Y = Mul (X, "
-        "f)"}) {
+        R"(s = ReduceL1 <axes = [2]> (X) t = Cast <to = 1> (places) m = Less (t, s) f = Cast <to = 1> (m)
+           Y = Mul (X, f))"}) {
     INFO(nodes);
     const Converted result = checked(traced_at(19, nodes), kFreeLength);
     CHECK(result.report.freed.at(0).traced == 19);
