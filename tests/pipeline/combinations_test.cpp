@@ -1,6 +1,7 @@
 // Any model with any flags gives a right result, or a refusal that names the cause. --rand-seed=N gives other cases.
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <regex>
 
@@ -169,10 +170,25 @@ NamedTensors outputs_of(const Converted& result, const Subject& subject, const O
   return run(result.model, feeds);
 }
 
+bool has_softplus(const Subject& subject) { return subject.description.find("Softplus") != std::string::npos; }
+
+/// ONNX Runtime's Softplus may overflow in a layer. It also gives zeros for a row of no steps, which keeps an exposed
+/// state.
+bool is_no_reference(const NamedTensors& outputs, const Subject& subject, const Options& options) {
+  const auto overflows = [](const auto& output) {
+    return !std::ranges::all_of(to_reals(output.second), [](double number) { return std::isfinite(number); });
+  };
+  const auto lengths = subject.feeds.find("lengths");
+  const bool has_an_empty_row = lengths != subject.feeds.end() && std::ranges::count(to_ints(lengths->second), 0) > 0;
+  return (has_softplus(subject) && std::ranges::any_of(outputs, overflows)) ||
+         (has_an_empty_row && options.expose_state);
+}
+
 void check_result(const Converted& result, const Subject& subject, const Options& options) {
   const bool is_8_bit = std::ranges::any_of(result.report.nodes, &NodeReport::quantized);
-  check_close(outputs_of(result, subject, options),
-              tensors_in(run_lists(subject.model, subject.feeds, Optimization::none)), is_8_bit ? 0.1 : 1e-4);
+  const NamedTensors actual = outputs_of(result, subject, options);
+  const NamedTensors expected = tensors_in(run_lists(subject.model, subject.feeds, Optimization::none));
+  if (!is_no_reference(expected, subject, options)) check_close(actual, expected, is_8_bit ? 0.1 : 1e-4);
   if (options.opset && opset_of(result.model) != *options.opset) {
     CHECK_SAYS(result.warnings(), fmt::format("the result has opset {}", opset_of(result.model)));
   }
@@ -225,14 +241,6 @@ Words possible_refusals(const Subject& subject, const Options& options) {
   return refusals;
 }
 
-/// ONNX Runtime's Softplus overflows in a layer. An exposed state of a row with no steps is kept, where it gives zeros.
-bool differs_by_design(const Subject& subject, const Words& words) {
-  const auto lengths = subject.feeds.find("lengths");
-  const bool has_an_empty_row = lengths != subject.feeds.end() && std::ranges::count(to_ints(lengths->second), 0) > 0;
-  return subject.description.find("Softplus") != std::string::npos ||
-         (has_an_empty_row && std::ranges::count(words, "--expose-state") > 0);
-}
-
 TEST_CASE("any flags on any model give a right result, or one of the refusals that they may meet") {
   if (!has_runtime()) return;
   const int rounds = cases(500);
@@ -241,7 +249,6 @@ TEST_CASE("any flags on any model give a right result, or one of the refusals th
     const Subject subject = one_of<Subject (*)()>({a_layer, a_loop_or_scan, a_stack, an_export, unrolled_steps})();
     const TemporaryFolder folder;
     Words words = random_flags(subject, folder.path());
-    if (differs_by_design(subject, words)) continue;
     INFO(fmt::format("round {}: {}\n{}", round, fmt::join(words, " "), subject.description));
     words.insert(words.begin(), {"in.onnx", "out.onnx"});
     Options options;
@@ -250,7 +257,9 @@ TEST_CASE("any flags on any model give a right result, or one of the refusals th
       check_result(converted_for_any_target(subject.traced.value_or(subject.model), options), subject, options);
       ++converted;
     } catch (const VerificationError& error) {
-      FAIL_CHECK(std::string(error.what()));
+      const std::string message = error.what();
+      const bool has_overflowed = has_softplus(subject) && std::regex_search(message, std::regex("instead of -?inf"));
+      CHECK_MESSAGE(has_overflowed, message);
     } catch (const Error& error) {
       const std::string message = error.what();
       INFO(message);
