@@ -35,6 +35,13 @@ bool spans(const NodeProto& node, int64_t count, Scope& scope) {
   return false;
 }
 
+/// It gives nothing unless all the constant's elements are one number.
+std::optional<double> only_number_in(const std::optional<Tensor>& constant) {
+  if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) return std::nullopt;
+  const auto [least, most] = std::ranges::minmax(to_reals(*constant));
+  return least == most ? std::optional(least) : std::nullopt;
+}
+
 /// A constant of one number, by which a node scales.
 struct Factor {
   double number;  // Above 1.
@@ -51,11 +58,8 @@ std::vector<Factor> factors_of(const NodeProto& node, Scope& scope) {
     }
   }
   for (int at = 0; at < node.input_size() && is_any_op(node, {"Div", "Mul"}); ++at) {
-    const std::optional<Tensor> constant = scope.constant(node.input(at));
-    if (!constant || constant->size() == 0 || constant->size() > kMaxFilledElements) continue;
-    const auto [least, most] = std::ranges::minmax(to_reals(*constant));
-    const double size = std::abs(least);
-    if (least != most || size == 0 || size == 1) continue;
+    const double size = std::abs(only_number_in(scope.constant(node.input(at))).value_or(0));
+    if (size == 0 || size == 1) continue;
     factors.push_back({std::max(size, 1 / size), (size > 1) == (is_op(node, "Div") && at == 1)});
   }
   return factors;
@@ -83,11 +87,11 @@ bool may_follow_from(double length, const Factor& factor) {
 
 /// A model may take its length as a feature, or add it to something.
 void refuse_length_as_a_term(const TracedNode& op, int64_t steps) {
-  for (int at = 0; at < op.node.input_size() && is_any_op(op.node, {"Add", "Concat", "Sub"}); ++at) {
-    const std::optional<Tensor> term = repeated_constant(op.node.input(at), op.scope);
-    if (!term || term->size() == 0 || term->size() > kMaxFilledElements || !is_floating(term->type())) continue;
-    const auto [least, most] = std::ranges::minmax(to_reals(*term));
-    if (least == most && most > kLargestOrdinaryNumber && most == static_cast<double>(steps)) {
+  const auto length = static_cast<double>(steps);
+  if (length <= kLargestOrdinaryNumber || !is_any_op(op.node, {"Add", "Concat", "Sub"})) return;
+  for (const std::string& input : op.node.input()) {
+    const std::optional<Tensor> term = repeated_constant(input, op.scope);
+    if (term && is_floating(term->type()) && only_number_in(term) == length) {
       fail_as_ambiguous(fmt::format("its constant {} may be the number of steps", steps));
     }
   }

@@ -18,7 +18,7 @@ constexpr int64_t kMostGrowth = int64_t{1} << 26;
 
 /// Exporters give a batch with no padding the length itself as `sequence_lens`.
 void repair_layer(TracedNode& op) {
-  const std::optional<DynamicAxis> time = op.dynamic_axis(0, int_attribute(op.node, "layout", 0) != 0 ? 1 : 0);
+  const std::optional<DynamicAxis> time = op.dynamic_axis(0, time_axis_of(op.node));
   const std::string& lengths = input_of(op.node, kLengthsInput);
   if (time && all_lengths_are(time->size, lengths, op.trace.longer)) op.replace_operand(kLengthsInput, {});
   extend_operands(op);

@@ -68,7 +68,7 @@ bool may_fit_the_stride(const Window& window, const Size& size, const Padding& r
 
 /// A state carries the padding into the other steps, so it shows even if it is cut off later.
 bool recurs_along_the_length(const TracedNode& op) {
-  if (is_layer(op.node)) return op.dynamic_axis(0, int_attribute(op.node, "layout", 0) != 0 ? 1 : 0).has_value();
+  if (is_layer(op.node)) return op.dynamic_axis(0, time_axis_of(op.node)).has_value();
   return is_op(op.node, "Scan") && scan_length(op.node, op.scope) != scan_length(op.current(), op.trace.longer);
 }
 

@@ -19,7 +19,7 @@ struct FollowedAxis {
 };
 
 bool runs_along(const NodeView& op, int operand, int64_t axis) {
-  if (is_layer(op.node)) return operand == 0 && axis == (int_attribute(op.node, "layout", 0) != 0 ? 1 : 0);
+  if (is_layer(op.node)) return operand == 0 && axis == time_axis_of(op.node);
   if (is_op(op.node, "Scan")) {
     const int64_t scanned = operand - (op.node.input_size() - int_attribute(op.node, "num_scan_inputs", 0));
     return scanned >= 0 && axis == checked_axis(listed_int(op.node, "scan_input_axes", scanned), op.rank(operand));

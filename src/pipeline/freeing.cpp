@@ -23,8 +23,8 @@ std::string hint_on_equal_lengths(const FreedSize& length, const std::vector<Fre
 
 /// Frees one after the other. While the pass works on one, the constants still hold the traced sizes of the later ones.
 /// Returns what must be checked as the model runs. A stream checks the length of its chunks by itself.
-std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>& lengths, bool is_first_streamed,
-                                    Warnings& warnings) {
+std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>& lengths,
+                                    const std::optional<stream::TimeAxes>& time, Warnings& warnings) {
   std::vector<Remainder> remainders;
   for (const FreedSize& length : lengths) {
     declare_size(editor.graph(), length, std::nullopt);
@@ -34,7 +34,7 @@ std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>
       fail("cannot free {}, because of {}: {}{}{}", first_axis_text(length), refusal->node, refusal->reason,
            hint_on_picked_steps(editor, length.traced), hint_on_equal_lengths(length, lengths));
     }
-    const bool is_streamed = is_first_streamed && &length == lengths.data();
+    const bool is_streamed = time && time->by_input == length.axes;
     if (is_streamed || outcome.stride == 1 || outcome.bound_to_remainder.empty()) continue;
     const Remainder remainder{length, outcome.stride};
     const std::string text = fmt::format("must be {}, as the traced length was: {} may hold for no other",
@@ -111,7 +111,6 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
   for (const FreedSize& size : plan.freed) declare_size(editor.graph(), size, size.traced);
   std::vector<FreedSize> lengths = plan.freed;
   std::erase_if(lengths, std::mem_fn(&FreedSize::is_a_batch));
-  const bool streams_a_traced_length = inputs.time && inputs.time->traced_length;
   if (inputs.time && inputs.time->traced_length) {
     lengths.insert(lengths.begin(), {inputs.time->by_input, *inputs.time->traced_length, inputs.time->dim_name});
     inputs.time->traced_length.reset();
@@ -122,7 +121,7 @@ FreedSizes free_traced_sizes(Editor& editor, const Plan& plan, ModelInputs& inpu
   const auto batch = std::ranges::find_if(plan.freed, &FreedSize::is_a_batch);
   const auto followed =
       batch != plan.freed.end() ? follow_batch_axis(editor, batch->axes) : std::map<std::string, int64_t>();
-  const std::vector<Remainder> remainders = free_lengths(editor, lengths, streams_a_traced_length, warnings);
+  const std::vector<Remainder> remainders = free_lengths(editor, lengths, inputs.time, warnings);
   if (!lengths.empty()) forget_stale_sizes(editor);
   editor.prune();
   simplify(editor);

@@ -158,6 +158,8 @@ Sizes Layer::state_shape(const Size& batch) const {
   return batch_first ? Sizes{batch, directions(), hidden_size} : Sizes{directions(), batch, hidden_size};
 }
 
+int64_t time_axis_of(const NodeProto& layer) { return int_attribute(layer, "layout", 0) != 0 ? 1 : 0; }
+
 bool is_8_bit_lstm(const NodeProto& node) {
   return node.op_type() == "DynamicQuantizeLSTM" && node.domain() == "com.microsoft";
 }

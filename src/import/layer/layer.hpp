@@ -64,6 +64,8 @@ inline std::string state_name(size_t index) { return index == 0 ? "h" : "c"; }
 
 /// An RNN, a GRU, an LSTM or a DynamicQuantizeLSTM.
 bool is_layer(const NodeProto& node);
+/// The axis of a layer's input that it runs along.
+int64_t time_axis_of(const NodeProto& layer);
 bool is_8_bit_lstm(const NodeProto& node);
 
 /// Fails, with the reason, on an attribute or an operand that is invalid. The shapes of run-time operands are checked

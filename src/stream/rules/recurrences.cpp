@@ -115,7 +115,7 @@ bool recurrent_layer(StreamedNode& op) {
   if (is_8_bit_lstm(op.node)) {
     fail("it scales its input by the largest of all steps; stream the model before it is quantized");
   }
-  const int64_t axis = int_attribute(op.node, "layout", 0) != 0 ? 1 : 0;
+  const int64_t axis = time_axis_of(op.node);
   if (op.sequence_along(0, axis) == nullptr) return false;
   const Layer layer = read_layer(op.node, op.flow.whole, true);
   if (layer.direction != "forward") fail("it is {}, so it reads to the end of the sequence", layer.direction);
