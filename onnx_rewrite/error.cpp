@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <cstdint>
+#include <numeric>
 #include <sstream>
+#include <utility>
 
 namespace onnx_rewrite {
 namespace {
@@ -26,7 +29,28 @@ size_t harmless_length(std::string_view text) {
   return within(0x10000, 0x10ffff) ? length : 0;
 }
 
+/// How many letters must be added, dropped or changed to make one text of the other. Their case does not count.
+size_t edits_between(std::string_view a, std::string_view b) {
+  const std::string first = lowercase(std::string(a));
+  const std::string second = lowercase(std::string(b));
+  std::vector<size_t> row(second.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : first) {
+    size_t diagonal = row[0]++;
+    for (size_t at = 1; at < row.size(); ++at) {
+      const size_t changed = diagonal + (letter == second[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
 }  // namespace
+
+std::string lowercase(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -47,6 +71,19 @@ std::string quote_some(const std::vector<std::string>& names) {
   for (size_t at = 0; at < std::min(names.size(), kShown); ++at) shown.push_back(quote(names[at]));
   return names.size() > kShown ? fmt::format("{} and {} more", fmt::join(shown, ", "), names.size() - kShown)
                                : fmt::to_string(fmt::join(shown, ", "));
+}
+
+std::string offer_nearest(std::string_view typed, const std::vector<std::string>& names) {
+  size_t least = (typed.size() / 3) + 2;  // From this many edits on, it is another name.
+  std::string offer;
+  for (const std::string& name : names) {
+    if (std::max(name.size(), typed.size()) - std::min(name.size(), typed.size()) >= least) continue;
+    if (const size_t edits = edits_between(typed, name); edits < least) {
+      least = edits;
+      offer = fmt::format(" (did you mean {}?)", quote(name));
+    }
+  }
+  return offer;
 }
 
 std::string counted(size_t count, std::string_view noun) {

@@ -45,6 +45,8 @@ T required(std::optional<T> value) {
   return *std::move(value);
 }
 
+std::string lowercase(std::string text);
+
 // Text from a model, made fit for a message.
 
 /// Escapes control characters and broken UTF-8, so that text from a model cannot drive a terminal.
@@ -53,6 +55,8 @@ std::string printable(std::string_view text);
 std::string quote(std::string_view name);
 /// The first few of a list of names.
 std::string quote_some(const std::vector<std::string>& names);
+/// Gives a text such as " (did you mean 'opencv'?)". It is empty unless one of the names is close to what was typed.
+std::string offer_nearest(std::string_view typed, const std::vector<std::string>& names);
 /// Gives a text such as "1 node" or "2 nodes".
 std::string counted(size_t count, std::string_view noun);
 /// Another library's message, as one printable line.

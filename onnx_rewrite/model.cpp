@@ -32,11 +32,18 @@ std::optional<Tensor> Model::read(const TensorProto& tensor) const {
   return stored != nullptr ? stored->data.reinterpreted(type_of(tensor), shape_of(tensor)) : from_proto(tensor);
 }
 
-void Model::add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor) {
+void Model::store(TensorProto& proto, const Tensor& tensor) {
+  const std::string name = proto.name();
   const bool is_large = tensor.byte_size() >= kLargeTensorBytes;
-  TensorProto& initializer = *graph.add_initializer() = is_large ? header_of(tensor) : to_proto(tensor);
+  proto = is_large ? header_of(tensor) : to_proto(tensor);
+  proto.set_name(name);
+  if (is_large) attach(proto, {.data = tensor, .external = !data_files.empty()});
+}
+
+void Model::add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor) {
+  TensorProto& initializer = *graph.add_initializer();
   initializer.set_name(name);
-  if (is_large) attach(initializer, {.data = tensor, .external = !data_files.empty()});
+  store(initializer, tensor);
 }
 
 int opset_of(const Repeated<onnx::OperatorSetIdProto>& imports) {

@@ -35,6 +35,8 @@ struct Model {
 
   /// It gives nothing if the element type is not computable.
   std::optional<Tensor> read(const TensorProto& tensor) const;
+  /// Gives the proto other data. It keeps its name.
+  void store(TensorProto& proto, const Tensor& tensor);
   /// The graph may be any of the model's.
   void add_initializer(GraphProto& graph, const std::string& name, const Tensor& tensor);
 };

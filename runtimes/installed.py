@@ -31,24 +31,37 @@ PYTHONS = {
     "opencv4": Path("/usr/bin/python3"),
     "onnx2torch": HOME / "torch/bin/python",
     "tract": Path(sys.executable),
+    "webgl": Path(sys.executable),
+    "webgpu": Path(sys.executable),
+    "webgpu-jsep": Path(sys.executable),
 }
+NODE_MODULES = HOME / "web/node_modules"
+NODE_PACKAGES = ["tractjs@0.4.0", "onnxruntime-web@1.31.1", "playwright-core@1.66.1"]
+NODE_ENVIRONMENT = os.environ | {"NODE_PATH": str(NODE_MODULES)}
 TOLERANCE = 1e-4  # As a share of the largest expected magnitude, or of 1.
 
 
+def install_from_npm() -> None:
+    flags = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]
+    subprocess.run(["npm", "install", *flags, "--prefix", str(NODE_MODULES.parent), *NODE_PACKAGES], check=True)
+
+
 def install() -> None:
-    """All but OpenCV 4, which is Debian's python3-opencv."""
+    """All but OpenCV 4 and the browser, which are Debian's python3-opencv and chromium."""
     conda = os.environ["SCANIFY_CONDA"]  # From ./dev.
     environments = {"opencv": ["py-opencv=5.0.0"], "torch": ["python=3.11", "pytorch-cpu=2.10", "onnx2torch=1.5.15"]}
     for name, packages in environments.items():
         if not (HOME / name).exists():
             subprocess.run([conda, "create", "-y", "-p", HOME / name, "-c", "conda-forge", *packages], check=True)
     if shutil.which("npm"):
-        subprocess.run(["npm", "install", "--prefix", HOME / "tract", "tractjs@0.4.0"], check=True)
+        install_from_npm()
 
 
 def is_installed(runtime: str) -> bool:
     if runtime == "tract":
-        return (HOME / "tract/node_modules/tractjs").exists()
+        return (NODE_MODULES / "tractjs").exists()
+    if runtime.startswith("web"):
+        return (NODE_MODULES / "onnxruntime-web").exists() and shutil.which("chromium") is not None
     check = "import cv2; assert cv2.__version__[0] == '4'" if runtime == "opencv4" else ""
     return (
         PYTHONS[runtime].exists()
@@ -72,6 +85,7 @@ class Verdict:
     outcome: Literal["agrees", "listed", "fails", "differs"]
     detail: str = ""
     report: dict[str, Any] = field(default_factory=dict)
+    used_the_processor: bool = False  # The runtime was to use the graphics card.
 
 
 def _prepare(case: Case, target: str | None, folder: Path) -> Verdict:
@@ -86,7 +100,9 @@ def _prepare(case: Case, target: str | None, folder: Path) -> Verdict:
         if done.returncode != 0:
             return Verdict("fails" if "fault in" in done.stderr or done.returncode != 1 else "listed", done.stderr)
         report = json.loads(done.stdout)
-        if report["unsupported"] or re.search("needs inputs of fixed shapes|that no node reads", done.stderr):
+        if report["unsupported"] or re.search(
+            "needs inputs of fixed|that no node reads|takes no input or", done.stderr
+        ):
             return Verdict("listed", done.stderr, report)
     graph = onnx.load(model).graph
     inputs = [each.name for each in graph.input if each.name in case.feeds]
@@ -109,7 +125,10 @@ def _compare(case: Case, folder: Path, report: dict[str, Any]) -> Verdict:
         limit = (1e-2 if expected.dtype == np.float16 else TOLERANCE) * np.abs(wanted).max(initial=1)
         if not np.all(np.abs(got - wanted) <= limit):
             return Verdict("differs", f"output {at} is off by {np.abs(got - wanted).max():.1e}", report)
-    return Verdict("agrees", report=report)
+    used_the_processor = (folder / "processor.txt").exists()
+    if used_the_processor and report:
+        return Verdict("fails", "unannounced, on the processor: " + (folder / "processor.txt").read_text(), report)
+    return Verdict("agrees", report=report, used_the_processor=used_the_processor)
 
 
 def judge(cases: Sequence[Case], runtime: str, target: str | None) -> list[Verdict]:
@@ -120,10 +139,9 @@ def judge(cases: Sequence[Case], runtime: str, target: str | None) -> list[Verdi
         verdicts = list(pool.map(lambda case, folder: _prepare(case, target, folder), cases, folders))
         ready = [folder for folder, verdict in zip(folders, verdicts, strict=True) if verdict.outcome == "agrees"]
         command: list[Path | str] = [PYTHONS[runtime], "-B", Path(__file__).with_name("worker.py"), runtime]
-        environment = os.environ | {"NODE_PATH": str(HOME / "tract/node_modules")}
 
         def work(share: int) -> None:
-            subprocess.run([*command, *ready[share::workers]], env=environment, capture_output=True, check=True)
+            subprocess.run([*command, *ready[share::workers]], env=NODE_ENVIRONMENT, capture_output=True, check=True)
 
         list(pool.map(work, range(workers)))
         return [

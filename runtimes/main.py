@@ -87,6 +87,7 @@ def test_models() -> list[Case]:
 
 def cell(original: Verdict, converted: Verdict, has_fixed_shapes: bool) -> str:
     before = {"agrees": "runs", "differs": "**wrong**"}.get(original.outcome, "fails")
+    before += "‡" * original.used_the_processor
     if converted.outcome == "agrees":
         nodes = (node for node in converted.report["nodes"] if node["outcome"] != "removed")
         forms = sorted({FORMS.get(node["outcome"]) or KEPT_FORMS[node["op"]] for node in nodes}) or ["runs"]

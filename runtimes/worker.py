@@ -1,7 +1,7 @@
 """Runs models in one runtime, under a Python that has it: worker.py RUNTIME FOLDER...
 
 Each folder holds model.onnx and job.json, which names the inputs and the outputs, and input_K.npy. It gets
-output_K.npy, or error.txt. Each model runs in a process of its own, since some runtimes crash.
+output_K.npy, or error.txt. A browser adds processor.txt if it ran nodes on the processor. Each model runs in a process of its own, since some runtimes crash.
 """
 
 from __future__ import annotations
@@ -115,6 +115,25 @@ def tract() -> Runner:
     return run
 
 
+def browser() -> Runner:
+    """One browser serves all models, since it takes seconds to start."""
+    command = ["node", str(Path(__file__).with_name("browser.js")), sys.argv[1]]
+    node = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def run(model: Path, feeds: dict[str, Array], outputs: list[str]) -> list[Array]:
+        assert node.stdin and node.stdout
+        inputs = {name: [str(array.dtype), array.shape, list(array.tobytes())] for name, array in feeds.items()}
+        print(json.dumps({"folder": str(model.parent), "inputs": inputs}), file=node.stdin, flush=True)
+        answer = json.loads(node.stdout.readline())
+        if "error" in answer:
+            raise RuntimeError(answer["error"])
+        if answer["onProcessor"]:
+            model.with_name("processor.txt").write_text(answer["onProcessor"])
+        return [np.frombuffer(bytes(answer["outputs"][name][1]), answer["outputs"][name][0]) for name in outputs]
+
+    return run
+
+
 def perform(run: Runner, folder: Path) -> None:
     job = json.loads((folder / "job.json").read_text())
     feeds = {name: np.load(folder / f"input_{at}.npy") for at, name in enumerate(job["inputs"])}
@@ -132,6 +151,9 @@ def main() -> None:
         "opencv4": opencv,
         "openvino": OpenVino,
         "tract": tract,
+        "webgl": browser,
+        "webgpu": browser,
+        "webgpu-jsep": browser,
     }
     run = loaders[sys.argv[1]]()
     for folder in map(Path, sys.argv[2:]):

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
+#include "onnx_rewrite/passes/keep_outputs.hpp"
 #include "onnx_rewrite/system/staged_file.hpp"
 #include "src/pipeline/pipeline.hpp"
 #include "src/progress.hpp"
@@ -56,11 +57,12 @@ std::pair<Model, Report> result_of(Source source, const Options& options, Findin
                                    std::optional<SavedSamples>& samples) {
   if (options.save_samples) samples.emplace(*options.save_samples, options.samples);
   show_progress(options.progress, "reading");
-  const Model original = load(std::move(source));
+  Model original = load(std::move(source));
+  if (!options.outputs.empty()) keep_outputs(original, options.outputs);  // All else sees only what is left.
   const Plan plan = make_plan(options, original.proto);
 
   show_progress(options.progress, "converting");
-  Model result = convert_model(original, plan, findings, samples ? &*samples : nullptr);
+  Model result = convert_model(std::move(original), plan, findings, samples ? &*samples : nullptr);
   Report report = make_report(plan, findings, result.proto);
   if (report.verification && !report.verification->passed) {
     throw VerificationError(report.verification->failure, report);

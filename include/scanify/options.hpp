@@ -55,6 +55,8 @@ struct Options {
   std::vector<SampleSource> samples;
   bool allow_unsupported = false;
   bool roll = false;
+  std::vector<std::string> outputs;
+  bool float32 = false;  ///< This is --float.
 };
 
 struct CompareOptions {

@@ -112,6 +112,8 @@ struct Report {
   std::optional<StreamReport> stream;
   std::vector<std::string> hints;  ///< Where other flags may serve better. Nothing is wrong with the result.
   std::vector<FreedSizeReport> freed;
+  /// Each says where the result is not the original up to rounding, and how far it is from that.
+  std::vector<std::string> approximations;
 };
 
 }  // namespace scanify

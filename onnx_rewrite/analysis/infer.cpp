@@ -142,9 +142,18 @@ Facts loop_input_types(const NodeProto& node, Scope& scope) {
   return facts;
 }
 
-/// A state that the body returns in the shape that it came in has its first shape at every step.
+/// What is left of a state's shape once the body has returned it in another one.
+std::optional<Sizes> sizes_that_stay(Sizes shape, const Fact& next) {
+  if (next.rank() != std::ssize(shape)) return std::nullopt;
+  for (int64_t axis = 0; axis < next.rank(); ++axis) {
+    if (shape[axis] != next.dim(axis)) shape[axis] = kUnknown;
+  }
+  return shape;
+}
+
+/// A size that the body returns as it came in is the first one at every step.
 Facts loop_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
-  constexpr int kRounds = 3;  // Each gives up the shapes that the one before found to change.
+  constexpr int kRounds = 5;  // Each gives up the sizes that the one before found to change.
   Facts facts = loop_input_types(node, scope);
   if (body.input_size() != std::ssize(facts) || body.output_size() + 1 < body.input_size()) return facts;
   facts[0] = iteration_fact(body);
@@ -156,9 +165,10 @@ Facts loop_inputs(const NodeProto& node, const GraphProto& body, Scope& scope) {
     const Facts next = outputs_of(body, facts, scope);
     bool has_changed = false;
     for (size_t at = 2; at < facts.size(); ++at) {
-      if (!facts[at].shape || facts[at].shape == next[at - 1].shape) continue;
-      facts[at].shape.reset();
-      has_changed = true;
+      std::optional<Sizes>& shape = facts[at].shape;
+      if (!shape) continue;
+      const std::optional<Sizes> steady = sizes_that_stay(*shape, next[at - 1]);
+      has_changed |= std::exchange(shape, steady) != steady;
     }
     if (!has_changed) return facts;
   }
@@ -267,11 +277,23 @@ Facts infer_call(const NodeProto& call, const FunctionProto& function, Scope& sc
   return outputs_of(graph_attribute(holder, "body"), arguments, scope);
 }
 
+/// An ArrayFeatureExtractor picks places of the last axis. Runtimes differ on the rank that it gives for a vector.
+Fact infer_picked_features(const NodeProto& node, Scope& scope) {
+  const Fact& data = scope.fact(input_of(node, 0));
+  const std::optional<Sizes> indices = scope.fact(input_of(node, 1)).shape;
+  Fact result{.type = data.type, .shape = data.rank() > 1 ? data.shape : std::nullopt};
+  if (result.shape) result.shape->back() = indices ? product_of(*indices) : kUnknown;
+  return result;
+}
+
 Facts infer_by_kind(const NodeProto& node, Scope& scope) {
   if (is_op(node, "If")) return infer_if(node, scope);
   if (is_op(node, "Loop")) return infer_loop(node, scope);
   if (is_op(node, "Scan")) return infer_scan(node, scope);
   if (is_op(node, "Constant")) return {infer_constant(node, scope)};
+  if (node.domain() == "ai.onnx.ml" && node.op_type() == "ArrayFeatureExtractor") {
+    return {infer_picked_features(node, scope)};
+  }
   const FunctionProto* callee =
       is_standard_domain(node.domain()) ? nullptr : callee_of(node, scope.editor().model().proto);
   return callee != nullptr ? infer_call(node, *callee, scope) : infer_plain(node, scope);

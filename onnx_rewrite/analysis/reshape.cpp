@@ -46,6 +46,19 @@ bool changes_only_the_shape(const NodeProto& node, Scope& scope) {
   return data.shape && std::ranges::is_sorted(order);
 }
 
+bool is_regrouped(const std::string& name, Scope& scope) {
+  std::string source = name;
+  for (const NodeProto* node = nullptr; (node = scope.producer(source)) != nullptr;) {
+    if (!keeps_elements_in_order(*node) && !is_op(*node, "Dropout")) break;
+    source = input_of(*node, 0);
+  }
+  if (source == name) return false;
+  const std::optional<Sizes> from = scope.fact(source).shape;
+  const std::optional<Sizes> to = scope.fact(name).shape;
+  const auto is_a_column = [](const Sizes& shape) { return shape.size() == 2 && shape[0] != 1 && shape[1] == 1; };
+  return !from || !to || !differ_only_in_unit_axes(*from, *to) || is_a_column(*from) != is_a_column(*to);
+}
+
 bool hides_sizes(const NodeProto& node, Scope& scope) {
   if (!is_op(node, "Reshape") || scope.constant(input_of(node, 1))) return false;
   const Ints shape = scope.fact(input_of(node, 1)).fixed_content().value_or(Ints());

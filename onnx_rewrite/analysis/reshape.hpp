@@ -18,6 +18,10 @@ std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes);
 /// that moves only axes of size 1.
 bool changes_only_the_shape(const NodeProto& node, Scope& scope);
 
+/// Whether the value is another one's elements in another shape, and no node has copied them since. Axes of size 1 may
+/// come and go, unless that makes or unmakes a matrix of one column.
+bool is_regrouped(const std::string& name, Scope& scope);
+
 /// A Reshape to a list of zeros that is computed. It changes nothing, and is there to keep an optimizer from knowing
 /// the sizes.
 bool hides_sizes(const NodeProto& node, Scope& scope);

@@ -1,5 +1,6 @@
 // The activations, each by its definition.
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -94,26 +95,41 @@ Values gelu(const Operation& op) {
   return {x * share};
 }
 
+/// erf(x) is tanh(x * p(x * x)), for a polynomial p that was fitted to the least relative error on [0, 4]. Beyond 4 it
+/// is 1 in float32.
+Values erf_as_tanh(const Operation& op) {
+  if (!op.tolerates_rounding() || op.input(0).type != Type::float32) return {};
+  constexpr std::array kFromTheHighestPower{1.41893186e-07,  -5.66901837e-06, 8.76398071e-05, -0.000619789404,
+                                            -0.000191827126, 0.102769055,     1.12837927};
+  const Value x = op.f.clip(op[0], Type::float32, -4, 4);
+  const Value square = x * x;
+  Value polynomial;
+  for (const double coefficient : kFromTheHighestPower) polynomial = (square * polynomial) + op.number(coefficient);
+  return {op.f.op("Tanh", {x * polynomial})};
+}
+
 }  // namespace
 
 Decompositions activation_decompositions() {
-  return {{{"Relu"}, relu_as_max},
-          {{"Tanh"}, tanh_of_clipped},
-          {{"Tanh"}, tanh_as_sigmoid},
-          {{"Sigmoid"}, sigmoid_as_exp},
-          {{"Sigmoid"}, sigmoid_as_tanh},
-          {{"LeakyRelu", "PRelu"}, leaky_relu},
-          {{"Elu"}, elu},
-          {{"Celu"}, celu},
-          {{"Selu"}, selu},
-          {{"ThresholdedRelu"}, thresholded_relu},
-          {{"HardSigmoid"}, hard_sigmoid},
-          {{"HardSwish"}, hard_swish},
-          {{"Softsign"}, softsign},
-          {{"Softplus"}, softplus},
-          {{"Mish"}, mish},
-          {{"Swish"}, swish},
-          {{"Gelu"}, gelu}};
+  return {
+      {{"Relu"}, relu_as_max},
+      {{"Tanh"}, tanh_of_clipped},
+      {{"Tanh"}, tanh_as_sigmoid},
+      {{"Sigmoid"}, sigmoid_as_exp},
+      {{"Sigmoid"}, sigmoid_as_tanh},
+      {{"LeakyRelu", "PRelu"}, leaky_relu},
+      {{"Elu"}, elu},
+      {{"Celu"}, celu},
+      {{"Selu"}, selu},
+      {{"ThresholdedRelu"}, thresholded_relu},
+      {{"HardSigmoid"}, hard_sigmoid},
+      {{"HardSwish"}, hard_swish},
+      {{"Softsign"}, softsign},
+      {{"Softplus"}, softplus},
+      {{"Mish"}, mish},
+      {{"Swish"}, swish},
+      {{"Gelu"}, gelu},
+      {{"Erf"}, erf_as_tanh, "Erf, also as a part of Gelu, is the Tanh of a polynomial, which is right to about 2e-7"}};
 }
 
 }  // namespace onnx_rewrite

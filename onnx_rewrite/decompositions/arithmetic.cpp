@@ -1,4 +1,4 @@
-// Arithmetic, comparisons and conversions, element by element.
+// Arithmetic and conversions, element by element.
 
 #include <algorithm>
 #include <cmath>
@@ -59,9 +59,15 @@ Values sum_of_one_term(const Operation& op) {
 
 Values pow_by_its_exponent(const Operation& op) {
   const std::optional<double> exponent = single_number(op, 1);
-  if (exponent == 2) return {op[0] * op[0]};
-  if (exponent == 3) return {op[0] * op[0] * op[0]};
-  return exponent == 0.5 && op.is_floating() ? Values{op.f.op("Sqrt", {op[0]})} : Values();
+  if (exponent == 0.5 && op.is_floating()) return {op.f.op("Sqrt", {op[0]})};
+  constexpr double kMostFactors = 8;
+  const double factors = std::abs(exponent.value_or(0));
+  if (factors < 1 || factors > kMostFactors || factors != std::floor(factors)) return {};
+  if (exponent < 0 && !op.tolerates_rounding()) return {};
+  const Value factor = exponent < 0 ? op.f.op("Reciprocal", {op[0]}) : op[0];
+  Value power = factor;
+  for (int count = 1; count < factors; ++count) power = power * factor;
+  return {power};
 }
 
 Values pow_as_exp(const Operation& op) {
@@ -100,8 +106,22 @@ Values extreme_as_clip(const Operation& op) {
   const std::optional<double> bound = op.node.input_size() == 2 ? single_number(op, 1) : std::nullopt;
   if (!bound || op.input(0).type != Type::float32) return {};
   const auto limit = static_cast<float>(*bound);
-  return {is_op(op.node, "Max") ? op.f.clip(op[0], Type::float32, limit, INFINITY)
-                                : op.f.clip(op[0], Type::float32, -INFINITY, limit)};
+  const auto clipped_in = [&](NodeFactory& f) {
+    return is_op(op.node, "Max") ? f.clip(op[0], Type::float32, limit, INFINITY)
+                                 : f.clip(op[0], Type::float32, -INFINITY, limit);
+  };
+  return op.accepts(clipped_in) ? Values{clipped_in(op.f)} : Values();
+}
+
+Values extreme_as_reduction(const Operation& op) {
+  const std::optional<Shape> shape = op.result().fixed_shape();
+  if (!shape || !op.is_floating()) return {};
+  Values layers;
+  for (int at = 0; at < op.node.input_size(); ++at) {
+    const Value whole = op.input(at).fixed_shape() == shape ? op[at] : op.f.op("Expand", {op[at], op.f.ints(*shape)});
+    layers.push_back(op.f.unsqueeze(whole, {0}));
+  }
+  return {op.f.reduce("Reduce" + op.node.op_type(), op.f.concat(layers, 0), {0}, false)};
 }
 
 Value clip_bound(const Operation& op, int index, std::string_view attribute, float fallback) {
@@ -127,22 +147,17 @@ Values clip_as_extremes(const Operation& op) {
   return {result};
 }
 
-Values comparison_mirrored(const Operation& op) {
-  return {op.f.op(is_op(op.node, "Less") ? "Greater" : "Less", {op[1], op[0]})};
-}
-
-Values comparison_or_equal(const Operation& op) {
-  const Values larger_first = is_op(op.node, "GreaterOrEqual") ? Values{op[0], op[1]} : Values{op[1], op[0]};
-  const bool may_be_nan = op.is_floating() || op.input(0).type == Type::unknown;
-  if (!may_be_nan) return {op.f.op("Not", {op.f.op("Less", larger_first)})};
-  return {op.f.op("Or", {op.f.op("Greater", larger_first), op.f.op("Equal", larger_first)})};
-}
-
-Values comparison_without_equal(const Operation& op) {
+/// This serves a runtime whose Cast to an integer keeps the fraction.
+Values cast_of_whole_numbers(const Operation& op) {
+  const Type type = op.result().type;
+  const auto floor_in = [](NodeFactory& f, const Value& value) { return f.op("Floor", {value}); };
+  const bool helps = op.is_floating() && !is_floating(type) && type != Type::boolean && is_computable(type) &&
+                     op.accepts([&](NodeFactory& trial) { trial.cast(floor_in(trial, op[0]), type); });
+  if (!helps) return {};
   NodeFactory& f = op.f;
-  const Value has_nan = f.op("Or", {f.op("IsNaN", {op[0]}), f.op("IsNaN", {op[1]})});
-  return {
-      f.op("Not", {f.op("Or", {f.op(is_op(op.node, "GreaterOrEqual") ? "Less" : "Greater", op.operands()), has_nan})})};
+  const Value above = floor_in(f, f.op("Relu", {op[0]}));
+  const Value below = floor_in(f, f.op("Relu", {f.op("Neg", {op[0]})}));
+  return {f.cast(floor_in(f, above - below), type)};  // The last Floor only shows that the numbers are whole.
 }
 
 Values cast_like_as_cast(const Operation& op) {
@@ -212,11 +227,10 @@ Decompositions arithmetic_decompositions() {
           {{"Sum"}, sum_of_one_term},
           {{"Max", "Min"}, extreme_as_where},
           {{"Max", "Min"}, extreme_as_clip},
+          {{"Max", "Min"}, extreme_as_reduction},
           {{"Clip"}, clip_with_both_bounds},
           {{"Clip"}, clip_as_extremes},
-          {{"Greater", "Less"}, comparison_mirrored},
-          {{"GreaterOrEqual", "LessOrEqual"}, comparison_or_equal},
-          {{"GreaterOrEqual", "LessOrEqual"}, comparison_without_equal},
+          {{"Cast"}, cast_of_whole_numbers},
           {{"CastLike"}, cast_like_as_cast},
           {{"DequantizeLinear"}, dequantize_with_one_scale},
           {{"DequantizeLinear"}, dequantize_unsigned},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/decompositions/decomposition.hpp"
 
 namespace onnx_rewrite {
@@ -48,6 +49,22 @@ Values with_negated_weights(const Operation& op) {
 }
 
 }  // namespace
+
+Values on_copies_of_regrouped_operands(const Operation& op) {
+  const auto needs_a_copy = [&](const std::string& name) {
+    return is_floating(op.scope.fact(name).type) && is_regrouped(name, op.scope);
+  };
+  const auto copies_in = [&](NodeFactory& f) {
+    Values operands = op.operands();
+    for (Value& operand : operands) {
+      if (needs_a_copy(operand.name)) operand = f.op("Mul", {operand, f.number(f.fact(operand).type, 1)});
+    }
+    return operands;
+  };
+  const bool helps = std::ranges::any_of(op.node.input(), needs_a_copy) &&
+                     op.accepts([&](NodeFactory& trial) { op.again(copies_in(trial), trial); });
+  return helps ? Values{op.again(copies_in(op.f))} : Values();
+}
 
 Decompositions barrier_decompositions() {
   return {{{"Div", "MatMul", "Sigmoid", "Softplus"}, then_copied},

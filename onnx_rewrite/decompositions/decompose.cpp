@@ -1,12 +1,14 @@
 #include "onnx_rewrite/decompositions/decompose.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "onnx_rewrite/analysis/evaluate.hpp"
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/analysis/sensitivity.hpp"
 #include "onnx_rewrite/decompositions/decomposition.hpp"
 #include "onnx_rewrite/error.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -19,32 +21,36 @@ Values as_constants(const Operation& op) {
   return values;
 }
 
-std::vector<Decomposition> decompositions_of(const NodeProto& node, Scope& scope) {
+std::vector<const DecompositionOf*> decompositions_of(const NodeProto& node, Scope& scope) {
   static const auto table = [] {
-    std::unordered_map<std::string_view, std::vector<Decomposition>> by_operator;
+    std::multimap<std::string_view, DecompositionOf> by_operator;
     for (const Decompositions& group :
-         {shape_decompositions(), slice_decompositions(), broadcast_decompositions(), product_decompositions(),
-          arithmetic_decompositions(), activation_decompositions(), normalization_decompositions(),
-          window_decompositions(), barrier_decompositions()}) {
-      for (const auto& [op_types, decomposition] : group) {
-        for (const std::string_view op_type : op_types) by_operator[op_type].push_back(decomposition);
+         {limit_decompositions(), shape_decompositions(), slice_decompositions(), broadcast_decompositions(),
+          product_decompositions(), arithmetic_decompositions(), logic_decompositions(), activation_decompositions(),
+          normalization_decompositions(), window_decompositions(), fourier_decompositions(),
+          barrier_decompositions()}) {
+      for (const DecompositionOf& entry : group) {
+        for (const std::string_view op_type : entry.op_types) by_operator.emplace(op_type, entry);
       }
     }
     return by_operator;
   }();
-  const auto found = table.find(node.op_type());
-  std::vector<Decomposition> decompositions;
-  if (reads_only_stored_values(node, scope)) decompositions.push_back(as_constants);
-  if (found != table.end() && is_standard_domain(node.domain())) {
-    decompositions.insert(decompositions.end(), found->second.begin(), found->second.end());
-  }
-  return decompositions;
+  static const DecompositionOf of_constants{.decomposition = as_constants};
+  static const DecompositionOf of_elementwise{.decomposition = on_copies_of_regrouped_operands};
+
+  std::vector<const DecompositionOf*> found;
+  if (reads_only_stored_values(node, scope)) found.push_back(&of_constants);
+  if (traits_of(node).elements == Elements::pointwise) found.push_back(&of_elementwise);
+  const std::string key = is_standard_domain(node.domain()) ? node.op_type() : node.domain() + ":" + node.op_type();
+  for (auto [entry, end] = table.equal_range(key); entry != end; ++entry) found.push_back(&entry->second);
+  return found;
 }
 
-std::optional<Patch> apply_decomposition(const Site& site, Decomposition decomposition, Leeway leeway) {
+std::optional<Patch> apply_decomposition(const Site& site, Decomposition decomposition, Leeway leeway,
+                                         const Accepts& accepts) {
   NodeFactory f(site.graph, label_of(site.node));
   try {
-    const Values values = decomposition({{site.node, f.scope()}, f, leeway});
+    const Values values = decomposition({{site.node, f.scope()}, f, leeway, &accepts});
     for (int at = 0; at < site.node.output_size(); ++at) {
       const bool is_given = at < std::ssize(values) && values[at];
       if (!is_given && (at == 0 || site.graph.is_read(site.node.output(at)))) return std::nullopt;
@@ -58,25 +64,33 @@ std::optional<Patch> apply_decomposition(const Site& site, Decomposition decompo
 /// Tries the decompositions depth first: the nodes of one may need decompositions of their own.
 class DecompositionSearch {
  public:
-  DecompositionSearch(Leeway leeway, const Accepts& accepts) : leeway_(leeway), accepts_(accepts) {}
+  explicit DecompositionSearch(const Accepts& accepts, Leeway leeway = {}, bool may_approximate = false)
+      : accepts_(accepts), leeway_(leeway), may_approximate_(may_approximate) {}
+
+  /// These are in the patch that was found.
+  const std::vector<std::string_view>& approximations() const { return approximations_; }
 
   std::optional<Patch> find(const Site& site) {
     constexpr size_t kDeepest = 8;
     if (in_use_.size() >= kDeepest || lacks_an_operand(site.node, site.graph.editor().opset())) return std::nullopt;
     // The graph keeps these facts. The operator's own inference may know more than that of the nodes that replace it.
     for (const std::string& output : site.node.output()) site.graph.fact(output);
-    for (const Decomposition decomposition : decompositions_of(site.node, site.graph)) {
-      if (std::ranges::count(in_use_, decomposition) > 0) continue;  // Sub by Neg by Sub would never end.
-      std::optional<Patch> patch = apply_decomposition(site, decomposition, leeway_);
-      in_use_.push_back(decomposition);
+    for (const DecompositionOf* entry : decompositions_of(site.node, site.graph)) {
+      if (std::ranges::count(in_use_, entry->decomposition) > 0) continue;  // Sub by Neg by Sub would never end.
+      const bool is_exact = entry->approximation.empty();
+      if (!is_exact && !may_approximate_) continue;
+      std::optional<Patch> patch = apply_decomposition(site, entry->decomposition, leeway_, accepts_);
+      const size_t before = approximations_.size();
+      if (!is_exact) approximations_.push_back(entry->approximation);
+      in_use_.push_back(entry->decomposition);
       const bool fits = patch && make_accepted(*patch, site);
       in_use_.pop_back();
       if (fits) return patch;
+      approximations_.resize(before);
     }
     return std::nullopt;
   }
 
- private:
   bool make_accepted(Patch& patch, const Site& site) {
     std::vector<std::string> names(site.node.output().begin(), site.node.output().end());
     std::vector<std::string*> outputs;
@@ -89,7 +103,8 @@ class DecompositionSearch {
       const bool is_constant = reads_only_stored_values(inner.node, inner.graph) &&
                                !inner.graph.is_output(output_of(inner.node, 0)) &&
                                !expands_its_operands(inner.node, inner.graph);
-      std::optional<Patch> better = is_constant ? apply_decomposition(inner, as_constants, leeway_) : std::nullopt;
+      std::optional<Patch> better =
+          is_constant ? apply_decomposition(inner, as_constants, leeway_, accepts_) : std::nullopt;
       if (better || accepts_(inner.node, inner.graph)) return better;
       better = find(inner);
       fits = better.has_value();
@@ -98,18 +113,33 @@ class DecompositionSearch {
     return fits;
   }
 
-  Leeway leeway_;
+ private:
   const Accepts& accepts_;
+  Leeway leeway_;
+  bool may_approximate_;
   std::vector<Decomposition> in_use_;
+  std::vector<std::string_view> approximations_;
 };
 
 }  // namespace
 
-std::optional<Patch> decomposed(const Site& site, const Accepts& accepts) {
-  return DecompositionSearch({}, accepts).find(site);
+bool Operation::accepts(const std::function<void(NodeFactory&)>& build) const {
+  NodeFactory trial = f.body();
+  build(trial);
+  Nodes nodes = trial.take_body();
+  Graph graph(f.scope(), nodes, {});
+  return is_accepted != nullptr && !nodes.empty() && (*is_accepted)(*nodes.rbegin(), graph);
 }
 
-bool decompose(Editor& editor, const Accepts& accepts) {
+std::optional<Patch> decomposed(const Site& site, const Accepts& accepts) {
+  return DecompositionSearch(accepts).find(site);
+}
+
+bool decompose(Patch& patch, const Site& site, const Accepts& accepts) {
+  return DecompositionSearch(accepts).make_accepted(patch, site);
+}
+
+bool decompose(Editor& editor, const Accepts& accepts, Approximations* approximations) {
   bool has_replaced = false;
   editor.names().make_unique(editor.graph());
   const SensitiveValues sensitive = find_sensitive_values(editor);
@@ -117,7 +147,9 @@ bool decompose(Editor& editor, const Accepts& accepts) {
     if (accepts(site.node, site.graph)) return std::nullopt;
     const std::string& result = output_of(site.node, 0);
     const Leeway leeway{!sensitive.to_rounding.contains(result), !sensitive.to_absolute_error.contains(result)};
-    std::optional<Patch> patch = DecompositionSearch(leeway, accepts).find(site);
+    DecompositionSearch search(accepts, leeway, approximations != nullptr);
+    std::optional<Patch> patch = search.find(site);
+    for (const std::string_view text : search.approximations()) approximations->emplace(text);
     has_replaced = has_replaced || patch;
     return patch;
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "onnx_rewrite/analysis/node_view.hpp"
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -24,6 +25,10 @@ struct Operation : NodeView {
   NodeFactory& f;
   /// This is what the readers allow of the model's own node, also if this node is part of its decomposition.
   Leeway leeway;
+  const Accepts* is_accepted = nullptr;
+
+  /// Whether the last node that `build` makes could be in the result as it is. It builds aside, and adds nothing.
+  bool accepts(const std::function<void(NodeFactory&)>& build) const;
 
   /// The value is absent if the node has no such input.
   Value operator[](int index) const { return f.value(input_of(node, index)); }
@@ -43,8 +48,9 @@ struct Operation : NodeView {
   }
 
   /// Applies the same operator with the same attributes to other operands.
-  Value again(const Values& inputs) const {
-    return f.op(node.op_type(), inputs, {node.attribute().begin(), node.attribute().end()});
+  Value again(const Values& inputs) const { return again(inputs, f); }
+  Value again(const Values& inputs, NodeFactory& factory) const {
+    return factory.op(node.op_type(), inputs, {node.attribute().begin(), node.attribute().end()});
   }
 };
 
@@ -56,6 +62,8 @@ using Decomposition = Values (*)(const Operation& op);
 struct DecompositionOf {
   std::vector<std::string_view> op_types;
   Decomposition decomposition;
+  /// If it only comes close to the operator, this tells the user how close.
+  std::string_view approximation;
 };
 using Decompositions = std::vector<DecompositionOf>;
 
@@ -63,11 +71,21 @@ Decompositions activation_decompositions();
 Decompositions arithmetic_decompositions();
 Decompositions barrier_decompositions();
 Decompositions broadcast_decompositions();
+Decompositions fourier_decompositions();
+Decompositions limit_decompositions();
+Decompositions logic_decompositions();
 Decompositions normalization_decompositions();
 Decompositions product_decompositions();
 Decompositions shape_decompositions();
 Decompositions slice_decompositions();
 Decompositions window_decompositions();
+
+/// This is for any elementwise operator. It serves a runtime whose Reshape leaves a value stored as it was, and whose
+/// elementwise nodes go by that.
+Values on_copies_of_regrouped_operands(const Operation& op);
+
+/// The sizes of a Split's parts along its axis. It gives nothing unless all are fixed.
+std::optional<Ints> sizes_of_parts(const Operation& op);
 
 /// Computes a DequantizeLinear with Cast, Sub and Mul. Gives nothing unless it dequantizes to float32 along one axis.
 Values dequantize_as_arithmetic(const Operation& op);

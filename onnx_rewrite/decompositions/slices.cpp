@@ -30,10 +30,8 @@ Values split_as_slices(const Operation& op) {
 }
 
 Values split_with_sizes(const Operation& op) {
-  Sizes sizes;
-  for (int at = 0; at < op.node.output_size(); ++at) sizes.push_back(op.result(at).dim(op.axis(0)));
-  const std::optional<Ints> numbers = numbers_in(sizes);
-  return numbers ? op.f.split(op[0], op.axis(0), *numbers) : Values();
+  const std::optional<Ints> sizes = sizes_of_parts(op);
+  return sizes ? op.f.split(op[0], op.axis(0), *sizes) : Values();
 }
 
 /// With `num_outputs`, all parts but the last have the size that rounds up.
@@ -64,12 +62,16 @@ Values axis_by_axis(const Operation& op, Cut cut) {
   return {result};
 }
 
-/// Each on one axis, and counted from its start where its size is known.
+/// Each on one axis, with bounds that fit an int32, and counted from its start where its size is known.
 Values plain_slices(const Operation& op) {
   return axis_by_axis(op, [&](const Value& value, int64_t axis, const AxisSlice& slice, const Size& size) {
     const std::optional<AxisSlice::Range> range = slice.range(size);
     if (!range || range->count == 0 || (range->step < 0 && range->count > 1)) {
-      return op.f.slice(value, axis, slice.start.number(), slice.end.number(), slice.step.number());
+      // ONNX Runtime reads a backward Slice that ends at the largest int32 as one that runs to the start.
+      const auto bounded = [&](const Size& bound) {
+        return std::clamp(bound.number(), -kToTheEnd, kToTheEnd - (slice.runs_backward() ? 1 : 0));
+      };
+      return op.f.slice(value, axis, bounded(slice.start), bounded(slice.end), slice.step.number());
     }
     const int64_t step = range->count > 1 ? range->step : 1;
     return op.f.slice(value, axis, range->first, range->first + ((range->count - 1) * step) + 1, step);
@@ -174,6 +176,13 @@ Values gather_by_a_list(const Operation& op) {
   if (!shape || shape->size() == 1) return {};
   return in_shape_of_gather(op.f.gather(op[0], op.f.reshape(op[1], {element_count(*shape).value_or(-1)}), op.axis(0)),
                             op);
+}
+
+/// For a vector, ONNX Runtime gives a matrix and the specification a vector.
+Values features_as_gather(const Operation& op) {
+  const int64_t rank = op.input(0).rank();
+  if (rank < 2) return {};
+  return {op.f.gather(op[0], op.input(1).rank() == 1 ? op[1] : op.f.reshape(op[1], {-1}), rank - 1)};
 }
 
 /// Lists the amounts before each axis and then those after each, as a Pad with no `axes` does. It is empty unless they
@@ -301,6 +310,12 @@ Values triangle_by_a_mask(const Operation& op) {
 
 }  // namespace
 
+std::optional<Ints> sizes_of_parts(const Operation& op) {
+  Sizes sizes;
+  for (int at = 0; at < op.node.output_size(); ++at) sizes.push_back(op.result(at).dim(op.axis(0)));
+  return numbers_in(sizes);
+}
+
 Decompositions slice_decompositions() {
   return {{{"Split"}, split_with_sizes},
           {{"Split"}, split_as_slices},
@@ -313,6 +328,7 @@ Decompositions slice_decompositions() {
           {{"Gather"}, gather_by_int64},
           {{"Gather"}, gather_by_a_list},
           {{"Gather"}, gather_as_slices},
+          {{"ai.onnx.ml:ArrayFeatureExtractor"}, features_as_gather},
           {{"Pad"}, plain_pad},
           {{"Pad"}, pad_as_concat},
           {{"ScatterND"}, scatter_as_gather},

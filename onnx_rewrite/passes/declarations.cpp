@@ -94,16 +94,21 @@ void declare_output_sizes(Scope& main) {
   }
 }
 
-void forget_stale_sizes(Editor& editor) {
-  clear_unconfirmed_sizes(editor);
-  Scope scope(editor);
+BySize<std::string> names_of_dynamic_dims(Scope& scope) {
   BySize<std::string> names;
-  for (const ValueInfoProto& input : editor.graph().input()) {
+  for (const ValueInfoProto& input : scope.editor().graph().input()) {
     for (int64_t axis = 0; const auto& dim : input.type().tensor_type().shape().dim()) {
       const Size size = scope.fact(input.name()).dim(axis++);
       if (is_symbolic(size) && names_a_size(dim.dim_param())) names.emplace(size, dim.dim_param());
     }
   }
+  return names;
+}
+
+void forget_stale_sizes(Editor& editor) {
+  clear_unconfirmed_sizes(editor);
+  Scope scope(editor);
+  const BySize<std::string> names = names_of_dynamic_dims(scope);
   std::vector<UnconfirmedSize> unconfirmed;
   find_unconfirmed(*editor.graph().mutable_output(), scope, unconfirmed);
   for (const UnconfirmedSize& size : unconfirmed) {

@@ -13,6 +13,9 @@ void fix_declared_sizes(Scope& scope, const Dims& fixed);
 /// Declares each size of the model's outputs that inference knows.
 void declare_output_sizes(Scope& main);
 
+/// The name that the inputs give each of their dynamic dimensions.
+BySize<std::string> names_of_dynamic_dims(Scope& scope);
+
 /// After sizes of the inputs were made dynamic, takes the old numbers out of all declarations. An output's size that
 /// equals a dimension of the inputs gets that dimension's name.
 void forget_stale_sizes(Editor& editor);

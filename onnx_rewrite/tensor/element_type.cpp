@@ -29,6 +29,13 @@ int bits_of(Type type) { return describe(type).bits; }
 
 std::string name_of(Type type) { return std::string(describe(type).name); }
 
+std::optional<Type> type_named(std::string_view name) {
+  for (int number = 1; name_of(static_cast<Type>(number)) != name_of(Type::unknown); ++number) {
+    if (name_of(static_cast<Type>(number)) == name) return static_cast<Type>(number);
+  }
+  return std::nullopt;
+}
+
 bool is_floating(Type type) {
   return type == Type::float32 || type == Type::float64 || type == Type::float16 || type == Type::bfloat16;
 }

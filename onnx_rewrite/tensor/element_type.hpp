@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace onnx_rewrite {
 
@@ -30,6 +32,8 @@ enum class Type : int32_t {  // NOLINT(performance-enum-size): holds whatever nu
 int bits_of(Type type);
 inline int64_t bytes_of(Type type) { return bits_of(type) / 8; }
 std::string name_of(Type type);
+/// The type that `name_of` gives this name.
+std::optional<Type> type_named(std::string_view name);
 
 bool is_floating(Type type);
 

@@ -43,6 +43,8 @@ class Options(CompareOptions, total=False):
     target: str | os.PathLike[str] | None
     save_samples: str | os.PathLike[str] | None
     allow_unsupported: bool
+    outputs: str | Sequence[str] | None
+    float: bool
     stream: str | Sequence[str] | Mapping[str, int] | None
 
 
@@ -57,7 +59,7 @@ def _native_value(name: str, value: Any, cleanup: ExitStack) -> object:  # noqa:
         return []
     if name == "stream" and isinstance(value, Mapping):
         return [f"{key}={axis}" for key, axis in value.items()]
-    if name in ("keep", "expose_state", "stream"):
+    if name in ("keep", "expose_state", "stream", "outputs"):
         return [value] if isinstance(value, str) else list(value) or None
     if name == "target":
         return os.fspath(value)

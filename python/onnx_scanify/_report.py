@@ -85,3 +85,4 @@ class Report(TypedDict):
     stream: StreamReport | None
     hints: list[str]
     freed: list[FreedSizeReport]
+    approximations: list[str]

@@ -209,6 +209,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
     misuse("{}", why_data_is_unused(options));
   }
   if (parsed.count("stream") > 0 && options.stream.empty()) misuse("--stream needs DIM or INPUT=AXIS");
+  if (parsed.count("outputs") > 0 && options.outputs.empty()) misuse("--outputs needs the name of a value");
   return arguments;
 }
 

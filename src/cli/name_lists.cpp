@@ -1,5 +1,6 @@
 #include "src/cli/name_lists.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "onnx_rewrite/file/load.hpp"
@@ -10,7 +11,7 @@
 namespace scanify {
 namespace {
 
-/// Lists such names of nodes, inputs and dimensions.
+/// Lists such names of nodes, values and dimensions.
 std::vector<std::string> names_with_commas(const std::filesystem::path& path) {
   std::vector<std::string> names;
   const auto add = [&](const std::string& name) {
@@ -21,8 +22,8 @@ std::vector<std::string> names_with_commas(const std::filesystem::path& path) {
     const Model model = load_model(path);
     for_each_node(model.proto.graph().node(), add_label);
     for (const auto& function : model.proto.functions()) for_each_node(function.node(), add_label);
+    std::ranges::for_each(defined_names(model.proto.graph()), add);
     for (const ValueInfoProto& input : model.proto.graph().input()) {
-      add(input.name());
       for (const auto& dim : input.type().tensor_type().shape().dim()) add(dim.dim_param());
     }
   } catch (const InputError&) {

@@ -71,7 +71,7 @@ void print_targets(const std::optional<std::string>& name, std::ostream& out) {
   if (name) {
     out << built_in_target(*name);
   } else {
-    for (const auto& [each, text] : targets()) out << fmt::format("{:<12}{}\n", each, summary_of_target(text));
+    for (const auto& [each, text] : targets()) out << fmt::format("{:<13}{}\n", each, summary_of_target(text));
   }
   if (!out.flush()) fail("cannot write to standard output");
 }

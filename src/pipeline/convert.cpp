@@ -2,9 +2,12 @@
 
 #include <set>
 
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
+#include "src/import/layer/forward_layers.hpp"
 #include "src/import/layer/native_layer.hpp"
 #include "src/pipeline/conversion.hpp"
+#include "src/target/target_file.hpp"
 
 namespace scanify {
 namespace {
@@ -86,19 +89,56 @@ std::optional<Patch> keep_layer(NodeConversion& conversion) {
   return with_layer_node(site.node, layer, conversion);
 }
 
+/// This serves a runtime that has the layer only in the forward direction.
+std::optional<Patch> as_native_forward_layers(const Layer& layer, NodeConversion& conversion) {
+  const Destination& destination = conversion.destination;
+  const bool can_be_split = layer.direction != "forward" && !layer.is_8_bit && conversion.row.carried_states.empty();
+  if (!can_be_split || !conversion.plan().has_target) return std::nullopt;
+  const auto accepts = [&](const NodeProto& node, Graph& graph) {
+    return is_layer(node) ? !destination.why_not_native(node, graph) : destination.accepts(node, graph);
+  };
+  Patch patch = as_forward_layers(conversion.site, layer, conversion.start_patch());
+  if (!decompose(patch, conversion.site, accepts)) return std::nullopt;
+  Recurrence& row = conversion.row;
+  row.describe(layer, conversion.site.graph);
+  row.outcome = Outcome::native;
+  row.native_op = row.op_type;
+  row.reason =
+      layer.directions() == 2 ? "two forward layers, one on the steps in reverse" : "forward, on the steps in reverse";
+  RecurrenceTable::assign(patch, row);
+  return patch;
+}
+
+/// A layer of a dynamic length cannot be unrolled, and the processor runs it faster than a Scan.
+bool is_left_to_the_processor(const NodeProto& node, const NodeConversion& conversion) {
+  const Site& site = conversion.site;
+  return conversion.destination.runs_any_length_on_the_processor(node.op_type()) && !conversion.plan().quantizes() &&
+         !is_known(steps_of_recurrence(site)) && conversion.plan().runtime.hands_over(node, site.graph) &&
+         !default_runtime().obstacle(node, site.graph);
+}
+
 /// Leaves the layer the operator that it is, if the runtime runs that right and no flag needs it taken apart.
 std::optional<Patch> as_native_layer(NodeConversion& conversion) {
   const Site& site = conversion.site;
-  if (conversion.plan().native == Native::never || !site.graph.is_read(site.node)) return std::nullopt;
+  const Plan& plan = conversion.plan();
+  const bool may_be_native = plan.native != Native::never;
+  if (!(may_be_native || plan.runtime.falls_back_on(site.node.op_type())) || !site.graph.is_read(site.node)) {
+    return std::nullopt;
+  }
   const Layer layer = read_layer(site.node, site.graph, !site.is_conditional);
   NodeProto node = normalized_layer(site.node, layer, site.graph.editor().names());
-  if (const Obstacle obstacle = conversion.destination.why_not_native(node, site.graph)) {
+  std::string reason = plan.has_target ? "the target runs it" : "it is native already";
+  if (const Obstacle obstacle = may_be_native ? conversion.destination.why_not_native(node, site.graph) : Declined()) {
+    if (std::optional<Patch> patch = may_be_native ? as_native_forward_layers(layer, conversion) : std::nullopt) {
+      return patch;
+    }
     conversion.row.reason = obstacle->reason;
-    return std::nullopt;
+    if (!is_left_to_the_processor(node, conversion)) return std::nullopt;
+    reason = "its length is dynamic, so it runs on the processor";
   }
   conversion.row.describe(layer, site.graph);
   conversion.row.outcome = Outcome::native;
-  conversion.row.reason = conversion.plan().has_target ? "the target runs it" : "it is native already";
+  conversion.row.reason = reason;
   repeat_single_row_states(node, layer, conversion.start_patch());
   return with_layer_node(std::move(node), layer, conversion);
 }

@@ -23,6 +23,12 @@ Obstacle Destination::why_not_native(const NodeProto& layer, Graph& graph) const
   return std::nullopt;
 }
 
+bool Destination::runs_any_length_on_the_processor(const std::string& op_type) const {
+  const Target& runtime = plan.runtime;
+  return plan.form == Form::unroll && !plan.is_form_fixed && !runtime.needs_fixed_shapes &&
+         runtime.falls_back_on(op_type) && (op_type != "Scan" || opset >= kScanOpset);
+}
+
 Obstacle Destination::why_no_new_layers() const {
   const bool has_guard = opset >= workarounds::kNanGuardOpset && plan.runtime.has_all(workarounds::kNanGuardOperators);
   if (has_guard || !plan.runtime.may_have(Fault::layers_drop_nan)) return std::nullopt;

@@ -13,6 +13,8 @@ struct Destination {
   bool accepts(const NodeProto& node, Graph& graph) const;
   /// Why an RNN, GRU or LSTM node should not be in the result.
   Obstacle why_not_native(const NodeProto& layer, Graph& graph) const;
+  /// Whether a recurrence that cannot be unrolled, for want of a length, may be this operator all the same.
+  bool runs_any_length_on_the_processor(const std::string& op_type) const;
   /// Why no Loop or Scan may become a layer, whatever its cell is.
   Obstacle why_no_new_layers() const;
   /// Does what `why_not_native` does, for a layer that was made of a Loop or a Scan.

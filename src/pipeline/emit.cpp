@@ -30,6 +30,7 @@ bool runs_as_a_scan(const Scan& scan, const NodeConversion& conversion) {
 /// A target that has Scan may still not run this one.
 Form form_of_this_scan(Scan& scan, const NodeConversion& conversion) {
   const Plan& plan = conversion.plan();
+  if (scan.may_change_shapes) return Form::unroll;
   if (!plan.has_target || plan.form != Form::scan || runs_as_a_scan(scan, conversion)) return plan.form;
   run_forward_along_first_axis(scan, *conversion.factory);
   if (plan.is_form_fixed || runs_as_a_scan(scan, conversion)) return Form::scan;
@@ -46,6 +47,7 @@ void emit_as_layers(Scans& scans, NodeConversion& conversion) {
 
   Recurrence& row = conversion.row;
   row.reason.clear();
+  if (std::ranges::any_of(scans, &Scan::may_change_shapes)) return;
   if (const Obstacle obstacle = conversion.destination.why_no_new_layers()) {
     row.reason = obstacle->reason;
     return;
@@ -88,8 +90,10 @@ void emit_in_planned_form(Scan scan, NodeConversion& conversion) {
       conversion.unroller.emit(scan, factory);
       return;
     }
-    // It is written as a Scan for now. The refusal stands only if an output turns out to depend on it.
-    conversion.row.outcome = Outcome::refused;
+    // It is written as a Scan. A refusal stands only if an output turns out to depend on it.
+    const bool is_handed_over =
+        !is_known(scan.steps) && conversion.destination.runs_any_length_on_the_processor("Scan");
+    conversion.row.outcome = is_handed_over ? Outcome::scan : Outcome::refused;
     conversion.row.reason = obstacle->reason;
   }
   emit_scan(std::move(scan), factory);

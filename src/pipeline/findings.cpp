@@ -67,7 +67,8 @@ Report make_report(const Findings& findings) {
                 .verification = findings.verification,
                 .unsupported = findings.unsupported,
                 .stream = findings.stream,
-                .freed = findings.freed};
+                .freed = findings.freed,
+                .approximations = {findings.approximations.begin(), findings.approximations.end()}};
   for (const Recurrence& row : findings.recurrences.rows) {
     report.nodes.push_back({row.label, row.op_type, row.location, row.direction, row.input_size, row.hidden_size,
                             row.attributes, row.has_constant_weights, row.is_quantized, row.outcome, row.reason,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "src/pipeline/plan.hpp"
 #include "src/pipeline/recurrences.hpp"
 #include "src/report/warnings.hpp"
@@ -15,6 +16,8 @@ struct Findings {
   std::vector<StateReport> states;
   std::optional<StreamReport> stream;
   std::map<std::string, int64_t> unsupported;
+  Approximations approximations;
+  bool is_dequantized = false;  // The original rounds its activations to integers, and the result does not.
   std::optional<Verification> verification;
 };
 

@@ -4,34 +4,39 @@
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "onnx_rewrite/passes/undone_moves.hpp"
+#include "src/emit/unroll.hpp"
 #include "src/pipeline/stages.hpp"
 
 namespace scanify {
 namespace {
 
-void decompose_what_is_lacking(Editor& editor, const Destination& destination) {
-  if (!destination.plan.has_target && destination.opset == editor.opset()) return;
+void decompose_what_is_lacking(Editor& editor, const Destination& destination, Approximations& approximations) {
+  const bool has_target = destination.plan.has_target;
+  if (!has_target && destination.opset == editor.opset()) return;
   const Accepts accepts = std::bind_front(&Destination::accepts, &destination);
-  if (decompose(editor, accepts) && destination.plan.has_target && merge_reshapes(editor, accepts)) editor.prune();
+  // A lower opset alone is no reason to approximate.
+  if (!decompose(editor, accepts, has_target ? &approximations : nullptr) || !has_target) return;
+  if (merge_reshapes(editor, accepts)) editor.prune();
 }
 
 }  // namespace
 
 bool fit_to_the_runtime(Editor& editor, const Destination& destination, const workarounds::OwnPatterns& own,
-                        const workarounds::Changes& changes, bool has_merged_nodes) {
+                        const workarounds::Changes& changes, Findings& findings) {
   const Plan& plan = destination.plan;
+  const bool has_merged_nodes = findings.recurrences.any(&Recurrence::is_merged);
   const bool may_change_other_nodes = plan.simplifies || destination.opset < editor.opset();
   if (changes.is_new_layer || (has_merged_nodes && may_change_other_nodes)) {
     skip_undone_moves(editor);
     editor.prune();
   }
   if (plan.simplifies) simplify(editor);
-  decompose_what_is_lacking(editor, destination);
+  decompose_what_is_lacking(editor, destination, findings.approximations);
 
   const workarounds::Applied applied = workarounds::work_around_faults(editor, plan.runtime, own, changes);
   if (applied.has_changed_the_model) {
     editor.prune();
-    decompose_what_is_lacking(editor, destination);
+    decompose_what_is_lacking(editor, destination, findings.approximations);
   }
   return applied.has_guards;
 }
@@ -46,7 +51,14 @@ void lower_to_result_opset(Editor& editor, const Plan& plan, const Opsets& opset
           fmt::format("the result has opset {}, since it cannot be written at {}", editor.opset(), opsets.result));
       return;
     }
-    if (opsets.result >= kScanOpset || !has_op(editor.graph().node(), "Scan")) throw;
+    const bool needs_a_scan = opsets.result < kScanOpset && has_op(editor.graph().node(), "Scan");
+    if (plan.runtime.newest_opset <= opsets.result && plan.runtime.newest_opset) {
+      const std::string flags = flags_to_fix_all(editor.graph(), " ");
+      fail("{}\n  {} reads no later opset.{}{} --outputs leaves out the nodes that only some outputs need.",
+           error.what(), quote(plan.runtime.name), needs_a_scan ? " --to unroll needs no Scan." : "",
+           flags.empty() ? "" : fmt::format(" Fixed sizes may help: {}.", flags));
+    }
+    if (!needs_a_scan) throw;
     fail("{}\n  A Scan needs opset {}; give a later --opset, or use --to unroll.", error.what(), kScanOpset);
   }
 }

@@ -66,10 +66,14 @@ OrDeclined<Scan> from_counted_loop(NodeConversion& conversion, const Declined& w
   if (!is_unrolled && (plan.form != Form::scan || plan.runtime.has("Loop"))) {
     return Declined{why_no_scan.reason + hint_to_unroll(conversion.site)};
   }
-  OrDeclined<Scan> scan = import_counted_loop(conversion.site, conversion.start_patch());
+  OrDeclined<Scan> scan = import_counted_loop(conversion.site, false, conversion.start_patch());
+  if (!scan && (is_unrolled || !plan.is_form_fixed)) {
+    scan = import_counted_loop(conversion.site, /*may_change_shapes=*/true, conversion.start_patch());
+  }
   if (!scan) return why_no_scan;
-  const Obstacle obstacle =
-      is_unrolled ? conversion.unroller.obstacle(*scan, conversion.factory->scope()) : std::nullopt;
+  const Obstacle obstacle = is_unrolled || scan->may_change_shapes
+                                ? conversion.unroller.obstacle(*scan, conversion.factory->scope())
+                                : std::nullopt;
   return obstacle ? *obstacle : std::move(scan);
 }
 

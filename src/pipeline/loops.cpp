@@ -31,7 +31,7 @@ OrDeclined<Patch> loop_as_scan(const Site& site, Recurrence& row) {
 std::string hint_to_unroll(const Site& loop) {
   try {
     NodeFactory discarded(loop.graph, "trial");
-    const OrDeclined<Scan> scan = import_counted_loop(loop, discarded);
+    const OrDeclined<Scan> scan = import_counted_loop(loop, /*may_change_shapes=*/true, discarded);
     if (!scan || Unroller().obstacle(*scan, discarded.scope())) return "";
     return fmt::format("; --loops --to unroll would write out its {}", counted(scan->steps.number(), "step"));
   } catch (const InputError&) {

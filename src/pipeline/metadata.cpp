@@ -34,7 +34,7 @@ void drop_stale_annotations(Editor& editor, const Model& original, Warnings& war
                            quote_some({lost.begin(), lost.end()})));
 }
 
-/// Brings the shapes of the states up to date. Declines if the model can no longer be fed as the description says.
+/// Brings the states and the outputs up to date. Declines if the model can no longer be fed as the description says.
 Obstacle update_stream(StreamDescription& description, Editor& editor, const Plan& plan) {
   if (plan.exposed) return decline("--expose-state adds states");
   if (!plan.freed.empty()) {
@@ -49,18 +49,35 @@ Obstacle update_stream(StreamDescription& description, Editor& editor, const Pla
       fail("a chunk cannot have {}: the model's strides need a multiple of {}", counted(chunk, "step"), multiple);
     }
   }
+  const auto& outputs = editor.graph().output();
+  const auto is_an_output = [&](const std::string& name) {
+    return std::ranges::count(outputs, name, &ValueInfoProto::name) > 0;
+  };
   for (StateReport& state : description.states) {
     const auto input = std::ranges::find(inputs, state.input, &ValueInfoProto::name);
     if (input == inputs.end()) return decline("the state {} is no input any more", quote(state.input));
+    if (!is_an_output(state.output)) return decline("the state {} is no output any more", quote(state.output));
     state.shape = describe_shape(*input);
+    state.type = name_of(declared_fact(*input).type);
+  }
+  std::erase_if(description.stream.outputs, [&](const auto& output) { return !is_an_output(output.first); });
+  for (const ValueInfoProto& output : outputs) {
+    const bool is_a_state = std::ranges::count(description.states, output.name(), &StateReport::output) > 0;
+    if (!is_a_state && !description.stream.outputs.contains(output.name())) {
+      return decline(
+          "it does not say how the chunks of {} join; give --outputs together with --stream, to the original",
+          quote(output.name()));
+    }
   }
   return std::nullopt;
 }
 
 void update_stream_description(Editor& editor, const Plan& plan, Warnings& warnings) {
+  const bool has_other_types = plan.runtime.io_types || plan.runtime.lacks(Type::float16);
   auto& entries = *editor.model().proto.mutable_metadata_props();
   const auto entry = std::ranges::find(entries, kStreamKey, &onnx::StringStringEntryProto::key);
-  if (plan.streams() || entry == entries.end() || !(plan.inputs.fixes_sizes() || plan.exposed)) return;
+  const bool may_be_stale = plan.inputs.fixes_sizes() || plan.exposed || plan.has_chosen_outputs || has_other_types;
+  if (plan.streams() || entry == entries.end() || !may_be_stale) return;
   std::optional<StreamDescription> description = read_stream_description(entry->value());
   const Obstacle obstacle = description ? update_stream(*description, editor, plan) : decline("it cannot be read");
   if (description && !obstacle) {

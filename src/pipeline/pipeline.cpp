@@ -201,17 +201,18 @@ std::optional<Model> copy_of_prepared(const Editor& editor, const Plan& plan, co
 
 }  // namespace
 
-Model convert_model(const Model& original, const Plan& plan, Findings& findings, SavedSamples* samples) {
+Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamples* samples) {
   RecurrenceTable& table = findings.recurrences;
   Warnings& warnings = findings.warnings;
 
   // Prepare.
+  const Model original = with_types_for_the_target(std::move(given), plan.runtime, findings);
   Model model = original;
   require_readable(model, warnings);
   warn_of_idle_choices(original, plan, warnings);
   ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
   Editor editor(model);
-  const Opsets opsets = prepare(editor, plan, inputs, table, warnings);
+  const Opsets opsets = prepare(editor, plan, inputs, findings);
   const Destination destination{plan, opsets.result};
   const workarounds::OwnPatterns own_patterns = workarounds::find_own_patterns(editor, inputs.former_inputs);
   if (!plan.converts_loops) advise_on_loops(editor, table);
@@ -249,15 +250,16 @@ Model convert_model(const Model& original, const Plan& plan, Findings& findings,
   ConversionDetails details = details_of(calls, table);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
-  const bool has_guards =
-      fit_to_the_runtime(editor, destination, own_patterns, changes, table.any(&Recurrence::is_merged));
+  details.is_dequantized = findings.is_dequantized;
+  const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
   if (plan.has_target) require_supported(editor, destination, has_guards, findings.unsupported, warnings);
   lower_to_result_opset(editor, plan, opsets, warnings);
 
   // Finish, check and verify.
   finish(editor, plan, table);
   const bool has_changed = table.any(&Recurrence::is_rewritten) || plan.exposed || plan.simplifies ||
-                           editor.opset() != opsets.input || table.any(&Recurrence::is_a_run_of_steps);
+                           plan.has_chosen_outputs || editor.opset() != opsets.input ||
+                           table.any(&Recurrence::is_a_run_of_steps);
   update_metadata(editor, original, plan, has_changed, warnings);
   shorten_new_names(editor, original, table);
   if (lowers_opset || plan.has_target) match_ir_version(model.proto);
@@ -272,7 +274,7 @@ void inspect_model(Model model, const Plan& plan, Findings& findings) {
   require_readable(model, findings.warnings);
   const ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
   Editor editor(model);
-  const Opsets opsets = prepare(editor, plan, inputs, table, findings.warnings);
+  const Opsets opsets = prepare(editor, plan, inputs, findings);
   convert_recurrences(editor, {plan, opsets.result}, inputs.dims, nullptr, table, findings.warnings);
   clean_up(editor, changes_made(plan, inputs, opsets, table), table);
 }

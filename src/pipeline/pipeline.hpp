@@ -8,7 +8,7 @@ class SavedSamples;
 
 /// Runs the stages, and returns the model that they make. If it is verified, `findings` has the verdict, and `samples`
 /// gets the runs unless it is null.
-Model convert_model(const Model& original, const Plan& plan, Findings& findings, SavedSamples* samples);
+Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamples* samples);
 
 /// Runs only the stages that decide what becomes of each recurrence.
 void inspect_model(Model model, const Plan& plan, Findings& findings);

@@ -130,7 +130,9 @@ Rolling rolling_for(const Plan& plan, const Options& options) {
 Plan make_plan(const Options& options, const ModelProto& model) {
   const int model_opset = opset_of(model);
   refuse_contradictions(options, model_opset);
-  Plan plan{.inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
+  Plan plan{.has_chosen_outputs = !options.outputs.empty(),
+            .widens = options.float32,
+            .inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
             .stream_axes = stream_axes_of(options),
             .exposed = options.expose_state,
             .kept = options.keep,
@@ -152,7 +154,7 @@ Plan make_plan(const Options& options, const ModelProto& model) {
   // Before opset 9 a Scan had a batch axis, and is left alone. Only the forms that must remove every Scan fail on it.
   const bool changes_scans = takes_every_source || plan.quantizes() || plan.exposed;
   plan.converts_scans = plan.form != Form::scan || (changes_scans && model_opset >= kScanOpset);
-  plan.simplifies = options.simplify || plan.form == Form::unroll || plan.has_target || plan.streams() ||
+  plan.simplifies = options.simplify || plan.widens || plan.form == Form::unroll || plan.has_target || plan.streams() ||
                     !options.set.empty() || !plan.freed.empty();
   return plan;
 }

@@ -41,6 +41,8 @@ enum class Int8 : uint8_t {
 
 /// Everything that the options decide, with what they imply. It is made once, and the stages read nothing else of them.
 struct Plan {
+  bool has_chosen_outputs = false;  // The model that the stages get has lost the others already.
+  bool widens = false;              // All is to be float32. Otherwise only what the runtime lacks becomes that.
   InputChoices inputs;
   std::vector<FreedSize> freed;
   std::vector<std::string> stream_axes;  // It is empty unless the model is to be streamed.

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/opset/raise_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/import/loop/collections.hpp"
 #include "src/import/loop/import_loop.hpp"
 #include "src/import/steps/roll.hpp"
 #include "src/pipeline/stages.hpp"
@@ -31,7 +32,7 @@ bool will_emit_nodes(const Site& site, const Plan& plan) {
   NodeFactory also_discarded(site.graph, "trial");
   try {
     const bool may_count_steps = plan.form == Form::unroll || plan.has_target;
-    return import_loop(site, discarded) || (may_count_steps && import_counted_loop(site, also_discarded));
+    return import_loop(site, discarded) || (may_count_steps && import_counted_loop(site, true, also_discarded));
   } catch (const InputError&) {
     return false;
   }
@@ -105,8 +106,9 @@ void correct_declared_sizes(Editor& editor, const Plan& plan, const ModelInputs&
 
 }  // namespace
 
-Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
-               Warnings& warnings) {
+Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Findings& findings) {
+  RecurrenceTable& table = findings.recurrences;
+  Warnings& warnings = findings.warnings;
   const bool will_roll = must_prepare_for_rolling(editor, plan);
   const int needed = needed_opset(editor, plan, will_roll);
   const Opsets opsets = settle_opsets(plan, editor.opset(), needed);
@@ -123,6 +125,8 @@ Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Recu
   });
   for (const std::string& name : inlined.uncalled) warnings.add(name, "nothing calls this function, so it is left out");
   raise_opset(editor, opsets.working);
+  compute_in_float32(editor, plan, findings);
+  if (plan.has_target) stack_what_loops_collect(editor, [&](const NodeProto& loop) { return !is_kept(loop, plan); });
 
   if (plan.rolling != Rolling::never) roll_steps(editor, {plan, opsets.result}, inputs, table, warnings);
   if (plan.rolling != Rolling::never || !plan.inputs.shapes.empty()) warn_of_picks_on_a_dynamic_axis(editor, warnings);

@@ -35,12 +35,19 @@ struct ModelInputs {
 void require_readable(Model& model, Warnings& warnings);
 ModelInputs fix_model_inputs(Model& model, const InputChoices& choices, const std::vector<std::string>& stream_axes);
 
+// ---- precision.cpp
+
+/// The model as it is, or with float32 inputs and outputs if the runtime does not take their 16-bit types. That stands
+/// for the original from then on, so that --verify can feed both the same.
+Model with_types_for_the_target(Model model, const Target& runtime, Findings& findings);
+void compute_in_float32(Editor& editor, const Plan& plan, Findings& findings);
+
 // ---- prepare.cpp
 
-/// Inlines the functions that later stages must see into, raises the opset as far as they need, rolls unrolled steps
-/// up, and lists the recurrences. It also corrects the declared shapes and, if the model is to be simplified, folds its
-/// constants.
-Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table, Warnings& warnings);
+/// Inlines the functions that later stages must see into, raises the opset as far as they need, computes in float32
+/// what must be, rolls unrolled steps up, and lists the recurrences. It also corrects the declared shapes and, if the
+/// model is to be simplified, folds its constants.
+Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Findings& findings);
 
 // ---- rolling.cpp
 
@@ -143,7 +150,7 @@ void require_valid_branches(Editor& editor);
 /// Simplifies the model, decomposes what the destination lacks, and works around the faults of its runtime. Returns
 /// whether it added guards against those.
 bool fit_to_the_runtime(Editor& editor, const Destination& destination, const workarounds::OwnPatterns& own,
-                        const workarounds::Changes& changes, bool has_merged_nodes);
+                        const workarounds::Changes& changes, Findings& findings);
 
 /// Counts the nodes that the target does not run. Fails on them, unless the runtime has a fallback or the user allows
 /// it.

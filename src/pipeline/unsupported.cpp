@@ -10,29 +10,58 @@
 namespace scanify {
 namespace {
 
-/// The text is empty if the target runs all nodes.
-std::string unsupported_nodes(Editor& editor, const Target& target, const std::string& flags_for_sizes, bool has_guards,
-                              std::map<std::string, int64_t>& unsupported) {
-  std::map<std::string, int64_t> by_cause;
-  const auto note = [&](const Site& site) {
-    const Obstacle obstacle = target.obstacle(site.node, site.graph);
-    if (!obstacle) return;
-    ++unsupported[site.node.op_type()];
-    ++by_cause[printable(site.node.op_type() + (obstacle->reason.empty() ? "" : " with " + obstacle->reason))];
-  };
-  visit_nodes(editor, note, kTrustOnlyFixedSizes);
-  if (by_cause.empty()) return "";
+/// The nodes that the target does not run itself.
+struct Leftovers {
+  std::map<std::string, int64_t> by_operator;
+  std::map<std::string, int64_t> refused;      // The key is the operator, with the use that is avoided.
+  std::map<std::string, int64_t> handed_over;  // These run right, on the processor.
+  NameSet behind_refused;                      // The values of the main graph that depend on a refused node.
+};
 
-  std::vector<std::string> causes;
-  for (const auto& [cause, count] : by_cause) causes.push_back(fmt::format("{} ({})", cause, count));
-  std::string advice = flags_for_sizes.empty() ? "" : "; fixed sizes may help: " + flags_for_sizes;
-  if (unsupported.contains("If")) {
-    advice += "; --set INPUT=VALUE removes an If that an input decides";
-  }
-  if (has_guards && !target.faults) {
+Leftovers find_leftovers(Editor& editor, const Target& target) {
+  Leftovers found;
+  bool has_refused_node = false;  // The nodes of a subgraph are visited just before its owner.
+  const auto visit = [&](const Site& site) {
+    if (const Obstacle obstacle = target.obstacle(site.node, site.graph)) {
+      const bool is_refused = !target.hands_over(site.node, site.graph);
+      const std::string cause = site.node.op_type() + (obstacle->reason.empty() ? "" : " with " + obstacle->reason);
+      ++found.by_operator[site.node.op_type()];
+      ++(is_refused ? found.refused : found.handed_over)[printable(cause)];
+      has_refused_node |= is_refused;
+    }
+    if (!site.location.empty() || found.refused.empty()) return;
+    const auto is_behind = [&](const std::string& name) { return found.behind_refused.contains(name); };
+    if (std::exchange(has_refused_node, false) || std::ranges::any_of(reads(site.node), is_behind)) {
+      found.behind_refused.insert(site.node.output().begin(), site.node.output().end());
+      found.behind_refused.erase("");
+    }
+  };
+  visit_nodes(editor, visit, kTrustOnlyFixedSizes);
+  return found;
+}
+
+std::string with_counts(const std::map<std::string, int64_t>& causes) {
+  std::vector<std::string> texts;
+  for (const auto& [cause, count] : causes) texts.push_back(fmt::format("{} ({})", cause, count));
+  return fmt::to_string(fmt::join(texts, ", "));
+}
+
+std::string advice_on(const Leftovers& leftovers, const GraphProto& main, const Plan& plan, bool has_guards) {
+  const std::string flags = flags_to_fix_all(main, " ");
+  std::string advice = flags.empty() ? "" : "; fixed sizes may help: " + flags;
+  if (leftovers.by_operator.contains("If")) advice += "; --set INPUT=VALUE removes an If that an input decides";
+  if (has_guards && !plan.runtime.faults) {
     advice += "; some nodes guard against the faults of ONNX Runtime, and a target with \"faults\": [] gets none";
   }
-  return fmt::format("the result has what {} does not run: {}{}", quote(target.name), fmt::join(causes, ", "), advice);
+  std::vector<std::string> spared;
+  for (const ValueInfoProto& output : main.output()) {
+    if (!leftovers.behind_refused.contains(output.name())) spared.push_back(printable(output.name()));
+  }
+  const bool has_new_outputs = plan.streams() || plan.exposed;
+  if (!spared.empty() && std::ssize(spared) < main.output_size() && !has_new_outputs) {
+    advice += fmt::format("; --outputs {} needs none of those nodes", fmt::join(spared, ","));
+  }
+  return advice;
 }
 
 std::vector<std::string> unread_inputs(const GraphProto& main) {
@@ -51,21 +80,25 @@ std::vector<std::string> unread_inputs(const GraphProto& main) {
   return in_order;
 }
 
-}  // namespace
-
-void require_supported(Editor& editor, const Destination& destination, bool has_guards,
-                       std::map<std::string, int64_t>& unsupported, Warnings& warnings) {
+/// Lists what is wrong with the model as a whole.
+std::vector<std::string> problems_beyond_nodes(const GraphProto& main, const Destination& destination) {
   const Target& target = destination.plan.runtime;
-  const std::string flags = flags_to_fix_all(editor.graph(), " ");
-  std::vector<std::string> problems{unsupported_nodes(editor, target, flags, has_guards, unsupported)};
-  std::erase(problems, "");
-  if (target.needs_fixed_shapes && !flags.empty()) {
+  std::vector<std::string> problems;
+  if (const std::string flags = flags_to_fix_all(main, " "); target.needs_fixed_shapes && !flags.empty()) {
     problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
-  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(editor.graph()) : std::vector<std::string>();
+  if (const auto unread = target.needs_all_inputs_read ? unread_inputs(main) : std::vector<std::string>();
       !unread.empty()) {
     problems.push_back(fmt::format("{} fails on an input that no node reads; --set INPUT=0 takes out {}",
                                    quote(target.name), quote_some(unread)));
+  }
+  for (const auto* infos : {&main.input(), &main.output()}) {
+    for (const ValueInfoProto& info : *infos) {
+      const Type type = declared_fact(info).type;
+      if (target.passes_in_and_out(type)) continue;
+      problems.push_back(fmt::format("{} takes no input or output of {}, as {} is; export it with another type",
+                                     quote(target.name), name_of(type), quote(info.name())));
+    }
   }
   const int allowed =
       std::clamp(destination.opset, target.oldest_opset.value_or(0), target.newest_opset.value_or(INT_MAX));
@@ -73,8 +106,32 @@ void require_supported(Editor& editor, const Destination& destination, bool has_
     problems.push_back(
         fmt::format("--opset {} is not for {}, whose nearest is {}", destination.opset, quote(target.name), allowed));
   }
-  if (!problems.empty() && !target.has_fallback && !destination.plan.allows_unsupported) {
+  return problems;
+}
+
+}  // namespace
+
+void require_supported(Editor& editor, const Destination& destination, bool has_guards,
+                       std::map<std::string, int64_t>& unsupported, Warnings& warnings) {
+  const Plan& plan = destination.plan;
+  const Target& target = plan.runtime;
+  const Leftovers leftovers = find_leftovers(editor, target);
+  unsupported = leftovers.by_operator;
+  const std::string advice = advice_on(leftovers, editor.graph(), plan, has_guards);
+
+  std::vector<std::string> problems = problems_beyond_nodes(editor.graph(), destination);
+  const bool is_refused =
+      !leftovers.refused.empty() || (!problems.empty() && !target.falls_back_on(Target::kEveryOperator));
+  if (!leftovers.refused.empty()) {
+    problems.insert(problems.begin(), fmt::format("the result has what {} does not run: {}{}", quote(target.name),
+                                                  with_counts(leftovers.refused), advice));
+  }
+  if (is_refused && !plan.allows_unsupported) {
     fail("{}\n  --allow-unsupported writes the model all the same", fmt::join(problems, "\n  "));
+  }
+  if (!leftovers.handed_over.empty()) {
+    warnings.add(fmt::format("the result has what {} does not run, and leaves to the processor: {}{}",
+                             quote(target.name), with_counts(leftovers.handed_over), advice));
   }
   for (const std::string& problem : problems) warnings.add(problem);
 }

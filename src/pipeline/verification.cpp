@@ -42,9 +42,10 @@ Verification compare_with_original(const EarlierModels& earlier, const Model& mo
 Verification compare_through(const Model& prepared, const EarlierModels& earlier, const Model& result, const Plan& plan,
                              const ConversionDetails& details) {
   const CompareOptions& given = plan.comparison;
-  Verification first = compare_with_original(
-      earlier, prepared, plan,
-      {.dims = given.dims, .shapes = given.shapes, .set = given.set, .progress = given.progress}, {});
+  Verification first =
+      compare_with_original(earlier, prepared, plan,
+                            {.dims = given.dims, .shapes = given.shapes, .set = given.set, .progress = given.progress},
+                            {.is_dequantized = details.is_dequantized});
   if (!first.passed) return first;
   Verification second = compare_models(prepared, result, without_choices_of_inputs(given), &details);
   second.notes.insert(second.notes.begin(), first.notes.begin(), first.notes.end());

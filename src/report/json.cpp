@@ -111,7 +111,8 @@ std::string to_json(const Report& report) {
                      {"unsupported", report.unsupported},
                      {"stream", report.stream ? stream_json(*report.stream) : Json()},
                      {"hints", report.hints},
-                     {"freed", list_of(report.freed, freed_json)}};
+                     {"freed", list_of(report.freed, freed_json)},
+                     {"approximations", report.approximations}};
   return text_of(json, 2) + "\n";
 }
 

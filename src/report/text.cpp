@@ -42,7 +42,10 @@ std::string size_text(const std::optional<int64_t>& size, const NodeReport& node
 }
 
 std::string outcome_text(const NodeReport& node) {
-  if (!node.native_op.empty()) return fmt::format("-> {}{}", node.native_op, node.merged ? ", bidirectional" : "");
+  const std::string reason = node.reason.empty() ? "" : ": " + node.reason;
+  if (!node.native_op.empty()) {
+    return fmt::format("-> {}{}{}", node.native_op, node.merged ? ", bidirectional" : "", reason);
+  }
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native) {
     return "stays: " + node.reason;
   }
@@ -52,8 +55,7 @@ std::string outcome_text(const NodeReport& node) {
   const std::string calibrated =
       node.calibration_gain_db ? fmt::format(", calibrated (+{:.1f} dB)", *node.calibration_gain_db) : "";
   return fmt::format("-> {}{}{}{}{}", node.outcome == Outcome::unrolled ? "unrolled" : nodes,
-                     node.merged ? ", merged" : "", node.quantized ? ", int8" : "", calibrated,
-                     node.reason.empty() ? "" : ": " + node.reason);
+                     node.merged ? ", merged" : "", node.quantized ? ", int8" : "", calibrated, reason);
 }
 
 std::string source_text(const NodeReport& node) { return node.steps ? counted(*node.steps, "step") : node.op; }
@@ -153,6 +155,7 @@ void print_summary(const Report& report, std::ostream& out) {
   print_table(states, out);
   if (report.stream) print_stream(*report.stream, out);
   print_operators(report.operators, out);
+  for (const std::string& text : report.approximations) out << "not exact: " << text << '\n';
   for (const std::string& hint : report.hints) out << hint << '\n';
 }
 

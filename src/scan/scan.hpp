@@ -37,6 +37,8 @@ struct Scan {
   Nodes body;  // The nodes are in order.
 
   Size steps;
+  /// A state may then have another shape at each step, as far as its fact allows. Such a Scan can only be unrolled.
+  bool may_change_shapes = false;
   /// If a layer has sequence_lens, this is the `whole` of one of the inputs, a boolean [T, N, 1]. Where it is false,
   /// each state's `next` is its `current`. Otherwise empty.
   std::string is_not_padding;

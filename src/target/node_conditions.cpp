@@ -38,6 +38,18 @@ bool has_unequal_ranks(const NodeProto& node, Graph& graph) {
   return std::ranges::any_of(node.input(), differs);
 }
 
+bool has_equal_shapes(const NodeProto& node, Graph& graph) {
+  return std::ranges::all_of(node.input(), [&](const std::string& input) {
+    return graph.fact(input).shape == graph.fact(node.input(0)).shape;
+  });
+}
+
+bool skips_an_operand(const NodeProto& node, Graph& /*graph*/) {
+  return std::ranges::any_of(node.input(), &std::string::empty);
+}
+
+bool is_elementwise(const NodeProto& node, Graph& /*graph*/) { return traits_of(node).elements == Elements::pointwise; }
+
 /// The sizes of a MatMul's operand before the two axes of its matrices.
 Sizes batch_of(const NodeProto& node, int operand, Graph& graph) {
   Sizes sizes = graph.fact(input_of(node, operand)).shape.value_or(Sizes());
@@ -143,9 +155,8 @@ bool reads_only_foldable_values(const NodeProto& node, Graph& graph) {
 }
 
 bool feeds_an_elementwise_node(const NodeProto& node, Graph& graph) {
-  return std::ranges::any_of(graph.consumers(output_of(node, 0)), [](const NodeProto* reader) {
-    return traits_of(*reader).elements == Elements::pointwise;
-  });
+  return std::ranges::any_of(graph.consumers(output_of(node, 0)),
+                             [&](const NodeProto* reader) { return is_elementwise(*reader, graph); });
 }
 
 /// Whether a reader of its result is a quantized node: one whose data comes from a DequantizeLinear of run-time values.
@@ -208,6 +219,8 @@ NodeCondition node_condition(const std::string& text) {
       {"broadcasting", broadcasts},
       {"constants beyond channels", has_constant_beyond_channels},
       {"depthwise", is_depthwise},
+      {"elementwise", is_elementwise},
+      {"equal shapes", has_equal_shapes},
       {"foldable", reads_only_foldable_values},
       {"free batch", has_dynamic_batch},
       {"free sizes", reads_dynamic_dims},
@@ -218,6 +231,7 @@ NodeCondition node_condition(const std::string& text) {
       {"output that is read", gives_an_output_that_is_read},
       {"outer values", reads_outer_values},
       {"resized channels", may_resize_channels},
+      {"skipped operands", skips_an_operand},
       {"states in place of steps", may_put_a_state_in_a_step},
       {"tied weights", shares_weights_with_a_conv},
       {"unequal batches", has_unequal_batches},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "onnx_rewrite/analysis/reshape.hpp"
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -83,6 +84,19 @@ bool NodeField::has_variable() const {
 
 bool NodeField::has_foldable() const {
   return std::ranges::any_of(inputs_, [&](const std::string& input) { return folds_at_load(input, graph_); });
+}
+
+bool NodeField::has_regrouped() const {
+  return std::ranges::any_of(inputs_, [&](const std::string& input) { return is_regrouped(input, graph_); });
+}
+
+Sizes NodeField::sizes(int64_t axis) const {
+  Sizes all;
+  for (const std::string& input : inputs_) {
+    const Fact& fact = graph_.fact(input);
+    if (!fact.shape || (-fact.rank() <= axis && axis < fact.rank())) all.push_back(fact.dim(axis));
+  }
+  return all;
 }
 
 bool NodeField::comes_from(const std::string& op_type) const {

@@ -26,7 +26,10 @@ class NodeField {
   bool has_constant() const;
   bool has_variable() const;
   bool has_foldable() const;
+  bool has_regrouped() const;
   bool comes_from(const std::string& op_type) const;
+  /// The size of this axis, in each of its inputs.
+  Sizes sizes(int64_t axis) const;
   /// Lists the numbers of an attribute, or of an input that is constant.
   std::vector<double> numbers() const;
 

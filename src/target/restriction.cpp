@@ -17,10 +17,7 @@ using FieldTest = std::function<bool(const NodeField&)>;
 
 /// Reads a type such as "float64", or a rank such as "rank 3" or "rank 5+". It gives null for any other words.
 FactTest fact_test(std::string_view words) {
-  for (int number = 1; number <= static_cast<int>(Type::bfloat16); ++number) {
-    const auto type = static_cast<Type>(number);
-    if (words == name_of(type)) return [type](const Fact& fact) { return fact.type == type; };
-  }
+  if (const std::optional<Type> type = type_named(words)) return [type](const Fact& fact) { return fact.type == type; };
   constexpr std::string_view kRank = "rank ";
   if (!words.starts_with(kRank)) return nullptr;
   int64_t rank = 0;
@@ -46,6 +43,7 @@ FieldTest input_test(const std::string& words) {
       {"constant", &NodeField::has_constant},
       {"variable", &NodeField::has_variable},
       {"foldable", &NodeField::has_foldable},
+      {"regrouped", &NodeField::has_regrouped},
       {"several rows", [](const NodeField& field) {
          return field.any_input(
              [](const Fact& fact) { return product_of(fact.step(-1).shape.value_or(Sizes())) != 1; });
@@ -67,25 +65,17 @@ FieldTest attribute_or_input_test(const std::string& words) {
   return found != tests.end() ? found->second : nullptr;
 }
 
-/// It is null unless the name is one of a node's own measures.
-NodeCondition measure_above(const std::string& name, float limit) {
-  const auto is_above = [limit](const Size& size) {
-    return is_known(size) && static_cast<float>(size.number()) > limit;
-  };
-  if (name == "operands") return [=](const NodeProto& node, Graph& /*graph*/) { return is_above(node.input_size()); };
-  if (name == "size") {
-    return [=](const NodeProto& node, Graph& graph) {
-      return std::ranges::any_of(std::array{input_of(node, 0), input_of(node, 1), output_of(node, 0)},
-                                 [&](const std::string& value) {
-                                   return std::ranges::any_of(graph.fact(value).shape.value_or(Sizes()), is_above);
-                                 });
-    };
-  }
-  if (name != "length" && name != "batch") return nullptr;
-  return [is_above, is_length = name == "length"](const NodeProto& node, Graph& graph) {
-    const bool is_first_axis = is_length == (int_attribute(node, "layout", 0) == 0);
-    const Size size = graph.fact(input_of(node, 0)).dim(is_first_axis ? 0 : 1);
-    return is_known(size) ? is_above(size) : is_length;
+template <class Number>
+std::optional<Number> whole_text_as(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+NodeCondition any_size(Measure measure, std::function<bool(int64_t)> holds) {
+  return [measure = std::move(measure), holds = std::move(holds)](const NodeProto& node, Graph& graph) {
+    return std::ranges::any_of(measure(node, graph),
+                               [&](const Size& size) { return !is_known(size) || holds(size.number()); });
   };
 }
 
@@ -99,6 +89,7 @@ Restriction::Restriction(std::string text) : text_(std::move(text)) {
     constexpr std::string_view kNot = "not ";
     const bool is_negated = condition.starts_with(kNot);
     if (is_negated) condition.erase(0, kNot.size());
+    if (!is_negated && type_named(condition)) type_ = type_named(condition);
     conditions_.emplace_back([holds = read_condition(condition), is_negated](const NodeProto& node, Graph& graph) {
       return holds(node, graph) != is_negated;
     });
@@ -113,18 +104,50 @@ NodeCondition Restriction::on_field(Mention mention, std::function<bool(const No
   };
 }
 
-/// It is null unless the text is such as "hidden_size>63".
+/// It is null unless the text is such as "operands" or "W[1]".
+Measure Restriction::read_measure(const std::string& text) {
+  const size_t bracket = text.find('[');
+  if (bracket == std::string::npos || !text.ends_with(']')) return measure_named(text);
+  const auto axis = whole_text_as<int64_t>(text.substr(bracket + 1, text.size() - bracket - 2));
+  if (!axis) return nullptr;
+  const std::string name = text.substr(0, bracket);
+  if (name != NodeField::kAnyInput) mentions_.push_back({name, Mention::Kind::input});
+  return [name, axis = *axis](const NodeProto& node, Graph& graph) { return NodeField(node, name, graph).sizes(axis); };
+}
+
+/// It is null unless the text is such as "hidden_size>63" or "min<-1".
 NodeCondition Restriction::read_comparison(const std::string& text) {
-  const size_t sign = text.find('>');
-  if (sign == std::string::npos) return nullptr;
-  float limit = 0;  // Rounded as an attribute is.
-  const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), limit);
-  if (error != std::errc() || end != text.data() + text.size()) return nullptr;
+  const size_t sign = text.find_first_of("<>");
+  const auto limit = sign != std::string::npos ? whole_text_as<double>(text.substr(sign + 1)) : std::nullopt;
+  if (!limit) return nullptr;
+  const auto is_past = [is_upper = text[sign] == '>'](double number, double bound) {
+    return is_upper ? number > bound : number < bound;
+  };
   const std::string name = text.substr(0, sign);
-  if (NodeCondition condition = measure_above(name, limit)) return condition;
-  return on_field({name, Mention::Kind::attribute_or_input}, [limit](const NodeField& field) {
-    return std::ranges::any_of(field.numbers(), [&](double number) { return number > limit; });
+  if (const Measure measure = read_measure(name)) {
+    return any_size(measure, [=, bound = *limit](int64_t size) { return is_past(static_cast<double>(size), bound); });
+  }
+  // The limit is rounded as an attribute is.
+  const auto rounded = whole_text_as<float>(text.substr(sign + 1));
+  if (!rounded) return nullptr;
+  return on_field({name, Mention::Kind::attribute_or_input}, [=, bound = *rounded](const NodeField& field) {
+    return std::ranges::any_of(field.numbers(), [&](double number) { return is_past(number, bound); });
   });
+}
+
+/// It is null unless the text is such as "W[1]%4=0" or "batch%4!=0".
+NodeCondition Restriction::read_remainder(const std::string& text) {
+  const size_t percent = text.find('%');
+  const size_t equals = text.find('=', percent);
+  if (equals == std::string::npos) return nullptr;
+  const bool wanted = text[equals - 1] != '!';
+  const auto divisor = whole_text_as<int64_t>(text.substr(percent + 1, equals - percent - (wanted ? 1 : 2)));
+  const auto rest = whole_text_as<int64_t>(text.substr(equals + 1));
+  const Measure measure = read_measure(text.substr(0, percent));
+  if (!measure || !divisor || !rest || *rest < 0 || *rest >= *divisor) {
+    fail(R"({} is no remainder of a size; write it like "W[1]%4=0" or "batch%4!=0")", quote(text));
+  }
+  return any_size(measure, [=, by = *divisor, left = *rest](int64_t size) { return (size % by == left) == wanted; });
 }
 
 /// It is null unless the text ends in an operator, as "holding Where", "before MaxPool" and "X from Pad" do.
@@ -165,13 +188,14 @@ NodeCondition Restriction::read_condition(const std::string& text) {
       return holds(graph.fact(input_of(node, 0))) || holds(graph.fact(output_of(node, 0)));
     };
   }
-  for (const auto read : {&Restriction::read_comparison, &Restriction::read_neighbour, &Restriction::read_equation}) {
+  for (const auto read : {&Restriction::read_comparison, &Restriction::read_remainder, &Restriction::read_neighbour,
+                          &Restriction::read_equation}) {
     if (NodeCondition condition = (this->*read)(text)) return condition;
   }
   const size_t start = text.rfind(' ') + 1;
   const std::string name = text.substr(start);
   const std::string words = text.substr(0, std::max<size_t>(start, 1) - 1);
-  if (!name.empty() && name.find_first_of("!=>") == std::string::npos) {
+  if (!name.empty() && name.find_first_of("!=<>") == std::string::npos) {
     if (start == 0) return on_field({name, Mention::Kind::any}, &NodeField::is_used);
     if (const FieldTest holds = input_test(words)) return on_field({name, Mention::Kind::input}, holds);
     if (const FieldTest holds = attribute_or_input_test(words)) {

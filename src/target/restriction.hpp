@@ -1,5 +1,6 @@
 #pragma once
 
+#include "src/target/measures.hpp"
 #include "src/target/node_conditions.hpp"
 #include "src/target/node_field.hpp"
 
@@ -23,16 +24,21 @@ class Restriction {
 
   const std::string& text() const { return text_; }
   const std::vector<Mention>& mentions() const { return mentions_; }
+  /// The element type that it is about, if it names one.
+  std::optional<Type> type() const { return type_; }
   bool applies_to(const NodeProto& node, Graph& graph) const;
 
  private:
   NodeCondition read_condition(const std::string& text);
+  Measure read_measure(const std::string& text);
   NodeCondition read_comparison(const std::string& text);
+  NodeCondition read_remainder(const std::string& text);
   NodeCondition read_neighbour(const std::string& text);
   NodeCondition read_equation(const std::string& text);
   NodeCondition on_field(Mention mention, std::function<bool(const NodeField&)> holds);
 
   std::string text_;
+  std::optional<Type> type_;
   std::vector<Mention> mentions_;
   std::vector<NodeCondition> conditions_;  // It applies where all hold.
 };

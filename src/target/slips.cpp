@@ -107,15 +107,19 @@ void require_operator(const std::string& op_type, const std::string& key, const 
 /// The operators that a restriction under this name is for. It gives none if ONNX does not know them.
 std::set<std::string> operators_meant_by(const std::string& name, const Target& target) {
   std::set<std::string> op_types = name == Target::kEveryOperator ? all_operators() : std::set{name};
-  std::erase_if(op_types, [&](const std::string& each) { return !target.has(each) || !is_standard_operator(each); });
+  std::erase_if(op_types, [&](const std::string& each) {
+    return (name == Target::kEveryOperator && !target.has(each)) || !is_standard_operator(each);
+  });
   return op_types;
 }
 
 /// Such an entry is no slip, although it may name what is newer than the ONNX library.
 bool is_in_a_built_in_target(const Restriction& restriction, const std::string& op_type) {
   return std::ranges::any_of(built_in_targets(), [&](const auto& each) {
-    return std::ranges::count(load_target(each.first).restrictions[op_type], restriction.text(), &Restriction::text) >
-           0;
+    Target known = load_target(each.first);
+    const auto is_it = [&](const Restriction& other) { return other.text() == restriction.text(); };
+    return std::ranges::any_of(known.restrictions[op_type], is_it) ||
+           std::ranges::any_of(known.wrong_uses[op_type], is_it);
   });
 }
 
@@ -153,7 +157,10 @@ void require_no_slips(const Target::Restrictions& by_operator, const std::string
   for (const auto& [op_type, restrictions] : by_operator) {
     if (op_type != Target::kEveryOperator) {
       require_operator(op_type, key, target);
-      if (!target.has(op_type)) fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
+      // It may be wrong on a node that it hands to the processor.
+      const bool is_handed_over = key == "wrong" && target.falls_back_on(op_type);
+      if (!target.has(op_type) && !is_handed_over)
+        fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
     }
     const std::set<std::string> op_types = operators_meant_by(op_type, target);
     for (const Restriction& restriction : restrictions) {
@@ -167,6 +174,7 @@ void require_no_slips(const Target::Restrictions& by_operator, const std::string
 
 void require_no_slips(const Target& target) {
   require_no_slips(target.restrictions, "avoid", target);
+  require_no_slips(target.wrong_uses, "wrong", target);
   require_no_slips(target.slow_uses, "slow", target);
   for (const auto& [op_type, restrictions] : target.slow_uses) {
     if (op_type != "RNN" && op_type != "GRU" && op_type != "LSTM") {
@@ -177,10 +185,12 @@ void require_no_slips(const Target& target) {
 
 std::vector<std::string> unknown_operators(const Target& target) {
   std::vector<std::string> unknown;
-  std::ranges::copy_if(target.operators, std::back_inserter(unknown), [](const std::string& op_type) {
+  const auto is_unknown = [](const std::string& op_type) {
     return op_type != Target::kEveryOperator && op_type.find(':') == std::string::npos &&
            !is_standard_operator(op_type);
-  });
+  };
+  std::ranges::copy_if(target.operators, std::back_inserter(unknown), is_unknown);
+  std::ranges::copy_if(target.fallback, std::back_inserter(unknown), is_unknown);
   return unknown;
 }
 

@@ -24,11 +24,13 @@ struct Target {
   std::string name;                 // The user gave this name.
   std::set<std::string> operators;  // One of another domain may have that before its name, as "com.microsoft:Gelu".
   Restrictions restrictions;
-  Restrictions slow_uses;  // Of layers that it runs right, but faster as Scans.
+  Restrictions wrong_uses;  // It takes these itself, also if it has a fallback, and fails or gives another result.
+  Restrictions slow_uses;   // Of layers that it runs right, but faster as Scans.
   std::optional<int> newest_opset;
   std::optional<int> oldest_opset;
-  std::optional<std::set<Fault>> faults;  // If its file does not say, it may have any.
-  bool has_fallback = false;              // It hands the nodes that it lacks to the processor.
+  std::optional<std::set<Fault>> faults;   // If its file does not say, it may have any.
+  std::set<std::string> fallback;          // It hands the nodes of these operators to the processor, if it must.
+  std::optional<std::set<Type>> io_types;  // The model's inputs and outputs may have these. If it is unset, any.
   bool needs_fixed_shapes = false;
   bool needs_all_inputs_read = false;
   bool needs_single_file = false;  // It reads no external data.
@@ -45,6 +47,14 @@ struct Target {
   /// Why it does not run the node right: the text of a restriction, or no text if it lacks the operator.
   Obstacle obstacle(const NodeProto& node, Graph& graph) const;
   bool is_slow(const NodeProto& node, Graph& graph) const;
+  bool falls_back_on(const std::string& op_type) const {
+    return fallback.contains(op_type) || fallback.contains(kEveryOperator);
+  }
+  /// Whether a node that has an obstacle still gives the right result, on the processor.
+  bool hands_over(const NodeProto& node, Graph& graph) const;
+  /// Whether it avoids the type in every operator.
+  bool lacks(Type type) const;
+  bool passes_in_and_out(Type type) const { return !io_types || io_types->contains(type); }
 };
 
 }  // namespace scanify

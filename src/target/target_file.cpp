@@ -52,6 +52,28 @@ std::string without_standard_domain(const std::string& op_type) {
   return op_type.substr(op_type.starts_with(kStandard) ? kStandard.size() : 0);
 }
 
+std::set<std::string> operators_in(const nlohmann::json& list, const std::string& key) {
+  std::set<std::string> op_types;
+  for (const std::string& op_type : texts_in(list, key)) op_types.insert(without_standard_domain(op_type));
+  return op_types;
+}
+
+std::set<std::string> fallback_in(const nlohmann::json& value, const std::string& key) {
+  if (value.is_array()) return operators_in(value, key);
+  if (!value.is_boolean()) fail("{} must be true or false, or a list of operators", quote(key));
+  return value ? std::set<std::string>{Target::kEveryOperator} : std::set<std::string>();
+}
+
+std::set<Type> types_in(const nlohmann::json& list, const std::string& key) {
+  std::set<Type> types;
+  for (const std::string& name : texts_in(list, key)) {
+    const std::optional<Type> type = type_named(name);
+    if (!type) fail(R"({} lists {}, which is no type; write it like "float32" or "bool")", quote(key), quote(name));
+    types.insert(*type);
+  }
+  return types;
+}
+
 int opset_in(const nlohmann::json& number, const std::string& key) {
   if (!number.is_number_integer() || number < kOldestTargetOpset || number > std::numeric_limits<int>::max()) {
     fail("{} must be a whole number from {} up", quote(key), kOldestTargetOpset);
@@ -95,33 +117,47 @@ std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
 Target read_target(const nlohmann::json& json, const std::string& name) {
   if (!json.is_object()) fail(R"(it must be an object, such as {{"operators": ["Add", "MatMul"], "opset": 11}})");
   static const std::map<std::string, bool Target::*> switches = {{"all_inputs_read", &Target::needs_all_inputs_read},
-                                                                 {"fallback", &Target::has_fallback},
                                                                  {"fixed_shapes", &Target::needs_fixed_shapes},
                                                                  {"single_file", &Target::needs_single_file}};
+  static const std::map<std::string, Target::Restrictions Target::*> uses = {
+      {"avoid", &Target::restrictions}, {"slow", &Target::slow_uses}, {"wrong", &Target::wrong_uses}};
   Target target{.name = name};
   for (const auto& [key, value] : json.items()) {
     if (key == "operators") {
-      for (const std::string& op_type : texts_in(value, key)) target.operators.insert(without_standard_domain(op_type));
+      target.operators = operators_in(value, key);
+    } else if (key == "fallback") {
+      target.fallback = fallback_in(value, key);
+    } else if (key == "io_types") {
+      target.io_types = types_in(value, key);
     } else if (key == "opset" || key == "oldest_opset") {
       (key == "opset" ? target.newest_opset : target.oldest_opset) = opset_in(value, key);
-    } else if (key == "avoid") {
-      target.restrictions = restrictions_in(value, key);
-    } else if (key == "slow") {
-      target.slow_uses = restrictions_in(value, key);
+    } else if (const auto list = uses.find(key); list != uses.end()) {
+      target.*list->second = restrictions_in(value, key);
     } else if (key == "faults") {
       target.faults = faults_in(value, key);
     } else if (const auto field = switches.find(key); field != switches.end()) {
       target.*field->second = boolean_in(value, key);
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
-          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, slow, faults, fallback, "
-          "fixed_shapes, single_file, all_inputs_read, runtime, evidence and notes",
+          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, faults, fallback, "
+          "io_types, fixed_shapes, single_file, all_inputs_read, runtime, evidence and notes",
           quote(key));
     }
   }
   if (target.operators.empty()) fail("it lists no 'operators'");
   if (target.newest_opset && target.oldest_opset > target.newest_opset) fail("its 'oldest_opset' is past its 'opset'");
   return target;
+}
+
+/// A built-in name comes before a file of that name. In other letters than its own it comes only before a folder.
+bool names_a_file(const std::string& name) {
+  if (built_in_targets().contains(name)) return false;
+  std::error_code no_such_file;
+  const std::filesystem::file_status status = std::filesystem::status(name, no_such_file);
+  if (std::filesystem::exists(status) && !std::filesystem::is_directory(status)) return true;
+  // A dot before a digit is part of a version.
+  const std::string extension = std::filesystem::path(name).extension().string();
+  return name.find('/') != std::string::npos || extension.find_first_not_of(".0123456789") != std::string::npos;
 }
 
 /// A copy of a built-in target from before the key `faults` lacks what has since been found wrong in its runtime.
@@ -133,7 +169,8 @@ void add_later_findings(Target& copy, const nlohmann::json& json) {
     const Target current = read_target(known, name);
     copy.faults = current.faults;
     copy.needs_all_inputs_read = current.needs_all_inputs_read;
-    if (current.has_fallback) return;  // What it refuses is only slower.
+    if (copy.wrong_uses.empty()) copy.wrong_uses = current.wrong_uses;
+    if (!current.fallback.empty()) return;  // What it avoids is only slower.
     for (const auto& [op_type, restrictions] : current.restrictions) {
       std::ranges::copy(restrictions, std::back_inserter(copy.restrictions[op_type]));
     }
@@ -150,11 +187,13 @@ const std::map<std::string, std::string>& built_in_targets() {
 }
 
 const std::string& built_in_target(const std::string& name) {
-  std::vector<std::string> names;
-  for (const auto& [known, text] : built_in_targets()) {
-    if (names.emplace_back(known) == name) return text;
+  if (const auto found = built_in_targets().find(lowercase(name)); found != built_in_targets().end()) {
+    return found->second;
   }
-  fail("there is no target {}; give a JSON file, or one of {}", quote(name), fmt::join(names, ", "));
+  const auto keys = std::views::keys(built_in_targets());
+  const std::vector<std::string> names(keys.begin(), keys.end());
+  fail("there is no target {}{}; give a JSON file, or one of {}", quote(name), offer_nearest(name, names),
+       fmt::join(names, ", "));
 }
 
 std::string summary_of_target(const std::string& text) {
@@ -163,8 +202,7 @@ std::string summary_of_target(const std::string& text) {
 }
 
 Target load_target(const std::string& name) {
-  const bool is_path = name.find_first_of("./") != std::string::npos || std::filesystem::exists(name);
-  if (built_in_targets().contains(name) || !is_path) return read_target(parse_target(built_in_target(name)), name);
+  if (!names_a_file(name)) return read_target(parse_target(built_in_target(name)), lowercase(name));
   const std::shared_ptr<const Storage> file = file_storage(name);
   try {
     if (file->size() > kMaxTargetBytes) fail("it is larger than 1 MiB, and so no list of operators");

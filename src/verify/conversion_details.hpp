@@ -28,6 +28,7 @@ struct ConversionDetails {
   /// The second model before a pass removed its layers' outputs. Without it, no layer is measured in chunks.
   std::optional<Model> with_layers;
   SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
+  bool is_dequantized = false;      // The first model rounds its activations to integers, and the second does not.
   bool runs_row_by_row = false;     // Then all the first model's layers are in a Loop that the user did not write.
 };
 

@@ -37,11 +37,6 @@ Value spelled_out(const Activation& activation, const Value& x, Type type, NodeF
 
 }  // namespace
 
-std::string lowercase(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
 Activation find_activation(const std::string& name) {
   static const std::vector<Activation> all = {{"Sigmoid"},
                                               {"Tanh"},

@@ -13,8 +13,6 @@ struct Activation {
   bool operator==(const Activation&) const = default;
 };
 
-std::string lowercase(std::string text);
-
 /// The activation with its default parameters. The name may be in any letter case.
 Activation find_activation(const std::string& name);
 

@@ -24,7 +24,8 @@ Obstacle disagreement_on(const Fact& fact, const std::string& name) {
 /// step's number and the condition are inputs with no tensor behind them.
 class LoopImporter {
  public:
-  LoopImporter(const Site& site, NodeFactory& factory) : f_(factory) {
+  LoopImporter(const Site& site, NodeFactory& factory, bool may_change_shapes = false)
+      : f_(factory), scan_{.may_change_shapes = may_change_shapes} {
     read(site);
     bypass_no_ops(scan_, f_);
     drop_unchanged_states(scan_, f_);
@@ -74,10 +75,12 @@ class LoopImporter {
     iteration_ = {.step = fresh_input(0), .fact = iteration_fact(body)};
     control_ = {input_of(node, 0), input_of(node, 1), fresh_input(1)};
     scan_.inputs = {iteration_, {.step = control_.incoming_condition}};
+    const std::vector<Fact> at_every_step =
+        scan_.may_change_shapes ? subgraph_inputs(node, site.graph) : std::vector<Fact>();
     for (int at = 0; at < states; ++at) {
       const std::string& initial = node.input(2 + at);
       if (initial.empty()) fail("one of its inputs is missing");
-      Fact fact = site.graph.fact(initial);
+      Fact fact = scan_.may_change_shapes ? at_every_step[2 + at] : site.graph.fact(initial);
       fact.content.reset();
       scan_.states.push_back({.initial = initial,
                               .current = fresh_input(2 + at),
@@ -118,6 +121,7 @@ class LoopImporter {
   /// A Loop's state may change its shape, and a Scan's may not. Also fills in the outputs' facts.
   Obstacle prove_shapes(Scope& body) {
     for (const Scan::State& state : scan_.states) {
+      if (scan_.may_change_shapes && state.fact.type != Type::unknown) continue;
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
         const bool is_dynamic = state.fact.shape && !state.fact.fixed_shape();
         return decline("the state that starts as {} may change its shape{}", quote(state.initial),
@@ -181,8 +185,8 @@ OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory) {
   return LoopImporter(site, factory).over_its_tensors();
 }
 
-OrDeclined<Scan> import_counted_loop(const Site& site, NodeFactory& factory) {
-  return LoopImporter(site, factory).by_its_count();
+OrDeclined<Scan> import_counted_loop(const Site& site, bool may_change_shapes, NodeFactory& factory) {
+  return LoopImporter(site, factory, may_change_shapes).by_its_count();
 }
 
 }  // namespace scanify

@@ -11,7 +11,7 @@ namespace scanify {
 OrDeclined<Scan> import_loop(const Site& site, NodeFactory& factory);
 
 /// Imports a Loop that runs a fixed number of steps, whatever it reads. The Scan's only input is the list of step
-/// numbers.
-OrDeclined<Scan> import_counted_loop(const Site& site, NodeFactory& factory);
+/// numbers. With `may_change_shapes`, it takes for granted only those sizes of the states that no step changes.
+OrDeclined<Scan> import_counted_loop(const Site& site, bool may_change_shapes, NodeFactory& factory);
 
 }  // namespace scanify

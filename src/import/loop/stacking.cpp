@@ -1,7 +1,6 @@
 #include "src/import/loop/stacking.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "onnx_rewrite/analysis/lists.hpp"
@@ -67,6 +66,13 @@ Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body) {
   return std::nullopt;
 }
 
+Value end_to_end(const Value& steps, int64_t axis, const Value& like, NodeFactory& f) {
+  const int64_t rank = f.fact(like).rank();
+  Values sizes;
+  for (int64_t at = 0; at < rank; ++at) sizes.push_back(at == axis ? f.ints({-1}) : f.size(like, at));
+  return f.op("Reshape", {f.move_axis(steps, rank + 1, 0, axis), f.concat(sizes, 0)});
+}
+
 std::optional<Patch> stack_directly(const Site& site) {
   if (!is_op(site.node, "ConcatFromSequence")) return std::nullopt;
   const std::optional<StepList> list = read_step_list(input_of(site.node, 0), site.graph);
@@ -77,13 +83,14 @@ std::optional<Patch> stack_directly(const Site& site) {
   const bool stacks = int_attribute(site.node, "new_axis", 0) != 0;
   const int64_t rank = std::ssize(step.shape.value_or(Sizes())) + (stacks ? 1 : 0);
   int64_t axis = int_attribute(site.node, "axis", 0);
-  if (!step.shape || axis < -rank || axis >= rank || (!stacks && step.dim(axis) != 1)) return std::nullopt;
+  if (!step.shape || axis < -rank || axis >= rank) return std::nullopt;
   axis = checked_axis(axis, rank);
-  if (!stacks) steps = f.squeeze(steps, axis + 1);
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin(), order.begin() + 1, order.begin() + axis + 1);
-  f.bind(axis == 0 ? steps : f.transpose(steps, order), output_of(site.node, 0));
+  if (!stacks && step.dim(axis) != 1) {
+    steps = end_to_end(steps, axis, f.gather(steps, f.number(Type::int64, 0), 0), f);
+  } else {
+    steps = f.move_axis(stacks ? steps : f.squeeze(steps, axis + 1), rank, 0, axis);
+  }
+  f.bind(steps, output_of(site.node, 0));
   return f.take_patch();
 }
 

@@ -13,6 +13,9 @@ Nodes lists_to_outputs(Scan& scan, NodeFactory& outer);
 /// A list's items may differ in shape, and the steps of an output may not. Takes the outputs' facts from the Scan.
 Obstacle prove_lists_stack(const Nodes& lists, const Scan& scan, Scope& body);
 
+/// Joins stacked steps along one of their own axes. The result has the other sizes of `like`, also if there is no step.
+Value end_to_end(const Value& steps, int64_t axis, const Value& like, NodeFactory& f);
+
 /// Replaces a node that stacks such a list again by nodes that read the Scan's output. Else nothing.
 std::optional<Patch> stack_directly(const Site& site);
 

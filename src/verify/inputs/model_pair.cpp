@@ -67,6 +67,7 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
   if (conversion != nullptr && conversion->quantized_layers.empty()) {
     second.dequantized_constants = first.dequantized_constants;
   }
+  if (conversion != nullptr && conversion->is_dequantized) first.has_8_bit_products = true;
   if (chunks) chunks->choose_lengths(feeder);
 }
 
