@@ -25,16 +25,14 @@ Array = NDArray[Any]
 ROOT = Path(__file__).parents[1]
 PROGRAM = ROOT / "build/onnx-scanify"
 HOME = Path(os.environ.get("SCANIFY_RUNTIMES", ROOT / "build-runtimes")).absolute()
+BROWSERS = ["webgl", "webgpu", "webgpu-jsep"]
 PYTHONS = {
     "openvino": HOME / "opencv/bin/python",
     "opencv": HOME / "opencv/bin/python",
     "opencv4": Path("/usr/bin/python3"),
     "onnx2torch": HOME / "torch/bin/python",
     "tract": Path(sys.executable),
-    "webgl": Path(sys.executable),
-    "webgpu": Path(sys.executable),
-    "webgpu-jsep": Path(sys.executable),
-}
+} | dict.fromkeys(BROWSERS, Path(sys.executable))
 NODE_MODULES = HOME / "web/node_modules"
 NODE_PACKAGES = ["tractjs@0.4.0", "onnxruntime-web@1.31.1", "playwright-core@1.66.1"]
 NODE_ENVIRONMENT = os.environ | {"NODE_PATH": str(NODE_MODULES)}
@@ -60,7 +58,7 @@ def install() -> None:
 def is_installed(runtime: str) -> bool:
     if runtime == "tract":
         return (NODE_MODULES / "tractjs").exists()
-    if runtime.startswith("web"):
+    if runtime in BROWSERS:
         return (NODE_MODULES / "onnxruntime-web").exists() and shutil.which("chromium") is not None
     check = "import cv2; assert cv2.__version__[0] == '4'" if runtime == "opencv4" else ""
     return (

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from cases import case_of, operator_cases, random_layer
-from installed import PROGRAM, PYTHONS, ROOT, Case, Verdict, install, is_installed, judge
+from installed import PROGRAM, PYTHONS, ROOT, Case, Verdict, install, install_from_npm, is_installed, judge
+from page import try_the_page
 from random_chains import random_chain
 from random_operators import DRAWS, random_operator
 
@@ -119,6 +120,7 @@ def main() -> None:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("install", help="install the runtimes in build-runtimes/, or in $SCANIFY_RUNTIMES")
     commands.add_parser("table", help="regenerate the table in docs/runtimes.md")
+    commands.add_parser("page", help="try examples/browser/ in Chromium; it installs what it needs from npm")
     flags = commands.add_parser("sweep", help="convert random nodes for each runtime, and run them there")
     flags.add_argument("--runtime", choices=list(PYTHONS), action="append", help="only this one (repeatable)")
     flags.add_argument("--target", help="a target file, in the place of the runtime's built-in one")
@@ -130,6 +132,9 @@ def main() -> None:
     given = parser.parse_args()
     if given.command == "install":
         return install()
+    if given.command == "page":
+        install_from_npm()
+        sys.exit(0 if try_the_page() else 1)
     wanted = getattr(given, "runtime", None) or list(PYTHONS)
     runtimes = [name for name in wanted if is_installed(name)]
     if runtimes != wanted:

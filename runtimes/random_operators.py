@@ -226,7 +226,8 @@ def einsum(d: Draw, op: str) -> Attributes:
 
 def window(d: Draw, op: str) -> Attributes:
     axes, groups = d.between(1, 2), d.between(1, 2)
-    channels, filters = groups * d.between(1, 2), d.between(1, 2)
+    # A graphics card works on up to four channels at once, so their number decides which code runs.
+    channels, filters = groups * d.one_of([1, 2, 2, 3, 4, 5, 6, 9]), d.one_of([1, 1, 2, 3, 4, 5, 6, 8])
     d.floats([d.between(1, 2), channels, *(d.between(5, 8) for _ in range(axes))], True)
     if op.startswith("Global"):
         return {}
@@ -276,6 +277,31 @@ def normalization(d: Draw, op: str) -> Attributes:
     )
 
 
+def one_hot(d: Draw, op: str) -> Attributes:
+    shape, depth = d.shape(1, 3), d.between(1, 5)
+    d.add(d.random.integers(-depth - 1, depth + 2, shape).astype(np.float32), True)
+    d.add(np.float32(depth))
+    d.add(np.array(d.one_of([[0, 1], [-0.5, 2]]), np.float32))
+    return {"axis": d.axis([*shape, depth])}
+
+
+def short_time_transform(d: Draw, op: str) -> Attributes:
+    length = d.one_of([4, 6, 7, 8, 16])
+    d.floats([d.between(1, 2), length + d.between(0, 20), 1], True)
+    d.add(np.int64(d.between(1, length)))
+    d.floats([length], d.between(0, 3) == 0)
+    return {"onesided": d.between(0, 1)}
+
+
+def transform(d: Draw, op: str) -> Attributes:
+    inverse, onesided = d.one_of([(0, 0), (0, 1), (1, 0)])
+    shape = [size + 1 for size in d.shape(2, 3)]
+    d.floats([*shape, 1 if onesided else d.between(1, 2)], True)
+    d.add(np.int64(d.between(2, 8)))
+    d.add(np.int64(d.between(1, len(shape) - 1)))
+    return {"inverse": inverse, "onesided": onesided}
+
+
 KINDS: dict[Callable[[Draw, str], Attributes], str] = {
     unary: "Abs Celu Clip Elu Erf Exp Gelu HardSigmoid HardSwish Identity LeakyRelu Log Mish Neg Pow Reciprocal Relu "
     "Selu Sigmoid Softplus Softsign Sqrt Tanh ThresholdedRelu",
@@ -297,6 +323,9 @@ KINDS: dict[Callable[[Draw, str], Attributes], str] = {
     window: "AveragePool Conv ConvTranspose GlobalAveragePool GlobalMaxPool MaxPool",
     image: "DepthToSpace Resize SpaceToDepth",
     normalization: "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization",
+    one_hot: "OneHot",
+    short_time_transform: "STFT",
+    transform: "DFT",
 }
 DRAWS = {op: draw for draw, ops in KINDS.items() for op in ops.split()}
 

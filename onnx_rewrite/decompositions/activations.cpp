@@ -129,7 +129,7 @@ Decompositions activation_decompositions() {
       {{"Mish"}, mish},
       {{"Swish"}, swish},
       {{"Gelu"}, gelu},
-      {{"Erf"}, erf_as_tanh, "Erf, also as a part of Gelu, is the Tanh of a polynomial, which is right to about 2e-7"}};
+      {{"Erf"}, erf_as_tanh, "Erf, also as a part of Gelu, is the Tanh of a polynomial, which is right to about 3e-7"}};
 }
 
 }  // namespace onnx_rewrite

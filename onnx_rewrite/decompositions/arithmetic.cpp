@@ -115,7 +115,12 @@ Values extreme_as_clip(const Operation& op) {
 
 Values extreme_as_reduction(const Operation& op) {
   const std::optional<Shape> shape = op.result().fixed_shape();
-  if (!shape || !op.is_floating()) return {};
+  // A runtime that has the operator for other operands is served better by the decompositions that keep it.
+  const auto of_two_variables = [&](NodeFactory& trial) {
+    const Value negated = trial.op("Neg", {op[op.constant(0) ? 1 : 0]});
+    op.again({negated, negated}, trial);
+  };
+  if (!shape || !op.is_floating() || op.accepts(of_two_variables)) return {};
   Values layers;
   for (int at = 0; at < op.node.input_size(); ++at) {
     const Value whole = op.input(at).fixed_shape() == shape ? op[at] : op.f.op("Expand", {op[at], op.f.ints(*shape)});

@@ -61,7 +61,8 @@ Values on_copies_of_regrouped_operands(const Operation& op) {
     }
     return operands;
   };
-  const bool helps = std::ranges::any_of(op.node.input(), needs_a_copy) &&
+  const bool helps = op.node.output_size() == 1 && subgraphs(op.node).empty() &&
+                     std::ranges::any_of(op.node.input(), needs_a_copy) &&
                      op.accepts([&](NodeFactory& trial) { op.again(copies_in(trial), trial); });
   return helps ? Values{op.again(copies_in(op.f))} : Values();
 }

@@ -8,7 +8,6 @@
 #include "onnx_rewrite/analysis/sensitivity.hpp"
 #include "onnx_rewrite/decompositions/decomposition.hpp"
 #include "onnx_rewrite/error.hpp"
-#include "onnx_rewrite/graph/operators.hpp"
 
 namespace onnx_rewrite {
 namespace {
@@ -25,10 +24,10 @@ std::vector<const DecompositionOf*> decompositions_of(const NodeProto& node, Sco
   static const auto table = [] {
     std::multimap<std::string_view, DecompositionOf> by_operator;
     for (const Decompositions& group :
-         {limit_decompositions(), shape_decompositions(), slice_decompositions(), broadcast_decompositions(),
-          product_decompositions(), arithmetic_decompositions(), logic_decompositions(), activation_decompositions(),
-          normalization_decompositions(), window_decompositions(), fourier_decompositions(),
-          barrier_decompositions()}) {
+         {limit_decompositions(), logic_decompositions(), shape_decompositions(), slice_decompositions(),
+          broadcast_decompositions(), product_decompositions(), arithmetic_decompositions(),
+          activation_decompositions(), normalization_decompositions(), window_decompositions(),
+          fourier_decompositions(), barrier_decompositions()}) {
       for (const DecompositionOf& entry : group) {
         for (const std::string_view op_type : entry.op_types) by_operator.emplace(op_type, entry);
       }
@@ -36,11 +35,11 @@ std::vector<const DecompositionOf*> decompositions_of(const NodeProto& node, Sco
     return by_operator;
   }();
   static const DecompositionOf of_constants{.decomposition = as_constants};
-  static const DecompositionOf of_elementwise{.decomposition = on_copies_of_regrouped_operands};
+  static const DecompositionOf of_any_operator{.decomposition = on_copies_of_regrouped_operands};
 
   std::vector<const DecompositionOf*> found;
   if (reads_only_stored_values(node, scope)) found.push_back(&of_constants);
-  if (traits_of(node).elements == Elements::pointwise) found.push_back(&of_elementwise);
+  if (is_standard_domain(node.domain())) found.push_back(&of_any_operator);
   const std::string key = is_standard_domain(node.domain()) ? node.op_type() : node.domain() + ":" + node.op_type();
   for (auto [entry, end] = table.equal_range(key); entry != end; ++entry) found.push_back(&entry->second);
   return found;

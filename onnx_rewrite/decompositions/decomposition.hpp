@@ -80,8 +80,8 @@ Decompositions shape_decompositions();
 Decompositions slice_decompositions();
 Decompositions window_decompositions();
 
-/// This is for any elementwise operator. It serves a runtime whose Reshape leaves a value stored as it was, and whose
-/// elementwise nodes go by that.
+/// This is for any operator. It serves a runtime whose Reshape leaves a value stored as it was, and whose other nodes
+/// then read it at the wrong places.
 Values on_copies_of_regrouped_operands(const Operation& op);
 
 /// The sizes of a Split's parts along its axis. It gives nothing unless all are fixed.

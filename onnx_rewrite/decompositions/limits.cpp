@@ -80,22 +80,22 @@ Values split_as_a_tree(const Operation& op) {
 Values with_more_channels(const Operation& op) {
   const Shape kernel = op.input(1).fixed_shape().value_or(Shape());
   if (kernel.size() < 3 || int_attribute(op.node, "group", 1) != 1 || !op.constant(1)) return {};
-  for (const int64_t multiple : {4, 8, 16, 32}) {
+  const int axis = is_op(op.node, "Conv") ? 1 : 0;  // The weights have the channels of the data there.
+  const auto padded_in = [&](NodeFactory& f, int64_t multiple) {
     Shape added = kernel;
-    added[1] = (multiple - (kernel[1] % multiple)) % multiple;
-    if (added[1] == 0) continue;
+    added[axis] = (multiple - (kernel[axis] % multiple)) % multiple;
     Ints pads(2 * kernel.size());
-    pads[kernel.size() + 1] = added[1];
-    const auto operands_in = [&](NodeFactory& f) {
-      Values operands = op.operands();
-      const Value zeros = f.constant(scalar(op.input(1).type, 0).broadcast(added), "zeros");
-      operands[0] = f.pad(op[0], pads);
-      operands[1] = f.concat({f.folded(op.node.input(1)), zeros}, 1);
-      return operands;
-    };
-    if (op.accepts([&](NodeFactory& trial) { op.again(operands_in(trial), trial); })) {
-      return {op.again(operands_in(op.f))};
-    }
+    pads[kernel.size() + 1] = added[axis];
+    const Value zeros = f.constant(scalar(op.input(1).type, 0).broadcast(added), "zeros");
+    Values operands = op.operands();
+    operands[0] = f.pad(op[0], pads);
+    operands[1] = f.concat({f.folded(op.node.input(1)), zeros}, axis);
+    return op.again(operands, f);
+  };
+  for (const int64_t multiple : {1, 4, 8, 16, 32}) {
+    if (!op.accepts([&](NodeFactory& trial) { padded_in(trial, multiple); })) continue;
+    // If a mere copy of the weights is accepted, the channels are not the cause.
+    return multiple > 1 ? Values{padded_in(op.f, multiple)} : Values();
   }
   return {};
 }
@@ -103,7 +103,8 @@ Values with_more_channels(const Operation& op) {
 }  // namespace
 
 Decompositions limit_decompositions() {
-  return {{{"Concat"}, concat_as_a_tree}, {{"Split"}, split_as_a_tree}, {{"Conv"}, with_more_channels}};
+  return {
+      {{"Concat"}, concat_as_a_tree}, {{"Split"}, split_as_a_tree}, {{"Conv", "ConvTranspose"}, with_more_channels}};
 }
 
 }  // namespace onnx_rewrite

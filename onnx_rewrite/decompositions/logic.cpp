@@ -33,26 +33,18 @@ Values logic_by_counting(const Operation& op) {
   return {f.op(is_op(op.node, "Not") ? "Less" : "Greater", {count, threshold})};
 }
 
-/// Picks each element from the two operands, laid end to end. Unlike a Mul by a mask, that lets no NaN through.
-Values where_as_gather(const Operation& op) {
-  const std::optional<Shape> shape = op.result().fixed_shape();
-  const int64_t count = shape ? element_count(*shape).value_or(0) : 0;
-  if (!shape || count < 1 || count > kMaxFilledElements) return {};
+/// This serves a runtime that moves only numbers.
+Values booleans_moved_as_numbers(const Operation& op) {
+  if (op.input(0).type != Type::boolean) return {};
   NodeFactory& f = op.f;
-  Values elements;
-  std::vector<Value> places;
-  int64_t first = 0;
-  for (const int at : {1, 2}) {
-    const Shape own = required(op.input(at).fixed_shape());
-    const int64_t size = required(element_count(own));
-    const Tensor numbers = int_list(first_numbers(first + size)).slice(0, first, size).reshaped(own);
-    elements.push_back(f.reshape(op[at], {size}));
-    places.push_back(f.constant(cast(numbers, Type::float32).broadcast(*shape), "places"));
-    first += size;
+  Values operands = op.operands();
+  for (Value& operand : operands) {
+    if (operand && f.fact(operand).type == Type::boolean) operand = f.cast(operand, Type::float32);
   }
-  // The places are float32, since some runtimes have no arithmetic on integers.
-  const Value chosen = (f.cast(op[0], Type::float32) * (places[0] - places[1])) + places[1];
-  return {f.gather(f.concat(elements, 0), f.cast(f.op("Floor", {chosen}), Type::int32), 0)};
+  Values results = f.op(op.node.op_type(), operands, {op.node.attribute().begin(), op.node.attribute().end()},
+                        op.node.output_size());
+  for (Value& result : results) result = f.op("Greater", {result, f.number(Type::float32, 0.5)});
+  return results;
 }
 
 /// An index is hot at its own class, or at that class counted from the end.
@@ -87,7 +79,8 @@ Decompositions logic_decompositions() {
           {{"GreaterOrEqual", "LessOrEqual"}, comparison_or_equal},
           {{"GreaterOrEqual", "LessOrEqual"}, comparison_without_equal},
           {{"And", "Not", "Or"}, logic_by_counting},
-          {{"Where"}, where_as_gather},
+          {{"Concat", "Expand", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"},
+           booleans_moved_as_numbers},
           {{"OneHot"}, one_hot_by_comparing}};
 }
 

@@ -296,6 +296,28 @@ Values scatter_as_gather(const Operation& op) {
   return {f.reshape(f.gather(both, f.ints(sources), 0), shape)};
 }
 
+/// Picks each element from the two operands, laid end to end. Unlike a Mul by a mask, that lets no NaN through.
+Values where_as_gather(const Operation& op) {
+  const std::optional<Shape> shape = op.result().fixed_shape();
+  const int64_t count = shape ? element_count(*shape).value_or(0) : 0;
+  if (!shape || count < 1 || count > kMaxFilledElements) return {};
+  NodeFactory& f = op.f;
+  Values elements;
+  std::vector<Value> places;
+  int64_t first = 0;
+  for (const int at : {1, 2}) {
+    const Shape own = required(op.input(at).fixed_shape());
+    const int64_t size = required(element_count(own));
+    const Tensor numbers = int_list(first_numbers(first + size)).slice(0, first, size).reshaped(own);
+    elements.push_back(f.reshape(op[at], {size}));
+    places.push_back(f.constant(cast(numbers, Type::float32).broadcast(*shape), "places"));
+    first += size;
+  }
+  // The places are float32, since some runtimes have no arithmetic on integers.
+  const Value chosen = (f.cast(op[0], Type::float32) * (places[0] - places[1])) + places[1];
+  return {f.gather(f.concat(elements, 0), f.cast(f.op("Floor", {chosen}), Type::int32), 0)};
+}
+
 Values triangle_by_a_mask(const Operation& op) {
   NodeFactory& f = op.f;
   const int64_t rank = op.input(0).rank();
@@ -332,6 +354,7 @@ Decompositions slice_decompositions() {
           {{"Pad"}, plain_pad},
           {{"Pad"}, pad_as_concat},
           {{"ScatterND"}, scatter_as_gather},
+          {{"Where"}, where_as_gather},
           {{"Trilu"}, triangle_by_a_mask},
           {{"Concat"}, concat_without_constants}};
 }

@@ -11,18 +11,20 @@ from cases import case_of, random_layer
 from random_chains import random_chain
 from random_operators import DRAWS, random_operator
 
-ALL = sorted({*DRAWS, "Cast", "Greater", "Less", "Shape"})
+ALL = sorted({*DRAWS, "Cast", "Equal", "Greater", "Less", "Or", "Shape"})
 HAS_NO_DECOMPOSITION = {"Add", "ArgMax", "Concat", "Conv", "CumSum", "Erf", "Exp", "Log", "Mul", "Reshape", "Transpose"}
 HAS_NO_DECOMPOSITION |= {"AveragePool", "MaxPool", "ReduceMax", "ReduceProd", "Resize"}
 # These have a decomposition only for some operands, as a Gather has for constant indices. All others have one for any.
 DECOMPOSED_OF_16 = {"ConvTranspose": 5, "Gather": 11, "MatMul": 12, "Max": 7, "Min": 7, "Where": 4}
-NEWER_THAN_OPENCV_4 = {"CumSum", "DepthToSpace", "Einsum", "Gather", "Resize", "ScatterND"}
+NEWER_THAN_OPENCV_4 = {"CumSum", "DepthToSpace", "Einsum", "Gather", "OneHot", "Resize", "ScatterND"}
 
 
 def check(case, optimize=True, **options):
     """Returns the report."""
     result, report = onnx_scanify.convert(case.model, allow_unsupported=True, **options)
     onnx.checker.check_model(result, full_check=True)
+    if any(attribute.name == "layout" for node in result.graph.node for attribute in node.attribute):
+        result, _ = onnx_scanify.convert(result)  # ONNX Runtime has no kernel for it.
     for actual, wanted in zip(case_of("", result, case.feeds, optimize).expected, case.expected, strict=True):
         limit = 2e-5 * np.abs(wanted).max(initial=1)
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=limit, strict=True, err_msg=f"{case.name} {options}")
@@ -67,7 +69,9 @@ def test_each_built_in_target(target):
             try:
                 check(case, target=target)
             except onnx_scanify.Error as error:
-                assert target == "opencv4" and op in NEWER_THAN_OPENCV_4 and "cannot lower" in str(error)
+                is_too_new = target == "opencv4" and op in NEWER_THAN_OPENCV_4
+                needs_variable_weights = op == "STFT" and len(case.feeds) > 1
+                assert (is_too_new or needs_variable_weights) and "cannot lower" in str(error)
     for seed in range(40):
         case = random_layer(seed)
         check(case, target=target, shape={"X": case.feeds["X"].shape})

@@ -33,6 +33,10 @@ Sizes batch_of_layer(const NodeProto& node, Graph& graph) {
   return only_fixed({graph.fact(input_of(node, 0)).dim(int_attribute(node, "layout", 0) == 0 ? 1 : 0)});
 }
 
+Sizes inputs_of_a_group(const NodeProto& node, Graph& graph) {
+  return {graph.fact(input_of(node, 0)).dim(1).divided_exactly(int_attribute(node, "group", 1))};
+}
+
 Sizes outputs_of_a_group(const NodeProto& node, Graph& graph) {
   return {graph.fact(output_of(node, 0)).dim(1).divided_exactly(int_attribute(node, "group", 1))};
 }
@@ -54,13 +58,11 @@ Sizes largest_integer(const NodeProto& node, Graph& graph) {
 }  // namespace
 
 Measure measure_named(const std::string& word) {
-  static const std::map<std::string, Measure> measures = {{"batch", batch_of_layer},
-                                                          {"integers", largest_integer},
-                                                          {"length", length_of_layer},
-                                                          {"operands", count_of_operands},
-                                                          {"outputs of a group", outputs_of_a_group},
-                                                          {"results", count_of_results},
-                                                          {"size", sizes_of_axes}};
+  static const std::map<std::string, Measure> measures = {
+      {"batch", batch_of_layer},       {"inputs of a group", inputs_of_a_group},
+      {"integers", largest_integer},   {"length", length_of_layer},
+      {"operands", count_of_operands}, {"outputs of a group", outputs_of_a_group},
+      {"results", count_of_results},   {"size", sizes_of_axes}};
   const auto found = measures.find(word);
   return found != measures.end() ? found->second : nullptr;
 }

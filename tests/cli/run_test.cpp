@@ -181,7 +181,7 @@ TEST_CASE("the report has its documented fields") {
                "native_op": "", "merged": false, "calibration_gain_db": null, "steps": null}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
-    "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": []})");
+    "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": [], "approximations": []})");
   const Report report =
       unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report;
   expected["operators"] = report.operators;
@@ -194,8 +194,8 @@ TEST_CASE("the report has its documented fields") {
 TEST_CASE("each built-in target is listed, and prints as a file that gives the same result") {
   Shell shell;
   CHECK(shell({"targets"}) == 0);
-  CHECK_SAYS(shell.out, "opencv4     OpenCV 4.6.0, dnn; run on");
-  CHECK_SAYS(shell.out, "nnapi       ONNX Runtime's NNAPI provider; read from");
+  CHECK_SAYS(shell.out, "opencv4      OpenCV 4.6.0, dnn; run on");
+  CHECK_SAYS(shell.out, "nnapi        ONNX Runtime's NNAPI provider; read from");
   CHECK(shell({"targets", "opnevino"}) == 1);
   CHECK_SAYS(shell.err, "openvino");
   if (!has_runtime()) return;  // An older ONNX library lacks some of the names that they use.

@@ -105,14 +105,14 @@ TEST_CASE("a Loop's state has its first shape in the body only if the body keeps
     kept, grown, follows = Loop (n, go, x, x, x) <body = b (int64 i, bool c, float[A] k, float[B] g, float[C] f)
         => (bool c2, float[A] k2, float[B] g2, float[C] f2) {
       c2 = Identity (c) k2 = Neg (k) g2 = Concat <axis = 0> (g, k) f2 = Abs (g) }> })");
-  std::map<std::string, Size> sizes;
+  std::map<std::string, std::optional<int64_t>> sizes;
   edited(model, [&](Editor& editor) {
     visit_nodes(editor, [&](const Site& site) {
       if (!is_op(site.node, "Neg")) return;
-      for (const char* state : {"k", "g", "f"}) sizes[state] = site.graph.fact(state).dim(0);
+      for (const char* state : {"k", "g", "f"}) sizes[state] = site.graph.fact(state).dim(0).if_known();
     });
   });
-  CHECK(sizes == std::map<std::string, Size>{{"k", 2}, {"g", kUnknown}, {"f", kUnknown}});
+  CHECK(sizes == decltype(sizes){{"k", 2}, {"g", std::nullopt}, {"f", std::nullopt}});
 }
 
 }  // namespace

@@ -124,6 +124,7 @@ Words random_flags(const Subject& subject, const std::filesystem::path& folder) 
   maybe(0.4, "--target", {target_names.begin(), target_names.end()});
   maybe(0.3, "--opset", {"9", "10", "11", "12", "13", "17", "18", "21"});
   maybe(0.2, "--simplify");
+  maybe(0.1, "--float");
   maybe(0.4, "--loops");
   maybe(subject.traced ? 0.7 : 0.2, "--roll");
   maybe(0.15, "--keep", {"GRU", "LSTM", "RNN,Scan", "Loop"});

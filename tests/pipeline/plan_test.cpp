@@ -47,6 +47,8 @@ TEST_CASE("each mix of flags has its plan") {
       {"--to scan", "scan, opset 17"},
       {"--loops", "scan, Loops, opset 17"},
       {"--simplify", "scan, simplify, opset 17"},
+      {"--float", "scan, simplify, opset 17"},
+      {"--outputs y", "scan, opset 17"},
       {"--set rate=8000", "scan, simplify, opset 17"},
       {"--dim T=3 --freeze-initializers", "scan, opset 17"},
       {"--opset 11", "scan, opset 11"},

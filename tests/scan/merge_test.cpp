@@ -83,7 +83,7 @@ TEST_CASE("Scans are merged only where that is faster") {
 TEST_CASE("Scans are not merged for a target that lacks what that takes") {
   const TemporaryFolder folder;
   const auto scans = [&](const std::string& avoid) {
-    const std::string text = R"({"operators": ["*"], "avoid": {"GRU": ["direction"])" + avoid + "}}";
+    const std::string text = R"({"operators": ["*"], "avoid": {"GRU": ["X"])" + avoid + "}}";
     return Layers().scans({.target = write_file(folder.path() / "target.json", text).string()});
   };
   CHECK(scans("") == 1);

@@ -39,7 +39,8 @@ ModelProto model_of(const std::string& graph, const NamedTensors& constants, int
   const std::string text = fmt::format("<ir_version: 8, opset_import: [\"\" : {}]> {}", opset, graph);
   ModelProto model;
   const auto status = onnx::OnnxParser::Parse(model, text.c_str());
-  REQUIRE_MESSAGE(status.IsOK(), status.ErrorMessage());
+  // An INFO here would crash doctest if this runs inside another one, as it does to describe a case that has failed.
+  if (!status.IsOK()) FAIL(status.ErrorMessage());
   clear_absent_operands(*model.mutable_graph()->mutable_node());
   for (FunctionProto& function : *model.mutable_functions()) clear_absent_operands(*function.mutable_node());
   std::set<std::string> domains{""};

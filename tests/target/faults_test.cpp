@@ -110,7 +110,7 @@ TEST_CASE("OpenCV merges into a MatMul only a list, and no output") {
 }
 
 TEST_CASE("OpenCV 4 gets no Pow right before a sum") {
-  for (const auto& [exponent, wanted] : {std::pair(2.0, "Mul Add"), std::pair(4.0, "Pow Reshape Add")}) {
+  for (const auto& [exponent, wanted] : {std::pair(2.0, "Mul Add"), std::pair(10.0, "Pow Reshape Add")}) {
     const ModelProto model = model_of("g (float[2,3] X) => (float[2,3] Y) { p = Pow (X, e) Y = Add (p, e) }",
                                       {{"e", scalar(Type::float32, exponent)}});
     CHECK(op_types(agreeing(model, {{"X", normal({2, 3})}}, {.target = "opencv4"}).model.graph()) == wanted);

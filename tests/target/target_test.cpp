@@ -18,7 +18,8 @@ TEST_CASE("a target gets the least change that it runs") {
   const std::string all = loop + R"(, "Scan", "GRU")";
   CHECK(outcome_for(all) == Outcome::native);
   CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["clip", "direction=bidirectional"]})") == Outcome::native);
-  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["direction"]})") == Outcome::scan);
+  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["direction"]})") == Outcome::native);
+  CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["B"]})") == Outcome::scan);
   CHECK(outcome_for(all, R"(, "opset": 9, "avoid": {"GRU": ["B"], "Scan": ["scan_input_directions"]})") ==
         Outcome::scan);
   CHECK(outcome_for(all, R"(, "avoid": {"GRU": ["B"], "Scan": ["holding Tanh"]})") == Outcome::loop);
@@ -133,6 +134,8 @@ TEST_CASE("a wrong target file is refused with the cause") {
                                     {R"("Conv": ["variable group"])", "'group'"}}) {
     CHECK_SAYS(refusal_of(fmt::format(R"({{"operators": ["*"], "avoid": {{{}}}}})", avoid)), slip);
   }
+  CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["data[0]%4=4"]})"), "is no remainder of a size");
+  CHECK_SAYS(refusal_with(R"(, "wrong": {"Slice": ["X[0]>1"]})"), "Slice has no input 'X'");
   CHECK_SAYS(refusal_with(R"(, "faults": ["is slow"])"), "no fault 'is slow'");
   CHECK_SAYS(refusal_with(R"(, "avoid": {"Slice": ["backward steps"]})"), "nothing that can be avoided");
   CHECK_SAYS(refusal_with(R"(, "slow": {"Slice": ["steps"]})"), "only for RNN, GRU and LSTM");
@@ -180,6 +183,16 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
                         {"several rows B", "Add (X, each)", "Add (X, k)"},
                         {"operands>2", "Max (X, k, v)", "Max (X, k)"},
                         {"size>3", "Abs (n)", "Abs (X)"},
+                        {"alpha<0.5", "Elu <alpha = 0.2> (X)", "Elu <alpha = 0.5> (X)"},
+                        {"X[-1]>3", "Abs (n)", "Abs (X)"},
+                        {"X[0]>3", "Abs (X)", "Abs (k)"},
+                        {"X[2]%2=0", "Abs (n)", "Abs (X)"},
+                        {"operands%2!=0", "Max (X, k, v)", "Max (X, k)"},
+                        {"inputs of a group>1", "Conv (X, X)", "Conv <group = 2> (X, X)"},
+                        {"integers>5", "MaxPool <pads = [-6, 0]> (X)", "ReduceSum (X, two)"},
+                        {"elementwise", "Abs (X)", "Softmax (X)"},
+                        {"equal shapes", "Add (v, k)", "Add (X, k)"},
+                        {"skipped operands", "Clip (X, _, k)", "Clip (X, k)"},
                         {"axes=-1", "ReduceSum (X, back)", "ReduceSum (X, two)"},
                         {"unequal batches", "MatMul (X, k)", "MatMul (X, X)"},
                         {"constant B and rank 3", "Add (X, k)", "Add (v, k)"}}) {

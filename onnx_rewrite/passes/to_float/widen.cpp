@@ -52,6 +52,15 @@ NodeProto cast_node(const std::string& from, const std::string& to, int type, Na
   return node;
 }
 
+/// ONNX Runtime crashes on a float16 default that goes straight into a Cast, so a Reshape goes between them.
+void shield_default(NodeProto& cast, Nodes& nodes, Names& names) {
+  const std::string input = cast.input(0);
+  const std::string shape = names.fresh(input + "/Shape");
+  cast.set_input(0, names.fresh(input + "/Reshape"));
+  *nodes.Add() = make_node("Shape", {input}, shape);
+  *nodes.Add() = make_node("Reshape", {input, shape}, cast.input(0));
+}
+
 /// Puts a Cast between the nodes and each 16-bit input or output. `widens_outside` says which side gets float32.
 bool cast_at_the_ends(Editor& editor, bool widens_outside) {
   GraphProto& graph = editor.graph();
@@ -80,6 +89,10 @@ bool cast_at_the_ends(Editor& editor, bool widens_outside) {
       tensor.set_name(renamed(tensor.name(), inner_names));
     } else if (widens_outside) {
       widen(tensor, editor.model());
+    } else {
+      const auto cast =
+          std::ranges::find(casts, of_inputs.at(tensor.name()), [](const auto& node) { return node.output(0); });
+      shield_default(*cast, *graph.mutable_node(), names);
     }
   }
   remove_where(*graph.mutable_value_info(), [&](const auto& info) { return inner_names.contains(info.name()); });

@@ -9,7 +9,10 @@ namespace {
 /// Reverses X, or a Y without its axis of directions. The padding of each row stays at its end.
 Value reversed_steps(const Value& steps, const Layer& layer, NodeFactory& f) {
   if (layer.lengths.empty()) return f.reverse(steps, layer.time_axis());
-  return f.op("ReverseSequence", {steps, f.cast(f.folded(layer.lengths), Type::int64)},
+  // ONNX Runtime leaves a row of length 0 unwritten. Reversing one step changes nothing either.
+  const Value lengths = f.cast(f.folded(layer.lengths), Type::int64);
+  const Value is_empty = f.op("Equal", {lengths, f.number(Type::int64, 0)});
+  return f.op("ReverseSequence", {steps, lengths + f.cast(is_empty, Type::int64)},
               {int_attr("time_axis", layer.time_axis()), int_attr("batch_axis", layer.batch_axis())});
 }
 

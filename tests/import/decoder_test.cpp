@@ -1,0 +1,91 @@
+// Loops that feed each result to the next step, and keep them all.
+
+#include "tests/support/target_file.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+struct Collecting {
+  const char* first;
+  const char* type;
+  const char* append;
+  const char* join;
+};
+
+constexpr const char* kList = "seq(float)";
+constexpr const char* kAppend = "SequenceInsert (kept, y)";
+constexpr Collecting kGrowing{"start", "float[?,?,3]", "Concat <axis = 1> (kept, y)", "Identity"};
+constexpr std::array kWays{Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = -2>"},
+                           Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = 2>"}, kGrowing};
+
+/// It starts from the last step of X, which has a size of 1 only if X has a step. `goes_on` is its condition.
+ModelProto decoder_that_is(const Collecting& way, const std::string& goes_on = "Identity (go)") {
+  return model_of(fmt::format(R"(g (float[N,T,3] X, int64 count) => (float[?,?,?] Y) {{
+      start = Slice (X, minus, end, one)  none = SequenceEmpty ()
+      last, all = Loop (count, yes, start, {0}) <body = b (int64 i, bool go, float[?,?,3] x, {1} kept) => (
+          bool more, float[?,?,3] y, {1} longer) {{
+        row = Squeeze (x, one)  sums = MatMul (row, W)  h = Tanh (sums)  y = Unsqueeze (h, one)
+        longer = {2}  more = {4} }}>
+      Y = {3} (all) }})",
+                              way.first, way.type, way.append, way.join, goes_on),
+                  {{"W", normal({3, 3})},
+                   {"yes", scalar(Type::boolean, 1)},
+                   {"two", int64(2)},
+                   {"one", int_list({1})},
+                   {"minus", int_list({-1})},
+                   {"end", int_list({INT32_MAX})}});
+}
+
+constexpr const char* kShapeOperators = R"(, "Gather", "Identity", "Less", "Shape", "Squeeze", "Unsqueeze")";
+
+TEST_CASE("a decoder needs no list, and no state that grows, however it stops") {
+  const TargetFile file;
+  const Options options = file.with(kShapeOperators + std::string(R"(, "Loop")"));
+  for (const Collecting& way : kWays) {
+    for (const char* goes_on : {"Identity (go)", "Less (i, two)"}) {
+      CAPTURE(way.join);
+      for (const int64_t steps : {1, 5}) {
+        const NamedTensors feeds{{"X", normal({2, 4, 3})}, {"count", int64(steps)}};
+        const ModelProto result = agreeing(decoder_that_is(way, goes_on), feeds, options).model;
+        CHECK(first(result, "Loop").input_size() == 3);
+      }
+    }
+  }
+}
+
+TEST_CASE("a tensor that grows keeps its start after no steps") {
+  agreeing(decoder_that_is(kGrowing), {{"X", normal({2, 4, 3})}, {"count", int64(0)}}, {.target = "onnxruntime"});
+}
+
+TEST_CASE(
+    "a decoder of a fixed count is unrolled for a runtime with no Loop, although its state may change its shape") {
+  const TargetFile file;
+  for (const char* more : {"", R"(, "Scan")"}) {
+    for (const Collecting& way : kWays) {
+      const ModelProto model = decoder_that_is(way);
+      const ModelProto result =
+          checked(model, file.with(kShapeOperators + std::string(more), "", {.set = {{"count", "4"}}})).model;
+      CHECK(count(result, "Tanh") == 4);
+      const Tensor x = normal({2, 6, 3});
+      if (has_runtime()) check_close(run(result, {{"X", x}}), run(model, {{"X", x}, {"count", int64(4)}}));
+    }
+  }
+}
+
+TEST_CASE("a tensor stays a state if the body reads it, or if its items differ in length") {
+  for (const char* item : {"y = ReduceMean <axes = [1]> (kept)", "y = Slice (X, zero, upto, one)"}) {
+    const ModelProto model =
+        model_of(fmt::format(R"(g (float[2,4,3] X, int64 count) => (float[2,?,3] Y) {{
+        Y = Loop (count, yes, X) <body = b (int64 i, bool go, float[2,?,3] kept) => (bool more, float[2,?,3] longer) {{
+          upto = Add (i, one)  {}  longer = Concat <axis = 1> (kept, y)  more = Identity (go) }}> }})",
+                             item),
+                 {{"yes", scalar(Type::boolean, 1)}, {"zero", int_list({0})}, {"one", int_list({1})}});
+    const NamedTensors feeds{{"X", normal({2, 4, 3})}, {"count", int64(3)}};
+    CHECK(first(agreeing(model, feeds, {.target = "onnxruntime"}).model, "Loop").input_size() == 3);
+    const ModelProto unrolled = checked(model, {.set = {{"count", "3"}}, .target = "onnx2torch"}).model;
+    if (has_runtime()) check_close(run(unrolled, {{"X", feeds.at("X")}}), run(model, feeds));
+  }
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
