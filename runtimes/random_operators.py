@@ -196,7 +196,8 @@ def along_an_axis(d: Draw, op: str) -> Attributes:
     axis = d.axis(d.data(2))
     if op == "CumSum":
         d.add(np.int64(axis))
-    return {} if op in ("CumSum", "Trilu") else {"axis": axis}
+        return {"reverse": d.between(0, 1), "exclusive": d.between(0, 1)}
+    return {} if op == "Trilu" else {"axis": axis}
 
 
 def matmul(d: Draw, op: str) -> Attributes:

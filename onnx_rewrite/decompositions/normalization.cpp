@@ -99,6 +99,14 @@ Values min_as_max(const Operation& op) {
   return largest ? Values{op.f.op("Neg", {largest})} : Values();
 }
 
+Values running_sum_of_reversed(const Operation& op) {
+  const Size given = op.input(1).only_element();
+  if (int_attribute(op.node, "reverse", 0) == 0 || !is_known(given)) return {};
+  const int64_t axis = checked_axis(given.number(), op.input(0).rank());
+  const Attributes exclusive{int_attr("exclusive", int_attribute(op.node, "exclusive", 0))};
+  return {op.f.reverse(op.f.op("CumSum", {op.f.reverse(op[0], axis), op[1]}, exclusive), axis)};
+}
+
 Values global_pool_as_reduction(const Operation& op) {
   return {op.f.reduce(is_op(op.node, "GlobalMaxPool") ? "ReduceMax" : "ReduceMean", op[0], axes_from(2, op.input(0)))};
 }
@@ -204,6 +212,7 @@ Decompositions normalization_decompositions() {
           {{"ReduceSum"}, sum_as_matmul},
           {{"ReduceL1", "ReduceL2", "ReduceSumSquare"}, as_a_sum},
           {{"ReduceMin"}, min_as_max},
+          {{"CumSum"}, running_sum_of_reversed},
           {{"GlobalAveragePool", "GlobalMaxPool"}, global_pool_as_reduction},
           {{"Hardmax", "LogSoftmax", "Softmax"}, softmax_on_last_axis},
           {{"LogSoftmax", "Softmax"}, softmax_by_definition},

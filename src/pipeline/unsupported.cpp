@@ -100,6 +100,13 @@ std::vector<std::string> problems_beyond_nodes(const GraphProto& main, const Des
                                      quote(target.name), name_of(type), quote(info.name())));
     }
   }
+  for (const ValueInfoProto& output : main.output()) {
+    if (target.faults && target.may_have(Fault::reads_types_from_names) &&
+        workarounds::sounds_like_integers(output.name())) {
+      problems.push_back(fmt::format("{} takes {} for integers, by its name; export it under another one",
+                                     quote(target.name), quote(output.name())));
+    }
+  }
   const int allowed =
       std::clamp(destination.opset, target.oldest_opset.value_or(0), target.newest_opset.value_or(INT_MAX));
   if (destination.plan.requested.opset && allowed != destination.opset) {

@@ -126,6 +126,10 @@ bool reads_outer_values(const NodeProto& node, Graph& graph) {
   return std::any_of(all.begin() + own, all.end(), [&](const std::string& name) { return !graph.stored(name); });
 }
 
+bool computes_from_shapes(const NodeProto& node, Graph& graph) {
+  return graph.fact(output_of(node, 0)).content.has_value();
+}
+
 bool has_dynamic_batch(const NodeProto& node, Graph& graph) {
   return !is_known(graph.fact(input_of(node, 0)).dim(int_attribute(node, "layout", 0) == 0 ? 1 : 0));
 }
@@ -227,6 +231,7 @@ NodeCondition node_condition(const std::string& text) {
       {"joined columns", reads_joined_columns},
       {"large values", may_get_large_values},
       {"odd constant after a product", has_odd_constant_after_product},
+      {"of shapes", computes_from_shapes},
       {"one position", has_one_position},
       {"output that is read", gives_an_output_that_is_read},
       {"outer values", reads_outer_values},

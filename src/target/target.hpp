@@ -12,7 +12,13 @@ namespace scanify {
 inline constexpr int kOldestTargetOpset = 7;
 
 /// What a runtime may get wrong in a model whose nodes it all runs. A result gets a guard against each.
-enum class Fault : uint8_t { fuses_pad_into_max_pool, trusts_inferred_sizes, layers_drop_nan, layers_abort_when_empty };
+enum class Fault : uint8_t {
+  fuses_pad_into_max_pool,
+  trusts_inferred_sizes,
+  layers_drop_nan,
+  layers_abort_when_empty,
+  reads_types_from_names
+};
 
 /// What a runtime has, and what it gets wrong.
 struct Target {

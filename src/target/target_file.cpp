@@ -103,7 +103,8 @@ std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
   static const std::map<std::string, Fault> by_name = {{"fuses Pad into MaxPool", Fault::fuses_pad_into_max_pool},
                                                        {"trusts inferred sizes", Fault::trusts_inferred_sizes},
                                                        {"layers drop NaN", Fault::layers_drop_nan},
-                                                       {"layers abort when empty", Fault::layers_abort_when_empty}};
+                                                       {"layers abort when empty", Fault::layers_abort_when_empty},
+                                                       {"reads types from names", Fault::reads_types_from_names}};
   std::set<Fault> faults;
   for (const std::string& name : texts_in(list, key)) {
     if (!by_name.contains(name)) {

@@ -1,4 +1,4 @@
-// One rewrite for each fault of ONNX Runtime.
+// One rewrite for each fault. They are those of ONNX Runtime, unless another runtime is named.
 
 #pragma once
 
@@ -36,6 +36,11 @@ Patch keep_pool_apart_from_pad(const Site& site);
 decltype(OwnPatterns::dequantize_readers) find_dequantize_readers(Editor& editor, NameSet former_inputs);
 /// Gives each new reader a value that the optimizer leaves exact. Returns whether there was one.
 bool keep_dequantized_values_exact(Editor& editor, const OwnPatterns& own, const NameSet& exempt);
+
+// This is in misread_names.cpp.
+
+/// Renames each inner value that `sounds_like_integers`. The names of the model's values must be unique.
+void rename_misread_values(Editor& editor);
 
 // This is in layer_guards.cpp.
 

@@ -65,6 +65,7 @@ Applied work_around_faults(Editor& editor, const Target& runtime, const OwnPatte
       (runtime.may_have(Fault::layers_drop_nan) || runtime.may_have(Fault::layers_abort_when_empty))) {
     has_guards |= apply_to(changes.is_new_layer, [&](const Site& site) { return guard_layer(site, runtime); }, editor);
   }
+  if (runtime.may_have(Fault::reads_types_from_names)) rename_misread_values(editor);
   return {has_changed || has_guards, has_guards};
 }
 

@@ -43,6 +43,9 @@ struct Applied {
 /// This comes after simplifying, which would take some of the new nodes for no-ops.
 Applied work_around_faults(Editor& editor, const Target& runtime, const OwnPatterns& own, const Changes& changes);
 
+/// OpenCV 4 takes the result of a node for integers if it has such a name.
+bool sounds_like_integers(const std::string& name);
+
 /// The guard against NaN in a new layer takes these operators, and this opset.
 inline constexpr std::array kNanGuardOperators{"Add", "CumSum", "MatMul", "ReduceSum", "Tanh"};
 inline constexpr int kNanGuardOpset = 11;

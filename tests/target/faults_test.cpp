@@ -117,6 +117,14 @@ TEST_CASE("OpenCV 4 gets no Pow right before a sum") {
   }
 }
 
+TEST_CASE("OpenCV 4 gets no name that it takes for integers") {
+  const ModelProto model =
+      model_of("g (float[2,3] X) => (float[2,3] Y) { dequantized = Tanh (X) Y = Neg (dequantized) }");
+  CHECK(first(agreeing(model, {{"X", normal({2, 3})}}, {.target = "opencv4"}).model, "Tanh").output(0) ==
+        "dequantized_value");
+  CHECK_SAYS(refusal(model, {.target = "opencv4", .outputs = {"dequantized"}}), "for integers, by its name");
+}
+
 TEST_CASE("tract gets no sum of a variable and a batch of products") {
   const ModelProto model =
       model_of("g (float[2,3,4] X) => (float[2,3,4] Y) { m = MatMul (X, W) Y = Add (m, X) }", {{"W", normal({4, 4})}});

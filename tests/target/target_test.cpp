@@ -190,6 +190,7 @@ TEST_CASE("each word of a restriction holds for some nodes and not for others") 
                         {"operands%2!=0", "Max (X, k, v)", "Max (X, k)"},
                         {"inputs of a group>1", "Conv (X, X)", "Conv <group = 2> (X, X)"},
                         {"integers>5", "MaxPool <pads = [-6, 0]> (X)", "ReduceSum (X, two)"},
+                        {"of shapes", "Shape (X)", "ArgMax (X)"},
                         {"elementwise", "Abs (X)", "Softmax (X)"},
                         {"equal shapes", "Add (v, k)", "Add (X, k)"},
                         {"skipped operands", "Clip (X, _, k)", "Clip (X, k)"},
