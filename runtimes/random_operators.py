@@ -188,6 +188,8 @@ def pad(d: Draw, op: str) -> Attributes:
 
 def reduction(d: Draw, op: str) -> Attributes:
     shape = d.data(2)
+    if op == "ReduceLogSumExp":
+        d.values["x"] *= d.one_of([1, 60])  # The powers of these overflow.
     d.add(np.sort(d.random.choice(len(shape), d.between(1, len(shape) - 1), replace=False)) - d.one_of([0, len(shape)]))
     return {"keepdims": d.between(0, 1)}
 
@@ -239,7 +241,7 @@ def window(d: Draw, op: str) -> Attributes:
         attributes["pads"] = pads if d.maybe() else pads[:axes] * 2
     if op != "AveragePool" and d.between(0, 3) == 0:
         attributes["dilations"] = [d.between(1, 2) for _ in kernel]
-    if op.endswith("Pool") and d.between(0, 3) == 0:
+    if op.endswith("Pool") and d.maybe():
         attributes["ceil_mode"] = 1
     if (
         op in ("Conv", "AveragePool", "MaxPool")
@@ -260,6 +262,10 @@ def image(d: Draw, op: str) -> Attributes:
     if op != "Resize":
         return {"blocksize": 2} | ({"mode": d.one_of(["DCR", "CRD"])} if op == "DepthToSpace" else {})
     factors = [1, 1, d.between(1, 3), 2]
+    if d.between(0, 3) == 0:
+        d.add(np.zeros(0, np.float32))
+        d.add(np.array([1, 1, 1, d.one_of([0.75, 1.25])], np.float32))
+        return {"mode": "linear"}
     d.add(np.zeros(0, np.float32))
     d.add(np.array(factors if d.maybe() else [], np.float32))
     if d.values["b"].size == 0:
@@ -316,7 +322,7 @@ KINDS: dict[Callable[[Draw, str], Attributes], str] = {
     gather: "Gather",
     scatter: "ScatterND",
     pad: "Pad",
-    reduction: "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
+    reduction: "ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
     along_an_axis: "ArgMax CumSum LogSoftmax Softmax Trilu",
     matmul: "MatMul",
     gemm: "Gemm",

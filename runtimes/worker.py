@@ -1,7 +1,8 @@
 """Runs models in one runtime, under a Python that has it: worker.py RUNTIME FOLDER...
 
 Each folder holds model.onnx and job.json, which names the inputs and the outputs, and input_K.npy. It gets
-output_K.npy, or error.txt. A browser adds processor.txt if it ran nodes on the processor. Each model runs in a process of its own, since some runtimes crash.
+output_K.npy, or error.txt. A browser adds processor.txt if it ran nodes on the processor. Each model runs in a
+process of its own, since some runtimes crash.
 """
 
 from __future__ import annotations

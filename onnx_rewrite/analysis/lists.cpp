@@ -18,4 +18,17 @@ std::optional<StepList> read_step_list(const std::string& name, Scope& scope) {
   return node != nullptr ? read_step_list(*node, scope) : std::nullopt;
 }
 
+std::optional<std::vector<std::string>> items_of_list(std::string name, Scope& scope) {
+  std::vector<std::string> from_the_last;
+  const NodeProto* node = scope.producer(name);
+  for (; node != nullptr && is_op(*node, "SequenceInsert") && input_of(*node, 2).empty(); node = scope.producer(name)) {
+    from_the_last.push_back(input_of(*node, 1));
+    name = input_of(*node, 0);
+  }
+  if (node == nullptr || !is_any_op(*node, {"SequenceConstruct", "SequenceEmpty"})) return std::nullopt;
+  std::vector<std::string> items(node->input().begin(), node->input().end());
+  items.insert(items.end(), from_the_last.rbegin(), from_the_last.rend());
+  return items;
+}
+
 }  // namespace onnx_rewrite

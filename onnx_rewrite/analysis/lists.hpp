@@ -16,4 +16,7 @@ std::optional<StepList> read_step_list(const NodeProto& node, Scope& scope);
 /// Reads the list from the node that defines the name.
 std::optional<StepList> read_step_list(const std::string& name, Scope& scope);
 
+/// The items of a list that was made of single tensors, by SequenceConstruct or by appending to an empty one.
+std::optional<std::vector<std::string>> items_of_list(std::string name, Scope& scope);
+
 }  // namespace onnx_rewrite

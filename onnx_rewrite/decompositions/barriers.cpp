@@ -67,6 +67,20 @@ Values on_copies_of_regrouped_operands(const Operation& op) {
   return helps ? Values{op.again(copies_in(op.f))} : Values();
 }
 
+bool is_fusable_activation(const NodeProto& node) {
+  return is_any_op(node, {"Clip", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid",
+                          "Tanh", "ThresholdedRelu"});
+}
+
+Values after_two_negations(const Operation& op) {
+  const auto build = [&](NodeFactory& f) {
+    Values operands = op.operands();
+    operands[0] = f.op("Neg", {f.op("Neg", {op[0]})});
+    return op.again(operands, f);
+  };
+  return op.is_floating() && op.accepts(build) ? Values{build(op.f)} : Values();
+}
+
 Decompositions barrier_decompositions() {
   return {{{"Div", "MatMul", "Sigmoid", "Softplus"}, then_copied},
           {{"MatMul", "Pow"}, before_a_reshape},

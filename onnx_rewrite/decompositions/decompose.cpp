@@ -36,10 +36,12 @@ std::vector<const DecompositionOf*> decompositions_of(const NodeProto& node, Sco
   }();
   static const DecompositionOf of_constants{.decomposition = as_constants};
   static const DecompositionOf of_any_operator{.decomposition = on_copies_of_regrouped_operands};
+  static const DecompositionOf of_activations{.decomposition = after_two_negations};
 
   std::vector<const DecompositionOf*> found;
   if (reads_only_stored_values(node, scope)) found.push_back(&of_constants);
   if (is_standard_domain(node.domain())) found.push_back(&of_any_operator);
+  if (is_fusable_activation(node)) found.push_back(&of_activations);
   const std::string key = is_standard_domain(node.domain()) ? node.op_type() : node.domain() + ":" + node.op_type();
   for (auto [entry, end] = table.equal_range(key); entry != end; ++entry) found.push_back(&entry->second);
   return found;

@@ -84,6 +84,11 @@ Decompositions window_decompositions();
 /// then read it at the wrong places.
 Values on_copies_of_regrouped_operands(const Operation& op);
 
+/// Whether a runtime may fuse the node into a Conv before it.
+bool is_fusable_activation(const NodeProto& node);
+/// Keeps a runtime from doing so. A factor of 1 would be optimized away.
+Values after_two_negations(const Operation& op);
+
 /// The sizes of a Split's parts along its axis. It gives nothing unless all are fixed.
 std::optional<Ints> sizes_of_parts(const Operation& op);
 

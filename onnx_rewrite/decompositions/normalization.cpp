@@ -1,6 +1,7 @@
 // Reductions, and the normalizations that are made of them.
 
 #include <algorithm>
+#include <limits>
 
 #include "onnx_rewrite/analysis/axes.hpp"
 #include "onnx_rewrite/decompositions/decomposition.hpp"
@@ -92,6 +93,20 @@ Values as_a_sum(const Operation& op) {
   if (bits_of(op.input(0).type) <= 16 || !op.is_floating()) return {};
   const Value sum = reduced_by("ReduceSum", is_op(op.node, "ReduceL1") ? op.f.op("Abs", {op[0]}) : op[0] * op[0], op);
   return {sum && is_op(op.node, "ReduceL2") ? op.f.op("Sqrt", {sum}) : sum};
+}
+
+/// Taking out the largest element keeps the powers from overflowing. That one must be finite, or it would make NaN.
+Values log_sum_exp(const Operation& op) {
+  const Ints axes = axes_to_reduce(op);
+  if (axes.empty() || op.input(0).type != Type::float32) return {};
+  NodeFactory& f = op.f;
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const Value shift = f.clip(f.reduce("ReduceMax", op[0], axes), Type::float32, -kLargest, kLargest);
+  Value result = f.op("Log", {f.reduce("ReduceSum", f.op("Exp", {op[0] - shift}), axes)}) + shift;
+  for (size_t at = axes.size(); at > 0 && int_attribute(op.node, "keepdims", 1) == 0; --at) {
+    result = f.squeeze(result, axes[at - 1]);
+  }
+  return {result};
 }
 
 Values min_as_max(const Operation& op) {
@@ -211,6 +226,7 @@ Decompositions normalization_decompositions() {
           {{"ReduceSum"}, sum_as_mean},
           {{"ReduceSum"}, sum_as_matmul},
           {{"ReduceL1", "ReduceL2", "ReduceSumSquare"}, as_a_sum},
+          {{"ReduceLogSumExp"}, log_sum_exp},
           {{"ReduceMin"}, min_as_max},
           {{"CumSum"}, running_sum_of_reversed},
           {{"GlobalAveragePool", "GlobalMaxPool"}, global_pool_as_reduction},

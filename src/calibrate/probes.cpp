@@ -23,8 +23,9 @@ std::optional<Patch> as_8_bit_scans(const Site& site) {
     tidy(scans.emplace_back(import_scan(site, *f)), *f);
   } else {
     OrDeclined<Scan> scan = import_loop(site, *f);
-    if (!scan)
+    if (!scan) {
       scan = import_counted_loop(site, false, *(f = std::make_unique<NodeFactory>(site.graph, label_of(site.node))));
+    }
     if (!scan) return std::nullopt;
     remember_output_facts(scans.emplace_back(std::move(*scan)), site.graph);
   }

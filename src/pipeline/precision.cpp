@@ -87,8 +87,9 @@ void compute_in_float32(Editor& editor, const Plan& plan, Findings& findings) {
   }
   if (!plan.widens) return;
   warn_of_integers_left(editor, findings.warnings);
-  if (!has_widened && !has_dequantized && !rounded)
+  if (!has_widened && !has_dequantized && !rounded) {
     findings.warnings.add("--float found nothing in 16 bits or quantized");
+  }
 }
 
 }  // namespace scanify

@@ -50,6 +50,7 @@ std::string advice_on(const Leftovers& leftovers, const GraphProto& main, const 
   const std::string flags = flags_to_fix_all(main, " ");
   std::string advice = flags.empty() ? "" : "; fixed sizes may help: " + flags;
   if (leftovers.by_operator.contains("If")) advice += "; --set INPUT=VALUE removes an If that an input decides";
+  if (leftovers.by_operator.contains("Loop")) advice += "; --set INPUT=VALUE unrolls a Loop whose count is an input";
   if (has_guards && !plan.runtime.faults) {
     advice += "; some nodes guard against the faults of ONNX Runtime, and a target with \"faults\": [] gets none";
   }

@@ -82,6 +82,13 @@ bool has_a_constant_operand(const NodeProto& node, Graph& graph) {
   return std::ranges::any_of(node.input(), [&](const std::string& input) { return graph.constant(input).has_value(); });
 }
 
+/// Whether a runtime may drop the node, or merge it into a Conv or a MatMul before it.
+bool may_be_merged(const NodeProto& node, Graph& graph) {
+  return traits_of(node).elements == Elements::same ||
+         is_any_op(node, {"BatchNormalization", "Clip", "Relu", "Transpose"}) ||
+         (is_any_op(node, {"Add", "Div", "Max", "Min", "Mul", "Sub"}) && has_a_constant_operand(node, graph));
+}
+
 /// The Conv or MatMul that the node reads, also through the nodes that a runtime merges into one. It is null if there
 /// is none.
 const NodeProto* product_before(const NodeProto& node, Graph& graph) {
@@ -90,11 +97,7 @@ const NodeProto* product_before(const NodeProto& node, Graph& graph) {
   for (int count = 0; count < kMostMergedNodes; ++count) {
     at = graph.producer(input_of(*at, graph.constant(input_of(*at, 0)) ? 1 : 0));
     if (at == nullptr || is_any_op(*at, {"Conv", "MatMul"})) return at;
-    const bool is_merged =
-        traits_of(*at).elements == Elements::same ||
-        is_any_op(*at, {"BatchNormalization", "Clip", "Relu", "Transpose"}) ||
-        (is_any_op(*at, {"Add", "Div", "Max", "Min", "Mul", "Sub"}) && has_a_constant_operand(*at, graph));
-    if (!is_merged) break;
+    if (!may_be_merged(*at, graph)) break;
   }
   return nullptr;
 }
@@ -112,6 +115,32 @@ bool has_odd_constant_after_product(const NodeProto& node, Graph& graph) {
     const Size channels = graph.fact(input).dim(channel_axis < 0 ? channel_axis : channel_axis - rank);
     return channels != constant->size() || channels != result.dim(channel_axis);
   });
+}
+
+/// SiLU and Gelu are often written out, with products and a sum of one.
+bool may_be_part_of_an_activation(const NodeProto& node, Graph& graph) {
+  const auto is_product = [&](const std::string& name) {
+    const NodeProto* source = graph.producer(name);
+    return source != nullptr && is_op(*source, "Mul");
+  };
+  return is_op(node, "Mul") || (is_op(node, "Add") && std::ranges::any_of(node.input(), is_product));
+}
+
+/// Whether a Conv leads to the node's result through so many activations.
+bool activates_a_conv(const NodeProto& node, int activations, int most_nodes, Graph& graph) {
+  if (is_op(node, "Conv")) return activations <= 0;
+  const bool counts = is_fusable_activation(node);
+  if (most_nodes == 0 || !(counts || may_be_part_of_an_activation(node, graph) || may_be_merged(node, graph)))
+    return false;
+  return std::ranges::any_of(node.input(), [&](const std::string& input) {
+    const NodeProto* before = graph.producer(input);
+    return before != nullptr && activates_a_conv(*before, activations - (counts ? 1 : 0), most_nodes - 1, graph);
+  });
+}
+
+bool is_second_activation_of_a_conv(const NodeProto& node, Graph& graph) {
+  constexpr int kMostNodes = 10;
+  return is_fusable_activation(node) && activates_a_conv(node, 2, kMostNodes, graph);
 }
 
 bool has_one_position(const NodeProto& node, Graph& graph) {
@@ -236,6 +265,7 @@ NodeCondition node_condition(const std::string& text) {
       {"output that is read", gives_an_output_that_is_read},
       {"outer values", reads_outer_values},
       {"resized channels", may_resize_channels},
+      {"second activation of a Conv", is_second_activation_of_a_conv},
       {"skipped operands", skips_an_operand},
       {"states in place of steps", may_put_a_state_in_a_step},
       {"tied weights", shares_weights_with_a_conv},

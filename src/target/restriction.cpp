@@ -176,6 +176,7 @@ NodeCondition Restriction::read_equation(const std::string& text) {
   const size_t sign = text.find_first_of("!= ");
   const size_t equals = text.find('=');
   if (sign == 0 || equals == std::string::npos || equals != sign + (text[sign] == '!' ? 1 : 0)) return nullptr;
+  if (text.find_first_of("[<>") < sign) return nullptr;
   const std::string value = text.substr(equals + 1);
   return on_field({text.substr(0, sign), Mention::Kind::attribute_or_input, value},
                   [value, wanted = sign == equals](const NodeField& field) { return field.equals(value) == wanted; });
@@ -202,7 +203,7 @@ NodeCondition Restriction::read_condition(const std::string& text) {
       return on_field({name, Mention::Kind::attribute_or_input}, holds);
     }
   }
-  fail(R"({} is nothing that can be avoided; write it like "clip", "mode=edge", "variable C" or "negative steps")",
+  fail(R"({} is nothing that can be avoided; write it like "clip", "mode=edge", "variable C", "W[1]>4" or "W[1]%4=0")",
        quote(text));
 }
 

@@ -159,8 +159,9 @@ void require_no_slips(const Target::Restrictions& by_operator, const std::string
       require_operator(op_type, key, target);
       // It may be wrong on a node that it hands to the processor.
       const bool is_handed_over = key == "wrong" && target.falls_back_on(op_type);
-      if (!target.has(op_type) && !is_handed_over)
+      if (!target.has(op_type) && !is_handed_over) {
         fail("{} names {}, which 'operators' does not list", quote(key), quote(op_type));
+      }
     }
     const std::set<std::string> op_types = operators_meant_by(op_type, target);
     for (const Restriction& restriction : restrictions) {

@@ -101,6 +101,8 @@ void exercise_model(const std::string& bytes) {
       {.target = "tract"},
       {.target = "onnxruntime"},
       {.quantize = Quantize::int8, .dims = {{"T", 2}}, .target = "nnapi"},
+      {.target = "webgl"},
+      {.outputs = {"Y"}, .float32 = true},
       {.to = Form::native},
       {.roll = true},
       {.shapes = {{"X", {"T", "N", 3}}}},

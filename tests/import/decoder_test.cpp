@@ -16,12 +16,15 @@ constexpr const char* kList = "seq(float)";
 constexpr const char* kAppend = "SequenceInsert (kept, y)";
 constexpr Collecting kGrowing{"start", "float[?,?,3]", "Concat <axis = 1> (kept, y)", "Identity"};
 constexpr std::array kWays{Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = -2>"},
-                           Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = 2>"}, kGrowing};
+                           Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = 2>"},
+                           Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = 0>"},
+                           Collecting{"begun", kList, kAppend, "ConcatFromSequence <axis = 1>"}, kGrowing};
 
 /// It starts from the last step of X, which has a size of 1 only if X has a step. `goes_on` is its condition.
 ModelProto decoder_that_is(const Collecting& way, const std::string& goes_on = "Identity (go)") {
   return model_of(fmt::format(R"(g (float[N,T,3] X, int64 count) => (float[?,?,?] Y) {{
       start = Slice (X, minus, end, one)  none = SequenceEmpty ()
+      first = ReduceMean <axes = [1]> (X)  begun = SequenceInsert (none, first)
       last, all = Loop (count, yes, start, {0}) <body = b (int64 i, bool go, float[?,?,3] x, {1} kept) => (
           bool more, float[?,?,3] y, {1} longer) {{
         row = Squeeze (x, one)  sums = MatMul (row, W)  h = Tanh (sums)  y = Unsqueeze (h, one)
@@ -36,7 +39,8 @@ ModelProto decoder_that_is(const Collecting& way, const std::string& goes_on = "
                    {"end", int_list({INT32_MAX})}});
 }
 
-constexpr const char* kShapeOperators = R"(, "Gather", "Identity", "Less", "Shape", "Squeeze", "Unsqueeze")";
+constexpr const char* kShapeOperators =
+    R"(, "Gather", "Identity", "Less", "ReduceMean", "Shape", "Squeeze", "Unsqueeze")";
 
 TEST_CASE("a decoder needs no list, and no state that grows, however it stops") {
   const TargetFile file;
@@ -53,8 +57,18 @@ TEST_CASE("a decoder needs no list, and no state that grows, however it stops") 
   }
 }
 
-TEST_CASE("a tensor that grows keeps its start after no steps") {
-  agreeing(decoder_that_is(kGrowing), {{"X", normal({2, 4, 3})}, {"count", int64(0)}}, {.target = "onnxruntime"});
+TEST_CASE("a list whose items are all known is joined directly") {
+  const ModelProto model = model_of(R"(g (float[2,3] X) => (float[2,3,3] Y) {
+      a = Tanh (X)  b = Tanh (a)  two = SequenceConstruct (X, a)  three = SequenceInsert (two, b)
+      Y = ConcatFromSequence <axis = -1, new_axis = 1> (three) })");
+  const ModelProto result = agreeing(model, {{"X", normal({2, 3})}}, {.simplify = true}).model;
+  CHECK(op_types(result.graph()) == "Tanh Tanh Unsqueeze Unsqueeze Unsqueeze Concat");
+}
+
+TEST_CASE("a tensor that grows, or a list, keeps its start after no steps") {
+  for (const Collecting& way : {kGrowing, kWays[3]}) {
+    agreeing(decoder_that_is(way), {{"X", normal({2, 4, 3})}, {"count", int64(0)}}, {.target = "onnxruntime"});
+  }
 }
 
 TEST_CASE(

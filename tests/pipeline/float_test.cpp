@@ -1,5 +1,7 @@
 // --float, on small models. python/tests/test_float.py has what ONNX Runtime's quantizer writes.
 
+#include <cmath>
+
 #include "tests/support/target_file.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -58,7 +60,8 @@ TEST_CASE("weights that are only stored narrow are widened exactly") {
 
 TEST_CASE("--float keeps the saturation of a QuantizeLinear, and drops its rounding") {
   const ModelProto model = model_of(
-      "g (float[1,4] X) => (float[4,1] Y) { q = QuantizeLinear (X, scale, zero) t = Transpose (q) Y = "
+      "g (float[1,4] X) => (float[4,1] Y) { q = QuantizeLinear (X, scale, zero) c = Cast <to = 2> (q) t = Transpose "
+      "(c) Y = "
       "DequantizeLinear (t, scale, zero) }",
       encoding_of_bytes());
   const ModelProto result = checked(model, {.float32 = true}).model;
@@ -100,6 +103,13 @@ TEST_CASE("--float takes the scale of a DynamicQuantizeLinear out only where the
   const NamedTensors feeds{{"X", normal({2, 3})}};
   CHECK(op_types(agreeing(scaled_by("both"), feeds, {.float32 = true}, 0.01).model.graph()) == "MatMul");
   CHECK(count(agreeing(scaled_by("k"), feeds, {.float32 = true}).model, "DynamicQuantizeLinear") == 1);
+}
+
+TEST_CASE("--float leaves a scale that is not finite, from which it would make NaN") {
+  const ModelProto model = model_of(
+      "g (float[8] X) => (float[8] Y) { q = QuantizeLinear (X, scale, zero) Y = DequantizeLinear (q, scale, zero) }",
+      {{"scale", scalar(Type::float32, INFINITY)}, {"zero", scalar(Type::uint8, 50)}});
+  CHECK_SAYS(checked(model, {.float32 = true}).warnings(), "stays a QuantizeLinear");
 }
 
 TEST_CASE("--float undoes --quantize int8") {

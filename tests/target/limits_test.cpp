@@ -61,6 +61,18 @@ TEST_CASE("a value is copied only if its Reshape regroups it") {
   }
 }
 
+TEST_CASE("only the second activation after a Conv is kept apart from it") {
+  for (const auto& [text, nodes] : {std::pair{"Y = Relu (c)", "Conv Relu"},
+                                    {"a = Relu (c) Y = Tanh (a)", "Conv Relu Neg Neg Tanh"},
+                                    {"a = Relu (c) b = Add (a, X) Y = Tanh (b)", "Conv Relu Add Tanh"},
+                                    {"a = Sigmoid (c) b = Mul (c, a) Y = Erf (b)", "Conv Sigmoid Mul Neg Neg Erf"}}) {
+    const ModelProto model = model_of(
+        fmt::format("g (float[1,4,5] X) => (float[1,4,5] Y) {{ c = Conv <kernel_shape = [1]> (X, W) {} }}", text),
+        {{"W", normal({4, 4, 1})}});
+    CHECK(op_types(agreeing(model, {{"X", normal({1, 4, 5})}}, {.target = "webgpu"}).model.graph()) == nodes);
+  }
+}
+
 TEST_CASE("a Where as a Gather lets no NaN through from the side that is not chosen") {
   const ModelProto model =
       model_of("g (float[2,3] X) => (float[2,3] Y) { c = Greater (X, k) l = Log (X) Y = Where (c, l, k) }",
@@ -160,8 +172,9 @@ TEST_CASE("a recurrence of a dynamic length is left to the processor, if the run
   CHECK_SAYS(layer.warnings(), "--dim T=SIZE");
   const ModelProto hard = plain_layer("GRU", R"(activations = ["HardSigmoid", "Tanh"])");
   CHECK(agreeing(hard, feeds, {.target = "webgpu"}).report.unsupported.contains("Scan"));
-  for (const char* target : {"webgpu-jsep", "nnapi"})
+  for (const char* target : {"webgpu-jsep", "nnapi"}) {
     CHECK_SAYS(refusal(plain_layer("RNN"), {.target = target}), "--dim T");
+  }
 }
 
 TEST_CASE("an input of a type that the target does not take is refused") {

@@ -20,7 +20,7 @@ std::optional<Patch> merge_with_previous_reshape(const Site& site);
 /// Gives a constant shape to a Reshape or an Expand whose shape need not be computed.
 std::optional<Patch> make_shape_constant(const Site& site);
 
-/// Reads an item directly if it has a known place in a sequence that was just made.
+/// Reads an item directly if it has a known place in a sequence that was just made, and joins known items directly.
 std::optional<Patch> bypass_sequence(const Site& site);
 
 /// Finds the nodes that work out sizes which an earlier node has already. Names must be unique in the model.

@@ -31,16 +31,30 @@ std::optional<std::pair<int64_t, int64_t>> bounds_of_part(const NodeProto& maker
   return std::pair(start, std::min(start + sizes[is_even ? 0 : *place], whole));
 }
 
+std::optional<Patch> join_known_items(const Site& site) {
+  const std::vector<std::string> items =
+      items_of_list(input_of(site.node, 0), site.graph).value_or(std::vector<std::string>());
+  if (items.empty()) return std::nullopt;
+  const int64_t axis = int_attribute(site.node, "axis", 0);
+  const bool stacks = int_attribute(site.node, "new_axis", 0) != 0;
+  return replaced_by(site, [&](NodeFactory& f) {
+    Values parts;
+    for (const std::string& item : items) parts.push_back(stacks ? f.unsqueeze(f.value(item), {axis}) : f.value(item));
+    return f.concat(parts, axis);
+  });
+}
+
 }  // namespace
 
 std::optional<Patch> bypass_sequence(const Site& site) {
   Graph& graph = site.graph;
+  if (is_op(site.node, "ConcatFromSequence")) return join_known_items(site);
   const NodeProto* maker = is_op(site.node, "SequenceAt") ? graph.producer(input_of(site.node, 0)) : nullptr;
   const Size given = maker != nullptr ? graph.fact(input_of(site.node, 1)).only_element() : kUnknown;
   if (maker == nullptr || !is_known(given)) return std::nullopt;
-  if (is_op(*maker, "SequenceConstruct")) {
-    const std::optional<int64_t> place = place_among(given.number(), maker->input_size());
-    return place ? std::optional(replaced_by_name(site, maker->input(static_cast<int>(*place)))) : std::nullopt;
+  if (const auto items = items_of_list(input_of(site.node, 0), graph)) {
+    const std::optional<int64_t> place = place_among(given.number(), std::ssize(*items));
+    return place ? std::optional(replaced_by_name(site, items->at(*place))) : std::nullopt;
   }
   if (const std::optional<StepList> list = read_step_list(*maker, graph)) {
     return replaced_by(site, [&](NodeFactory& f) {

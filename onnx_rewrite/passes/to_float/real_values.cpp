@@ -39,6 +39,7 @@ struct Scaling {
       : scale(broadcastable(encoding.scale, encoding, rank, f)),
         zero_point(broadcastable(encoding.zero_point, encoding, rank, f)) {
     if (scale && f.fact(scale).type != Type::float32) fail("its scale is not float32");
+    if (scale.constant && !all_finite(*scale.constant)) fail("its scale is not finite");
   }
 
   bool is_constant() const { return (!scale || scale.constant) && (!zero_point || zero_point.constant); }
@@ -120,10 +121,14 @@ Value saturated(const NodeProto& quantize, const IntegerEncoding& encoding, Node
 }
 
 /// Whether the node gives the same real numbers if it reads them in the place of their integers.
-bool takes_real_values_too(const NodeProto& node) {
+bool takes_real_values_too(const NodeProto& node, Scope& scope) {
+  // PyTorch casts the integers to the type that they have.
+  if (is_op(node, "Cast")) return scope.fact(input_of(node, 0)).type == scope.fact(output_of(node, 0)).type;
   if (is_op(node, "MaxPool")) return node.output_size() == 1;
-  return (only_moves_elements(node) && traits_of(node).elements != Elements::converted) ||
-         is_any_op(node, {"Pad", "Resize"});
+  // One that crops fills in a number of its own.
+  if (is_op(node, "Resize"))
+    return string_attribute(node, "coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  return is_op(node, "Pad") || (only_moves_elements(node) && traits_of(node).elements != Elements::converted);
 }
 
 /// It is absent unless the integers are a constant, or were rounded in this encoding.
@@ -139,18 +144,15 @@ Value before_rounding(const std::string& integers, const IntegerEncoding& encodi
     return has_its_encoding && integers == output_of(*node, 0) ? f.value(input_of(*node, 0)) : Value();
   }
   if (rounds_into(*node, encoding, scope)) return saturated(*node, encoding, f);
-  if (moves_left == 0 || !takes_real_values_too(*node) || !is_one_number(encoding.scale, scope) ||
-      !is_one_number(encoding.zero_point, scope)) {
-    return {};
-  }
+  const bool has_one_scale = is_one_number(encoding.scale, scope) && is_one_number(encoding.zero_point, scope);
+  if (moves_left == 0 || !takes_real_values_too(*node, scope) || !(has_one_scale || is_op(*node, "Cast"))) return {};
 
   Values operands{before_rounding(input_of(*node, 0), encoding, moves_left - 1, f)};
-  if (!operands[0]) return {};
+  if (!operands[0] || is_op(*node, "Cast")) return operands[0];
   for (int at = 1; at < node->input_size(); ++at) operands.push_back(f.value(node->input(at)));
   if (is_op(*node, "Pad")) {
     operands.resize(std::max<size_t>(operands.size(), 3));
-    const Value filler = operands[2] ? f.folded(operands[2].name) : f.number(Type::int32, 0);
-    operands[2] = Scaling(encoding, 0, f).decoded(filler, f);
+    operands[2] = real_values(f.name_of(operands[2] ? operands[2] : f.number(Type::int32, 0)), encoding, f);
   }
   const Values results =
       f.op(node->op_type(), operands, {node->attribute().begin(), node->attribute().end()}, node->output_size());

@@ -31,7 +31,7 @@ bool widen(onnx::TypeProto& type) {
 }
 
 bool widen(NodeProto& node) {
-  if (is_op(node, "BitCast")) fail("{} reads the bits of its operand, so no type can change", node_text(node));
+  if (!is_standard_domain(node.domain()) && node.domain() != "com.microsoft") return false;
   constexpr std::array kTypeAttributes{
       "dtype", "output_datatype", "output_dtype", "precision", "softmax_precision", "stash_type", "to"};
   bool has_changed = false;
@@ -127,7 +127,10 @@ bool widen_halves(Editor& editor) {
   for_each_tensor(main, [&](TensorProto& tensor) {
     if (!defaults.contains(&tensor)) has_changed |= widen(tensor, editor.model());
   });
-  return cast_at_the_ends(editor, false) || has_changed;
+  has_changed |= cast_at_the_ends(editor, false);
+  if (has_changed && has_op(main.node(), "BitCast"))
+    fail("a BitCast may read the bits of a float16, so no type can change");
+  return has_changed;
 }
 
 }  // namespace onnx_rewrite
