@@ -130,8 +130,9 @@ bool may_be_part_of_an_activation(const NodeProto& node, Graph& graph) {
 bool activates_a_conv(const NodeProto& node, int activations, int most_nodes, Graph& graph) {
   if (is_op(node, "Conv")) return activations <= 0;
   const bool counts = is_fusable_activation(node);
-  if (most_nodes == 0 || !(counts || may_be_part_of_an_activation(node, graph) || may_be_merged(node, graph)))
+  if (most_nodes == 0 || !(counts || may_be_part_of_an_activation(node, graph) || may_be_merged(node, graph))) {
     return false;
+  }
   return std::ranges::any_of(node.input(), [&](const std::string& input) {
     const NodeProto* before = graph.producer(input);
     return before != nullptr && activates_a_conv(*before, activations - (counts ? 1 : 0), most_nodes - 1, graph);

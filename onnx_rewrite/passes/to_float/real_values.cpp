@@ -126,8 +126,9 @@ bool takes_real_values_too(const NodeProto& node, Scope& scope) {
   if (is_op(node, "Cast")) return scope.fact(input_of(node, 0)).type == scope.fact(output_of(node, 0)).type;
   if (is_op(node, "MaxPool")) return node.output_size() == 1;
   // One that crops fills in a number of its own.
-  if (is_op(node, "Resize"))
+  if (is_op(node, "Resize")) {
     return string_attribute(node, "coordinate_transformation_mode", "") != "tf_crop_and_resize";
+  }
   return is_op(node, "Pad") || (only_moves_elements(node) && traits_of(node).elements != Elements::converted);
 }
 

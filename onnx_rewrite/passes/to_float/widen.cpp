@@ -128,8 +128,9 @@ bool widen_halves(Editor& editor) {
     if (!defaults.contains(&tensor)) has_changed |= widen(tensor, editor.model());
   });
   has_changed |= cast_at_the_ends(editor, false);
-  if (has_changed && has_op(main.node(), "BitCast"))
+  if (has_changed && has_op(main.node(), "BitCast")) {
     fail("a BitCast may read the bits of a float16, so no type can change");
+  }
   return has_changed;
 }
 
