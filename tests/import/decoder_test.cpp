@@ -7,12 +7,12 @@ namespace {
 
 struct Collecting {
   const char* first;
-  const char* type;
+  std::string_view type;
   const char* append;
   const char* join;
 };
 
-constexpr const char* kList = "seq(float)";
+constexpr std::string_view kList = "float[]";  // Of an item: the parser of ONNX 1.12 has no type for a list.
 constexpr const char* kAppend = "SequenceInsert (kept, y)";
 constexpr Collecting kGrowing{"start", "float[?,?,3]", "Concat <axis = 1> (kept, y)", "Identity"};
 constexpr std::array kWays{Collecting{"none", kList, kAppend, "ConcatFromSequence <axis = -2>"},
@@ -22,7 +22,7 @@ constexpr std::array kWays{Collecting{"none", kList, kAppend, "ConcatFromSequenc
 
 /// It starts from the last step of X, which has a size of 1 only if X has a step. `goes_on` is its condition.
 ModelProto decoder_that_is(const Collecting& way, const std::string& goes_on = "Identity (go)") {
-  return model_of(fmt::format(R"(g (float[N,T,3] X, int64 count) => (float[?,?,?] Y) {{
+  ModelProto model = model_of(fmt::format(R"(g (float[N,T,3] X, int64 count) => (float[?,?,?] Y) {{
       start = Slice (X, minus, end, one)  none = SequenceEmpty ()
       first = ReduceMean <axes = [1]> (X)  begun = SequenceInsert (none, first)
       last, all = Loop (count, yes, start, {0}) <body = b (int64 i, bool go, float[?,?,3] x, {1} kept) => (
@@ -30,13 +30,21 @@ ModelProto decoder_that_is(const Collecting& way, const std::string& goes_on = "
         row = Squeeze (x, one)  sums = MatMul (row, W)  h = Tanh (sums)  y = Unsqueeze (h, one)
         longer = {2}  more = {4} }}>
       Y = {3} (all) }})",
-                              way.first, way.type, way.append, way.join, goes_on),
-                  {{"W", normal({3, 3})},
-                   {"yes", scalar(Type::boolean, 1)},
-                   {"two", int64(2)},
-                   {"one", int_list({1})},
-                   {"minus", int_list({-1})},
-                   {"end", int_list({INT32_MAX})}});
+                                          way.first, way.type, way.append, way.join, goes_on),
+                              {{"W", normal({3, 3})},
+                               {"yes", scalar(Type::boolean, 1)},
+                               {"two", int64(2)},
+                               {"one", int_list({1})},
+                               {"minus", int_list({-1})},
+                               {"end", int_list({INT32_MAX})}});
+  if (way.type != kList) return model;
+  NodeProto& loop = *std::ranges::find(*model.mutable_graph()->mutable_node(), "Loop", &NodeProto::op_type);
+  GraphProto& body = *loop.mutable_attribute(0)->mutable_g();
+  for (ValueInfoProto* list : {body.mutable_input(3), body.mutable_output(2)}) {
+    const auto item = list->type();
+    *list->mutable_type()->mutable_sequence_type()->mutable_elem_type() = item;
+  }
+  return model;
 }
 
 constexpr const char* kShapeOperators =
