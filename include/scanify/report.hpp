@@ -58,12 +58,31 @@ struct StateReport {
   std::string type;  ///< Such as "float32".
 };
 
-/// How to feed a streamed model.
+/// Turns a length n into (n * times + plus) / over, rounded down.
+struct LengthStage {
+  std::int64_t times = 1;
+  std::int64_t plus = 0;
+  std::int64_t over = 1;
+};
+/// The stages, applied in order to the length of the inputs, give that of an output.
+using LengthFormula = std::vector<LengthStage>;
+
+/// How to feed a streamed model. docs/streaming.md explains the fields.
 struct StreamReport {
   std::map<std::string, std::int64_t> inputs;  ///< The time axis of each input that has one.
   /// The axis along which each output's chunks join. It has none for one that answers for the sequence so far.
   std::map<std::string, std::optional<std::int64_t>> outputs;
   std::int64_t multiple = 1;  ///< A chunk's length must be a multiple of it.
+  /// For each output with a time axis, how many of its steps come before the original's first.
+  std::map<std::string, std::int64_t> delay;
+  /// The input that takes 1 for each step of the sequence and 0 for each step of padding, if the model needs one.
+  std::optional<std::string> present;
+  std::int64_t flush = 0;  ///< So many steps of padding, after the end, bring out all that is due.
+  /// The length of the whole sequence, divided by `length_multiple`, must leave `length_remainder`.
+  std::int64_t length_multiple = 1;
+  std::int64_t length_remainder = 0;
+  /// The steps of each output with a time axis. It is unset for a causal stream, whose sequence ends with a chunk.
+  std::optional<std::map<std::string, LengthFormula>> length;
 };
 
 struct OutputReport {

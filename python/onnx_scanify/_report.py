@@ -43,6 +43,12 @@ class StreamReport(TypedDict):
     inputs: dict[str, int]
     outputs: dict[str, int | None]
     multiple: int
+    delay: dict[str, int]
+    present: str | None
+    flush: int
+    length_multiple: int
+    length_remainder: int
+    length: dict[str, list[list[int]]] | None
 
 
 class OutputReport(TypedDict):

@@ -33,6 +33,9 @@ struct Outcome {
   std::string bound_to_remainder;
   /// The nodes before this one were made dynamic, and the others are as they were.
   std::optional<Refusal> refusal;
+
+  /// The result holds for the lengths that differ from the traced one by a multiple of this.
+  int64_t length_multiple() const { return bound_to_remainder.empty() ? 1 : stride; }
 };
 
 /// How closely the pass looks for the traced length. Each level includes the one before.

@@ -101,8 +101,7 @@ class TimeAxisSearch {
     table.list(editor, false, {});
     Warnings unused;
     // A model with exposed states keeps its traced length, so a factor that holds that length stays right.
-    const Target any_runtime{.operators = {Target::kEveryOperator}};
-    return stream_along_time(editor, inputs, any_runtime, dynamic::Checks::shapes, table, unused);
+    return stream_along_time(editor, inputs, {}, dynamic::Checks::shapes, table, unused);
   }
 
  private:
@@ -153,13 +152,14 @@ Obstacle what_is_not_carried(const stream::Streamed& streamed, const Exposure& e
   if (!streamed.first_shift.empty()) {
     return decline("{} adds or drops steps at an end of each chunk", streamed.first_shift);
   }
+  if (streamed.report.length) return decline("it depends on where the sequence ends");
   for (const CarriedState& state : exposure.states) {
     if (!along_time.contains(state.owner)) {
       return decline("{} does not run along time, and must start afresh", quote(state.owner));
     }
   }
   if (!fits_the_strides) {
-    return decline("its strides drop steps of a chunk whose length is no multiple of {}", streamed.multiple);
+    return decline("its strides drop steps of a chunk whose length is no multiple of {}", streamed.report.multiple);
   }
   return std::nullopt;
 }
@@ -190,7 +190,7 @@ ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices,
 
     analysis.chunking.reach = streamed.reach;
     analysis.is_reach_known = true;
-    const bool fits_the_strides = search.has_multiple_of(streamed.multiple, choice);
+    const bool fits_the_strides = search.has_multiple_of(streamed.report.multiple, choice);
     if (const Obstacle obstacle = what_is_not_carried(streamed, exposure, fits_the_strides)) {
       analysis.refusal = fmt::format("{}\n  Use {}, which carries all that a chunk needs.", obstacle->reason, flags);
     }

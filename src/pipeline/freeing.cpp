@@ -22,9 +22,9 @@ std::string hint_on_equal_lengths(const FreedSize& length, const std::vector<Fre
 }
 
 /// Frees one after the other. While the pass works on one, the constants still hold the traced sizes of the later ones.
-/// Returns what must be checked as the model runs. A stream checks the length of its chunks by itself.
+/// Returns what must be checked as the model runs. For a stream, its caller checks that.
 std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>& lengths,
-                                    const std::optional<stream::TimeAxes>& time, Warnings& warnings) {
+                                    std::optional<stream::TimeAxes>& time, Warnings& warnings) {
   std::vector<Remainder> remainders;
   for (const FreedSize& length : lengths) {
     declare_size(editor.graph(), length, std::nullopt);
@@ -35,7 +35,8 @@ std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>
            hint_on_picked_steps(editor, length.traced), hint_on_equal_lengths(length, lengths));
     }
     const bool is_streamed = time && time->by_input == length.axes;
-    if (is_streamed || outcome.stride == 1 || outcome.bound_to_remainder.empty()) continue;
+    if (is_streamed) time->admitted = {outcome.length_multiple(), length.traced};
+    if (is_streamed || outcome.length_multiple() == 1) continue;
     const Remainder remainder{length, outcome.stride};
     const std::string text = fmt::format("must be {}, as the traced length was: {} may hold for no other",
                                          remainder.text(), outcome.bound_to_remainder);

@@ -49,6 +49,10 @@ Obstacle update_stream(StreamDescription& description, Editor& editor, const Pla
       fail("a chunk cannot have {}: the model's strides need a multiple of {}", counted(chunk, "step"), multiple);
     }
   }
+  if (const std::optional<std::string>& present = description.stream.present;
+      present && std::ranges::count(inputs, *present, &ValueInfoProto::name) == 0) {
+    return decline("{} is no input any more", quote(*present));
+  }
   const auto& outputs = editor.graph().output();
   const auto is_an_output = [&](const std::string& name) {
     return std::ranges::count(outputs, name, &ValueInfoProto::name) > 0;
@@ -60,7 +64,10 @@ Obstacle update_stream(StreamDescription& description, Editor& editor, const Pla
     state.shape = describe_shape(*input);
     state.type = name_of(declared_fact(*input).type);
   }
-  std::erase_if(description.stream.outputs, [&](const auto& output) { return !is_an_output(output.first); });
+  const auto is_gone = [&](const auto& output) { return !is_an_output(output.first); };
+  std::erase_if(description.stream.outputs, is_gone);
+  std::erase_if(description.stream.delay, is_gone);
+  if (description.stream.length) std::erase_if(*description.stream.length, is_gone);
   for (const ValueInfoProto& output : outputs) {
     const bool is_a_state = std::ranges::count(description.states, output.name(), &StateReport::output) > 0;
     if (!is_a_state && !description.stream.outputs.contains(output.name())) {

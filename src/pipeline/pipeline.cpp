@@ -22,7 +22,7 @@ namespace {
 struct Calls {
   std::vector<CarriedState> states;
   std::optional<Chunking> stream;
-  std::map<std::string, std::optional<int64_t>> layer_axes;  // `stream::Streamed` says what these are.
+  StreamReport with_layers;  // `stream::Streamed` says what this is.
   std::optional<ChunkAnalysis> exposure;
 };
 
@@ -38,14 +38,15 @@ void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& war
 
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
+  // The weights of a wider layer would spoil the scales of 8-bit ones.
+  const stream::Means means{.may_use_where = plan.runtime.has("Where"), .may_widen_layers = !plan.quantizes()};
   const stream::Streamed streamed =
-      stream_along_time(editor, inputs, plan.runtime, dynamic::Checks::for_a_stream, table, warnings);
+      stream_along_time(editor, inputs, means, dynamic::Checks::for_a_stream, table, warnings);
   table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.
-  const StreamReport axes{inputs.time.value_or(stream::TimeAxes()).by_input, streamed.output_axes, streamed.multiple};
   auto& entry = *editor.model().proto.add_metadata_props();
   entry.set_key(std::string(kStreamKey));
-  entry.set_value(stream_description(axes, describe_states(streamed.states)));
-  return {streamed.states, Chunking{axes, streamed.reach}, streamed.layer_axes};
+  entry.set_value(stream_description(streamed.report, describe_states(streamed.states)));
+  return {streamed.states, Chunking{streamed.report, streamed.reach}, streamed.with_layers};
 }
 
 Calls expose_states(Editor& editor, const EarlierModels& earlier, const Plan& plan, RecurrenceTable& table,
@@ -264,7 +265,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   shorten_new_names(editor, original, table);
   if (lowers_opset || plan.has_target) match_ir_version(model.proto);
   check(editor, original, warnings);
-  if (details.chunking) details.chunking->axes.outputs.insert(calls.layer_axes.begin(), calls.layer_axes.end());
+  if (details.chunking) details.chunking->axes = calls.with_layers;
   if (plan.verifies) findings.verification = verify(earlier, model, plan, details, calls.exposure, warnings);
   return model;
 }

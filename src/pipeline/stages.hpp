@@ -93,7 +93,7 @@ void advise_on_loops(const Editor& editor, RecurrenceTable& table);
 
 /// Makes the model take its inputs in chunks. Its Loops become Scans for that, and its other recurrences stay the nodes
 /// that they are. `checks` says how closely a traced length is looked for.
-stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
+stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const stream::Means& means,
                                    dynamic::Checks checks, RecurrenceTable& table, Warnings& warnings);
 
 // ---- exposure.cpp and exposure_check.cpp

@@ -28,24 +28,27 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
 
 }  // namespace
 
-stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const Target& runtime,
+stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const stream::Means& means,
                                    dynamic::Checks checks, RecurrenceTable& table, Warnings& warnings) {
-  const stream::TimeAxes time = inputs.time.value_or(stream::TimeAxes());
+  stream::TimeAxes time = inputs.time.value_or(stream::TimeAxes());
   inline_known_branches(editor);
   loops_to_scans(editor, table);
   stream::set_length(editor.graph(), time, std::nullopt);
-  const std::optional<dynamic::Refusal> refusal =
-      time.traced_length ? make_length_dynamic(editor, {time.by_input, *time.traced_length}, checks, warnings).refusal
-                         : std::nullopt;
+  dynamic::Outcome freed;
+  if (time.traced_length) {
+    freed = make_length_dynamic(editor, {time.by_input, *time.traced_length}, checks, warnings);
+    time.admitted = {freed.length_multiple(), *time.traced_length};
+  }
   editor.prune();
   simplify(editor);
 
   stream::Streamed streamed =
-      stream_or_refuse(editor, {time, inputs.chunk_length, runtime.has("Where")}, refusal, table);
-  if (inputs.chunk_length.value_or(0) % streamed.multiple != 0) {
+      stream_or_refuse(editor, {time, inputs.chunk_length, means}, freed.refusal, table);
+  if (inputs.chunk_length.value_or(0) % streamed.report.multiple != 0) {
     fail("a chunk cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
-         counted(inputs.chunk_length.value_or(0), "step"), streamed.multiple);
+         counted(inputs.chunk_length.value_or(0), "step"), streamed.report.multiple);
   }
+  if (streamed.report.present) time.by_input[*streamed.report.present] = 0;
   stream::set_length(editor.graph(), time, inputs.chunk_length);
   clear_unconfirmed_sizes(editor);
   fold_constants(editor);

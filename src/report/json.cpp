@@ -63,10 +63,38 @@ Json state_json(const StateReport& state) {
           {"type", state.type}};
 }
 
+Json stage_json(const LengthStage& stage) { return {stage.times, stage.plus, stage.over}; }
+
 Json stream_json(const StreamReport& stream) {
   Json outputs = Json::object();
   for (const auto& [name, axis] : stream.outputs) outputs[name] = or_null(axis);
-  return {{"inputs", stream.inputs}, {"outputs", outputs}, {"multiple", stream.multiple}};
+  Json length = stream.length ? Json::object() : Json();
+  if (stream.length) {
+    for (const auto& [name, formula] : *stream.length) length[name] = list_of(formula, stage_json);
+  }
+  return {{"inputs", stream.inputs},
+          {"outputs", outputs},
+          {"multiple", stream.multiple},
+          {"delay", stream.delay},
+          {"present", or_null(stream.present)},
+          {"flush", stream.flush},
+          {"length_multiple", stream.length_multiple},
+          {"length_remainder", stream.length_remainder},
+          {"length", length}};
+}
+
+/// Reads the fields that version 2 adds.
+void read_delays(const nlohmann::json& json, StreamReport& stream) {
+  json.at("delay").get_to(stream.delay);
+  if (!json.at("present").is_null()) stream.present = json.at("present").get<std::string>();
+  stream.flush = json.at("flush");
+  stream.length_multiple = json.at("length_multiple");
+  stream.length_remainder = json.at("length_remainder");
+  std::map<std::string, LengthFormula> formulas;
+  for (const auto& [name, stages] : json.at("length").items()) {
+    for (const nlohmann::json& stage : stages) formulas[name].push_back({stage.at(0), stage.at(1), stage.at(2)});
+  }
+  stream.length = std::move(formulas);
 }
 
 std::string text_of(const Json& json, int indent) {
@@ -117,7 +145,8 @@ std::string to_json(const Report& report) {
 }
 
 std::string stream_description(const StreamReport& stream, const std::vector<StateReport>& states) {
-  Json json = {{"version", 1}};
+  // A reader of version 1 would join the chunks of a stream that looks ahead wrongly, and is right for any other.
+  Json json = {{"version", stream.length ? 2 : 1}};
   json.update(stream_json(stream));
   json["states"] = list_of(states, state_json);
   return text_of(json, -1);
@@ -129,7 +158,9 @@ std::optional<StreamDescription> read_stream_description(const std::string& text
     StreamDescription description{{.inputs = json.at("inputs"), .multiple = json.at("multiple")}};
     for (const auto& [name, axis] : json.at("outputs").items()) {
       description.stream.outputs[name] = axis.is_null() ? std::nullopt : std::optional(axis.get<int64_t>());
+      if (!axis.is_null()) description.stream.delay[name] = 0;
     }
+    if (json.at("version") == 2) read_delays(json, description.stream);
     for (const nlohmann::json& state : json.at("states")) {
       description.states.push_back({state.at("node"),
                                     state.at("state"),
@@ -139,7 +170,8 @@ std::optional<StreamDescription> read_stream_description(const std::string& text
                                     {},
                                     state.at("type")});
     }
-    return json.at("version") == 1 && description.stream.multiple > 0 ? std::optional(description) : std::nullopt;
+    const bool is_known = json.at("version") == 1 || json.at("version") == 2;
+    return is_known && description.stream.multiple > 0 ? std::optional(description) : std::nullopt;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

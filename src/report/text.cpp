@@ -107,16 +107,36 @@ void print_freed_sizes(const std::vector<FreedSizeReport>& freed, std::ostream& 
   print_table(rows, out);
 }
 
+std::string joining_text(const StreamReport& stream, const std::string& output, int64_t axis) {
+  const std::string text = fmt::format("join it along axis {}", axis);
+  const int64_t delay = stream.delay.at(output);
+  if (delay == 0 || !stream.length) return text;
+  auto in_input_steps = static_cast<double>(delay);
+  for (const LengthStage& stage : stream.length->at(output)) {
+    in_input_steps *= static_cast<double>(stage.over) / static_cast<double>(stage.times);
+  }
+  const double rounded = std::round(in_input_steps * 100) / 100;
+  return fmt::format("{}, and drop its delay of {} ({} of the input)", text, counted(delay, "step"), rounded);
+}
+
 void print_stream(const StreamReport& stream, std::ostream& out) {
   const std::string multiple = stream.multiple > 1 ? fmt::format(", at multiples of {} steps", stream.multiple) : "";
   std::vector<Row> rows;
   for (const auto& [name, axis] : stream.inputs) {
     rows.push_back({"input", name, fmt::format("cut it along axis {}{}", axis, multiple)});
   }
+  if (stream.present) {
+    rows.push_back({"input", *stream.present, "1 for each step of the sequence, and 0 for the padding after its end"});
+  }
   for (const auto& [name, axis] : stream.outputs) {
-    rows.push_back({"output", name, axis ? fmt::format("join it along axis {}", *axis) : "for the sequence so far"});
+    rows.push_back({"output", name, axis ? joining_text(stream, name, *axis) : "for the sequence so far"});
   }
   print_table(rows, out);
+  if (stream.flush > 0) out << "after the sequence, feed at least " << counted(stream.flush, "step") << " of padding\n";
+  if (stream.length_multiple > 1) {
+    const std::string more = stream.length_remainder > 0 ? fmt::format("{} more than ", stream.length_remainder) : "";
+    out << fmt::format("the length of the whole sequence must be {}a multiple of {}\n", more, stream.length_multiple);
+  }
 }
 
 std::string figure(double value) { return fmt::format("{:.1e}", value); }

@@ -109,12 +109,11 @@ void Feeder::add(const std::string& name, const Tensor& tensor, Given& given) co
   }
 }
 
-void Feeder::count_time_in_chunks(const std::map<std::string, int64_t>& axes, int64_t chunk, int64_t more) {
+void Feeder::choose_length(const std::map<std::string, int64_t>& axes, std::function<int64_t(int64_t)> length) {
   for (const Input& input : profile_.inputs) {
     if (axes.contains(input.name)) cut_sizes_.push_back(input.fact.dim(axes.at(input.name)));
   }
-  chunk_ = chunk;
-  more_chunks_ = more;
+  cut_length_ = std::move(length);
 }
 
 int64_t Feeder::size_of(const Size& dim, const Trial& trial, const Given& given) const {
@@ -123,7 +122,7 @@ int64_t Feeder::size_of(const Size& dim, const Trial& trial, const Given& given)
   if (std::ranges::count(cut_sizes_, dim) > 0) {
     const auto is_decided = [&](const Size& size) { return is_known(size) || given.sizes.contains(size); };
     const auto decided = std::ranges::find_if(cut_sizes_, is_decided);
-    return decided != cut_sizes_.end() ? size_of(*decided, trial, given) : (trial.time + more_chunks_) * chunk_;
+    return decided != cut_sizes_.end() ? size_of(*decided, trial, given) : cut_length_(trial.time);
   }
   const auto found = profile_.axis_kinds.find(dim);
   const AxisKind kind = found != profile_.axis_kinds.end() ? found->second : AxisKind::time;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "src/runtime/model_profile.hpp"
 #include "src/runtime/samples.hpp"
@@ -33,8 +34,8 @@ class Feeder {
   NamedTensors feeds(Trial trial) const;
   /// Multiplies the measurements that are made up from now on.
   void amplify(double gain) { gain_ = gain; }
-  /// From now on, these axes of these inputs are `more` chunks longer than a trial says, and it counts chunks.
-  void count_time_in_chunks(const std::map<std::string, int64_t>& axes, int64_t chunk, int64_t more);
+  /// From now on, these axes of these inputs have the size that `length` makes of a trial's time.
+  void choose_length(const std::map<std::string, int64_t>& axes, std::function<int64_t(int64_t)> length);
   /// It is null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;
@@ -64,8 +65,7 @@ class Feeder {
   std::vector<Input> made_up_;
   double gain_ = 1;
   Sizes cut_sizes_;
-  int64_t chunk_ = 1;
-  int64_t more_chunks_ = 0;
+  std::function<int64_t(int64_t)> cut_length_;
 };
 
 }  // namespace scanify

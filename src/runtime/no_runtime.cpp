@@ -16,6 +16,6 @@ Runtime::Runtime(const std::filesystem::path& /*model*/, Optimization /*optimiza
 Runtime::~Runtime() = default;
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
-NamedLists Runtime::run(const NamedTensors& /*feeds*/) const { return {}; }
+NamedLists Runtime::run(const NamedTensors& /*feeds*/, const Carried& /*carried*/) const { return {}; }
 
 }  // namespace scanify

@@ -91,6 +91,7 @@ struct Runtime::Loaded {
   Ort::CustomOpDomain probe_domain{kProbeDomain};
   Ort::Session session{nullptr};
   NameSet inputs;
+  std::map<std::string, Ort::Value> carried;  // The key is the input that the next run gets it as.
 };
 
 Runtime::Runtime(const std::filesystem::path& model, Optimization optimization) : loaded_(std::make_unique<Loaded>()) {
@@ -118,7 +119,7 @@ Runtime::Runtime(const std::filesystem::path& model, Optimization optimization) 
 
 Runtime::~Runtime() = default;
 
-NamedLists Runtime::run(const NamedTensors& feeds) const {
+NamedLists Runtime::run(const NamedTensors& feeds, const Carried& carried) const {
   try {
     std::vector<const char*> input_names;
     std::vector<Ort::Value> inputs;
@@ -127,15 +128,25 @@ NamedLists Runtime::run(const NamedTensors& feeds) const {
       input_names.push_back(name.c_str());
       inputs.push_back(to_value(tensor));
     }
+    std::map<std::string, Ort::Value> earlier = std::exchange(loaded_->carried, {});
+    for (auto& [name, value] : earlier) {
+      if (!loaded_->inputs.contains(name)) continue;
+      input_names.push_back(name.c_str());
+      inputs.push_back(std::move(value));
+    }
     const std::vector<std::string> names = loaded_->session.GetOutputNames();
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
     for (auto& [name, list] : loaded_->probed) list.clear();
-    const std::vector<Ort::Value> values = loaded_->session.Run(
+    std::vector<Ort::Value> values = loaded_->session.Run(
         Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
     NamedLists outputs = loaded_->probed;
     for (size_t at = 0; at < names.size(); ++at) {
-      if (values[at] == nullptr || !values[at].IsSparseTensor()) add_tensors_of(values[at], outputs[names[at]]);
+      if (const auto input = carried.find(names[at]); input != carried.end()) {
+        loaded_->carried.emplace(input->second, std::move(values[at]));
+      } else if (values[at] == nullptr || !values[at].IsSparseTensor()) {
+        add_tensors_of(values[at], outputs[names[at]]);
+      }
     }
     return outputs;
   } catch (const Ort::Exception& error) {

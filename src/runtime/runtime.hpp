@@ -14,6 +14,9 @@ using NamedTensors = std::map<std::string, Tensor>;
 using List = std::vector<Tensor>;
 using NamedLists = std::map<std::string, List>;
 
+/// The name of an input, by that of the output which feeds it.
+using Carried = std::map<std::string, std::string>;
+
 /// How much of ONNX Runtime's optimizer works on a model. Users get all of it by default.
 enum class Optimization : uint8_t { all, basic, none };
 
@@ -26,8 +29,9 @@ class Runtime {
   ~Runtime();
 
   /// Leaves out the feeds that the model does not take. A text comes as a whole number that stands for it. Adds what
-  /// the nodes of probe.hpp saw.
-  NamedLists run(const NamedTensors& feeds) const;
+  /// the nodes of probe.hpp saw. The outputs in `carried` are not returned: the next run gets each as the input that it
+  /// is mapped to, without a copy.
+  NamedLists run(const NamedTensors& feeds, const Carried& carried = {}) const;
 
  private:
   struct Loaded;

@@ -45,6 +45,23 @@ NamedLists receive_lists(const Channel& channel) {
   return lists;
 }
 
+void send_carried(const Channel& channel, const Carried& carried) {
+  NodeProto pairs;
+  for (const auto& [output, input] : carried) {
+    pairs.add_output(output);
+    pairs.add_input(input);
+  }
+  channel.send(pairs.SerializeAsString());
+}
+
+Carried receive_carried(const Channel& channel) {
+  NodeProto pairs;
+  if (!pairs.ParseFromString(channel.receive())) throw Disconnected();
+  Carried carried;
+  for (int at = 0; at < pairs.output_size(); ++at) carried[pairs.output(at)] = pairs.input(at);
+  return carried;
+}
+
 /// Sends an empty message and the outputs, or else the reason for having none.
 template <class Work>
 void answer(const Channel& channel, Work work) {
@@ -65,7 +82,8 @@ void answer(const Channel& channel, Work work) {
   });
   while (true) {
     const NamedTensors feeds = tensors_in(receive_lists(channel));
-    answer(channel, [&] { return runtime->run(feeds); });
+    const Carried carried = receive_carried(channel);
+    answer(channel, [&] { return runtime->run(feeds, carried); });
   }
 }
 
@@ -84,30 +102,31 @@ void Session::start() {
   const std::filesystem::path model = files_.front().path();
   process_ = std::make_unique<ChildProcess>([&](const Channel& channel) { serve(channel, model, optimization_); });
   try {
-    exchange(std::nullopt, false);
+    exchange(std::nullopt, {}, false);
   } catch (const InputError&) {
     process_.reset();
     throw;
   }
 }
 
-NamedLists Session::run(const NamedTensors& feeds, bool may_give_up) {
+NamedLists Session::run(const NamedTensors& feeds, const Carried& carried, bool may_give_up) {
   if (!process_) start();
   const auto started = std::chrono::steady_clock::now();
-  NamedLists outputs = exchange(feeds, may_give_up);
+  NamedLists outputs = exchange(feeds, carried, may_give_up);
   longest_run_ =
       std::max(longest_run_, std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - started));
   return outputs;
 }
 
 /// With no feeds, it only waits for the model to load.
-NamedLists Session::exchange(const std::optional<NamedTensors>& feeds, bool may_give_up) {
+NamedLists Session::exchange(const std::optional<NamedTensors>& feeds, const Carried& carried, bool may_give_up) {
   const Channel channel = process_->channel();
   try {
     if (feeds) {
       NamedLists lists;
       for (const auto& [name, tensor] : *feeds) lists[name] = {tensor};
       send_lists(channel, lists);
+      send_carried(channel, carried);
     }
     const std::chrono::milliseconds patience = kLeastPatience + (kPatienceInLongestRuns * longest_run_);
     if (may_give_up && !channel.wait(patience)) {

@@ -24,10 +24,10 @@ class Session {
   explicit Session(const Model& model, Optimization optimization = Optimization::all);
 
   /// This does what `Runtime::run` does. After a crash it loads the model again.
-  NamedLists run(const NamedTensors& feeds) { return run(feeds, false); }
+  NamedLists run(const NamedTensors& feeds, const Carried& carried = {}) { return run(feeds, carried, false); }
   /// Runs on values that are not the user's own, on which a Loop may never end. Such a run gets some seconds, and
   /// more if earlier runs were slow.
-  NamedLists try_run(const NamedTensors& feeds) { return run(feeds, has_loop_); }
+  NamedLists try_run(const NamedTensors& feeds) { return run(feeds, {}, has_loop_); }
   /// `run` if the feeder gives only the user's own values, and `try_run` if it makes some up.
   NamedLists run_feeds_of(const Feeder& feeder, const NamedTensors& feeds) {
     return feeder.makes_nothing_up() ? run(feeds) : try_run(feeds);
@@ -37,8 +37,8 @@ class Session {
 
  private:
   void start();
-  NamedLists run(const NamedTensors& feeds, bool may_give_up);
-  NamedLists exchange(const std::optional<NamedTensors>& feeds, bool may_give_up);
+  NamedLists run(const NamedTensors& feeds, const Carried& carried, bool may_give_up);
+  NamedLists exchange(const std::optional<NamedTensors>& feeds, const Carried& carried, bool may_give_up);
 
   Optimization optimization_;
   bool has_loop_;

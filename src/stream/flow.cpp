@@ -1,7 +1,6 @@
 #include "src/stream/flow.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace scanify::stream {
 namespace {
@@ -23,35 +22,59 @@ Fact with_size(Fact fact, int64_t axis, const Size& size) {
 
 }  // namespace
 
-void require_multiple(int64_t rate, int64_t divisor) {
-  if (rate % divisor != 0) throw UnitTooShort(divisor / std::gcd(rate, divisor));
-}
-
-Flow::Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where)
-    : unit(unit),
+Flow::Flow(Editor& editor, const Request& request, int64_t unit, bool looks_ahead)
+    : request(request),
       whole(editor),
       f(whole, "stream"),
-      lengths(f),
-      states(f, lengths, dynamic_input_dims(whole), may_use_where) {
-  for (const ValueInfoProto& input : editor.graph().input()) {
-    const std::string& name = input.name();
-    const Fact declared = whole.fact(name);
-    const auto axis = time.by_input.find(name);
-    if (axis == time.by_input.end()) continue;
-    sequences[name] = {.chunk = name, .axis = axis->second, .rate = unit};
-    whole.assume(name, with_size(declared, axis->second, lengths.units() * unit));
-    f.scope().assume(name, with_size(declared, axis->second, lengths.chunk_units() * unit));
-  }
+      lengths(f, unit, looks_ahead ? std::optional(request.time.admitted) : std::nullopt),
+      states(f, lengths, dynamic_input_dims(whole), request.means.may_use_where),
+      masks(f, lengths, states) {
+  // A delay does not depend on the length of a chunk.
+  if (!looks_ahead) least_units = std::max<int64_t>(std::min(request.chunk_length.value_or(0), kMaxSteps) / unit, 1);
+  take_inputs(editor);
 
-  const auto& [first_input, axis] = *time.by_input.begin();
+  const auto& [first_input, axis] = *request.time.by_input.begin();
   const Value steps = f.size(f.value(first_input), axis);
   lengths.define(lengths.chunk_units() * unit, steps);
   lengths.define(lengths.chunk_units(), steps / f.ints({unit}));
   const States::Carried counter = states.carry("", "position", {Type::int64, Sizes{1}});
   position = counter.before;
-  lengths.define(lengths.units(), position + lengths.measured(lengths.chunk_units()));
-  states.keep(counter, lengths.measured(lengths.units()));
+  const Value units_so_far = position + lengths.measured(lengths.chunk_units());
+  states.keep(counter, units_so_far);
+  if (looks_ahead) {
+    take_present(steps);
+  } else {
+    lengths.define_counter(units_so_far);
+  }
   for (const ValueInfoProto& input : editor.graph().input()) lengths.learn_sizes_of(input.name());
+}
+
+void Flow::take_inputs(Editor& editor) {
+  for (const auto& [name, axis] : request.time.by_input) {
+    const Fact chunk = with_size(whole.fact(name), axis, lengths.chunk_units() * lengths.unit());
+    whole.assume(name, with_size(chunk, axis, lengths.input_length()));
+    f.scope().assume(name, chunk);
+    Sequence& sequence = sequences[name];
+    sequence = {.chunk = name, .axis = axis, .rate = lengths.unit(), .length = lengths.input_length()};
+    if (lengths.ends_with_a_chunk() || !is_computable(chunk.type)) continue;
+    sequence.chunk = cleared_inputs[name] = editor.names().fresh(name + "_cleared");
+    f.scope().assume(sequence.chunk, chunk);
+  }
+}
+
+void Flow::take_present(const Value& chunk_steps) {
+  present = f.editor().names().fresh("present");
+  const Fact fact{Type::float32, Sizes{lengths.chunk_units() * lengths.unit()}};
+  f.scope().assume(present, fact);
+  // The Reshape fails on a list of another length, which might otherwise be broadcast.
+  const Value checked = f.section("present_must_be_as_long_as_the_chunk").op("Reshape", {f.value(present), chunk_steps});
+  f.scope().remember(checked.name, fact);
+  masks.set_present(f.value(checked.name));
+
+  const States::Carried length = states.carry("", "length", {Type::int64, Sizes{1}});
+  const Value steps_so_far = length.before + f.reduce("ReduceSum", f.cast(f.value(checked.name), Type::int64), {0});
+  states.keep(length, steps_so_far);
+  lengths.define_counter(steps_so_far);
 }
 
 const Sequence* Flow::sequence(const std::string& name) const {
@@ -66,30 +89,36 @@ const SoFar* Flow::so_far(const std::string& name) const {
 
 Fact Flow::fact(const std::string& name) {
   const Sequence* own = sequence(name);
-  return own != nullptr ? with_size(whole.fact(name), own->axis, lengths.whole_size(*own)) : whole.fact(name);
+  return own != nullptr ? with_size(whole.fact(name), own->axis, own->whole_size()) : whole.fact(name);
 }
 
 void Flow::define(const std::string& name, const Sequence& sequence) {
-  if (std::max({sequence.rate, std::abs(sequence.lead), std::abs(sequence.extra)}) > kMaxSteps) {
+  if (std::max({sequence.rate, std::abs(sequence.lead), std::abs(lengths.extra_steps(sequence))}) > kMaxSteps) {
     fail("it spans more than {} steps", kMaxSteps);
   }
   const Size size = sequence.size_for(lengths.chunk_steps(sequence));
   const Fact chunk{f.scope().fact(sequence.chunk).type, lengths.shape_with(sequence, size)};
   f.scope().remember(sequence.chunk, chunk);
   lengths.learn_sizes_of(sequence.chunk);
-  whole.remember(name, with_size(f.scope().fact(sequence.chunk), sequence.axis, lengths.whole_size(sequence)));
+  whole.remember(name, with_size(f.scope().fact(sequence.chunk), sequence.axis, sequence.whole_size()));
   sequences[name] = sequence;
   // An output may yet have to be delayed.
   if (f.is_new(f.value(sequence.chunk)) && !whole.is_output(name)) f.bind(f.value(sequence.chunk), name);
 }
 
-std::string Flow::look_ahead(const Sequence& sequence, int64_t steps) const {
-  std::vector<std::string> causes{sequence.shortened_by, sequence.extended_by};
-  if (causes[0] == causes[1]) causes.pop_back();
-  std::erase(causes, "");
-  return fmt::format("it reads {} past the end of the chunk{}{}",
-                     counted(ceil_div(steps * unit, sequence.rate), "step"), causes.empty() ? "" : ", because of ",
-                     fmt::join(causes, " and "));
+int64_t Flow::flush_for(const Sequence& sequence) const {
+  int64_t most = 0;
+  for (const auto& [input_length, length] : lengths.admitted_values(sequence.length)) {
+    // The chunks are whole units, so one step of the last unit is enough to ask for.
+    const int64_t units = ceil_div(length - sequence.lead, sequence.rate);
+    most = std::max(most, ((units - 1) * lengths.unit()) + 1 - input_length);
+  }
+  return most;
+}
+
+int64_t Flow::least_value_of(const Size& size) const {
+  const Ints table = lengths.table_of(size);
+  return table[0] + ((table[1] - table[0]) * least_units);
 }
 
 }  // namespace scanify::stream

@@ -1,26 +1,16 @@
 #pragma once
 
 #include "onnx_rewrite/rewrite/graph.hpp"
-#include "src/stream/states.hpp"
-#include "src/stream/time_axes.hpp"
+#include "src/stream/masks.hpp"
+#include "src/stream/stream.hpp"
 
 namespace scanify::stream {
-
-/// Thrown when a stride does not divide a chunk of one unit. The pass then starts again with a unit this many times as
-/// long.
-struct UnitTooShort : std::exception {
-  explicit UnitTooShort(int64_t factor) : factor(factor) {}
-  int64_t factor;
-};
-
-/// Throws that unless the divisor divides a rate.
-void require_multiple(int64_t rate, int64_t divisor);
 
 /// How time flows through the main graph, as far as it has been followed, and the nodes that compute a chunk. Those
 /// are built aside, so the graph still computes the whole.
 struct Flow {
-  /// `unit` is in steps of the inputs.
-  Flow(Editor& editor, const TimeAxes& time, int64_t unit, bool may_use_where);
+  /// `unit` is in steps of the inputs. Unless the stream may look ahead, its sequence ends with a chunk.
+  Flow(Editor& editor, const Request& request, int64_t unit, bool looks_ahead);
 
   /// It is null if the value is not a sequence.
   const Sequence* sequence(const std::string& name) const;
@@ -32,19 +22,34 @@ struct Flow {
   /// Makes the sequence the value of this name.
   void define(const std::string& name, const Sequence& sequence);
 
-  /// Says that a value needs `steps` of the sequence more than the chunks have given.
-  std::string look_ahead(const Sequence& sequence, int64_t steps) const;
+  /// The steps of padding, after the end of the inputs, that bring out the last step of the sequence.
+  int64_t flush_for(const Sequence& sequence) const;
 
-  int64_t unit;
-  int64_t least_units = 1;  // A chunk has at least this many.
+  /// The value, for the shortest inputs, of a size that grows with their length.
+  int64_t least_value_of(const Size& size) const;
+
+  const Request& request;
+  int64_t least_units = 1;  // The first chunk has at least this many.
   Graph whole;              // The model as it computes the whole sequence.
   NodeFactory f;
   Lengths lengths;
   States states;
+  Masks masks;
   Value position;  // The units before this chunk, as a list of one.
+
+  /// These are set if the stream looks ahead: the name of the input `present`, and for each input that is cut, the
+  /// name of its chunk with the padding cleared. No node defines the latter yet.
+  std::string present;
+  std::map<std::string, std::string> cleared_inputs;
 
   std::unordered_map<std::string, Sequence> sequences;
   std::unordered_map<std::string, SoFar> so_far_values;
+  /// The chunks whose steps outside have been filled. The key is the names of the chunk, the mask and the filler.
+  std::map<std::array<std::string, 3>, Value> filled_chunks;
+
+ private:
+  void take_inputs(Editor& editor);
+  void take_present(const Value& chunk_steps);
 };
 
 }  // namespace scanify::stream

@@ -4,22 +4,14 @@
 
 namespace scanify::stream {
 
-Lengths::Lengths(NodeFactory& f)
-    : f_(f), units_(Size::symbol(f.editor().new_symbol_id())), chunk_units_(Size::symbol(f.editor().new_symbol_id())) {}
+Lengths::Lengths(NodeFactory& f, int64_t unit, std::optional<AdmittedLengths> admitted)
+    : LengthAlgebra(f.editor(), unit, admitted), f_(f), chunk_units_(Size::symbol(f.editor().new_symbol_id())) {}
 
 Sizes Lengths::shape_with(const Sequence& sequence, const Size& size) const {
   Sizes shape = f_.scope().fact(sequence.chunk).shape.value_or(Sizes());
   if (sequence.axis >= std::ssize(shape)) fail("the shape of what it computes cannot be worked out");
   shape[sequence.axis] = size;
   return shape;
-}
-
-bool Lengths::varies(const Size& size) const { return std::ranges::count(size.symbols(), units_) > 0; }
-
-std::optional<Lengths::Line> Lengths::line_of(const Size& size) const {
-  const Size offset = size.with(units_, 0);
-  const Size slope = size.with(units_, 1) - offset;
-  return size != kUnknown && (slope * units_) + offset == size ? std::optional(Line{slope, offset}) : std::nullopt;
 }
 
 void Lengths::learn_sizes_of(const std::string& name) {
@@ -30,7 +22,7 @@ void Lengths::learn_sizes_of(const std::string& name) {
 }
 
 bool Lengths::can_measure(const Size& size) const {
-  const auto is_defined = [&](const Size& part) { return values_.contains(part); };
+  const auto is_defined = [&](const Size& part) { return values_.contains(part) || quotients().contains(part); };
   return size != kUnknown && (is_defined(size) || std::ranges::all_of(size.symbols(), is_defined));
 }
 
@@ -38,10 +30,16 @@ Value Lengths::measured(const Size& size) {
   if (is_known(size)) return f_.ints({size.number()});
   if (!can_measure(size)) fail("it takes a size that cannot be worked out from the inputs' shapes");
   if (const auto found = values_.find(size); found != values_.end()) return found->second;
+  if (const auto quotient = quotients().find(size); quotient != quotients().end()) {
+    // Div rounds toward zero, and Mod gives what rounding down leaves.
+    const Value numerator = measured(quotient->second.numerator);
+    const Value divisor = f_.ints({quotient->second.divisor});
+    return values_[size] = (numerator - f_.op("Mod", {numerator, divisor})) / divisor;
+  }
   Value sum;
   for (const auto& [coefficient, symbols] : size.terms()) {
     Value product = coefficient != 1 || symbols.empty() ? f_.ints({coefficient}) : Value();
-    for (const Size& symbol : symbols) product = product ? product * values_.at(symbol) : values_.at(symbol);
+    for (const Size& symbol : symbols) product = product ? product * measured(symbol) : measured(symbol);
     sum = sum + product;
   }
   return values_[size] = size.denominator() == 1 ? sum : sum / f_.ints({size.denominator()});

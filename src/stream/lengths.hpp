@@ -1,37 +1,25 @@
 #pragma once
 
 #include "onnx_rewrite/factory/node_factory.hpp"
-#include "src/stream/sequence.hpp"
+#include "src/stream/length_algebra.hpp"
 
 namespace scanify::stream {
 
-/// Sizes in terms of the sequence's length, and the nodes that compute them in a call.
-class Lengths {
+/// Sizes in terms of the sequence's length, and the nodes that compute them in a call, for the sequence so far.
+class Lengths : public LengthAlgebra {
  public:
-  explicit Lengths(NodeFactory& f);
+  Lengths(NodeFactory& f, int64_t unit, std::optional<AdmittedLengths> admitted);
 
-  /// The symbols for the units in the sequence so far, and in this chunk.
-  const Size& units() const { return units_; }
+  /// The symbol for the units in this chunk.
   const Size& chunk_units() const { return chunk_units_; }
-
-  Size whole_size(const Sequence& sequence) const {
-    return sequence.size_for((units_ * sequence.rate) + sequence.extra);
-  }
   Size chunk_steps(const Sequence& sequence) const { return chunk_units_ * sequence.rate; }
   /// Gives the shape of the sequence, with this size on its time axis.
   Sizes shape_with(const Sequence& sequence, const Size& size) const;
 
-  /// Whether it depends on `units`.
-  bool varies(const Size& size) const;
-  /// slope * units + offset.
-  struct Line {
-    Size slope;
-    Size offset;
-  };
-  std::optional<Line> line_of(const Size& size) const;
-
   /// `value` is a list of one.
   void define(const Size& size, const Value& value) { values_.emplace(size, value); }
+  /// `value` counts the units so far if the sequence ends with a chunk, and otherwise the steps.
+  void define_counter(const Value& value) { define(counter(), value); }
   /// Lets the dynamic dimensions of this value be measured on it.
   void learn_sizes_of(const std::string& name);
   bool can_measure(const Size& size) const;
@@ -43,7 +31,6 @@ class Lengths {
 
  private:
   NodeFactory& f_;
-  Size units_;
   Size chunk_units_;
   BySize<Value> values_;
 };

@@ -22,10 +22,20 @@ int slowest_operand(StreamedNode& op, const std::vector<std::optional<int64_t>>&
 
 }  // namespace
 
+int64_t units_to_wait_for(const std::string& name, const Flow& flow) {
+  const SoFar* so_far = flow.so_far(name);
+  return so_far != nullptr ? so_far->final_after.value_or(0) : 0;
+}
+
 Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& axes) {
   const int slowest = slowest_operand(op, axes);
   Sequence timing = *op.sequence(slowest);
-  const Size size = op.lengths.whole_size(timing);
+  for (const std::string& name : op.node.input()) {
+    // A value of the first steps must be final when the first step of the result is computed.
+    if (const int64_t units = units_to_wait_for(name, op.flow); units > 0) {
+      timing.lead = std::min(timing.lead, (1 - units) * timing.rate);
+    }
+  }
 
   Sequences operands;
   for (int at = 0; at < std::ssize(axes); ++at) {
@@ -34,13 +44,13 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
     timing.axis = axes[at].value_or(0);
     const Sequence* own = op.sequence(at);
     if (own == nullptr) {
-      op.require_steady(name);
+      if (units_to_wait_for(name, op.flow) == 0) op.require_steady(name);
       if (op.fact(at).dim(timing.axis) == 1) continue;
       fail(
           "{} does not follow the sequence's length; if it comes from an input that runs along time, --stream that too",
           quote(name));
     }
-    if (op.lengths.whole_size(*own) != size) {
+    if (!has_size(op, timing, own->whole_size())) {
       fail("{} and {} differ in length", quote(name), quote(op.node.input(slowest)));
     }
     if (own->outer == timing.outer && own->inner == timing.inner && own->lead >= timing.lead) {
@@ -50,6 +60,7 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
       operands[at] = timing;
       operands[at].chunk = own->chunk;
       operands[at].repeats = true;
+      operands[at].is_finite = own->is_finite;
     } else if (own->repeats) {
       operands[at] = repeated(op, op.f.slice(op.f.value(own->chunk), own->axis, 0, 1), timing);
     } else {

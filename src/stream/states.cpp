@@ -77,24 +77,28 @@ void States::keep(const Carried& carried, const Value& after) {
                                     : f_.op("Identity", {after});
 }
 
-Value States::with_history(const std::string& owner, const Sequence& sequence, int64_t steps) {
-  if (steps == 0) return f_.value(sequence.chunk);
+Value States::cut(const Value& steps, int64_t axis, int64_t before, Span span) {
+  if (span == Span{.before = before}) return steps;
+  return f_.slice(steps, axis, before - span.before, span.dropped > 0 ? -span.dropped : kToTheEnd);
+}
+
+Value States::with_history(const Label& label, const Sequence& sequence, Span span) {
+  if (span.before <= 0) return cut(f_.value(sequence.chunk), sequence.axis, 0, span);
   Sequence source = sequence;
   if (is_zeros(source.prefix, f_.scope())) source.prefix.clear();
   const auto [place, is_new] =
       history_by_chunk_and_prefix_.try_emplace({source.chunk, source.prefix}, histories_.size());
-  if (is_new) histories_.push_back({owner, source});
+  if (is_new) histories_.push_back({label, source});
 
   const Fact fact{f_.scope().fact(source.chunk).type,
-                  lengths_.shape_with(source, lengths_.chunk_steps(source) + steps)};
+                  lengths_.shape_with(source, lengths_.chunk_steps(source) + (span.before - span.dropped))};
   if (!is_computable(fact.type)) fail("it would need a history of type {}", name_of(fact.type));
-  Value& reader = histories_[place->second].readers[steps];
+  Value& reader = histories_[place->second].readers[span];
   if (!reader) reader = f_.promise("with_history", fact);
   return reader;
 }
 
-/// The end of the sequence's prefix. Steps before that are never read, and are zeros.
-Value States::start_of(const Sequence& sequence, int64_t steps) {
+Value States::end_of_prefix(const Sequence& sequence, int64_t steps) {
   if (sequence.prefix.empty()) return {};
   const Value prefix = f_.folded(sequence.prefix);
   if (steps <= sequence.lead) return f_.slice(prefix, sequence.axis, -steps, kToTheEnd);
@@ -105,20 +109,22 @@ Value States::start_of(const Sequence& sequence, int64_t steps) {
 
 void States::build(const History& history) {
   const Sequence& sequence = history.sequence;
-  const int64_t longest = history.readers.rbegin()->first;
+  const int64_t longest = history.steps();
   const Fact fact{f_.scope().fact(sequence.chunk).type, lengths_.shape_with(sequence, longest)};
-  const Carried carried = carry(history.owner, "history", fact, start_of(sequence, longest));
+  const Carried carried = carry(history.label.owner, history.label.name, fact, end_of_prefix(sequence, longest));
   const Value joined = f_.concat({carried.before, f_.value(sequence.chunk)}, sequence.axis);
   keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
-  for (const auto& [steps, reader] : history.readers) {
-    const Value part = steps == longest ? joined : f_.slice(joined, sequence.axis, longest - steps, kToTheEnd);
-    f_.add(make_node("Identity", {part.name}, reader.name));
+  for (const auto& [span, reader] : history.readers) {
+    f_.add(make_node("Identity", {cut(joined, sequence.axis, longest, span).name}, reader.name));
   }
 }
 
 int64_t States::reach() const {
   int64_t units = 0;
-  for (const History& history : histories_) units += ceil_div(history.readers.rbegin()->first, history.sequence.rate);
+  for (const History& history : histories_) {
+    // A mask only follows the delays of the others.
+    if (!history.label.owner.empty()) units += ceil_div(history.steps(), history.sequence.rate);
+  }
   return std::min(units, kMaxSteps);
 }
 

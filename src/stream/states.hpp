@@ -30,8 +30,24 @@ class States {
   Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
   void keep(const Carried& carried, const Value& after);
 
-  /// The chunk, with this many steps before it. Readers of one chunk share one history, as long as the longest needs.
-  Value with_history(const std::string& owner, const Sequence& sequence, int64_t steps);
+  /// What a history is called in the report.
+  struct Label {
+    std::string owner;
+    std::string name = "history";
+  };
+  /// The chunk with `before` steps before it, or without its first steps if that is negative, and without its last
+  /// `dropped` steps.
+  struct Span {
+    int64_t before = 0;
+    int64_t dropped = 0;
+
+    auto operator<=>(const Span&) const = default;
+  };
+  /// Readers of one chunk share one history, as long as the longest needs.
+  Value with_history(const Label& label, const Sequence& sequence, Span span);
+
+  /// The last steps of the sequence's prefix, with zeros before them if it is shorter. It is absent if there is none.
+  Value end_of_prefix(const Sequence& sequence, int64_t steps);
 
   /// The units that the histories hold, all together.
   int64_t reach() const;
@@ -41,9 +57,11 @@ class States {
 
  private:
   struct History {
-    std::string owner;
+    Label label;
     Sequence sequence;
-    std::map<int64_t, Value> readers;  // The key is the number of steps that a reader needs.
+    std::map<Span, Value> readers;
+
+    int64_t steps() const { return readers.rbegin()->first.before; }
   };
 
   /// The shape with each size such as 4 * N as two axes. It gives nothing if the caller could still not tell a size.
@@ -52,7 +70,8 @@ class States {
   Value started();
   /// The state, or `start` in the first call.
   Value select_start_on_first_call(const Value& state, const Value& start);
-  Value start_of(const Sequence& sequence, int64_t steps);
+  /// Cuts the span out of steps that have `before` steps before the chunk.
+  Value cut(const Value& steps, int64_t axis, int64_t before, Span span);
   void build(const History& history);
 
   NodeFactory& f_;

@@ -1,20 +1,29 @@
 #include "src/stream/steps.hpp"
 
-#include "onnx_rewrite/tensor/arithmetic.hpp"
-#include "src/target/safe_operators.hpp"
-
 namespace scanify::stream {
 namespace {
 
-int64_t rank_of(StreamedNode& op, const Sequence& sequence) { return op.f.scope().fact(sequence.chunk).rank(); }
+/// The lead at which the first step of a result comes out together with the last step that its front copies.
+int64_t lead_behind_copied_front(const Sequence& sequence, int64_t result_rate) {
+  const int64_t last_copied = sequence.pending_front.reflects ? sequence.pending_front.steps : 0;
+  return -floor_div(last_copied - sequence.lead, sequence.rate) * result_rate;
+}
 
-/// Keeps steps `first` up to `end` of the prefix, which may be none.
-void cut_prefix(StreamedNode& op, Sequence& sequence, int64_t first, int64_t end) {
-  if (first >= end) {
-    sequence.prefix.clear();
-  } else if (end - first < sequence.lead) {
-    sequence.prefix = op.f.name_of(op.f.slice(op.f.folded(sequence.prefix), sequence.axis, first, end));
-  }
+/// The span of a sequence with a pending front. Each step before its first is read from the step that it copies.
+Value span_with_copied_front(StreamedNode& op, const Sequence& sequence, States::Span span) {
+  NodeFactory& f = op.f;
+  const int64_t before = std::max<int64_t>(span.before, 0);
+  const Value steps = op.flow.states.with_history({label_of(op.node)}, sequence, {.before = before});
+  const Size chunk = op.lengths.chunk_steps(sequence);
+  const Size count = chunk + (span.before - span.dropped);
+  const Value places = f.count_to(op.lengths.measured(count)) + f.ints({before - span.before});
+  const Value first_step = f.ints({before - sequence.lead}) - (op.flow.position * f.ints({sequence.rate}));
+  const Value distances = at_least(first_step - places, f.ints({0}), f);
+  const Value sources = places + (sequence.pending_front.reflects ? distances + distances : distances);
+  const Value last = op.lengths.measured(chunk + (before - 1));
+  const Value copied = f.gather(steps, at_most(sources, last, f), sequence.axis);
+  f.scope().remember(copied.name, {f.fact(steps).type, op.lengths.shape_with(sequence, count)});
+  return copied;
 }
 
 }  // namespace
@@ -29,10 +38,34 @@ int64_t checked_steps(const Size& number) {
   return number.number();
 }
 
+bool has_size(StreamedNode& op, const Sequence& sequence, const Size& size) {
+  return size == sequence.whole_size() ||
+         op.lengths.make_equal(size.divided_exactly(sequence.size_for(1)), sequence.length + sequence.pending_front.steps);
+}
+
+std::optional<Sequence> timing_for(StreamedNode& op, const Size& size) {
+  const std::optional<Lengths::Line> line = op.lengths.line_of(size);
+  if (!line || line->slope.terms().size() != 1 || !line->slope.is_positive()) return std::nullopt;
+  const Size::Term slope = line->slope.terms()[0];
+  Sequence timing{.rate = checked_steps(slope.coefficient), .outer = product_of(slope.symbols)};
+  timing.length = size.divided_exactly(timing.outer);
+  if (!op.lengths.formula_of(timing.length)) return std::nullopt;
+  timing.lead = checked_steps(op.lengths.extra_steps(timing));
+  return timing;
+}
+
 Sequence mapped(StreamedNode& op, Sequence sequence, const OnSteps& compute) {
   sequence.chunk = op.f.name_of(compute(op.f.value(sequence.chunk), op.lengths.chunk_steps(sequence)));
   if (sequence.lead > 0) sequence.prefix = op.f.name_of(compute(op.f.folded(sequence.prefix), sequence.lead));
   return sequence;
+}
+
+void cut_prefix(StreamedNode& op, Sequence& sequence, int64_t first, int64_t end) {
+  if (first >= end) {
+    sequence.prefix.clear();
+  } else if (end - first < sequence.lead) {
+    sequence.prefix = op.f.name_of(op.f.slice(op.f.folded(sequence.prefix), sequence.axis, first, end));
+  }
 }
 
 Sequence delayed(StreamedNode& op, Sequence sequence, int64_t lead) {
@@ -40,55 +73,15 @@ Sequence delayed(StreamedNode& op, Sequence sequence, int64_t lead) {
   if (delay <= 0) return sequence;
   require_plain_axis(sequence);
   if (!sequence.repeats) {
-    const Value steps = op.flow.states.with_history(label_of(op.node), sequence, delay);
-    sequence.chunk = op.f.slice(steps, sequence.axis, 0, -delay).name;
+    sequence.chunk = op.flow.states.with_history({label_of(op.node)}, sequence, {delay, delay}).name;
   }
   cut_prefix(op, sequence, 0, lead);
   sequence.lead = lead;
   return sequence;
 }
 
-Sequence aligned_with_input(StreamedNode& op, const Sequence& sequence) {
-  if (sequence.lead < sequence.extra) fail("{}", op.flow.look_ahead(sequence, sequence.extra - sequence.lead));
-  return delayed(op, sequence, sequence.extra);
-}
-
-Sequence with_front(StreamedNode& op, Sequence sequence, int64_t count, const Value& front) {
-  if (count == 0) return sequence;
-  require_plain_axis(sequence);
-  NodeFactory& f = op.f;
-  if (count < 0) {
-    cut_prefix(op, sequence, -count, sequence.lead);
-  } else {
-    const Value steps = op.lengths.expanded(front, op.lengths.shape_with(sequence, count));
-    const Value prefix = sequence.lead > 0 ? f.concat({steps, f.folded(sequence.prefix)}, sequence.axis) : steps;
-    if (sequence.lead < 0) {
-      // The stream's first steps, which were none of the whole value, are now those of the front.
-      const Value places = f.value(step_numbers(op, {.rate = sequence.rate, .lead = sequence.lead}, 1).chunk);
-      const Value is_in_front =
-          f.op("And", {f.op("Greater", {places, f.ints({-count - 1})}), f.op("Less", {places, f.ints({0})})});
-      const Value picked = f.gather(steps, f.op("Where", {is_in_front, places, f.ints({0})}), sequence.axis);
-      sequence.chunk = real_steps_or(op, sequence, picked).name;
-    }
-    const int64_t length = sequence.lead + count;
-    if (length > 0) sequence.prefix = f.name_of(length < count ? f.slice(prefix, sequence.axis, 0, length) : prefix);
-    sequence.repeats = false;
-  }
-  sequence.lead += count;
-  sequence.extra += count;
-  return sequence;
-}
-
-Sequence with_end(StreamedNode& op, Sequence sequence, int64_t count) {
-  if (count == 0) return sequence;
-  require_plain_axis(sequence);
-  if (count > 0) {
-    // Steps that were cut off the end must not come back in the place of the new ones.
-    sequence = delayed(op, sequence, sequence.extra);
-    sequence.repeats = false;
-  }
-  sequence.extra += count;
-  return sequence;
+Sequence without_uncertain_steps(StreamedNode& op, const Sequence& sequence) {
+  return delayed(op, sequence, op.lengths.extra_steps(sequence));
 }
 
 Sequence windowed(StreamedNode& op, const Sequence& sequence, Framing window, const OnSteps& compute) {
@@ -97,25 +90,30 @@ Sequence windowed(StreamedNode& op, const Sequence& sequence, Framing window, co
   if (checked_steps(extent) < 1 || checked_steps(stride) < 1) fail("its kernel or its stride is empty");
   require_multiple(sequence.rate, stride);
   NodeFactory& f = op.f;
-  const auto windows_in = [&](int64_t steps) { return floor_div(steps - window.extent, window.stride) + 1; };
+  const int64_t front = sequence.pending_front.steps;
   Sequence result{.axis = sequence.axis,
                   .rate = sequence.rate / stride,
-                  .lead = windows_in(sequence.lead),
-                  .extra = windows_in(sequence.extra)};
+                  .lead = floor_div(sequence.lead + front - extent, stride) + 1,
+                  .length = op.lengths.divided(sequence.length + (front - extent), stride) + 1,
+                  .is_finite = sequence.is_finite};
+  if (front > 0) result.lead = std::min(result.lead, lead_behind_copied_front(sequence, result.rate));
 
   // The chunk's first window starts this far before it, and its last one ends this far before its end.
-  const int64_t history = sequence.lead - (result.lead * stride);
-  const int64_t spare = history + stride - extent;
-  Value steps = op.flow.states.with_history(label_of(op.node), sequence, std::max<int64_t>(history, 0));
-  if (history < 0 || spare > 0) {
-    steps = f.slice(steps, sequence.axis, std::max<int64_t>(-history, 0), spare > 0 ? -spare : kToTheEnd);
-  }
+  const int64_t history = sequence.lead + front - (result.lead * stride);
+  const States::Span span{.before = history, .dropped = history + stride - extent};
+  const Value steps = front > 0 ? span_with_copied_front(op, sequence, span)
+                                : op.flow.states.with_history({label_of(op.node)}, sequence, span);
   result.chunk = f.name_of(compute(steps, op.lengths.chunk_steps(result)));
   if (result.lead > 0) {
-    const Value prefix = f.slice(f.folded(sequence.prefix), sequence.axis, 0, sequence.lead - spare);
+    const Value prefix = f.slice(f.folded(sequence.prefix), sequence.axis, 0, sequence.lead - span.dropped);
     result.prefix = f.name_of(compute(prefix, result.lead));
   }
   return result;
+}
+
+Sequence without_pending_front(StreamedNode& op, const Sequence& sequence) {
+  if (sequence.pending_front.steps == 0) return sequence;
+  return windowed(op, sequence, {}, [](const Value& steps, const Size& /*count*/) { return steps; });
 }
 
 Sequence repeated(StreamedNode& op, const Value& step, Sequence like) {
@@ -128,29 +126,29 @@ Sequence repeated(StreamedNode& op, const Value& step, Sequence like) {
   });
 }
 
+Value numbers_in_chunk(StreamedNode& op, const Sequence& sequence) {
+  NodeFactory& f = op.f;
+  const Value first = (op.flow.position * f.ints({sequence.rate})) + f.ints({sequence.lead});
+  return first + f.count_to(op.lengths.measured(op.lengths.chunk_steps(sequence)));
+}
+
 Sequence step_numbers(StreamedNode& op, Sequence like, int64_t rank) {
   require_plain_axis(like);
   NodeFactory& f = op.f;
   Ints shape(rank, 1);
   shape[like.axis] = -1;
-  const Value first = (op.flow.position * f.ints({like.rate})) + f.ints({like.lead});
-  const Value numbers = first + f.count_to(op.lengths.measured(op.lengths.chunk_steps(like)));
-  like.chunk = f.op("Reshape", {numbers, f.ints(shape)}).name;
+  like.chunk = f.op("Reshape", {numbers_in_chunk(op, like), f.ints(shape)}).name;
   like.prefix = like.lead > 0 ? f.name_of(f.op("Reshape", {f.count_to(f.ints({like.lead})), f.ints(shape)})) : "";
   like.repeats = false;
   return like;
 }
 
-Value is_real_step(StreamedNode& op, const Sequence& sequence, int64_t rank) {
-  return op.f.op("Greater", {op.f.value(step_numbers(op, sequence, rank).chunk), op.f.number(Type::int64, -1)});
+Value at_least(const Value& numbers, const Value& least, NodeFactory& f) {
+  return f.op("Where", {f.op("Less", {numbers, least}), least, numbers});
 }
 
-Value real_steps_or(StreamedNode& op, const Sequence& sequence, const Value& filler) {
-  Value chunk = op.f.value(sequence.chunk);
-  if (sequence.lead >= 0) return chunk;
-  const Value masked = for_onnxruntime::where(is_real_step(op, sequence, rank_of(op, sequence)), chunk, filler, op.f);
-  op.f.scope().remember(masked.name, op.f.fact(chunk));
-  return masked;
+Value at_most(const Value& numbers, const Value& most, NodeFactory& f) {
+  return f.op("Where", {f.op("Greater", {numbers, most}), most, numbers});
 }
 
 }  // namespace scanify::stream

@@ -8,6 +8,7 @@
 #include "onnx_rewrite/graph/prune.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/import/recurrence.hpp"
+#include "src/stream/inputs.hpp"
 #include "src/stream/outputs.hpp"
 #include "src/stream/rules/rules.hpp"
 
@@ -43,6 +44,7 @@ std::map<std::string_view, Rule> rules_by_operator() {
   add(short_time_fourier_transform, {"STFT"});
   add(convolution_or_pool, {"AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv"});
   add(transposed_convolution, {"ConvTranspose"});
+  add(columns_to_image, {"Col2Im"});
   add(reshape, {"Flatten", "Reshape", "Squeeze"});
   add(resize, {"Resize"});
   add(shuffle_blocks, {"DepthToSpace", "SpaceToDepth"});
@@ -74,8 +76,21 @@ void require_valid(const NodeProto& node, Scope& scope) {
   }
 }
 
+/// A pending front waits for a kernel. On its way it may pass nodes that work on each step of its sequence alone.
+void settle_pending_fronts(StreamedNode& op, Rule rule) {
+  int sequences = 0;
+  for_each_read(op.node, [&](const std::string& name) { sequences += op.flow.sequence(name) != nullptr ? 1 : 0; });
+  const bool is_one_step_at_a_time = (rule == nullptr || rule == reshape) && sequences == 1;
+  const bool may_wait = is_one_step_at_a_time || rule == convolution_or_pool || rule == short_time_fourier_transform ||
+                        rule == shape_or_size || (rule == gather && sequences == 2 && takes_frames(op));
+  for_each_read(op.node, [&](const std::string& name) {
+    if (op.flow.sequence(name) == nullptr || (may_wait && name == input_of(op.node, 0))) return;
+    op.flow.sequences[name] = without_pending_front(op, *op.flow.sequence(name));
+  });
+}
+
 /// Returns whether new nodes take the node's place.
-bool follow_time_through(const NodeProto& node, Flow& flow, const Request& request) {
+bool follow_time_through(const NodeProto& node, Flow& flow) {
   bool is_steady = true;
   bool reads_a_sequence = false;
   for_each_read(node, [&](const std::string& name) {
@@ -93,29 +108,18 @@ bool follow_time_through(const NodeProto& node, Flow& flow, const Request& reque
   }
   try {
     require_valid(node, flow.whole);
-    const Obstacle obstacle = reads_a_sequence || !is_op(node, "Loop") ? request.known_obstacle(node) : std::nullopt;
+    const Obstacle obstacle = reads_a_sequence || !is_op(node, "Loop") ? flow.request.known_obstacle(node) : std::nullopt;
     if (obstacle) fail("{}", obstacle->reason);
     StreamedNode op(node, flow);
-    if (const Rule rule = rule_for(node); rule != nullptr && rule(op)) return true;
+    const Rule rule = rule_for(node);
+    settle_pending_fronts(op, rule);
+    if (rule != nullptr && rule(op)) return true;
     if (!reads_a_sequence) return from_values_so_far(op);
     if (is_op(node, "If")) fail("its branch is chosen as it runs; --dim, --shape or --set may settle that");
     stepwise(op);
     return true;
   } catch (const InputError& error) {
     fail("cannot stream {}: {}", node_text(node), error.what());
-  }
-}
-
-/// The strides would silently lose their place after a chunk that is no whole number of units. So each input is read
-/// with the remainder as an offset, which fails past its end.
-void check_length_at_run_time(Flow& flow, const TimeAxes& time) {
-  NodeFactory f = flow.f.section(fmt::format("a_chunk_must_be_a_multiple_of_{}_steps", flow.unit));
-  const Value steps = flow.lengths.measured(flow.lengths.chunk_units() * flow.unit);
-  const Value places = f.count_to(steps) + f.op("Mod", {steps, f.ints({flow.unit})});
-  for (const auto& [name, axis] : time.by_input) {
-    const Value checked = f.gather(f.value(name), places, axis);
-    f.scope().remember(checked.name, f.scope().fact(name));
-    flow.sequences.at(name).chunk = checked.name;
   }
 }
 
@@ -131,24 +135,9 @@ std::vector<CarriedState> declared_states(Flow& flow) {
   return declared;
 }
 
-std::map<std::string, std::optional<int64_t>> axes_of_layer_outputs(const GraphProto& graph, const Flow& flow) {
-  std::map<std::string, std::optional<int64_t>> axes;
-  for (const NodeProto& node : graph.node()) {
-    for (int at = 0; at < node.output_size() && is_recurrence(node); ++at) {
-      const Sequence* sequence = flow.sequence(node.output(at));
-      if (sequence == nullptr) {
-        axes[node.output(at)] = std::nullopt;
-      } else if (sequence->lead == 0 && sequence->extra == 0 && sequence->outer == 1) {
-        axes[node.output(at)] = sequence->axis;
-      }
-    }
-  }
-  return axes;
-}
-
-/// Puts the new nodes in the place of the replaced ones, and drops the states that no output depends on.
-void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed, Editor& editor) {
-  GraphProto& graph = editor.graph();
+/// Puts the new nodes in the place of the replaced ones, and drops the states that no output depends on. Returns what
+/// the nodes then read from outside.
+NameSet apply(Patch patch, const std::vector<bool>& is_replaced, std::vector<CarriedState>& states, GraphProto& graph) {
   remove_where(*graph.mutable_node(), [&, at = 0](const NodeProto& /*node*/) mutable { return is_replaced[at++]; });
   for (NodeProto& node : patch.nodes) graph.mutable_node()->Add(std::move(node));
   sort_nodes(*graph.mutable_node());
@@ -156,57 +145,68 @@ void apply(Patch patch, const std::vector<bool>& is_replaced, Streamed& streamed
   NameSet outputs;
   for (const ValueInfoProto& output : graph.output()) outputs.insert(output.name());
   Renames carried;
-  for (const CarriedState& state : streamed.states) carried[state.input.name()] = state.output.name();
-  const NameSet needed = remove_dead_nodes(*graph.mutable_node(), outputs, carried);
-  std::erase_if(streamed.states, [&](const CarriedState& state) { return !needed.contains(state.input.name()); });
-  for (const CarriedState& state : streamed.states) add_to_signature(state, editor.model());
+  for (const CarriedState& state : states) carried[state.input.name()] = state.output.name();
+  NameSet needed = remove_dead_nodes(*graph.mutable_node(), outputs, carried);
+  std::erase_if(states, [&](const CarriedState& state) { return !needed.contains(state.input.name()); });
+  return needed;
 }
 
 /// The most that any sequence is shorter than the inputs. The chunks answer only for inputs that are longer than that.
 int64_t units_cut_off(const Flow& flow) {
   int64_t most = 0;
-  for (const auto& [name, sequence] : flow.sequences) most = std::max(most, ceil_div(-sequence.extra, sequence.rate));
+  for (const auto& [name, sequence] : flow.sequences) {
+    most = std::max(most, ceil_div(-flow.lengths.extra_steps(sequence), sequence.rate));
+  }
   return most;
 }
 
 std::string first_shift(const GraphProto& graph, const Flow& flow) {
   for (const NodeProto& node : graph.node()) {
     const Sequence* result = flow.sequence(output_of(node, 0));
-    if (result != nullptr && (result->lead != 0 || result->extra != 0)) return node_text(node);
+    if (result != nullptr && (result->lead != 0 || flow.lengths.extra_steps(*result) != 0)) return node_text(node);
   }
   return "";
 }
 
-Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit) {
-  Flow flow(editor, request.time, unit, request.may_use_where);
-  flow.least_units = std::max<int64_t>(std::min(request.chunk_length.value_or(0), kMaxSteps) / unit, 1);
-  if (unit > 1 && !request.chunk_length) check_length_at_run_time(flow, request.time);
+Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit, bool looks_ahead) {
+  Flow flow(editor, request, unit, looks_ahead);
+  if (unit > 1 && !request.chunk_length) check_length_at_run_time(flow);
   std::vector<bool> is_replaced;
-  for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow, request));
+  for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow));
 
-  Streamed streamed{.layer_axes = axes_of_layer_outputs(editor.graph(), flow),
-                    .multiple = unit,
-                    .first_shift = first_shift(editor.graph(), flow)};
-  streamed.output_axes = finish_outputs(flow, request.time.dim_name);
+  Streamed streamed{.first_shift = first_shift(editor.graph(), flow)};
+  streamed.report = finish_outputs(flow);
+  streamed.with_layers = with_outputs_of_layers(streamed.report, flow);
   streamed.states = declared_states(flow);
   streamed.reach = std::max(flow.states.reach(), units_cut_off(flow)) * unit;
   remove_where(*editor.graph().mutable_value_info(),
                [&](const ValueInfoProto& info) { return !flow.is_steady(info.name()); });
-  apply(flow.f.take_patch(), is_replaced, streamed, editor);
+  const NameSet needed = apply(flow.f.take_patch(), is_replaced, streamed.states, editor.graph());
+  streamed.with_layers.present = streamed.report.present = clear_padding(editor, flow, needed);
+  for (const CarriedState& state : streamed.states) add_to_signature(state, editor.model());
   return streamed;
 }
 
-}  // namespace
-
-Streamed stream_model(Editor& editor, const Request& request) {
+Streamed stream_with_least_unit(Editor& editor, const Request& request, bool looks_ahead) {
   for (int64_t unit = 1; unit <= kMaxSteps;) {
     try {
-      return stream_with_unit(editor, request, unit);
+      return stream_with_unit(editor, request, unit, looks_ahead);
     } catch (const UnitTooShort& too_short) {
       unit *= too_short.factor;
     }
   }
   fail("cannot stream the model: its strides span more than {} steps", kMaxSteps);
+}
+
+}  // namespace
+
+Streamed stream_model(Editor& editor, const Request& request) {
+  // A causal stream needs no masks for the end, so that is tried first. What stops the second attempt stops both.
+  try {
+    return stream_with_least_unit(editor, request, /*looks_ahead=*/false);
+  } catch (const InputError&) {
+    return stream_with_least_unit(editor, request, /*looks_ahead=*/true);
+  }
 }
 
 }  // namespace scanify::stream

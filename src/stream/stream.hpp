@@ -10,20 +10,24 @@ namespace scanify::stream {
 
 struct Streamed {
   std::vector<CarriedState> states;
-  /// The time axis of each output of the model. It is nothing for an output that has none.
-  std::map<std::string, std::optional<int64_t>> output_axes;
-  /// These are the time axes of the recurrences' outputs, as far as their chunks join to the whole value.
-  std::map<std::string, std::optional<int64_t>> layer_axes;
-  int64_t multiple = 1;  // The length of a chunk must be a multiple of this.
+  StreamReport report;
+  /// The same for a model that also gives the outputs of its recurrences, as far as their chunks can be joined.
+  StreamReport with_layers;
   /// How many steps of the inputs all histories hold together or, if that is more, how many are cut off.
   int64_t reach = 0;
   std::string first_shift;  // The first node that adds or drops steps at an end of the sequence, if there is one.
 };
 
+/// What the result may be made of.
+struct Means {
+  bool may_use_where = true;     // Otherwise Where is avoided where that is exact.
+  bool may_widen_layers = true;  // A layer may get one more input channel, with large weights.
+};
+
 struct Request {
   TimeAxes time;
   std::optional<int64_t> chunk_length;  // It is nothing if the chunks may have any length.
-  bool may_use_where = true;            // Otherwise Where is avoided where that is exact.
+  Means means;
   /// Gives the reason to refuse a node that time passes through, if an earlier pass has found one.
   std::function<Obstacle(const NodeProto&)> known_obstacle;
 };

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/tags.hpp"
 #include "src/import/recurrence.hpp"
+#include "src/stream/finite.hpp"
 
 namespace scanify::stream {
 
@@ -16,7 +17,7 @@ const Sequence* StreamedNode::sequence_along(int operand, int64_t axis) const {
 
 void StreamedNode::require_steady(const std::string& name) const {
   if (const SoFar* so_far = flow.so_far(name)) {
-    if (!so_far->obstacle.empty()) fail("it needs {}, and {}", so_far->source, so_far->obstacle);
+    if (so_far->final_after) fail("it needs {} before {} has read it", quote(name), so_far->source);
     fail("it takes {} back into earlier steps, and that depends on the whole sequence, through {}", quote(name),
          so_far->source);
   }
@@ -50,30 +51,16 @@ Values StreamedNode::add_copy(const NodeProto& like, const std::map<int, Value>&
   return results;
 }
 
-void StreamedNode::record_causes(Sequence& result) const {
-  const std::string self = node_text(node);
-  result.shortened_by = result.lead < 0 ? self : "";
-  result.extended_by = result.lead < result.extra ? self : "";
-  result.resized_by = self;
-  for (int at = node.input_size() - 1; at >= 0; --at) {
-    const Sequence* source = sequence(at);
-    if (source == nullptr || source->repeats) continue;
-    if (result.lead < 0 && source->lead < 0) result.shortened_by = source->shortened_by;
-    if (result.lead < result.extra && source->lead < source->extra) result.extended_by = source->extended_by;
-    if (result.extra * source->rate == source->extra * result.rate) result.resized_by = source->resized_by;
-  }
-}
-
 void StreamedNode::give(int output, Sequence sequence) {
   if (output_of(node, output).empty()) return;
-  record_causes(sequence);
+  sequence.is_finite = sequence.is_finite && keeps_values_finite(node, flow);
   flow.define(node.output(output), sequence);
 }
 
-void StreamedNode::give_so_far(int output, const Value& value) {
+void StreamedNode::give_so_far(int output, const Value& value, const Sequence* source) {
   if (output_of(node, output).empty()) return;
   f.bind(value, node.output(output));
-  flow.so_far_values[node.output(output)] = {node_text(node)};
+  flow.so_far_values[node.output(output)] = {.source = node_text(node), .flush = source != nullptr ? flow.flush_for(*source) : 0};
 }
 
 }  // namespace scanify::stream

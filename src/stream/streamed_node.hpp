@@ -31,7 +31,8 @@ struct StreamedNode {
 
   // What the node's outputs become.
   void give(int output, Sequence sequence);
-  void give_so_far(int output, const Value& value);
+  /// `source` is the sequence whose end the value must wait for, if there is one.
+  void give_so_far(int output, const Value& value, const Sequence* source = nullptr);
   void give_steady(int output, const Value& value) { f.bind(value, output_of(node, output)); }
 
   const NodeProto& node;
@@ -41,7 +42,6 @@ struct StreamedNode {
 
  private:
   Values add_copy(const NodeProto& like, const std::map<int, Value>& operands, bool takes_the_name);
-  void record_causes(Sequence& result) const;
 
   bool has_run_ = false;
 };

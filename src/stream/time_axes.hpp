@@ -6,10 +6,19 @@
 
 namespace scanify::stream {
 
+/// The lengths of the inputs that a model is right for: those that leave the same remainder as `example`.
+struct AdmittedLengths {
+  int64_t multiple = 1;
+  int64_t example = 0;
+
+  int64_t remainder() const { return example % multiple; }
+};
+
 struct TimeAxes {
   std::map<std::string, int64_t> by_input;
   std::string dim_name;
   std::optional<int64_t> traced_length;  // It is set if the inputs declared a fixed length.
+  AdmittedLengths admitted;              // Once that is freed, the model may hold only for these.
 };
 
 /// Reads requests of the forms DIM and INPUT=AXIS, and gives all those axes one name in place of any fixed size. It

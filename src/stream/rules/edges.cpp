@@ -2,22 +2,37 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/axes.hpp"
+#include "onnx_rewrite/analysis/repeats.hpp"
 #include "onnx_rewrite/operators/pad.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
 namespace {
 
-Value padding_in_front(StreamedNode& op, const Sequence& sequence, int64_t count) {
+Sequence padded_in_its_mode(StreamedNode& op, Sequence sequence, int64_t before, const Size& after) {
+  // No chunk of a causal stream reaches the padding at the end.
+  const bool fills_end = op.lengths.range_of(after).second > 0 && !op.lengths.ends_with_a_chunk();
+  if (before <= 0 && !fills_end) return padded(op, sequence, before, after);
   const std::string mode = string_attribute(op.node, "mode", "constant");
   if (mode == "constant") {
-    return input_of(op.node, 2).empty() ? op.f.number(op.fact(0).type, 0) : op.steady(2);
+    const Value filler = input_of(op.node, 2).empty() ? op.f.number(op.fact(0).type, 0) : op.steady(2);
+    return padded(op, sequence, before, after, filler);
   }
-  if (mode != "edge" && mode != "reflect") fail("it fills the first steps from the last, in mode {}", quote(mode));
+  if (mode != "edge" && mode != "reflect") fail("it fills each end from the other one, in mode {}", quote(mode));
   const bool reflects = mode == "reflect";
-  const OrDeclined<Value> first = reflects ? first_steps(op, sequence, 1, count + 1) : first_steps(op, sequence, 0, 1);
-  if (!first) fail("{}; a longer chunk, fixed with --dim, would hold that", first.declined().reason);
-  return reflects ? op.f.reverse(*first, sequence.axis) : *first;
+  sequence = fills_end ? with_copied_end(op, sequence, after, reflects) : padded(op, sequence, 0, after);
+  return before > 0 ? with_copied_front(op, sequence, {before, reflects}) : padded(op, sequence, before, 0);
+}
+
+/// The number that an operand is filled with. It is absent if the operand has others too.
+Value only_number_in(StreamedNode& op, int operand) {
+  const std::string& name = op.node.input(operand);
+  if (is_zeros(name, op.flow.whole)) return op.f.number(op.fact(operand).type, 0);
+  const std::optional<Tensor> constant = repeated_constant(name, op.flow.whole);
+  const std::vector<double> numbers = constant && is_floating(constant->type()) ? to_reals(*constant) : std::vector<double>();
+  const bool is_filled = !numbers.empty() && std::ranges::count(numbers, numbers[0]) == std::ssize(numbers);
+  return is_filled ? op.f.number(op.fact(operand).type, numbers[0]) : Value();
 }
 
 }  // namespace
@@ -26,8 +41,8 @@ bool pad(StreamedNode& op) {
   std::optional<Sizes> pads = pads_of(op.node, op.flow.whole);
   if (op.sequence(0) == nullptr || !pads) return false;
   Sequence sequence = *op.sequence(0);
-  const int64_t before = checked_steps(std::exchange((*pads)[sequence.axis], 0));
-  const int64_t after = checked_steps(std::exchange((*pads)[sequence.axis + op.fact(0).rank()], 0));
+  const int64_t before = checked_steps(op.lengths.make_constant(std::exchange((*pads)[sequence.axis], 0)));
+  const Size after = std::exchange((*pads)[sequence.axis + op.fact(0).rank()], 0);
   if (std::ranges::any_of(*pads, [&](const Size& size) { return op.lengths.varies(size); })) {
     fail("it pads another axis by an amount that depends on the length");
   }
@@ -38,8 +53,7 @@ bool pad(StreamedNode& op) {
       return op.run(across, {{0, data}, {1, op.lengths.measured(*pads)}})[0];
     });
   }
-  const Value front = before > 0 ? padding_in_front(op, sequence, before) : Value();
-  op.give(0, with_end(op, with_front(op, sequence, before, front), after));
+  op.give(0, padded_in_its_mode(op, sequence, before, after));
   return true;
 }
 
@@ -50,13 +64,16 @@ bool concat(StreamedNode& op) {
   if (place == op.node.input_size()) return false;
 
   Sequence sequence = *op.sequence(place);
+  const auto steps_of = [&](int at) { return checked_steps(op.lengths.make_constant(op.fact(at).dim(axis))); };
   for (int at = place - 1; at >= 0; --at) {
-    const Value front = op.steady(at);
-    sequence = with_front(op, sequence, checked_steps(op.fact(at).dim(axis)), front);
+    const Value filler = op.sequence(at) == nullptr ? only_number_in(op, at) : Value();
+    sequence = filler ? padded(op, sequence, steps_of(at), 0, filler) : with_front(op, sequence, op.steady(at), steps_of(at));
   }
   for (int at = place + 1; at < op.node.input_size(); ++at) {
     if (op.sequence(at) != nullptr) fail("it puts one sequence after the end of another");
-    sequence = with_end(op, sequence, checked_steps(op.fact(at).dim(axis)));
+    const Value filler = only_number_in(op, at);
+    sequence = filler || op.lengths.ends_with_a_chunk() ? padded(op, sequence, 0, op.fact(at).dim(axis), filler)
+                                                        : with_end(op, sequence, op.steady(at), steps_of(at));
   }
   op.give(0, sequence);
   return true;

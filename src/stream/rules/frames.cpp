@@ -54,19 +54,23 @@ std::optional<Frames> computed_frames(const std::string& name, Flow& flow, int d
 
 }  // namespace
 
+bool takes_frames(StreamedNode& op) {
+  const Sequence* data = op.sequence_along(0, int_attribute(op.node, "axis", 0));
+  const std::optional<Frames> frames = data != nullptr ? computed_frames(op.node.input(1), op.flow) : std::nullopt;
+  return frames && frames->first.size() > 0 && std::ranges::min(to_ints(frames->first)) >= 0 &&
+         op.sequence(1)->rate * frames->stride == data->rate;
+}
+
 bool gather(StreamedNode& op) {
   if (gather_one_step(op)) return true;
-  const Sequence* data = op.sequence_along(0, int_attribute(op.node, "axis", 0));
-  if (data == nullptr) return false;
-  const Sequence* indices = op.sequence(1);
-  const std::optional<Frames> frames = computed_frames(op.node.input(1), op.flow);
-  if (!frames || frames->first.size() == 0) return false;
+  const std::optional<Frames> frames = takes_frames(op) ? computed_frames(op.node.input(1), op.flow) : std::nullopt;
+  if (!frames) return false;
+  const Sequence* data = op.sequence(0);
   const auto [lowest, highest] = std::ranges::minmax(to_ints(frames->first));
-  if (lowest < 0 || indices->rate * frames->stride != data->rate) return false;
 
   NodeFactory& f = op.f;
   const Framing window{checked_steps(highest) - lowest + 1, frames->stride};
-  Sequence result = windowed(op, with_front(op, *data, -lowest), window, [&](const Value& steps, const Size& count) {
+  Sequence result = windowed(op, padded(op, *data, -lowest, 0), window, [&](const Value& steps, const Size& count) {
     Ints other_axes = first_numbers(frames->first.rank());
     std::erase(other_axes, frames->axis);
     if (frames->first.size() == 1 && window.stride == 1) {
@@ -78,8 +82,11 @@ bool gather(StreamedNode& op) {
     return f.gather(steps, places + f.constant(frames->first, "frame"), data->axis);
   });
   result.axis += frames->axis;
-  if (indices->extra > result.extra) fail("it picks steps past the end of the sequence");
-  result.extra = indices->extra;
+  const Size count = op.sequence(1)->length;
+  if (op.lengths.range_of(count - result.length).second > 0 && !op.lengths.make_equal(count, result.length)) {
+    fail("it picks steps past the end of the sequence");
+  }
+  result.length = count;
   op.give(0, result);
   return true;
 }

@@ -72,7 +72,7 @@ Regrouping regrouping_of(StreamedNode& op, const Sequence& sequence, Sizes shape
 bool reshape(StreamedNode& op) {
   const bool has_axes = !input_of(op.node, 1).empty() || find_attribute(op.node, "axes") != nullptr;
   if (op.sequence(0) == nullptr || (is_op(op.node, "Squeeze") && has_axes)) return false;
-  const Sequence& data = *op.sequence(0);
+  Sequence data = *op.sequence(0);
   const Sizes given = given_shape(op);
   const Regrouping target = regrouping_of(op, data, given);
   const Layout layout(op, data);
@@ -84,16 +84,24 @@ bool reshape(StreamedNode& op) {
   const int64_t up = checked_steps(inner->up);
   const int64_t down = checked_steps(inner->down);
   require_multiple(data.rate, down);
-  if (data.extra % down != 0) fail("it groups steps by {}, which does not divide their number", down);
-  // Once time shares its axis it cannot be delayed, so what was cut off the end is held back now.
   const bool folds = !data.is_folded() && (outer->symbols * outer->up != 1 || inner->symbols != 1);
-  Sequence result = delayed(op, data, floor_div(folds ? std::min(data.lead, data.extra) : data.lead, down) * down);
+  if (folds || up != down) data = without_pending_front(op, data);
+  const Size groups = op.lengths.divided(data.length, down);
+  if (!op.lengths.make_equal(groups * down, data.length)) {
+    fail("it groups steps by {}, which does not divide their number", down);
+  }
+  // Once time shares its axis it cannot be delayed, so what was cut off the end is held back now.
+  if (folds) data = without_uncertain_steps(op, data);
+  Sequence result = delayed(op, data, floor_div(data.lead, down) * down);
   result.axis = target.axis;
-  for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps = *steps / down * up;
+  result.rate /= down;
+  result.lead /= down;
+  result.length = groups;
+  result.stretch(up);
   result.outer = outer->symbols * outer->up;
   result.inner = inner->symbols;
   result.repeats = data.repeats && result.outer == data.outer && result.inner == data.inner && up == down;
-  if (op.lengths.varies(given[target.axis]) && given[target.axis] != op.lengths.whole_size(result)) {
+  if (op.lengths.varies(given[target.axis]) && !has_size(op, result, given[target.axis])) {
     fail("its shape does not fit every length");
   }
   op.give(0, mapped(op, result, [&](const Value& steps, const Size& count) {

@@ -23,7 +23,13 @@ bool repeats_steps(const NodeProto& node, int64_t factor) {
 
 /// It is unknown unless it is a whole number.
 Size factor_along_time(StreamedNode& op, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
-  if (sizes) return sizes->at(place).divided_exactly(op.lengths.whole_size(data));
+  if (sizes) {
+    const Size factor = op.lengths.line_of(sizes->at(place)).value_or(Lengths::Line()).slope.divided_exactly(data.size_for(data.rate));
+    if (!is_known(factor)) return kUnknown;
+    Sequence stretched = data;
+    stretched.stretch(checked_steps(factor));
+    return has_size(op, stretched, sizes->at(place)) ? factor : kUnknown;
+  }
   const std::optional<Tensor> scales = op.flow.whole.constant(input_of(op.node, kScalesInput));
   const double scale = scales && std::cmp_less(place, scales->size()) ? to_reals(*scales)[place] : 0;
   return scale >= 1 && scale <= kMaxSteps && scale == std::round(scale) ? static_cast<int64_t>(scale) : kUnknown;
@@ -68,7 +74,7 @@ bool resize(StreamedNode& op) {
     fail("it spreads time over two axes");
   }
   Sequence result = data;
-  for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= checked_steps(factor);
+  result.stretch(checked_steps(factor));
   op.give(0, mapped(op, result, [&](const Value& steps, const Size& count) {
             if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
             const Value resized =
@@ -91,7 +97,7 @@ bool shuffle_blocks(StreamedNode& op) {
   }
   require_plain_axis(*data);
   Sequence result = mapped(op, *data, shuffled);
-  for (int64_t* steps : {&result.rate, &result.lead, &result.extra}) *steps *= block;
+  result.stretch(block);
   result.repeats = false;
   op.give(0, result);
   return true;

@@ -2,7 +2,6 @@
 // the reason if it does in a way that cannot be streamed.
 #pragma once
 
-#include "onnx_rewrite/declined.hpp"
 #include "src/stream/operands.hpp"
 
 namespace scanify::stream {
@@ -18,16 +17,23 @@ bool concat(StreamedNode& op);
 bool slice(StreamedNode& op);
 bool split(StreamedNode& op);
 bool gather_one_step(StreamedNode& op);
-/// Steps `start` up to `end`. Only the first call computes them right.
-OrDeclined<Value> first_steps(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end);
+
+// picked_steps.cpp: steps `start` up to `end`, counted from the start or, if they are negative, from the end.
+void give_first_steps(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end, bool keeps_axis);
+void give_last_steps(StreamedNode& op, Sequence sequence, int64_t start, int64_t end, bool keeps_axis);
 
 // frames.cpp
 bool gather(StreamedNode& op);
+/// Whether a Gather cuts its data into frames.
+bool takes_frames(StreamedNode& op);
 bool short_time_fourier_transform(StreamedNode& op);
 
 // kernels.cpp
 bool convolution_or_pool(StreamedNode& op);
+
+// overlap_add.cpp
 bool transposed_convolution(StreamedNode& op);
+bool columns_to_image(StreamedNode& op);
 
 // reshapes.cpp and resize.cpp
 bool reshape(StreamedNode& op);
@@ -52,5 +58,10 @@ bool range(StreamedNode& op);
 bool broadcast(StreamedNode& op);
 /// Streams a node that reads no sequence, but some value of the sequence so far. Returns false if it can stay as it is.
 bool from_values_so_far(StreamedNode& op);
+
+// fractions.cpp
+/// What a node computes from the length, if that is one number that ONNX's integer arithmetic does not tell: by way of
+/// floats, as a Ceil of a quotient is, or with a limit that it never passes.
+std::optional<Fraction> computed_fraction(StreamedNode& op);
 
 }  // namespace scanify::stream

@@ -17,8 +17,8 @@ struct OwnSteps {
 
 /// Whether each element is the number of its step.
 bool counts_steps(std::string name, Flow& flow) {
-  const Size length = flow.lengths.whole_size(*flow.sequence(name));
-  while (flow.sequence(name) != nullptr && flow.lengths.whole_size(*flow.sequence(name)) == length) {
+  const Size length = flow.sequence(name)->whole_size();
+  while (flow.sequence(name) != nullptr && flow.sequence(name)->whole_size() == length) {
     const NodeProto* node = flow.whole.producer(name);
     if (node == nullptr) return false;
     if (is_op(*node, "Range")) {
@@ -87,7 +87,7 @@ bool scatter(StreamedNode& op) {
 
   const Sequences operands = in_step(op, {own->coordinate, std::nullopt, own->axis});
   const bool covers_all_steps =
-      operands.size() == 2 && op.lengths.whole_size(*indices) == op.lengths.whole_size(operands.at(0));
+      operands.size() == 2 && has_size(op, *indices, operands.at(0).whole_size());
   if (!covers_all_steps) return false;
   Sequence result = operands.at(0);
   require_plain_axis(result);
@@ -104,6 +104,7 @@ bool scatter(StreamedNode& op) {
   result.chunk = scattered(chunks_of(op, operands), op.lengths.chunk_steps(result));
   if (result.lead > 0) result.prefix = scattered(prefixes_of(op, operands), result.lead);
   result.repeats = false;
+  result.is_finite = result.is_finite && operands.at(2).is_finite;
   op.give(0, result);
   return true;
 }

@@ -34,23 +34,12 @@ bool reads_a_size_that_may_round_up(const StreamedNode& op) {
   });
 }
 
-/// The timing of a sequence that is made to have this size. All its steps so far are known.
-std::optional<Sequence> timing_for(StreamedNode& op, const Size& size) {
-  const std::optional<Lengths::Line> line = op.lengths.line_of(size);
-  if (!line || line->slope.terms().size() != 1 || !line->slope.is_positive()) return std::nullopt;
-  const Size::Term slope = line->slope.terms()[0];
-  const Size batch = product_of(slope.symbols);
-  const Size extra = line->offset.divided_exactly(batch);
-  if (!is_known(extra) || line->slope.denominator() != 1) return std::nullopt;
-  return Sequence{.rate = slope.coefficient, .lead = checked_steps(extra), .extra = extra.number(), .outer = batch};
-}
-
 /// A sequence keeps its own length.
 bool expand_sequence(StreamedNode& op, Sequence result, Sizes shape) {
   const int64_t added_axes = std::ssize(shape) - op.fact(0).rank();
   if (const int64_t place = result.axis + added_axes; place >= 0) {
     const Size size = std::exchange(shape[place], 1);
-    if (size != 1 && size != op.lengths.whole_size(result)) fail("its shape does not fit every length");
+    if (size != 1 && !has_size(op, result, size)) fail("its shape does not fit every length");
   }
   if (std::ranges::any_of(shape, [&](const Size& size) { return op.lengths.varies(size); })) {
     fail("it pairs each step with every other one");
@@ -75,23 +64,18 @@ bool shape_or_size(StreamedNode& op) {
                     {Type::int64, Sizes{end - start}, Sizes(data.shape->begin() + start, data.shape->begin() + end)});
 }
 
-/// Once a chunk is a multiple of the divisor, the remainder is the same after every chunk.
 bool divided_length(StreamedNode& op) {
-  const std::optional<Lengths::Line> line = op.lengths.line_of(op.fact(0).only_element());
+  const Size dividend = op.fact(0).only_element();
   const int64_t divisor = op.fact(1).only_element().if_known().value_or(0);
-  if (!line || !all_known({line->slope, line->offset}) || divisor < 1 || divisor > kMaxSteps) return false;
-  const bool rounds_down =
-      line->slope.number() > 0 || (is_op(op.node, "Mod") && int_attribute(op.node, "fmod", 0) == 0);
-  if (!rounds_down) return false;
-  require_multiple(line->slope.number(), divisor);
-  const int64_t offset = line->offset.number();
-  Fact fact = op.flow.whole.fact(op.node.output(0));
-  fact.content = {is_op(op.node, "Mod")
-                      ? floor_mod(offset, divisor)
-                      : (op.lengths.units() * (line->slope.number() / divisor)) + floor_div(offset, divisor)};
+  if (!op.lengths.follows_the_length(dividend) || divisor < 1 || divisor > kMaxSteps) return false;
+  const int64_t slope = op.lengths.line_of(dividend).value_or(Lengths::Line()).slope.number();
   const bool rounds_to_zero = is_op(op.node, "Div") || int_attribute(op.node, "fmod", 0) != 0;
-  const bool starts_negative = (line->slope.number() * op.flow.least_units) + offset < 0;
-  const bool rounds_up_at_first = rounds_to_zero && starts_negative && offset % divisor != 0;
+  if (rounds_to_zero && (slope < 0 || (slope == 0 && op.lengths.range_of(dividend).first < 0))) return false;
+  const Size quotient = op.lengths.divided(dividend, divisor);
+  Fact fact = op.flow.whole.fact(op.node.output(0));
+  fact.content = {is_op(op.node, "Mod") ? dividend - (quotient * divisor) : quotient};
+  const bool rounds_up_at_first =
+      rounds_to_zero && slope > 0 && op.flow.least_value_of(dividend) < 0 && quotient * divisor != dividend;
   if (!reads_a_size_that_may_round_up(op) && !rounds_up_at_first) return give_sizes(op, fact);
   // The size serves the shapes of a sequence that is long enough. The node itself computes the value.
   op.flow.whole.remember(op.node.output(0), fact);
@@ -106,9 +90,10 @@ bool range(StreamedNode& op) {
   const Size delta = whole_number(input_of(op.node, 2), op.flow.whole);
   const std::optional<Sequence> span = timing_for(op, whole_number(input_of(op.node, 1), op.flow.whole) - start);
   if (!span || span->is_folded() || !is_known(start) || !(delta.if_known() >= 1)) return false;
-  require_multiple(span->rate, checked_steps(delta));
-  const int64_t extra = ceil_div(span->extra, delta.number());
-  const Sequence numbers = step_numbers(op, {.rate = span->rate / delta.number(), .lead = extra, .extra = extra}, 1);
+  const int64_t step = checked_steps(delta);
+  const std::optional<Sequence> timing = timing_for(op, op.lengths.divided(span->length + (step - 1), step));
+  if (!timing) return false;
+  const Sequence numbers = step_numbers(op, *timing, 1);
   op.give(0, mapped(op, numbers, [&](const Value& steps, const Size& /*count*/) {
             return op.f.cast((steps * op.lengths.measured(delta)) + op.lengths.measured(start), op.fact(0).type);
           }));
@@ -138,20 +123,29 @@ bool broadcast(StreamedNode& op) {
 }
 
 bool from_values_so_far(StreamedNode& op) {
-  SoFar result;
-  if (op.node.output_size() == 1) {
-    const Fact fact = op.flow.whole.fact(op.node.output(0));
-    const auto varies = [&](const Size& size) { return op.lengths.varies(size); };
-    result.may_round_up =
-        reads_a_size_that_may_round_up(op) && std::ranges::any_of(fact.content.value_or(Sizes()), varies);
-    if (!result.may_round_up && give_sizes(op, fact)) return true;
-  }
+  SoFar result{.final_after = 0};
   for_each_read(op.node, [&](const std::string& name) {
     const SoFar* operand = op.flow.so_far(name);
     if (operand == nullptr) return;
-    if (!operand->obstacle.empty()) op.require_steady(name);
-    if (result.source.empty()) result.source = operand->source;
+    if (result.source.empty() || (result.final_after && !operand->final_after)) result.source = operand->source;
+    result.flush = std::max(result.flush, operand->flush);
+    result.final_after = result.final_after && operand->final_after ? std::max(result.final_after, operand->final_after) : std::nullopt;
   });
+  if (op.node.output_size() == 1) {
+    Fact fact = op.flow.whole.fact(op.node.output(0));
+    result.fraction = op.lengths.ends_with_a_chunk() ? std::nullopt : computed_fraction(op);
+    if (result.fraction && !is_floating(fact.type)) {
+      // A Cast rounds toward zero, which is down for a sequence that is long enough.
+      result.may_round_up = result.fraction->denominator != 1;
+      fact.content = {op.lengths.divided(result.fraction->numerator, result.fraction->denominator)};
+      op.flow.whole.remember(op.node.output(0), fact);
+      result.fraction.reset();
+    }
+    const auto varies = [&](const Size& size) { return op.lengths.varies(size); };
+    result.may_round_up = (result.may_round_up || reads_a_size_that_may_round_up(op)) &&
+                          std::ranges::any_of(fact.content.value_or(Sizes()), varies);
+    if (!result.may_round_up && give_sizes(op, fact)) return true;
+  }
   for (const std::string& output : op.node.output()) {
     if (!output.empty()) op.flow.so_far_values[output] = result;
   }

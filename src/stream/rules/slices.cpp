@@ -10,7 +10,8 @@ namespace {
 /// A place in a sequence of any length.
 struct Place {
   bool is_from_end = false;
-  int64_t offset = 0;  // At most 0 from the end, and at least 0 from the start.
+  /// It is at least 0 from the start. From the end it is at most 0, and may depend on the remainder of the length.
+  Size offset = 0;
 };
 
 struct Stretch {
@@ -26,9 +27,17 @@ Place place_of(StreamedNode& op, const Sequence& sequence, const Size& bound) {
   }
   const std::optional<Lengths::Line> line = op.lengths.line_of(bound);
   if (!line || !all_known({line->slope, line->offset})) fail("where it cuts the sequence cannot be worked out");
-  const int64_t offset = line->offset.number();
-  if (line->slope == sequence.rate) return {true, std::min<int64_t>(offset - sequence.extra, 0)};
-  if (line->slope == -sequence.rate) return {false, std::max<int64_t>(sequence.extra + offset, 0)};
+  LengthAlgebra& lengths = op.lengths;
+  if (line->slope == sequence.rate) {
+    const Size offset = bound - sequence.length;
+    const auto [least, most] = lengths.range_of(offset);
+    if (least >= 0) return {true, 0};
+    return {true, most <= 0 ? offset : std::min<int64_t>(lengths.make_constant(offset), 0)};
+  }
+  if (line->slope == 0) {
+    return lengths.range_of(bound).second < 0 ? Place{true, bound} : place_of(op, sequence, lengths.make_constant(bound));
+  }
+  if (line->slope == -sequence.rate) return {false, std::max<int64_t>(lengths.make_constant(sequence.length + bound), 0)};
   fail("it cuts the sequence at a share of its length");
 }
 
@@ -37,49 +46,14 @@ Stretch stretch_of(StreamedNode& op, const Sequence& sequence, const Size& start
   return {place_of(op, sequence, start), place_of(op, sequence, end)};
 }
 
-/// Whether a Slice of the last steps may find fewer than it asks for after the first chunk.
-bool may_come_up_short(const StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end) {
-  return end - start > 1 && -start > (sequence.rate * op.flow.least_units) + sequence.extra;
-}
-
-/// `start` and `end` are from the end.
-Value last_steps(StreamedNode& op, const Sequence& given, int64_t start, int64_t end) {
-  NodeFactory& f = op.f;
-  const Sequence sequence = aligned_with_input(op, given);
-  const int64_t history = std::max<int64_t>(-start - (sequence.rate * op.flow.least_units), 0);
-  const Value steps = op.flow.states.with_history(label_of(op.node), sequence, history);
-  if (!may_come_up_short(op, sequence, start, end)) {
-    return f.slice(steps, sequence.axis, start, end < 0 ? end : kToTheEnd);
-  }
-  // The history starts as zeros, which are no steps of the sequence.
-  const Value so_far = op.lengths.measured(op.lengths.whole_size(sequence));
-  const Value count = f.op("Where", {f.op("Less", {so_far, f.ints({-start})}), so_far, f.ints({-start})});
-  return f.op("Slice", {steps, f.size(steps, sequence.axis) - count, f.ints({end < 0 ? end : kToTheEnd}),
-                        f.ints({sequence.axis})});
-}
-
-/// The value that the first call computed.
-Value remembered(StreamedNode& op, const Value& value, const Fact& fact) {
-  const States::Carried carried = op.flow.states.carry(label_of(op.node), "first", fact, value);
-  op.flow.states.keep(carried, carried.before);
-  return carried.before;
-}
-
 void give_steps_at_one_end(StreamedNode& op, const Sequence& sequence, const Stretch& stretch, bool keeps_axis) {
-  const auto& [start, end] = stretch;
-  if (start.is_from_end != end.is_from_end || start.offset >= end.offset) fail("it leaves no steps of a long sequence");
-  const bool grows = start.is_from_end && may_come_up_short(op, sequence, start.offset, end.offset);
-  const Fact fact{op.fact(0).type, op.lengths.shape_with(sequence, grows ? kUnknown : end.offset - start.offset)};
-  const Fact result = keeps_axis ? fact : fact.step(sequence.axis);
-  op.flow.whole.remember(op.node.output(0), result);
-  const auto shaped = [&](const Value& steps) { return keeps_axis ? steps : op.f.squeeze(steps, sequence.axis); };
-  if (start.is_from_end) {
-    op.give_so_far(0, shaped(last_steps(op, sequence, start.offset, end.offset)));
-  } else if (const OrDeclined<Value> steps = first_steps(op, sequence, start.offset, end.offset)) {
-    op.give_steady(0, shaped(remembered(op, *steps, fact)));
+  const int64_t start = checked_steps(op.lengths.make_constant(stretch.start.offset));
+  const int64_t end = checked_steps(op.lengths.make_constant(stretch.end.offset));
+  if (stretch.start.is_from_end != stretch.end.is_from_end || start >= end) fail("it leaves no steps of a long sequence");
+  if (stretch.start.is_from_end) {
+    give_last_steps(op, sequence, start, end, keeps_axis);
   } else {
-    // As in zeros_like(x[:2]), only the shape may be wanted.
-    op.flow.so_far_values[op.node.output(0)] = {.source = node_text(op.node), .obstacle = steps.declined().reason};
+    give_first_steps(op, sequence, start, end, keeps_axis);
   }
 }
 
@@ -103,33 +77,21 @@ bool rows_of_a_table(StreamedNode& op, std::vector<AxisSlice> slices) {
   if (along == slices.end() || !op.flow.is_steady(op.node.input(0))) return false;
   const AxisSlice rows = std::move(*along);
   slices.erase(along);
-  const std::optional<Lengths::Line> count = op.lengths.line_of(rows.end - rows.start);
-  if (!count || rows.step != 1 || !(rows.start.if_known() >= 0) || !(count->slope.if_known() > 0)) return false;
+  const std::optional<Sequence> timing = timing_for(op, rows.end - rows.start);
+  if (!timing || timing->is_folded() || rows.step != 1 || !(rows.start.if_known() >= 0)) return false;
 
   const int64_t axis = checked_axis(checked_steps(rows.axis), op.fact(0).rank());
   const Value table = sliced(op, op.steady(0), slices);
-  const int64_t extra = checked_steps(count->offset);
-  Sequence result =
-      mapped(op, step_numbers(op, {.rate = checked_steps(count->slope), .lead = extra, .extra = extra}, 1),
-             [&](const Value& numbers, const Size& /*steps*/) {
-               return op.f.gather(table, numbers + op.lengths.measured(rows.start), axis);
-             });
+  const Sequence numbers = filled(op, step_numbers(op, *timing, 1), {true, true}, op.f.number(Type::int64, 0));
+  Sequence result = mapped(op, numbers, [&](const Value& steps, const Size& /*count*/) {
+    return op.f.gather(table, steps + op.lengths.measured(rows.start), axis);
+  });
   result.axis = axis;
   op.give(0, result);
   return true;
 }
 
 }  // namespace
-
-OrDeclined<Value> first_steps(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end) {
-  require_plain_axis(sequence);
-  const int64_t missing = end - (sequence.rate * op.flow.least_units) - std::min(sequence.lead, sequence.extra);
-  if (missing > 0) return Declined{op.flow.look_ahead(sequence, missing)};
-  NodeFactory& f = op.f;
-  const Value chunk = f.value(sequence.chunk);
-  if (sequence.lead <= 0) return f.slice(chunk, sequence.axis, start - sequence.lead, end - sequence.lead);
-  return f.slice(f.concat({f.value(sequence.prefix), chunk}, sequence.axis), sequence.axis, start, end);
-}
 
 bool slice(StreamedNode& op) {
   std::vector<AxisSlice> slices = read_slice(op.node, op.flow.whole);
@@ -145,7 +107,7 @@ bool slice(StreamedNode& op) {
 
   Sequence sequence =
       mapped(op, *op.sequence(0), [&](const Value& data, const Size& /*steps*/) { return sliced(op, data, slices); });
-  if (in_time.takes_all(op.lengths.whole_size(sequence))) {
+  if (in_time.takes_all(sequence.whole_size())) {
     op.give(0, sequence);
     return true;
   }
@@ -155,7 +117,7 @@ bool slice(StreamedNode& op) {
     give_steps_at_one_end(op, sequence, stretch, true);
     return true;
   }
-  sequence = with_end(op, with_front(op, sequence, -stretch.start.offset), stretch.end.offset);
+  sequence = padded(op, sequence, -checked_steps(stretch.start.offset), stretch.end.offset);
   if (stride != 1) {
     sequence = windowed(op, sequence, {.stride = stride}, [&](const Value& data, const Size& /*steps*/) {
       return op.f.slice(data, sequence.axis, 0, kToTheEnd, stride);

@@ -38,6 +38,18 @@ Value as_type(const Value& value, Type type, NodeFactory& f) {
   return f.fact(value).type == type ? value : f.cast(value, type);
 }
 
+/// How many steps of the sequence the chunks have given, as a list of one. It is never 0.
+Value steps_summed(StreamedNode& op, const Sequence& sequence, Type type) {
+  NodeFactory& f = op.f;
+  if (op.lengths.ends_with_a_chunk()) return f.cast(op.lengths.measured(sequence.length), type);
+  const States::Carried count = op.flow.states.carry(label_of(op.node), "count", {type, Sizes{1}});
+  const Value inside = op.flow.masks.inside(sequence, {.start = true, .end = true});
+  const Value in_chunks = count.before + f.reduce("ReduceSum", as_type(inside, type, f), {0});
+  op.flow.states.keep(count, in_chunks);
+  if (sequence.lead > 0) return in_chunks + f.number(type, static_cast<double>(sequence.lead));
+  return f.op("Max", {in_chunks, f.number(type, 1)});
+}
+
 }  // namespace
 
 bool running_sum(StreamedNode& op) {
@@ -54,7 +66,7 @@ bool running_sum(StreamedNode& op) {
   const Value start = data->lead > 0 ? sum_of(f.value(data->prefix)) : Value();
   const States::Carried sum =
       op.flow.states.carry(label_of(op.node), "sum", {wide, op.lengths.shape_with(*data, 1)}, start);
-  const Value chunk = as_type(real_steps_or(op, *data, f.number(type, 0)), wide, f);
+  const Value chunk = as_type(f.value(filled(op, *data, {.start = true}, f.number(type, 0)).chunk), wide, f);
   op.flow.states.keep(sum, sum.before + sum_of(chunk));
 
   Sequence result = *data;
@@ -74,24 +86,25 @@ bool total(StreamedNode& op) {
   if (!is_floating(type) && !is_op(op.node, "ReduceSum")) fail("it has a rule only for floating-point numbers");
 
   NodeFactory& f = op.f;
-  const Sequence data = aligned_with_input(op, *op.sequence(0));
+  const Sequence data = filled(op, *op.sequence(0), {.start = true, .end = true}, f.number(type, kind.of_nothing));
   const Type wide = type_of_total(type);
   const auto reduced = [&](const Value& steps) {
     return f.reduce(kind.of_a_chunk, as_type(steps, wide, f), axes, int_attribute(op.node, "keepdims", 1) != 0);
   };
-  const Value own = reduced(real_steps_or(op, data, f.number(type, kind.of_nothing)));
+  const Value own = reduced(f.value(data.chunk));
   const Value start = data.lead > 0 ? reduced(f.value(data.prefix)) : f.number(wide, kind.of_nothing);
   const States::Carried carried = op.flow.states.carry(label_of(op.node), "total", f.fact(own), start);
   Value result = f.op(kind.joined_by, {carried.before, own});
   op.flow.states.keep(carried, result);
 
   if (kind.is_mean) {
-    Size count = 1;
-    for (const int64_t axis : axes) count = count * op.fact(0).dim(axis);
-    result = result / f.cast(f.squeeze(op.lengths.measured(count), 0), wide);
+    Size others = data.size_for(1);
+    for (const int64_t axis : axes) others = others * (axis != data.axis ? op.fact(0).dim(axis) : 1);
+    const Value count = steps_summed(op, data, wide) * f.cast(op.lengths.measured(others), wide);
+    result = result / f.squeeze(count, 0);
   }
   if (kind.is_root) result = f.op("Sqrt", {result});
-  op.give_so_far(0, as_type(result, type, f));
+  op.give_so_far(0, as_type(result, type, f), &data);
   return true;
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/stream/sequence.hpp"
 
 namespace scanify {
 namespace {
@@ -16,13 +18,14 @@ constexpr int64_t kMostCalls = 1 << 15;
 
 const auto& dimensions(const ValueInfoProto& info) { return info.type().tensor_type().shape().dim(); }
 
-/// Steps `start` and on, with zeros past the end.
-Tensor steps_of(const Tensor& whole, int64_t axis, int64_t start, int64_t length) {
-  const int64_t there = std::min(length, whole.shape()[axis] - start);
+/// Steps `start` and on. Past the end come zeros, or copies of the first step, which show whether padding is ignored.
+Tensor steps_of(const Tensor& whole, int64_t axis, int64_t start, int64_t length, bool pads_with_zeros) {
+  const int64_t there = std::clamp<int64_t>(whole.shape()[axis] - start, 0, length);
+  if (there == length) return whole.slice(axis, start, there);
   Shape missing = whole.shape();
   missing[axis] = length - there;
-  const Tensor steps = whole.slice(axis, start, there);
-  return there == length ? steps : concat({steps, scalar(whole.type(), 0).broadcast(missing)}, axis);
+  const Tensor padding = (pads_with_zeros ? scalar(whole.type(), 0) : whole.slice(axis, 0, 1)).broadcast(missing);
+  return there > 0 ? concat({whole.slice(axis, start, there), padding}, axis) : padding;
 }
 
 }  // namespace
@@ -58,9 +61,22 @@ ModelProfile ChunkFeeder::for_any_length(ModelProfile streamed) const {
 }
 
 void ChunkFeeder::choose_lengths(Feeder& feeder) const {
-  const int64_t chunk = chunk_length_.value_or(stream_.multiple);
+  const int64_t chunk = shortest_chunk();
   const int64_t chunks = (reach_ + chunk - 1) / chunk;
-  feeder.count_time_in_chunks(stream_.inputs, chunk, chunk_length_ ? std::min(chunks, kMostCalls) : chunks);
+  const int64_t more = chunk_length_ ? std::min(chunks, kMostCalls) : chunks;
+  feeder.choose_length(stream_.inputs, [chunk, more, stream = stream_](int64_t time) {
+    const int64_t whole_chunks = (time + more) * chunk;
+    if (!stream.length) return whole_chunks;
+    const int64_t length = whole_chunks + 1 + (time * time % std::max<int64_t>(chunk - 1, 1));
+    return length - (length % stream.length_multiple) + stream.length_remainder;
+  });
+}
+
+void ChunkFeeder::add_copy(const std::string& output, const std::string& value) {
+  stream_.outputs[output] = stream_.outputs.at(value);
+  if (!stream_.outputs[output] || !stream_.length) return;
+  stream_.delay[output] = stream_.delay.at(value);
+  (*stream_.length)[output] = stream_.length->at(value);
 }
 
 int64_t ChunkFeeder::length_of(const NamedTensors& feeds) const {
@@ -69,12 +85,16 @@ int64_t ChunkFeeder::length_of(const NamedTensors& feeds) const {
   if (length == 0 || std::ranges::any_of(stream_.inputs, [&](const auto& input) { return size(input) != length; })) {
     fail("the inputs that are cut into chunks must have one length, of at least 1");
   }
+  if (length % stream_.length_multiple != stream_.length_remainder) {
+    fail("the stream takes no sequence of {}: divided by {}, the length must leave {}", counted(length, "step"),
+         stream_.length_multiple, stream_.length_remainder);
+  }
   return length;
 }
 
 Ints ChunkFeeder::lengths_for(int64_t length) const {
-  const int64_t shortest = chunk_length_.value_or(stream_.multiple);
-  const int64_t all = (length + shortest - 1) / shortest;
+  const int64_t shortest = shortest_chunk();
+  const int64_t all = (length + stream_.flush + shortest - 1) / shortest;
   Ints lengths;
   for (int64_t left = all; left > 0;) {
     const size_t turn = lengths.size() % kUnevenChunks.size();
@@ -87,7 +107,13 @@ Ints ChunkFeeder::lengths_for(int64_t length) const {
 }
 
 NamedTensors ChunkFeeder::chunk_of(NamedTensors feeds, int64_t start, int64_t length) const {
-  for (const auto& [name, axis] : stream_.inputs) feeds.at(name) = steps_of(feeds.at(name), axis, start, length);
+  if (stream_.present) {
+    const Tensor ones = scalar(Type::float32, 1).broadcast({length_of(feeds)});
+    feeds.insert_or_assign(*stream_.present, steps_of(ones, 0, start, length, /*pads_with_zeros=*/true));
+  }
+  for (const auto& [name, axis] : stream_.inputs) {
+    feeds.at(name) = steps_of(feeds.at(name), axis, start, length, is_causal());
+  }
   return feeds;
 }
 
@@ -122,26 +148,35 @@ std::optional<int64_t> ChunkFeeder::joining_axis(const std::string& output, cons
   return longer != shape.end() ? std::optional(longer - shape.begin()) : std::nullopt;
 }
 
+Tensor ChunkFeeder::without_delay(const std::string& output, const Tensor& joined, int64_t axis, int64_t length) const {
+  if (!stream_.length) return joined;
+  for (const auto& [times, plus, over] : stream_.length->at(output)) length = stream::floor_div((length * times) + plus, over);
+  const int64_t delay = std::min(stream_.delay.at(output), joined.shape()[axis]);
+  return joined.slice(axis, delay, std::clamp<int64_t>(length, 0, joined.shape()[axis] - delay));
+}
+
 void ChunkFeeder::run(Session& streamed, Run& run) const {
   const int64_t length = length_of(run.feeds);
-  NamedTensors states = first_states(run.feeds);
+  Carried carried;
+  for (const StateReport& state : states_) carried[state.output] = state.input;
   NamedLists parts;
   int64_t fed = 0;
   for (const int64_t chunk : lengths_for(length)) {
-    NamedTensors feeds = states;
-    feeds.merge(chunk_of(run.feeds, fed, chunk));
-    run.got = streamed.run(feeds);
-    for (const StateReport& state : states_) states.insert_or_assign(state.input, run.got.at(state.output).at(0));
+    NamedTensors feeds = chunk_of(run.feeds, fed, chunk);
+    if (fed == 0) feeds.merge(first_states(run.feeds));
+    std::erase_if(feeds, [&](const auto& feed) { return fed > 0 && std::ranges::count(states_, feed.first, &StateReport::input) > 0; });
+    fed += chunk;
+    run.got = streamed.run(feeds, fed < length + stream_.flush ? carried : Carried());
     for (const auto& [name, list] : run.got) {
       if (joining_axis(name, run)) parts[name].push_back(list.at(0));
     }
-    fed += chunk;
   }
-  if (fed > length) std::erase_if(run.wanted, [&](const auto& output) { return !parts.contains(output.first); });
+  const bool is_filled = fills_last_chunk(run);
+  if (is_filled) std::erase_if(run.wanted, [&](const auto& output) { return !parts.contains(output.first); });
   for (const auto& [name, chunks] : parts) {
     const int64_t axis = joining_axis(name, run).value_or(0);
-    Tensor joined = concat(chunks, axis);
-    if (fed > length && run.wanted.contains(name)) {
+    Tensor joined = without_delay(name, concat(chunks, axis), axis, length);
+    if (is_filled && run.wanted.contains(name)) {
       // The steps of the last, incomplete stride read the zeros that filled the chunk. They count as equal.
       const Tensor& whole = run.wanted.at(name).at(0);
       const int64_t complete = joined.shape()[axis] / (fed / stream_.multiple) * (length / stream_.multiple);
@@ -150,27 +185,28 @@ void ChunkFeeder::run(Session& streamed, Run& run) const {
     }
     run.got[name] = {joined};
   }
-  if (length < stream_.multiple || (fed > length && parts.empty())) {
+  if (is_filled && (length < stream_.multiple || parts.empty())) {
     fail("its {} do not end with a chunk, so nothing can be compared; use a chunk that divides them",
          counted(length, "step"));
   }
 }
 
 NamedTensors ChunkFeeder::in_whole_chunks(const NamedTensors& feeds) const {
-  const int64_t chunk = chunk_length_.value_or(stream_.multiple);
-  return chunk_of(feeds, 0, std::max<int64_t>(length_of(feeds) / chunk, 1) * chunk);
+  const int64_t chunk = shortest_chunk();
+  return !is_causal() ? feeds : chunk_of(feeds, 0, std::max<int64_t>(length_of(feeds) / chunk, 1) * chunk);
 }
 
 bool ChunkFeeder::fills_last_chunk(const Run& run) const {
-  return length_of(run.feeds) % chunk_length_.value_or(stream_.multiple) != 0;
+  return is_causal() && length_of(run.feeds) % shortest_chunk() != 0;
 }
 
 std::vector<std::string> ChunkFeeder::notes(const Run& run, const Model& original) const {
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
-  std::vector<std::string> notes{fmt::format("{} of {} was fed in {}",
+  const int64_t padding = is_causal() ? 0 : std::reduce(lengths.begin(), lengths.end()) - length;
+  std::vector<std::string> notes{fmt::format("{} of {}{} was fed in {}",
                                              run.sample ? "as the first sample, a sequence" : "a sequence",
-                                             counted(length, "step"), counted(lengths.size(), "chunk"))};
+                                             counted(length, "step"), padding > 0 ? fmt::format(", with {} of padding,", padding) : "", counted(lengths.size(), "chunk"))};
   const auto is_traced = [&](const ValueInfoProto& input) {
     return stream_.inputs.contains(input.name()) && is_known(declared_fact(input).dim(stream_.inputs.at(input.name())));
   };
@@ -189,12 +225,12 @@ std::vector<std::string> ChunkFeeder::notes(const Run& run, const Model& origina
 
 Run ChunkFeeder::first_call(const Run& run) const {
   const int64_t length = length_of(run.feeds);
-  const int64_t chunk = chunk_length_.value_or(length - (length % stream_.multiple));
+  const int64_t chunk = chunk_length_.value_or(std::max(length - (length % stream_.multiple), stream_.multiple));
   Run call{.feeds = first_states(run.feeds)};
   call.feeds.merge(chunk_of(run.feeds, 0, chunk));
   for (const auto& [name, axis] : stream_.outputs) {
     const auto whole = run.wanted.find(name);
-    if (whole == run.wanted.end()) continue;
+    if (whole == run.wanted.end() || !is_causal()) continue;
     if (chunk == length) {
       call.wanted.insert(*whole);
     } else if (axis && chunk < length && length % stream_.multiple == 0) {

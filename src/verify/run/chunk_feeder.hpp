@@ -18,19 +18,17 @@ class ChunkFeeder {
   CompareOptions for_the_whole_sequence(CompareOptions options, const Model& original) const;
   /// The profile with its time axes dynamic, for the whole sequence.
   ModelProfile for_any_length(ModelProfile streamed) const;
-  /// Has the made-up sequences outlast the histories, and end with a chunk.
+  /// Has the made-up sequences outlast the histories. They end inside a chunk, unless the stream is causal.
   void choose_lengths(Feeder& feeder) const;
 
   /// Feeds the chunks in turn, and joins what they give. Takes out of the run what cannot be compared.
   void run(Session& streamed, Run& run) const;
   bool gives(const std::string& value) const { return stream_.outputs.contains(value); }
   /// Tells it that the model has one more output, which is a copy of this value.
-  void add_copy(const std::string& output, const std::string& value) {
-    stream_.outputs[output] = stream_.outputs.at(value);
-  }
-  /// Without the steps of a last chunk that is not full, or with zeros added if it is the only one.
+  void add_copy(const std::string& output, const std::string& value);
+  /// For a causal stream it drops the steps of a last chunk that is not full, or adds zeros if that is the only one.
   NamedTensors in_whole_chunks(const NamedTensors& feeds) const;
-  /// Whether the sequence ends inside a chunk, which then gets zeros.
+  /// Whether the sequence ends inside a chunk of a causal stream, which then gets zeros.
   bool fills_last_chunk(const Run& run) const;
   /// What a reader should know of that run.
   std::vector<std::string> notes(const Run& run, const Model& original) const;
@@ -38,6 +36,10 @@ class ChunkFeeder {
   Run first_call(const Run& run) const;
 
  private:
+  bool is_causal() const { return !stream_.length; }
+  int64_t shortest_chunk() const { return chunk_length_.value_or(stream_.multiple); }
+  /// The steps of the joined chunks that the original has, for inputs of this length.
+  Tensor without_delay(const std::string& output, const Tensor& joined, int64_t axis, int64_t length) const;
   std::optional<int64_t> joining_axis(const std::string& output, const Run& run) const;
   int64_t length_of(const NamedTensors& feeds) const;
   /// Gives the lengths of the chunks. The last one may reach past the end.
