@@ -36,13 +36,15 @@ std::pair<int64_t, int64_t> added_steps(const TracedNode& op, int64_t axis) {
   return {steps(axis), steps(axis + op.rank())};
 }
 
-std::optional<Padding> padding_added_by(const TracedNode& op) {
+std::optional<Padding> padding_added_by(const TracedNode& op, Checks checks) {
   for (const DynamicAxis& result : op.trace.dynamic_axes(output_of(op.node, 0))) {
     const auto [before, after] = added_steps(op, result.axis);
     const int64_t size = result.size.if_known().value_or(0);
     if (before + after == 0) continue;
     const bool is_round = size % 8 == 0 || size % 10 == 0;
-    const bool may_fill_up = std::max(before, after) > (is_round ? 1 : kMostOrdinaryPadding);
+    // The models that are streamed pad both ends alike for their centred kernels.
+    const bool is_centred = checks == Checks::for_a_stream && before == after;
+    const bool may_fill_up = std::max(before, after) > (is_round && !is_centred ? 1 : kMostOrdinaryPadding);
     return Padding{before, after,
                    may_fill_up ? fmt::format("the {} steps that {} adds may be meant to fill the length up to {}",
                                              before + after, node_text(op.node), size)
@@ -90,23 +92,29 @@ bool follow_into_kernel(TracedNode& op, const Padding& read) {
   return explains_it;
 }
 
+/// The frames of an STFT explain padding as a kernel does.
+bool frames_reach_across(const TracedNode& op, const Padding& read) {
+  const Size frame = input_of(op.node, 3).empty() ? op.input(2).dim(0) : op.input(3).only_element();
+  return frame.if_known() > std::max(read.before, read.after);
+}
+
 }  // namespace
 
 void follow_padding(TracedNode& op, Checks checks) {
   std::unordered_map<std::string, Padding>& paddings = op.trace.paddings;
-  std::optional<Padding> padding = padding_added_by(op);
+  std::optional<Padding> padding = padding_added_by(op, checks);
   for_each_read(op.node, [&](const std::string& name) {
     if (paddings.contains(name) && (!padding || padding->doubt.empty())) padding = paddings.at(name);
   });
   const bool is_a_kernel = has_window(op.node) && !is_op(op.node, "ConvTranspose");
   const bool is_explained = is_a_kernel && follow_into_kernel(op, padding.value_or(Padding()));
-  if (!padding || is_explained) return;
+  if (!padding || is_explained || (is_op(op.node, "STFT") && frames_reach_across(op, *padding))) return;
 
   const auto is_too_long = [&](const std::string& name) { return has_extra_steps(name, op.trace); };
   const auto is_a_summary = [&](const std::string& name) { return op.trace.dynamic_axes(name).empty(); };
   const bool is_left_over = std::ranges::any_of(op.node.output(), is_too_long);
   const bool sums_up = std::ranges::all_of(op.node.output(), is_a_summary);
-  // A stream is causal, and there a delay before a layer is common.
+  // The layers of a stream run forward, and a delay before them is common.
   const bool is_carried = checks == Checks::all && recurs_along_the_length(op);
   const bool shows = (sums_up && !op.takes_first_steps) || is_carried || (is_left_over && is_returned(op));
   if (shows && !padding->doubt.empty()) fail_as_ambiguous(padding->doubt);

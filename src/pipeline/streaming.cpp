@@ -17,12 +17,15 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
     const Recurrence* row = is_op(node, "Loop") ? table.find(node) : nullptr;
     return row != nullptr ? Obstacle(decline("it cannot become a Scan, because {}", row->reason)) : std::nullopt;
   };
+  const std::string hint = hint_on_picked_steps(editor, request.time.traced_length);
   try {
+    // Such a stream would keep those first steps, and ignore all others.
+    if (!request.time.traced_length && !hint.empty()) fail("cannot stream the model: it reads only its first steps");
     stream::Streamed streamed = stream::stream_model(editor, request);
     if (refusal) fail("cannot stream {}: {}", refusal->node, refusal->reason);
     return streamed;
   } catch (const InputError& error) {
-    fail("{}{}", error.what(), hint_on_picked_steps(editor, request.time.traced_length));
+    fail("{}{}", error.what(), hint);
   }
 }
 
@@ -42,8 +45,7 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   editor.prune();
   simplify(editor);
 
-  stream::Streamed streamed =
-      stream_or_refuse(editor, {time, inputs.chunk_length, means}, freed.refusal, table);
+  stream::Streamed streamed = stream_or_refuse(editor, {time, inputs.chunk_length, means}, freed.refusal, table);
   if (inputs.chunk_length.value_or(0) % streamed.report.multiple != 0) {
     fail("a chunk cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
          counted(inputs.chunk_length.value_or(0), "step"), streamed.report.multiple);

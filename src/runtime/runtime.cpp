@@ -138,8 +138,8 @@ NamedLists Runtime::run(const NamedTensors& feeds, const Carried& carried) const
     std::vector<const char*> output_names;
     for (const std::string& name : names) output_names.push_back(name.c_str());
     for (auto& [name, list] : loaded_->probed) list.clear();
-    std::vector<Ort::Value> values = loaded_->session.Run(
-        Ort::RunOptions(), input_names.data(), inputs.data(), inputs.size(), output_names.data(), output_names.size());
+    std::vector<Ort::Value> values = loaded_->session.Run(Ort::RunOptions(), input_names.data(), inputs.data(),
+                                                          inputs.size(), output_names.data(), output_names.size());
     NamedLists outputs = loaded_->probed;
     for (size_t at = 0; at < names.size(); ++at) {
       if (const auto input = carried.find(names[at]); input != carried.end()) {

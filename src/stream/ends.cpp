@@ -156,7 +156,8 @@ Sequence with_copied_end(StreamedNode& op, Sequence sequence, const Size& count,
 
 Value steps_of_first_chunk(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end) {
   require_plain_axis(sequence);
-  if (end > (sequence.rate * op.flow.least_units) + std::min(sequence.lead, op.lengths.extra_steps(sequence))) return {};
+  if (end > (sequence.rate * op.flow.least_units) + std::min(sequence.lead, op.lengths.extra_steps(sequence)))
+    return {};
   NodeFactory& f = op.f;
   const Value chunk = f.value(sequence.chunk);
   if (sequence.lead <= 0) return f.slice(chunk, sequence.axis, start - sequence.lead, end - sequence.lead);

@@ -20,17 +20,25 @@ Fact with_size(Fact fact, int64_t axis, const Size& size) {
   return fact;
 }
 
+/// It is nothing unless the chunks have a fixed length.
+std::optional<int64_t> units_in_a_chunk(const Request& request, int64_t unit) {
+  if (!request.chunk_length) return std::nullopt;
+  return std::max<int64_t>(std::min(*request.chunk_length, kMaxSteps) / unit, 1);
+}
+
 }  // namespace
 
-Flow::Flow(Editor& editor, const Request& request, int64_t unit, bool looks_ahead)
+Flow::Flow(Editor& editor, const Request& request, int64_t unit, const std::string& present)
     : request(request),
+      present(present),
       whole(editor),
       f(whole, "stream"),
-      lengths(f, unit, looks_ahead ? std::optional(request.time.admitted) : std::nullopt),
+      lengths(f, unit, present.empty() ? std::nullopt : std::optional(request.time.admitted)),
       states(f, lengths, dynamic_input_dims(whole), request.means.may_use_where),
+      rings(f, lengths, states, request.means.may_use_rings ? units_in_a_chunk(request, unit) : std::nullopt),
       masks(f, lengths, states) {
   // A delay does not depend on the length of a chunk.
-  if (!looks_ahead) least_units = std::max<int64_t>(std::min(request.chunk_length.value_or(0), kMaxSteps) / unit, 1);
+  if (present.empty()) least_units = units_in_a_chunk(request, unit).value_or(1);
   take_inputs(editor);
 
   const auto& [first_input, axis] = *request.time.by_input.begin();
@@ -41,10 +49,10 @@ Flow::Flow(Editor& editor, const Request& request, int64_t unit, bool looks_ahea
   position = counter.before;
   const Value units_so_far = position + lengths.measured(lengths.chunk_units());
   states.keep(counter, units_so_far);
-  if (looks_ahead) {
-    take_present(steps);
-  } else {
+  if (present.empty()) {
     lengths.define_counter(units_so_far);
+  } else {
+    take_present(steps);
   }
   for (const ValueInfoProto& input : editor.graph().input()) lengths.learn_sizes_of(input.name());
 }
@@ -63,16 +71,21 @@ void Flow::take_inputs(Editor& editor) {
 }
 
 void Flow::take_present(const Value& chunk_steps) {
-  present = f.editor().names().fresh("present");
   const Fact fact{Type::float32, Sizes{lengths.chunk_units() * lengths.unit()}};
   f.scope().assume(present, fact);
-  // The Reshape fails on a list of another length, which might otherwise be broadcast.
-  const Value checked = f.section("present_must_be_as_long_as_the_chunk").op("Reshape", {f.value(present), chunk_steps});
-  f.scope().remember(checked.name, fact);
-  masks.set_present(f.value(checked.name));
+  Value checked = f.value(present);
+  if (!request.chunk_length) {
+    // A list of another length might be broadcast. The Concat fails on it.
+    NodeFactory check = f.section("present_must_fit_the_chunk");
+    const Value ones = check.op("Expand", {f.number(Type::float32, 1), chunk_steps});
+    const Value both = check.concat({f.unsqueeze(checked, {0}), f.unsqueeze(ones, {0})}, 0);
+    checked = f.reduce("ReduceMin", both, {0}, /*keeps_axes=*/false);
+    f.scope().remember(checked.name, fact);
+  }
+  masks.set_present(checked);
 
   const States::Carried length = states.carry("", "length", {Type::int64, Sizes{1}});
-  const Value steps_so_far = length.before + f.reduce("ReduceSum", f.cast(f.value(checked.name), Type::int64), {0});
+  const Value steps_so_far = length.before + f.reduce("ReduceSum", f.cast(checked, Type::int64), {0});
   states.keep(length, steps_so_far);
   lengths.define_counter(steps_so_far);
 }

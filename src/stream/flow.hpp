@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/stream/masks.hpp"
+#include "src/stream/rings.hpp"
 #include "src/stream/stream.hpp"
 
 namespace scanify::stream {
@@ -9,8 +10,9 @@ namespace scanify::stream {
 /// How time flows through the main graph, as far as it has been followed, and the nodes that compute a chunk. Those
 /// are built aside, so the graph still computes the whole.
 struct Flow {
-  /// `unit` is in steps of the inputs. Unless the stream may look ahead, its sequence ends with a chunk.
-  Flow(Editor& editor, const Request& request, int64_t unit, bool looks_ahead);
+  /// `unit` is in steps of the inputs. `present` names the input that marks where the sequence ends. If it is empty the
+  /// stream is causal, and its sequence ends with a chunk.
+  Flow(Editor& editor, const Request& request, int64_t unit, const std::string& present);
 
   /// It is null if the value is not a sequence.
   const Sequence* sequence(const std::string& name) const;
@@ -29,17 +31,17 @@ struct Flow {
   int64_t least_value_of(const Size& size) const;
 
   const Request& request;
+  const std::string& present;
   int64_t least_units = 1;  // The first chunk has at least this many.
   Graph whole;              // The model as it computes the whole sequence.
   NodeFactory f;
   Lengths lengths;
   States states;
+  Rings rings;
   Masks masks;
   Value position;  // The units before this chunk, as a list of one.
 
-  /// These are set if the stream looks ahead: the name of the input `present`, and for each input that is cut, the
-  /// name of its chunk with the padding cleared. No node defines the latter yet.
-  std::string present;
+  /// If the stream looks ahead, this names each input's chunk with the padding cleared. No node defines those yet.
   std::map<std::string, std::string> cleared_inputs;
 
   std::unordered_map<std::string, Sequence> sequences;

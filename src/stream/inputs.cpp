@@ -42,7 +42,8 @@ std::optional<std::string> clear_padding(Editor& editor, const Flow& flow, const
   const auto may_be_indices = [&](const ValueInfoProto& input) {
     return flow.cleared_inputs.contains(input.name()) && !is_floating(declared_fact(input).type);
   };
-  const bool needs_present = needed.contains(flow.present) || std::ranges::any_of(editor.graph().input(), may_be_indices);
+  const bool needs_present =
+      needed.contains(flow.present) || std::ranges::any_of(editor.graph().input(), may_be_indices);
   if (needs_present) {
     ValueInfoProto& present = *editor.graph().add_input() = declare(flow.present, {Type::float32, Sizes(1)});
     mutable_shape(present).mutable_dim(0)->set_dim_param(flow.request.time.dim_name);
@@ -52,7 +53,8 @@ std::optional<std::string> clear_padding(Editor& editor, const Flow& flow, const
   for (const auto& [name, result] : flow.cleared_inputs) {
     if (!needed.contains(result)) continue;
     const Value chunk = f.value(name);
-    f.bind(needs_present ? cleared(chunk, flow.request.time.by_input.at(name), f.value(flow.present), f) : chunk, result);
+    f.bind(needs_present ? cleared(chunk, flow.request.time.by_input.at(name), f.value(flow.present), f) : chunk,
+           result);
   }
   for (NodeProto& node : f.take_patch().nodes) editor.graph().mutable_node()->Add(std::move(node));
   sort_nodes(*editor.graph().mutable_node());

@@ -47,7 +47,8 @@ std::optional<LengthAlgebra::Line> LengthAlgebra::line_of(const Size& size) cons
     const auto at = [&](int64_t count) { return varying.empty() ? 1 : value_of(varying[0], count).value_or(0); };
     line = {line.slope + (product_of(factors) * (at(period()) - at(0))), line.offset + (product_of(factors) * at(0))};
   }
-  const bool is_a_line = size != kUnknown && size.denominator() == 1 && line.slope != kUnknown && line.offset != kUnknown;
+  const bool is_a_line =
+      size != kUnknown && size.denominator() == 1 && line.slope != kUnknown && line.offset != kUnknown;
   return is_a_line ? std::optional(line) : std::nullopt;
 }
 

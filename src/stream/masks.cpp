@@ -7,7 +7,8 @@ Ends Masks::open_ends(const Sequence& sequence, Ends ends) const {
 }
 
 Value Masks::delayed(const Value& list, int64_t rate, int64_t steps) {
-  return states_.with_history({.name = "mask"}, {.chunk = list.name, .rate = rate}, {.before = steps, .dropped = steps});
+  return states_.with_history({.name = "mask"}, {.chunk = list.name, .rate = rate},
+                              {.before = steps, .dropped = steps});
 }
 
 Value Masks::ones(int64_t rate) {

@@ -15,7 +15,8 @@ Obstacle describe(const std::string& name, Flow& flow, StreamReport& report) {
   const bool is_shifted = sequence != nullptr && (sequence->lead != 0 || flow.lengths.extra_steps(*sequence) != 0);
   if (is_causal && (flush > 0 || is_shifted)) return decline("it reads past the end of the chunk");
   if (sequence != nullptr) {
-    if (sequence->outer != 1) return decline("its axis {} holds a batch of sequences one after another", sequence->axis);
+    if (sequence->outer != 1)
+      return decline("its axis {} holds a batch of sequences one after another", sequence->axis);
     if (!is_causal && sequence->inner != 1) {
       return decline("its axis {} holds both time and a batch; fix the batch with --dim", sequence->axis);
     }

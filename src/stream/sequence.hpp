@@ -65,8 +65,8 @@ struct Fraction {
 /// A value that is not known in the first call, such as the sequence's length, its last step or its mean. Each call
 /// computes it for the sequence so far.
 struct SoFar {
-  std::string source;         // The node that took it from a sequence.
-  bool may_round_up = false;  // Its size is rounded down, but a Div rounds it up while it is still negative.
+  std::string source;                // The node that took it from a sequence.
+  bool may_round_up = false;         // Its size is rounded down, but a Div rounds it up while it is still negative.
   std::optional<Fraction> fraction;  // It is set if the value is one such number in floating point.
   int64_t flush = 0;                 // It is the original's after this many steps of padding.
   /// It is set if the value follows from the first steps alone, and is final after this many units.

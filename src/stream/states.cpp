@@ -114,18 +114,11 @@ void States::build(const History& history) {
   const Carried carried = carry(history.label.owner, history.label.name, fact, end_of_prefix(sequence, longest));
   const Value joined = f_.concat({carried.before, f_.value(sequence.chunk)}, sequence.axis);
   keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
+  // A mask belongs to no node, and only follows the delays of the others.
+  if (!history.label.owner.empty()) count_history(longest, sequence.rate);
   for (const auto& [span, reader] : history.readers) {
     f_.add(make_node("Identity", {cut(joined, sequence.axis, longest, span).name}, reader.name));
   }
-}
-
-int64_t States::reach() const {
-  int64_t units = 0;
-  for (const History& history : histories_) {
-    // A mask only follows the delays of the others.
-    if (!history.label.owner.empty()) units += ceil_div(history.steps(), history.sequence.rate);
-  }
-  return std::min(units, kMaxSteps);
 }
 
 const std::vector<States::State>& States::finish() {

@@ -49,8 +49,10 @@ class States {
   /// The last steps of the sequence's prefix, with zeros before them if it is shorter. It is absent if there is none.
   Value end_of_prefix(const Sequence& sequence, int64_t steps);
 
-  /// The units that the histories hold, all together.
-  int64_t reach() const;
+  /// Adds a history of this many steps, at this rate, to the reach.
+  void count_history(int64_t steps, int64_t rate) { reach_ = std::min(reach_ + ceil_div(steps, rate), kMaxSteps); }
+  /// The units that the histories hold, all together, once the work has ended.
+  int64_t reach() const { return reach_; }
 
   /// Ends the work. Some of the states may turn out to be unused.
   const std::vector<State>& finish();
@@ -82,6 +84,7 @@ class States {
   std::vector<History> histories_;
   std::map<std::pair<std::string, std::string>, size_t> history_by_chunk_and_prefix_;
   Value started_;
+  int64_t reach_ = 0;
 };
 
 }  // namespace scanify::stream

@@ -39,8 +39,8 @@ int64_t checked_steps(const Size& number) {
 }
 
 bool has_size(StreamedNode& op, const Sequence& sequence, const Size& size) {
-  return size == sequence.whole_size() ||
-         op.lengths.make_equal(size.divided_exactly(sequence.size_for(1)), sequence.length + sequence.pending_front.steps);
+  return size == sequence.whole_size() || op.lengths.make_equal(size.divided_exactly(sequence.size_for(1)),
+                                                                sequence.length + sequence.pending_front.steps);
 }
 
 std::optional<Sequence> timing_for(StreamedNode& op, const Size& size) {
@@ -72,7 +72,9 @@ Sequence delayed(StreamedNode& op, Sequence sequence, int64_t lead) {
   const int64_t delay = sequence.lead - lead;
   if (delay <= 0) return sequence;
   require_plain_axis(sequence);
-  if (!sequence.repeats) {
+  if (!sequence.repeats && op.flow.rings.chunk_steps_if_suited(sequence, {delay})) {
+    sequence.chunk = op.flow.rings.read(label_of(op.node), sequence, {delay}).name;
+  } else if (!sequence.repeats) {
     sequence.chunk = op.flow.states.with_history({label_of(op.node)}, sequence, {delay, delay}).name;
   }
   cut_prefix(op, sequence, 0, lead);

@@ -108,7 +108,8 @@ bool follow_time_through(const NodeProto& node, Flow& flow) {
   }
   try {
     require_valid(node, flow.whole);
-    const Obstacle obstacle = reads_a_sequence || !is_op(node, "Loop") ? flow.request.known_obstacle(node) : std::nullopt;
+    const Obstacle obstacle =
+        reads_a_sequence || !is_op(node, "Loop") ? flow.request.known_obstacle(node) : std::nullopt;
     if (obstacle) fail("{}", obstacle->reason);
     StreamedNode op(node, flow);
     const Rule rule = rule_for(node);
@@ -126,6 +127,7 @@ bool follow_time_through(const NodeProto& node, Flow& flow) {
 /// Names the states' inputs and outputs.
 std::vector<CarriedState> declared_states(Flow& flow) {
   std::vector<CarriedState> declared;
+  flow.rings.finish(flow.position);
   for (const States::State& state : flow.states.finish()) {
     const CarriedState& carried =
         declared.emplace_back(declare_state(state.owner, state.name, state.fact, state.fact, flow.whole));
@@ -168,8 +170,8 @@ std::string first_shift(const GraphProto& graph, const Flow& flow) {
   return "";
 }
 
-Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit, bool looks_ahead) {
-  Flow flow(editor, request, unit, looks_ahead);
+Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit, const std::string& present) {
+  Flow flow(editor, request, unit, present);
   if (unit > 1 && !request.chunk_length) check_length_at_run_time(flow);
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow));
@@ -187,10 +189,10 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit, 
   return streamed;
 }
 
-Streamed stream_with_least_unit(Editor& editor, const Request& request, bool looks_ahead) {
+Streamed stream_with_least_unit(Editor& editor, const Request& request, const std::string& present) {
   for (int64_t unit = 1; unit <= kMaxSteps;) {
     try {
-      return stream_with_unit(editor, request, unit, looks_ahead);
+      return stream_with_unit(editor, request, unit, present);
     } catch (const UnitTooShort& too_short) {
       unit *= too_short.factor;
     }
@@ -203,9 +205,9 @@ Streamed stream_with_least_unit(Editor& editor, const Request& request, bool loo
 Streamed stream_model(Editor& editor, const Request& request) {
   // A causal stream needs no masks for the end, so that is tried first. What stops the second attempt stops both.
   try {
-    return stream_with_least_unit(editor, request, /*looks_ahead=*/false);
+    return stream_with_least_unit(editor, request, /*present=*/"");
   } catch (const InputError&) {
-    return stream_with_least_unit(editor, request, /*looks_ahead=*/true);
+    return stream_with_least_unit(editor, request, editor.names().fresh("present"));
   }
 }
 

@@ -22,6 +22,7 @@ struct Streamed {
 struct Means {
   bool may_use_where = true;     // Otherwise Where is avoided where that is exact.
   bool may_widen_layers = true;  // A layer may get one more input channel, with large weights.
+  bool may_use_rings = false;    // A long history may be written and read at computed places.
 };
 
 struct Request {

@@ -60,7 +60,8 @@ void StreamedNode::give(int output, Sequence sequence) {
 void StreamedNode::give_so_far(int output, const Value& value, const Sequence* source) {
   if (output_of(node, output).empty()) return;
   f.bind(value, node.output(output));
-  flow.so_far_values[node.output(output)] = {.source = node_text(node), .flush = source != nullptr ? flow.flush_for(*source) : 0};
+  flow.so_far_values[node.output(output)] = {.source = node_text(node),
+                                             .flush = source != nullptr ? flow.flush_for(*source) : 0};
 }
 
 }  // namespace scanify::stream

@@ -140,12 +140,13 @@ TEST_CASE("sequence_lens that are the length are dropped") {
   }
 }
 
-TEST_CASE("a fixed chunk may hold what a short one would not") {
-  const std::string nodes = "p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)";
-  CHECK_SAYS(refusal_of(nodes), "with --dim");
-  const ModelProto model = along_time(nodes, "T", kernels());
-  CHECK_SAYS(refusal(model, streaming("T", {.dims = {{"T", 2}}})), "with --dim");
-  check_chunks(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", 3}}}));
+TEST_CASE("a reflected front needs no delay if a fixed chunk holds it") {
+  const ModelProto model =
+      along_time("p = Pad <mode = \"reflect\"> (X, {0, 0, 2, 0, 0, 0}) Y = Conv (p, K3)", "T", kernels());
+  for (const auto& [chunk, delay] : {std::pair(2, 2), std::pair(3, 0)}) {
+    const Converted result = check_chunks(model, {{"X", normal({2, 4, 12})}}, streaming("T", {.dims = {{"T", chunk}}}));
+    CHECK(result.report.stream.value_or(StreamReport()).delay.at("Y") == delay);
+  }
 }
 
 TEST_CASE("the last few steps may be more than a chunk") {
@@ -160,18 +161,6 @@ TEST_CASE("a size below zero is divided as Div does it") {
   for (const int64_t steps : {3, 6, 15}) check_chunks(model, {{"X", normal({2, 4, steps})}});
 }
 
-TEST_CASE("reading ahead is refused, with the node and how far") {
-  CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K5) Y = Relu (c)"),
-             "cannot stream output 'Y': it reads 2 steps past the end of the chunk, because of Conv 'c'");
-  CHECK_SAYS(refusal_of("d = Conv <strides = [2]> (X, K2) p = Pad (d, {0, 0, 1, 0, 0, 1}) Y = Conv (p, K3)"),
-             "2 steps past the end of the chunk, because of Conv 'Y' and Pad 'p'");
-  CHECK_SAYS(refusal_of("c = Conv <pads = [1, 1]> (X, K3) Y = GlobalAveragePool (c)"),
-             "cannot stream GlobalAveragePool 'Y': it reads 1 step past the end of the chunk, because of Conv 'c'");
-  CHECK_SAYS(refusal_of("f = Gather <axis = 2> (X, {3}) Y = Sub (X, f)"),
-             "it needs Gather 'f', and it reads 3 steps past");
-  CHECK_SAYS(refusal_of("c = Conv <pads = [2, 2]> (X, K3) Y = Relu (c)"), "Conv 'c' leaves it 2 steps longer");
-}
-
 TEST_CASE("what needs the whole sequence is refused by name") {
   CHECK_SAYS(
       refusal_of("m = ReduceMax <axes = [2]> (X) e = Exp (m) Y = Div (X, e)"),
@@ -179,6 +168,11 @@ TEST_CASE("what needs the whole sequence is refused by name") {
   CHECK_SAYS(refusal_of(kLength + "n = Cast <to = 1> (length) Y = Div (X, n)"), "through Gather 'length'");
   CHECK_SAYS(refusal_of("m = GlobalMaxPool (X) sizes = Shape (X) Y = Expand (m, sizes)"), "back into earlier steps");
   CHECK_SAYS(refusal_of("r = RandomNormal <shape = [4, 1]> () Y = Add (X, r)"), "RandomNormal 'r': it would draw anew");
+  CHECK_SAYS(refusal_of("Y = Pad <mode = \"wrap\"> (X, {0, 0, 0, 0, 0, 1})"), "each end from the other one");
+  CHECK_SAYS(
+      refusal_of(
+          R"(t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4, direction = "reverse"> (t, W, R, B))"),
+      "Stream the part before it with --outputs t");
   CHECK_SAYS(refusal_of("Y = Softmax (X)"), "Softmax 'Y': it may read all steps at once");
   CHECK_SAYS(refusal_of("Y, scale, zero = DynamicQuantizeLinear (X)"), "DynamicQuantizeLinear 'Y'");
   CHECK_SAYS(refusal_of("a = Unsqueeze (X, {2}) b = Unsqueeze (X, {3}) Y = Mul (a, b)"),

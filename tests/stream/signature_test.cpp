@@ -32,7 +32,8 @@ TEST_CASE("the report and the metadata say how to feed a streamed model") {
   const Converted result = check_chunks(enhancer(), enhancer_feeds(), streaming("mic=1"));
   const auto report = nlohmann::json::parse(to_json(result.report));
   CHECK(report["stream"] ==
-        nlohmann::json::parse(R"({"inputs": {"far": 1, "mic": 1}, "outputs": {"Y": 0, "last": null}, "multiple": 1})"));
+        nlohmann::json::parse(R"({"inputs": {"far": 1, "mic": 1}, "outputs": {"Y": 0, "last": null}, "multiple": 1,
+      "delay": {"Y": 0}, "present": null, "flush": 0, "length_multiple": 1, "length_remainder": 0, "length": null})"));
   CHECK(report["states"] ==
         nlohmann::json::parse(R"([{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out",
       "has_default": false, "shape": [1, "N", 3, 4], "type": "float32"}])"));

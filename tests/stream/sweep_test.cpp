@@ -32,28 +32,43 @@ TEST_CASE("a random causal stack gives in chunks what it gives whole") {
   }
 }
 
-TEST_CASE("a random stack that may read ahead is streamed right or refused") {
-  int streamed = 0;
-  int refused = 0;
-  for (int round = 0; round < cases(150); ++round) {
+/// Streams the stack in a random form, and checks it on sequences of about these lengths.
+void check_at_lengths(const Stack& stack, const Ints& lengths) {
+  CAPTURE(stack.text);
+  const ModelProto model = along_time(stack.text, "T", stack.constants);
+  const int64_t multiple = unchecked(model, streaming()).report.stream.value_or(StreamReport()).multiple;
+  Options options = in_a_random_form();
+  if (options.dims.contains("T")) options.dims["T"] = multiple * between(1, 3);
+  const Converted result = checked(model, streaming("T", options));
+  const StreamReport stream = result.report.stream.value_or(StreamReport());
+  const Ints chunks = options.dims.contains("T") ? Ints{options.dims["T"]} : Ints{multiple, 4 * multiple, 2 * multiple};
+  const int64_t divisor = stream.length ? stream.length_multiple : chunks[0];
+  for (const int64_t about : lengths) {
+    const int64_t steps = ((about + divisor - 1) / divisor * divisor) + stream.length_remainder;
+    CAPTURE(steps);
+    const NamedTensors feeds{{"X", normal({2, 4, steps})}};
+    check_close(in_chunks(result, feeds, chunks), tensors_in(run_lists(model, feeds, Optimization::none)), 2e-4);
+  }
+}
+
+TEST_CASE("a random stack that may read ahead gives in chunks what it gives whole, wherever the sequence ends") {
+  for (int round = 0; round < cases(100); ++round) {
     Stack stack;
     std::string y = "X";
-    for (int64_t layers = between(1, 3); layers > 0; --layers) y = stack.any(y);
-    stack.text += fmt::format("Y = Identity ({})", chance(0.6) ? stack.summary(y) : y);
-    CAPTURE(stack.text);
-    const ModelProto model = along_time(stack.text, "T", stack.constants);
-    try {
-      unchecked(model, streaming());
-    } catch (const Error& error) {
-      CHECK_SAYS(error.what(), "cannot stream");
-      ++refused;
-      continue;
-    }
-    check_chunks(model, {{"X", normal({2, 4, kSteps})}});
-    ++streamed;
+    for (int64_t layers = between(1, 4); layers > 0; --layers) y = stack.any(y, layers % 2 == 1);
+    stack.text += fmt::format("Y = Identity ({})", chance(0.4) ? stack.summary(y) : y);
+    check_at_lengths(stack, {between(130, 140), between(141, 150)});
   }
-  CHECK(streamed > cases(20));
-  CHECK(refused > cases(20));
+}
+
+TEST_CASE("a sequence may be shorter than the delay") {
+  for (int round = 0; round < cases(40); ++round) {
+    Stack stack;
+    std::string y = "X";
+    for (int64_t layers = between(2, 4); layers > 0; --layers) y = stack.centred(y);
+    stack.text += fmt::format("Y = Identity ({})", chance(0.4) ? stack.summary(y) : y);
+    check_at_lengths(stack, {1, between(2, 6)});
+  }
 }
 
 }  // namespace

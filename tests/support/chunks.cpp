@@ -27,6 +27,20 @@ NamedTensors zero_states(const Converted& result, int64_t batch) {
 
 namespace {
 
+constexpr double kLargestFloat = 3e38;
+
+Tensor with_padding(const Tensor& steps, int64_t axis, int64_t total, double value) {
+  Shape missing = steps.shape();
+  missing[axis] = total - missing[axis];
+  if (missing[axis] == 0) return steps;
+  return concat({steps, scalar(steps.type(), is_floating(steps.type()) ? value : 1e6).broadcast(missing)}, axis);
+}
+
+int64_t length_by(const LengthFormula& formula, int64_t length) {
+  for (const auto& [times, plus, over] : formula) length = ((length * times) + plus) / over;
+  return length;
+}
+
 /// Gives each {...} a name and a constant.
 std::string with_lists_named(std::string text, NamedTensors& constants) {
   for (size_t open = 0; (open = text.find('{', open)) != std::string::npos; ++open) {
@@ -52,13 +66,25 @@ NamedTensors in_chunks(const Converted& result, const NamedTensors& feeds, const
   REQUIRE(!stream.inputs.empty());
   const auto& [first_input, first_axis] = *stream.inputs.begin();
   const Shape& shape = feeds.at(first_input).shape();
+  const int64_t steps = shape[first_axis];
+  // Rounding up no further than a chunk must shows a flush that is too short.
+  const int64_t unit = lengths.size() == 1 ? lengths[0] : stream.multiple;
+  const int64_t total = stream.length ? (steps + stream.flush + unit - 1) / unit * unit : steps;
+  std::map<std::string, int64_t> axes = stream.inputs;
+  NamedTensors whole = feeds;
+  for (const auto& [name, axis] : axes) whole.at(name) = with_padding(feeds.at(name), axis, total, kLargestFloat);
+  if (stream.present) {
+    whole.emplace(*stream.present, with_padding(scalar(Type::float32, 1).broadcast({steps}), 0, total, 0));
+    axes[*stream.present] = 0;
+  }
+
   Session session(parse_model(result.model.SerializeAsString()));
-  NamedTensors chunk = feeds;
+  NamedTensors chunk = whole;
   chunk.merge(zero_states(result, batch.value_or(shape[0])));
   NamedLists parts;
-  for (int64_t start = 0, turn = 0; start < shape[first_axis]; ++turn) {
-    const int64_t length = std::min(lengths[turn % lengths.size()], shape[first_axis] - start);
-    for (const auto& [name, axis] : stream.inputs) chunk.at(name) = feeds.at(name).slice(axis, start, length);
+  for (int64_t start = 0, turn = 0; start < total; ++turn) {
+    const int64_t length = std::min(lengths[turn % lengths.size()], total - start);
+    for (const auto& [name, axis] : axes) chunk.at(name) = whole.at(name).slice(axis, start, length);
     const NamedTensors outputs = tensors_in(session.run(chunk));
     for (const StateReport& state : result.report.states) chunk.at(state.input) = outputs.at(state.output);
     for (const auto& [name, axis] : stream.outputs) parts[name].push_back(outputs.at(name));
@@ -66,7 +92,13 @@ NamedTensors in_chunks(const Converted& result, const NamedTensors& feeds, const
   }
   NamedTensors joined;
   for (const auto& [name, axis] : stream.outputs) {
-    joined.emplace(name, axis ? concat(parts[name], *axis) : parts[name].back());
+    Tensor output = axis ? concat(parts[name], *axis) : parts[name].back();
+    if (axis && stream.length) {
+      const int64_t length = length_by(stream.length->at(name), steps);
+      REQUIRE(stream.delay.at(name) + length <= output.shape()[*axis]);
+      output = output.slice(*axis, stream.delay.at(name), length);
+    }
+    joined.emplace(name, output);
   }
   return joined;
 }

@@ -13,8 +13,8 @@ inline Options streaming(const std::string& request = "T", Options options = {})
 /// A dynamic dimension is `batch` if it has a name, and otherwise 1.
 NamedTensors zero_states(const Converted& result, int64_t batch);
 
-/// The model's own outputs, for chunks of these lengths in turn until the inputs end. By default the batch is the first
-/// input's first axis.
+/// The model's own outputs, for chunks of these lengths in turn until the inputs end. A stream that looks ahead then
+/// gets padding that overflows if it is used. By default the batch is the first input's first axis.
 NamedTensors in_chunks(const Converted& result, const NamedTensors& feeds, const Ints& lengths,
                        std::optional<int64_t> batch = std::nullopt);
 

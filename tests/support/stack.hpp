@@ -33,27 +33,65 @@ class Stack {
   }
 
   /// One layer that may read ahead, and change the length.
-  std::string any(const std::string& x) {
-    const int64_t taps = between(1, 4);
-    const std::string pads = fmt::format("pads = [{}, {}]", between(0, taps - 1), between(0, 1) * between(0, taps - 1));
-    const std::string window = fmt::format("{}, strides = [{}]", pads, between(1, 2));
-    switch (between(0, 6)) {
-      case 0: return node("Conv <" + window + ">", x + ", " + random({4, 4, taps}));
-      case 1: return node("ConvTranspose <" + window + ">", x + ", " + random({4, 4, taps}));
+  std::string any(const std::string& x, bool may_stride = true) {
+    const int64_t taps = between(1, 5);
+    const int64_t stride = may_stride ? between(1, 3) : 1;
+    const std::string window =
+        fmt::format("pads = [{}, {}], strides = [{}]", between(0, taps - 1), between(0, taps - 1), stride);
+    switch (between(0, 12)) {
+      case 0:
+        return node(fmt::format("Conv <{}, dilations = [{}]>", window, between(1, 2)), x + ", " + random({4, 4, taps}));
+      case 1:
+        return node(fmt::format("ConvTranspose <{}, output_padding = [{}]>", window, between(0, stride - 1)),
+                    fmt::format("{}, {}, {}", x, random({4, 4, taps}), random({4})));
       case 2: return node(fmt::format("{} <{}, kernel_shape = [{}]>", pool(), window, taps), x);
-      case 3: return pad(x, between(0, 3), between(0, 1));
-      case 4: return cut(x, between(0, 2), between(0, 3));
-      case 5: return node("Slice", fmt::format("{}, {{{}}}, {{{}}}, {{2}}, {{2}}", x, between(0, 2), INT32_MAX));
+      case 3: {
+        const auto op = one_of<std::string>({"MaxPool <", "AveragePool <", "AveragePool <count_include_pad = 1, "});
+        return node(fmt::format("{}{}, kernel_shape = [{}], ceil_mode = 1>", op, window, taps), x);
+      }
+      case 4:
+        return node(
+            fmt::format("Conv <auto_pad = \"SAME_{}\", strides = [{}]>", chance(0.5) ? "UPPER" : "LOWER", stride),
+            x + ", " + random({4, 4, taps + stride - 1}));
+      case 5: return pad(x, between(0, 3), between(0, 3));
+      case 6:
+        return node(fmt::format("Pad <mode = \"{}\">", chance(0.5) ? "edge" : "reflect"),
+                    fmt::format("{}, {{0, 0, {}, 0, 0, {}}}", x, between(0, 3), between(0, 3)));
+      case 7: return cut(x, between(0, 2), between(0, 3));
+      case 8:
+        return node("Slice", fmt::format("{}, {{{}}}, {{{}}}, {{2}}, {{{}}}", x, between(0, 2), INT32_MAX, stride));
+      case 9: return upsampled(x, one_of<std::string>({"half_pixel", "asymmetric"}), "linear", between(2, 3));
+      case 10: return centred(x);
+      case 11: return node("Sub", x + ", " + node("Gather <axis = 2>", fmt::format("{}, {{{}}}", x, between(0, 2))));
       default: return simple(x, between(3, 4));
+    }
+  }
+
+  /// One layer that keeps the length, however short it is.
+  std::string centred(const std::string& x) {
+    const int64_t half = between(1, 3);
+    const std::string pads = fmt::format("pads = [{0}, {0}]", half);
+    const std::string weights = fmt::format("{}, {}", random({4, 4, (2 * half) + 1}), random({4}));
+    switch (between(0, 5)) {
+      case 0: return node("Add", x + ", " + node("Tanh", node("Conv <" + pads + ">", x + ", " + weights)));
+      case 1: return node("ConvTranspose <" + pads + ">", x + ", " + weights);
+      case 2: return node(fmt::format("{} <{}, kernel_shape = [{}]>", pool(), pads, (2 * half) + 1), x);
+      case 3: return node("Conv", pad(x, half, half) + ", " + weights);
+      case 4: return node("Div", x + ", " + node("ReduceL2 <axes = [1]>", x));  // It is NaN on zeros.
+      default: return recurrent(x);
     }
   }
 
   /// An output for the sequence so far.
   std::string summary(const std::string& x) {
-    const int64_t kind = between(0, 3);
-    if (kind == 0) return node("Gather <axis = 2>", x + ", {-1}");
-    return kind == 1 ? node("ReduceSum", x + ", {2}")
-                     : node(kind == 2 ? "ReduceMean <axes = [2]>" : "GlobalMaxPool", x);
+    switch (between(0, 5)) {
+      case 0: return node("Gather <axis = 2>", x + ", {-1}");
+      case 1: return node("Slice", fmt::format("{}, {{-3}}, {{{}}}, {{2}}", x, INT32_MAX));
+      case 2: return node("ReduceSum", x + ", {2}");
+      case 3: return node("ReduceMean <axes = [2]>", x);
+      case 4: return node("GlobalMaxPool", x);
+      default: return last_cell_state(x);
+    }
   }
 
   std::string recurrent(const std::string& x) {
@@ -95,6 +133,7 @@ class Stack {
 
   std::string pad(const std::string& x, int64_t before, int64_t after) {
     if (after == 0 && before > 0 && chance(0.3)) return node("Concat <axis = 2>", random({2, 4, before}) + ", " + x);
+    if (after > 0 && chance(0.3)) return node("Concat <axis = 2>", pad(x, before, 0) + ", " + random({2, 4, after}));
     const std::string value = chance(0.5) ? ", " + random({}) : "";
     return node("Pad", fmt::format("{}, {{0, 0, {}, 0, 0, {}}}{}", x, before, after, value));
   }
@@ -154,6 +193,21 @@ class Stack {
     }
   }
 
+  std::string upsampled(const std::string& x, const std::string& places, const std::string& mode, int64_t factor) {
+    const std::string scales = fmt::format("k{}", ++count_);
+    constants.emplace(scales, real_tensor(Type::float32, {1, 1, static_cast<double>(factor)}, {3}));
+    return node(fmt::format(R"(Resize <coordinate_transformation_mode = "{}", mode = "{}">)", places, mode),
+                x + ", _, " + scales);
+  }
+
+  std::string last_cell_state(const std::string& x) {
+    const std::string steps = node("Transpose <perm = [2, 0, 1]>", x);
+    const int id = ++count_;
+    text += fmt::format("y{0}, h{0}, c{0} = LSTM <hidden_size = 4> ({1}, {2}, {3}, {4})\n", id, steps,
+                        random({1, 16, 4}), random({1, 16, 4}), random({1, 32}));
+    return fmt::format("c{}", id);
+  }
+
   std::string down_and_up(const std::string& x, int depth) {
     const int64_t stride = between(2, 3);
     const int64_t taps = between(1, 5);
@@ -161,11 +215,7 @@ class Stack {
     const std::string down =
         node(fmt::format("Conv <strides = [{}], pads = [{}, 0]>", stride, padding), x + ", " + random({4, 4, taps}));
     const std::string middle = causal(down, depth, false);
-    if (chance(0.3)) {
-      const std::string scales = fmt::format("k{}", ++count_);
-      constants.emplace(scales, real_tensor(Type::float32, {1, 1, static_cast<double>(stride)}, {3}));
-      return node("Resize", middle + ", _, " + scales);
-    }
+    if (chance(0.3)) return upsampled(middle, "half_pixel", "nearest", stride);
     const int64_t extent = between(1, 6);
     const std::string up = node(fmt::format("ConvTranspose <strides = [{}], output_padding = [{}]>", stride,
                                             std::max<int64_t>(stride - extent, 0)),

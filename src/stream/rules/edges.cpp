@@ -30,7 +30,8 @@ Value only_number_in(StreamedNode& op, int operand) {
   const std::string& name = op.node.input(operand);
   if (is_zeros(name, op.flow.whole)) return op.f.number(op.fact(operand).type, 0);
   const std::optional<Tensor> constant = repeated_constant(name, op.flow.whole);
-  const std::vector<double> numbers = constant && is_floating(constant->type()) ? to_reals(*constant) : std::vector<double>();
+  const std::vector<double> numbers =
+      constant && is_floating(constant->type()) ? to_reals(*constant) : std::vector<double>();
   const bool is_filled = !numbers.empty() && std::ranges::count(numbers, numbers[0]) == std::ssize(numbers);
   return is_filled ? op.f.number(op.fact(operand).type, numbers[0]) : Value();
 }
@@ -67,7 +68,8 @@ bool concat(StreamedNode& op) {
   const auto steps_of = [&](int at) { return checked_steps(op.lengths.make_constant(op.fact(at).dim(axis))); };
   for (int at = place - 1; at >= 0; --at) {
     const Value filler = op.sequence(at) == nullptr ? only_number_in(op, at) : Value();
-    sequence = filler ? padded(op, sequence, steps_of(at), 0, filler) : with_front(op, sequence, op.steady(at), steps_of(at));
+    sequence =
+        filler ? padded(op, sequence, steps_of(at), 0, filler) : with_front(op, sequence, op.steady(at), steps_of(at));
   }
   for (int at = place + 1; at < op.node.input_size(); ++at) {
     if (op.sequence(at) != nullptr) fail("it puts one sequence after the end of another");

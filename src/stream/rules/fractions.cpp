@@ -46,7 +46,8 @@ Number quotient_of(const Fraction& a, const Fraction& b) {
 /// It gives nothing unless the same one is the larger at every length.
 Number larger_of(StreamedNode& op, const Fraction& a, const Fraction& b) {
   const Size difference = (a.numerator * b.denominator) - (b.numerator * a.denominator);
-  if (!op.lengths.follows_the_length(difference) || op.lengths.line_of(difference).value_or(Lengths::Line()).slope != 0) {
+  if (!op.lengths.follows_the_length(difference) ||
+      op.lengths.line_of(difference).value_or(Lengths::Line()).slope != 0) {
     return std::nullopt;
   }
   const auto [least, most] = op.lengths.range_of(difference);
@@ -55,7 +56,9 @@ Number larger_of(StreamedNode& op, const Fraction& a, const Fraction& b) {
 }
 
 Number of_one_operand(StreamedNode& op, const Fraction& x) {
-  const auto rounded_down = [&](const Size& numerator) { return Fraction{op.lengths.divided(numerator, x.denominator)}; };
+  const auto rounded_down = [&](const Size& numerator) {
+    return Fraction{op.lengths.divided(numerator, x.denominator)};
+  };
   if (is_op(op.node, "Floor")) return rounded_down(x.numerator);
   if (is_op(op.node, "Ceil")) return rounded_down(x.numerator + (x.denominator - 1));
   if (is_op(op.node, "Neg")) return negated(x);
@@ -63,7 +66,9 @@ Number of_one_operand(StreamedNode& op, const Fraction& x) {
   if (!is_op(op.node, "Cast")) return only_reshapes(op.node) ? Number(x) : std::nullopt;
   const bool becomes_positive = op.lengths.line_of(x.numerator).value_or(Lengths::Line()).slope.is_positive();
   const bool truncates = x.denominator != 1 && !is_floating(op.flow.whole.fact(op.node.output(0)).type);
-  return !truncates || becomes_positive || larger_of(op, x, {0}).value_or(Fraction()).numerator == x.numerator ? Number(x) : std::nullopt;
+  return !truncates || becomes_positive || larger_of(op, x, {0}).value_or(Fraction()).numerator == x.numerator
+             ? Number(x)
+             : std::nullopt;
 }
 
 Number of_two_operands(StreamedNode& op, const Fraction& a, const Fraction& b) {
@@ -84,7 +89,8 @@ std::optional<Fraction> computed_fraction(StreamedNode& op) {
   const bool is_wide = result.type == Type::float32 || result.type == Type::float64 || result.type == Type::int32 ||
                        result.type == Type::int64;
   const bool is_one_number = result.shape && product_of(*result.shape) == 1;
-  if (!is_wide || !is_one_number || result.only_element() != kUnknown || !input_of(op.node, 2).empty()) return std::nullopt;
+  if (!is_wide || !is_one_number || result.only_element() != kUnknown || !input_of(op.node, 2).empty())
+    return std::nullopt;
   const Number first = fraction_in(input_of(op.node, 0), op.flow);
   if (!first) return std::nullopt;
   Number number;
@@ -93,7 +99,8 @@ std::optional<Fraction> computed_fraction(StreamedNode& op) {
   } else if (const Number second = fraction_in(op.node.input(1), op.flow)) {
     number = of_two_operands(op, *first, *second);
   }
-  return number && op.lengths.follows_the_length(number->numerator) && number->denominator <= kMaxSteps ? number : std::nullopt;
+  return number && op.lengths.follows_the_length(number->numerator) && number->denominator <= kMaxSteps ? number
+                                                                                                        : std::nullopt;
 }
 
 }  // namespace scanify::stream

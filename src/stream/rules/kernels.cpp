@@ -45,12 +45,36 @@ Sequence divided_by_shares(StreamedNode& op, Sequence averages, Sequence data, c
   along_time[0] = -1;
   // A window outside the sequence has no share, and must stay finite.
   const Value least = f.number(type, 0.5 / static_cast<double>(kernel.taps.number()));
-  const Sequence shares = windowed(op, counted, {kernel.span, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
-    return f.op("Reshape", {f.op("Max", {f.op("AveragePool", {steps}, window), least}), f.ints(along_time)});
-  });
+  const Sequence shares =
+      windowed(op, counted, {kernel.span, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
+        return f.op("Reshape", {f.op("Max", {f.op("AveragePool", {steps}, window), least}), f.ints(along_time)});
+      });
   averages.chunk = (f.value(averages.chunk) / f.value(shares.chunk)).name;
   if (averages.lead > 0) averages.prefix = (f.value(averages.prefix) / f.value(shares.prefix)).name;
   return averages;
+}
+
+/// A dilated Conv over a long history reads only the steps under its taps, from a ring. It gives nothing if that does
+/// not pay.
+std::optional<Sequence> convolved_from_a_ring(StreamedNode& op, Sequence source, const Kernel& kernel,
+                                              Unpadded unpadded) {
+  if (!is_op(op.node, "Conv") || kernel.stride > 1 || kernel.dilation == 1 || source.lead >= kernel.span)
+    return std::nullopt;
+  Ints delays;
+  for (int64_t delay = kernel.span - 1; delay >= 0; delay -= kernel.dilation) delays.push_back(delay);
+  const std::optional<int64_t> steps = op.flow.rings.chunk_steps_if_suited(source, delays);
+  if (!steps) return std::nullopt;
+
+  Ints dilations = ints_attribute(op.node, "dilations").value_or(Ints());
+  dilations.at(unpadded.place) = *steps;
+  set_attribute(unpadded.node, ints_attr("dilations", dilations));
+  const Value result = op.run(unpadded.node, {{0, op.flow.rings.read(label_of(op.node), source, delays)}})[0];
+  source.chunk = result.name;
+  source.prefix.clear();
+  source.repeats = false;
+  source.lead -= kernel.span - 1;
+  source.length = source.length - (kernel.span - 1);
+  return source;
 }
 
 }  // namespace
@@ -69,9 +93,13 @@ bool convolution_or_pool(StreamedNode& op) {
   if (has_shares) data = without_pending_front(op, data);
 
   const Sequence source = padded(op, data, unpadded.before, unpadded.after + past, padding_of(op));
-  const Sequence result = windowed(op, source, {kernel.span, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
-    return op.run(unpadded.node, {{0, steps}})[0];
-  });
+  if (const std::optional<Sequence> result = convolved_from_a_ring(op, source, kernel, unpadded)) {
+    op.give(0, *result);
+    return true;
+  }
+  const Sequence result =
+      windowed(op, source, {kernel.span, kernel.stride},
+               [&](const Value& steps, const Size& /*count*/) { return op.run(unpadded.node, {{0, steps}})[0]; });
   op.give(0, has_shares ? divided_by_shares(op, result, data, unpadded, past) : result);
   return true;
 }

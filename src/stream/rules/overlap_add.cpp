@@ -69,7 +69,8 @@ bool columns_to_image(StreamedNode& op) {
   }
   const int64_t place = std::ranges::find_if(image, varies) - image.begin();
   const Window window = read_window(op.node, 2 + place, block[place]);
-  const Overlap overlap{checked_steps(window.extent()), checked_steps(window.stride), checked_steps(window.pad_before), image[place]};
+  const Overlap overlap{checked_steps(window.extent()), checked_steps(window.stride), checked_steps(window.pad_before),
+                        image[place]};
   const Size room = overlap.length + overlap.cut + checked_steps(window.pad_after) - overlap.extent;
   if (overlap.extent < 1 || overlap.cut < 0) fail("its block is empty, or its pads are negative");
   if (!op.lengths.make_equal(op.lengths.divided(room, overlap.stride) + 1, data->length)) {

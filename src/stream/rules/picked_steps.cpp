@@ -25,7 +25,8 @@ Value collected(StreamedNode& op, const Sequence& sequence, int64_t start, int64
   const Value places =
       f.count_to(f.ints({count})) + f.ints({start - sequence.lead}) - (op.flow.position * f.ints({sequence.rate}));
   const Value last = op.lengths.measured(op.lengths.chunk_steps(sequence) - 1);
-  const Value steps = f.gather(f.value(sequence.chunk), at_most(at_least(places, f.ints({0}), f), last, f), sequence.axis);
+  const Value steps =
+      f.gather(f.value(sequence.chunk), at_most(at_least(places, f.ints({0}), f), last, f), sequence.axis);
   Ints along_time(fact.rank() - sequence.axis, 1);
   along_time[0] = -1;
   const Value has_passed = f.op("Less", {f.op("Reshape", {places, f.ints(along_time)}), f.ints({0})});
@@ -57,7 +58,8 @@ Value latest_steps(StreamedNode& op, const Sequence& sequence, int64_t count) {
 void give_first_steps(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end, bool keeps_axis) {
   const int64_t count = end - start;
   if (const Value steps = steps_of_first_chunk(op, sequence, start, end)) {
-    const States::Carried carried = op.flow.states.carry(label_of(op.node), "first", fact_of_steps(op, sequence, count), steps);
+    const States::Carried carried =
+        op.flow.states.carry(label_of(op.node), "first", fact_of_steps(op, sequence, count), steps);
     op.flow.states.keep(carried, carried.before);
     op.give_steady(0, as_result(op, carried.before, sequence, count, keeps_axis));
     return;
@@ -79,7 +81,8 @@ void give_last_steps(StreamedNode& op, Sequence sequence, int64_t start, int64_t
   }
   // A short sequence has fewer steps than the Slice asks for.
   const Value count = at_most(op.lengths.measured(sequence.length), f.ints({-start}), f);
-  const Value picked = f.op("Slice", {steps, f.size(steps, sequence.axis) - count, f.ints({stop}), f.ints({sequence.axis})});
+  const Value picked =
+      f.op("Slice", {steps, f.size(steps, sequence.axis) - count, f.ints({stop}), f.ints({sequence.axis})});
   op.give_so_far(0, as_result(op, picked, sequence, kUnknown, keeps_axis), &sequence);
 }
 

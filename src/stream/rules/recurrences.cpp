@@ -68,10 +68,12 @@ void stream_recurrence(StreamedNode& op, RecurrentNode recurrent) {
 Value weights_that_hold_the_state(StreamedNode& op) {
   const Layer layer = read_layer(op.node, op.flow.whole, true);
   const auto starts_at_zeros = [&](const std::string& state) { return is_zeros(state, op.flow.whole); };
-  const bool has_plain_gates = layer.cell != Cell::rnn && !layer.clip && find_attribute(op.node, "activations") == nullptr;
+  const bool has_plain_gates =
+      layer.cell != Cell::rnn && !layer.clip && find_attribute(op.node, "activations") == nullptr;
   const std::optional<Tensor> bias = layer.bias.empty() ? scalar(layer.type, 0) : op.flow.whole.constant(layer.bias);
-  if (!op.flow.request.means.may_widen_layers || !has_plain_gates || !bias || !all_finite(*bias) || !op.flow.whole.stored(layer.w) ||
-      layer.type != Type::float32 || !is_known(layer.hidden_size) || !std::ranges::all_of(layer.initial_states, starts_at_zeros)) {
+  if (!op.flow.request.means.may_widen_layers || !has_plain_gates || !bias || !all_finite(*bias) ||
+      !op.flow.whole.stored(layer.w) || layer.type != Type::float32 || !is_known(layer.hidden_size) ||
+      !std::ranges::all_of(layer.initial_states, starts_at_zeros)) {
     return {};
   }
   // The first gate is a GRU's update gate, which keeps the state at 1, and an LSTM's input gate, which does so at 0.
@@ -124,7 +126,7 @@ Values layer_on_steps_inside(StreamedNode& op, const RecurrentNode& layer, const
 
 /// The Scan gets one more input, which tells its body to keep the states.
 Values scan_on_steps_inside(StreamedNode& op, const RecurrentNode& scan, const Sequence& timing, Ends ends,
-                          std::map<int, Value> operands) {
+                            std::map<int, Value> operands) {
   NodeProto node = scan.node;
   GraphProto& body = *subgraphs(node).at(0);
   NodeFactory inside = op.f.body();
@@ -160,7 +162,8 @@ bool recurrent_layer(StreamedNode& op) {
   const Layer layer = read_layer(op.node, op.flow.whole, true);
   if (layer.direction != "forward") {
     fail(
-        "it is {}, so even its first step needs the end of the sequence. Stream the part before it with --outputs {}, and "
+        "it is {}, so even its first step needs the end of the sequence. Stream the part before it with --outputs {}, "
+        "and "
         "run the rest on the whole sequence; or run the model on windows that overlap, which only approximates it; or "
         "train it with a forward layer",
         layer.direction, printable(op.node.input(0)));

@@ -21,10 +21,31 @@ bool repeats_steps(const NodeProto& node, int64_t factor) {
   return is_centred ? rounding.starts_with("round") : places == "asymmetric" && rounding == "floor";
 }
 
+/// For a linear Resize: how many steps of the result do not reach past the first step. It gives nothing for any other,
+/// and if the weights depend on the length.
+std::optional<int64_t> steps_before_blending(const NodeProto& node, int64_t factor) {
+  const std::string places = string_attribute(node, "coordinate_transformation_mode", "half_pixel");
+  if (string_attribute(node, "mode", "nearest") != "linear" || factor < 2) return std::nullopt;
+  if (places == "half_pixel" || places == "pytorch_half_pixel") return (factor + 1) / 2;
+  return places == "asymmetric" ? std::optional(1) : std::nullopt;
+}
+
+/// Each pair of neighbours gives the steps between them. Past either end the Resize repeats the edge.
+Sequence blended(StreamedNode& op, const Sequence& data, int64_t factor, int64_t first, const OnSteps& resized) {
+  if (op.lengths.ends_with_a_chunk()) fail("it reads past the end of the chunk");
+  const Sequence source = with_copied_front(op, with_copied_end(op, data, 1, /*reflects=*/false), {.steps = 1});
+  Sequence result = windowed(op, source, {.extent = 2}, [&](const Value& steps, const Size& count) {
+    return op.f.slice(resized(steps, (count + 1) * factor), data.axis, first, first - factor);
+  });
+  result.stretch(factor);
+  return padded(op, result, first - factor, -first);
+}
+
 /// It is unknown unless it is a whole number.
 Size factor_along_time(StreamedNode& op, const Sequence& data, const std::optional<Sizes>& sizes, size_t place) {
   if (sizes) {
-    const Size factor = op.lengths.line_of(sizes->at(place)).value_or(Lengths::Line()).slope.divided_exactly(data.size_for(data.rate));
+    const Size factor =
+        op.lengths.line_of(sizes->at(place)).value_or(Lengths::Line()).slope.divided_exactly(data.size_for(data.rate));
     if (!is_known(factor)) return kUnknown;
     Sequence stretched = data;
     stretched.stretch(checked_steps(factor));
@@ -65,23 +86,25 @@ bool resize(StreamedNode& op) {
 
   const Size factor = place < axes.size() ? factor_along_time(op, data, sizes, place) : 1;
   const bool stretches = string_attribute(op.node, "keep_aspect_ratio_policy", "stretch") == "stretch";
-  if (!(factor.if_known() >= 1) || !stretches || !repeats_steps(op.node, factor.number())) {
-    fail("it blends or skips steps; only repeating each a whole number of times has a rule");
+  const std::optional<int64_t> unblended = steps_before_blending(op.node, factor.if_known().value_or(0));
+  if (!(factor.if_known() >= 1) || !stretches || !(unblended || repeats_steps(op.node, factor.number()))) {
+    fail("only a Resize by a whole factor has a rule, if it repeats each step or is linear without align_corners");
   }
   if (factor != 1) require_plain_axis(data);
   if (sizes && place < axes.size()) (*sizes)[place] = 1;
   if (sizes && std::ranges::any_of(*sizes, [&](const Size& size) { return op.lengths.varies(size); })) {
     fail("it spreads time over two axes");
   }
-  Sequence result = data;
-  result.stretch(checked_steps(factor));
-  op.give(0, mapped(op, result, [&](const Value& steps, const Size& count) {
-            if (sizes && place < axes.size()) (*sizes)[place] = result.size_for(count);
-            const Value resized =
-                sizes ? op.run(op.node, {{0, steps}, {kSizesInput, op.lengths.measured(*sizes)}})[0] : op.run_on(steps);
-            op.f.scope().remember(resized.name, {op.fact(0).type, resized_shape(op, resized, axes, sizes)});
-            return resized;
-          }));
+  const auto resized = [&](const Value& steps, const Size& count) {
+    if (sizes && place < axes.size()) (*sizes)[place] = data.size_for(count);
+    const Value value =
+        sizes ? op.run(op.node, {{0, steps}, {kSizesInput, op.lengths.measured(*sizes)}})[0] : op.run_on(steps);
+    op.f.scope().remember(value.name, {op.fact(0).type, resized_shape(op, value, axes, sizes)});
+    return value;
+  };
+  Sequence stretched = data;
+  stretched.stretch(checked_steps(factor));
+  op.give(0, unblended ? blended(op, data, factor.number(), *unblended, resized) : mapped(op, stretched, resized));
   return true;
 }
 

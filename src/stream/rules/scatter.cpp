@@ -86,8 +86,7 @@ bool scatter(StreamedNode& op) {
   if (!own) return false;
 
   const Sequences operands = in_step(op, {own->coordinate, std::nullopt, own->axis});
-  const bool covers_all_steps =
-      operands.size() == 2 && has_size(op, *indices, operands.at(0).whole_size());
+  const bool covers_all_steps = operands.size() == 2 && has_size(op, *indices, operands.at(0).whole_size());
   if (!covers_all_steps) return false;
   Sequence result = operands.at(0);
   require_plain_axis(result);

@@ -129,7 +129,8 @@ bool from_values_so_far(StreamedNode& op) {
     if (operand == nullptr) return;
     if (result.source.empty() || (result.final_after && !operand->final_after)) result.source = operand->source;
     result.flush = std::max(result.flush, operand->flush);
-    result.final_after = result.final_after && operand->final_after ? std::max(result.final_after, operand->final_after) : std::nullopt;
+    result.final_after =
+        result.final_after && operand->final_after ? std::max(result.final_after, operand->final_after) : std::nullopt;
   });
   if (op.node.output_size() == 1) {
     Fact fact = op.flow.whole.fact(op.node.output(0));

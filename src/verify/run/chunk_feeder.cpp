@@ -150,7 +150,8 @@ std::optional<int64_t> ChunkFeeder::joining_axis(const std::string& output, cons
 
 Tensor ChunkFeeder::without_delay(const std::string& output, const Tensor& joined, int64_t axis, int64_t length) const {
   if (!stream_.length) return joined;
-  for (const auto& [times, plus, over] : stream_.length->at(output)) length = stream::floor_div((length * times) + plus, over);
+  for (const auto& [times, plus, over] : stream_.length->at(output))
+    length = stream::floor_div((length * times) + plus, over);
   const int64_t delay = std::min(stream_.delay.at(output), joined.shape()[axis]);
   return joined.slice(axis, delay, std::clamp<int64_t>(length, 0, joined.shape()[axis] - delay));
 }
@@ -164,7 +165,9 @@ void ChunkFeeder::run(Session& streamed, Run& run) const {
   for (const int64_t chunk : lengths_for(length)) {
     NamedTensors feeds = chunk_of(run.feeds, fed, chunk);
     if (fed == 0) feeds.merge(first_states(run.feeds));
-    std::erase_if(feeds, [&](const auto& feed) { return fed > 0 && std::ranges::count(states_, feed.first, &StateReport::input) > 0; });
+    std::erase_if(feeds, [&](const auto& feed) {
+      return fed > 0 && std::ranges::count(states_, feed.first, &StateReport::input) > 0;
+    });
     fed += chunk;
     run.got = streamed.run(feeds, fed < length + stream_.flush ? carried : Carried());
     for (const auto& [name, list] : run.got) {
@@ -204,9 +207,10 @@ std::vector<std::string> ChunkFeeder::notes(const Run& run, const Model& origina
   const int64_t length = length_of(run.feeds);
   const Ints lengths = lengths_for(length);
   const int64_t padding = is_causal() ? 0 : std::reduce(lengths.begin(), lengths.end()) - length;
-  std::vector<std::string> notes{fmt::format("{} of {}{} was fed in {}",
-                                             run.sample ? "as the first sample, a sequence" : "a sequence",
-                                             counted(length, "step"), padding > 0 ? fmt::format(", with {} of padding,", padding) : "", counted(lengths.size(), "chunk"))};
+  std::vector<std::string> notes{
+      fmt::format("{} of {}{} was fed in {}", run.sample ? "as the first sample, a sequence" : "a sequence",
+                  counted(length, "step"), padding > 0 ? fmt::format(", with {} of padding,", padding) : "",
+                  counted(lengths.size(), "chunk"))};
   const auto is_traced = [&](const ValueInfoProto& input) {
     return stream_.inputs.contains(input.name()) && is_known(declared_fact(input).dim(stream_.inputs.at(input.name())));
   };
