@@ -53,15 +53,11 @@ void follow_fourier_transform(TracedNode& op) {
 }
 
 void repair(TracedNode& op) {
-  static const std::map<std::string_view, void (*)(TracedNode&)> rules = {{"Expand", repair_expand},
-                                                                          {"Gather", repair_gather},
-                                                                          {"Reshape", repair_reshape},
-                                                                          {"Resize", repair_resize},
-                                                                          {"Slice", repair_slice},
-                                                                          {"ScatterND", repair_scatter},
-                                                                          {"STFT", follow_fourier_transform},
-                                                                          {"ReverseSequence", repair_reversal},
-                                                                          {"Squeeze", repair_squeeze}};
+  static const std::map<std::string_view, void (*)(TracedNode&)> rules = {
+      {"Col2Im", repair_columns_to_image}, {"Expand", repair_expand},          {"Gather", repair_gather},
+      {"Reshape", repair_reshape},         {"Resize", repair_resize},          {"Slice", repair_slice},
+      {"ScatterND", repair_scatter},       {"STFT", follow_fourier_transform}, {"ReverseSequence", repair_reversal},
+      {"Squeeze", repair_squeeze}};
   const auto rule = is_standard_domain(op.node.domain()) ? rules.find(op.node.op_type()) : rules.end();
   if (rule != rules.end()) {
     rule->second(op);

@@ -10,6 +10,7 @@ namespace scanify::dynamic {
 void repair_reshape(TracedNode& op);
 void repair_expand(TracedNode& op);
 void repair_resize(TracedNode& op);
+void repair_columns_to_image(TracedNode& op);
 /// A Squeeze that lists no axes would also drop a length of 1, so it gets those that it drops now.
 void repair_squeeze(TracedNode& op);
 /// Records the batch that a Reshape or a Flatten has folded into the dynamic axis. It comes after the repair.

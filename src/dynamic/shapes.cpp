@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/reshape.hpp"
+#include "onnx_rewrite/operators/window.hpp"
 #include "src/dynamic/rules.hpp"
 
 namespace scanify::dynamic {
@@ -175,6 +176,22 @@ void repair_resize(TracedNode& op) {
     op.replace_element(kSizesInput, static_cast<int64_t>(at), op.measure(0, dynamic->axis) * factor);
     op.is_guessed = op.holds_for_one_remainder = true;
   }
+}
+
+void repair_columns_to_image(TracedNode& op) {
+  const std::optional<DynamicAxis> blocks = op.dynamic_axis(0, 2);
+  const std::optional<Sizes> image = op.fixed_list(1);
+  const Sizes block = op.fixed_list(2).value_or(Sizes());
+  if (!blocks || !image) return;
+  for (int64_t at = 0; at < std::ssize(block) && block.size() == image->size(); ++at) {
+    const Window window = read_window(op.node, 2 + at, block[at]);
+    const Size room = (*image)[at] + window.pad_before + window.pad_after - window.extent();
+    if (room != (blocks->size - 1) * window.stride) continue;
+    const Value rest = size_from_inputs((*image)[at] - (blocks->size * window.stride), op);
+    op.replace_element(1, at, (op.measure(0, 2) * op.f.ints({window.stride})) + rest);
+    return;
+  }
+  fail_as_ambiguous("its blocks do not just fill one axis of its image");
 }
 
 }  // namespace scanify::dynamic

@@ -31,14 +31,13 @@ std::optional<int64_t> units_in_a_chunk(const Request& request, int64_t unit) {
 Flow::Flow(Editor& editor, const Request& request, int64_t unit, const std::string& present)
     : request(request),
       present(present),
+      least_units(units_in_a_chunk(request, unit).value_or(1)),
       whole(editor),
       f(whole, "stream"),
       lengths(f, unit, present.empty() ? std::nullopt : std::optional(request.time.admitted)),
       states(f, lengths, dynamic_input_dims(whole), request.means.may_use_where),
       rings(f, lengths, states, request.means.may_use_rings ? units_in_a_chunk(request, unit) : std::nullopt),
       masks(f, lengths, states) {
-  // A delay does not depend on the length of a chunk.
-  if (present.empty()) least_units = units_in_a_chunk(request, unit).value_or(1);
   take_inputs(editor);
 
   const auto& [first_input, axis] = *request.time.by_input.begin();
@@ -131,7 +130,7 @@ int64_t Flow::flush_for(const Sequence& sequence) const {
 
 int64_t Flow::least_value_of(const Size& size) const {
   const Ints table = lengths.table_of(size);
-  return table[0] + ((table[1] - table[0]) * least_units);
+  return lengths.ends_with_a_chunk() ? table[0] + ((table[1] - table[0]) * least_units) : table[1];
 }
 
 }  // namespace scanify::stream

@@ -32,8 +32,8 @@ struct Flow {
 
   const Request& request;
   const std::string& present;
-  int64_t least_units = 1;  // The first chunk has at least this many.
-  Graph whole;              // The model as it computes the whole sequence.
+  int64_t least_units;  // A chunk has at least this many.
+  Graph whole;          // The model as it computes the whole sequence.
   NodeFactory f;
   Lengths lengths;
   States states;

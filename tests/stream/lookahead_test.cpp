@@ -130,6 +130,14 @@ TEST_CASE("blocks that overlap are added up") {
                  18) == 0);
 }
 
+TEST_CASE("the image of a traced Col2Im follows the length") {
+  const auto folded = [](int steps) {
+    const std::string nodes = fmt::format("Y = Col2Im <strides = [1, 2]> (X, {{1, {}}}, {{1, 4}})", (2 * steps) + 2);
+    return along_time(nodes, std::to_string(steps), {}, 18);
+  };
+  check_chunks(folded(23), folded(7), {{"X", normal({2, 4, 7})}}, streaming("X=2"));
+}
+
 TEST_CASE("the padding makes no index fail") {
   // The longest sequence takes every row of the table.
   streamed(kLength + "rows = Slice (table, {0}, length, {1}) s = Add (X, rows) Y = Conv <pads = [2, 2]> (s, K5)");

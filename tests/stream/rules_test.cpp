@@ -173,6 +173,9 @@ TEST_CASE("what needs the whole sequence is refused by name") {
       refusal_of(
           R"(t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4, direction = "reverse"> (t, W, R, B))"),
       "Stream the part before it with --outputs t");
+  CHECK_SAYS(
+      refusal_of("Y = AveragePool <kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1> (X)"),
+      "runtimes disagree");
   CHECK_SAYS(refusal_of("Y = Softmax (X)"), "Softmax 'Y': it may read all steps at once");
   CHECK_SAYS(refusal_of("Y, scale, zero = DynamicQuantizeLinear (X)"), "DynamicQuantizeLinear 'Y'");
   CHECK_SAYS(refusal_of("a = Unsqueeze (X, {2}) b = Unsqueeze (X, {3}) Y = Mul (a, b)"),

@@ -46,8 +46,8 @@ class Stack {
                     fmt::format("{}, {}, {}", x, random({4, 4, taps}), random({4})));
       case 2: return node(fmt::format("{} <{}, kernel_shape = [{}]>", pool(), window, taps), x);
       case 3: {
-        const auto op = one_of<std::string>({"MaxPool <", "AveragePool <", "AveragePool <count_include_pad = 1, "});
-        return node(fmt::format("{}{}, kernel_shape = [{}], ceil_mode = 1>", op, window, taps), x);
+        const auto op = one_of<std::string>({"MaxPool", "AveragePool"});
+        return node(fmt::format("{} <{}, kernel_shape = [{}], ceil_mode = 1>", op, window, taps), x);
       }
       case 4:
         return node(
@@ -62,7 +62,7 @@ class Stack {
         return node("Slice", fmt::format("{}, {{{}}}, {{{}}}, {{2}}, {{{}}}", x, between(0, 2), INT32_MAX, stride));
       case 9: return upsampled(x, one_of<std::string>({"half_pixel", "asymmetric"}), "linear", between(2, 3));
       case 10: return centred(x);
-      case 11: return node("Sub", x + ", " + node("Gather <axis = 2>", fmt::format("{}, {{{}}}", x, between(0, 2))));
+      case 11: return node("Add", x + ", " + node("Gather <axis = 2>", fmt::format("{}, {{{}}}", x, between(0, 2))));
       default: return simple(x, between(3, 4));
     }
   }

@@ -31,13 +31,8 @@ Sequence divided_by_shares(StreamedNode& op, Sequence averages, Sequence data, c
   const Type type = op.fact(0).type;
   data.axis = 2;
   data.is_finite = true;
-  Sequence counted = repeated(op, f.number(type, 1), data);
-  if (int_attribute(op.node, "count_include_pad", 0) != 0) {
-    counted = padded(op, counted, unpadded.before, unpadded.after, f.number(type, 1));
-    counted = padded(op, counted, 0, past, f.number(type, 0));
-  } else {
-    counted = padded(op, counted, unpadded.before, unpadded.after + past, f.number(type, 0));
-  }
+  const Sequence ones = repeated(op, f.number(type, 1), data);
+  const Sequence counted = padded(op, ones, unpadded.before, unpadded.after + past, f.number(type, 0));
 
   Attributes window{ints_attr("kernel_shape", {kernel.taps.number()}), ints_attr("strides", {kernel.stride})};
   if (kernel.dilation > 1) window.push_back(ints_attr("dilations", {kernel.dilation}));
@@ -87,9 +82,12 @@ bool convolution_or_pool(StreamedNode& op) {
   require_multiple(data.rate, kernel.stride);
   const Unpadded unpadded(op, data);
   const int64_t past = reach_past_padding(op, kernel, unpadded);
-  const bool pads_end = unpadded.after > 0 && !op.lengths.ends_with_a_chunk();
-  const bool skips_padding = int_attribute(op.node, "count_include_pad", 0) == 0 && (unpadded.before > 0 || pads_end);
-  const bool has_shares = is_op(op.node, "AveragePool") && (skips_padding || past > 0);
+  const bool counts_padding = !is_op(op.node, "AveragePool") || int_attribute(op.node, "count_include_pad", 0) != 0;
+  if (is_op(op.node, "AveragePool") && counts_padding && past > 0) {
+    fail("runtimes disagree on what its last window counts; export it without ceil_mode or count_include_pad");
+  }
+  const bool pads_end = unpadded.after + past > 0 && !op.lengths.ends_with_a_chunk();
+  const bool has_shares = !counts_padding && (unpadded.before > 0 || pads_end);
   if (has_shares) data = without_pending_front(op, data);
 
   const Sequence source = padded(op, data, unpadded.before, unpadded.after + past, padding_of(op));
