@@ -13,6 +13,7 @@ import models
 import numpy as np
 import onnx
 import onnxruntime
+import streams
 import whole_models
 from chart import Timing, draw
 
@@ -124,6 +125,16 @@ def time_unrolled_steps(folder: Path) -> None:
         print_row(hidden, *race((model, feeds), "--roll", FASTEST), round(unrolled), *loads, many / (32 * one))
 
 
+def time_streams(folder: Path) -> None:
+    print_head("Model", "Has", "Steps in a chunk", "Their ms in the whole", "Chunk")
+    for make, lengths in streams.CHUNKS:
+        example = make(folder / "whole.onnx")
+        for steps in lengths:
+            streamed = converted(example[0], "--stream=T", f"--dim=T={steps}", *FASTEST.split())
+            whole, chunk = streams.milliseconds(example, streamed, steps)
+            print_row(make.__name__.replace("_", " ").capitalize(), make.__doc__, steps, whole, chunk / whole)
+
+
 def cost(output: Path, *command: str | Path) -> tuple[float, int]:
     """The best of five runs: processor seconds, and peak megabytes."""
     runs = []
@@ -195,6 +206,7 @@ def main() -> None:
         "rnn": time_short_rnns,
         "loops": time_loops,
         "steps": time_unrolled_steps,
+        "streams": time_streams,
         "conversion": time_conversions,
         "rolling": time_rolling,
         "samples": time_samples,

@@ -1,6 +1,7 @@
 """Writes a small model for clean_wav.py, which needs no training. Usage: noise_gate.py OUT.onnx
 
-It takes a whole spectrogram. In each band, the least power of the last second and a half counts as noise.
+It takes a whole spectrogram. In each band, the least power of the last second and a half counts as noise. The
+power is smoothed over both sides of a frame, so the model looks two frames ahead.
 """
 
 import sys
@@ -13,7 +14,7 @@ noise_gate (float[1, 257, T, 2] noisy) => (float[1, 257, T, 2] clean)
 <float margin = {3.0}, float least_gain = {0.05}, float one = {1.0}, float tiny = {1e-12}>
 {
   power = ReduceSumSquare <axes = [3]> (noisy)
-  smooth = AveragePool <kernel_shape = [6, 1], pads = [5, 0, 0, 0]> (power)
+  smooth = AveragePool <kernel_shape = [6, 1], pads = [3, 0, 2, 0]> (power)
   negated = Neg (smooth)
   negated_floor = MaxPool <kernel_shape = [96, 1], pads = [95, 0, 0, 0]> (negated)
   negated_noise = Mul (negated_floor, margin)

@@ -41,6 +41,20 @@ class ConvGru(nn.Module):
         return self.head(self.rnn(x.permute(2, 0, 1))[0])
 
 
+class CentredGru(nn.Module):
+    """A GRU between two centred convolutions, which together read three steps ahead."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.before = nn.Conv1d(WIDTH, HIDDEN, 5, padding=2)
+        self.rnn = nn.GRU(HIDDEN, HIDDEN)
+        self.after = nn.Conv1d(HIDDEN, CLASSES, 3, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        x = self.rnn(self.before(features.permute(1, 2, 0)).relu().permute(2, 0, 1))[0]
+        return self.after(x.permute(1, 2, 0)).permute(2, 0, 1)
+
+
 class Packed(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -167,6 +181,7 @@ def main() -> None:
     export_traced("lstm_loop.onnx", torch.jit.script(LoopedLstm()))
     export_traced("conv_gru.onnx", ConvGru())
     export_steps("lstm_steps.onnx", SteppedLstm())
+    export_traced("centred_gru.onnx", CentredGru())
 
 
 if __name__ == "__main__":

@@ -19,9 +19,19 @@ export class Streamer {
     }
   }
 
-  /** Takes the tensors of one chunk by name, and gives its outputs. Wait for each call before the next. */
-  async run(chunk) {
-    const outputs = await this.session.run({ ...chunk, ...this.states });
+  /**
+   * Takes the tensors of one chunk by name, and gives its outputs. Wait for each call before the next. If the model
+   * looks ahead they come late, and at the end `steps` says how many of the chunk's steps are not padding.
+   */
+  async run(chunk, steps = Infinity) {
+    const feeds = { ...chunk, ...this.states };
+    const { inputs, present } = this.report.stream;
+    if (present) {
+      const [name, axis] = Object.entries(inputs)[0];
+      const marks = Float32Array.from({ length: chunk[name].dims[axis] }, (_, step) => (step < steps ? 1 : 0));
+      feeds[present] = new this.ort.Tensor("float32", marks, [marks.length]);
+    }
+    const outputs = await this.session.run(feeds);
     for (const { input, output } of this.report.states) this.states[input] = outputs[output];
     return outputs;
   }

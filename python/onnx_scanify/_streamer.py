@@ -59,13 +59,17 @@ class Streamer:
         self._present: str | None = description.get("present")
         self._flush: int = description.get("flush", 0)
         self._formulas: dict[str, list[list[int]]] | None = description.get("length")
-        self._length_multiple: int = description.get("length_multiple", 1)
-        self._length_remainder: int = description.get("length_remainder", 0)
+        self.length_multiple: int = description.get("length_multiple", 1)
+        self.length_remainder: int = description.get("length_remainder", 0)
 
         self._carried: list[StateReport] = description["states"]
         self._shapes: dict[str, list[int | str | None]] = {each.name: each.shape for each in model.get_inputs()}
         size = next(self._shapes[name][axis] for name, axis in self.inputs.items())
         self._fixed_chunk = size if isinstance(size, int) else None
+        if self._formulas is None:
+            # A causal model cannot tell padding from steps, so none may reach what is returned.
+            answers_so_far = None in self.outputs.values()
+            self.length_multiple = (answers_so_far and self._fixed_chunk) or self.multiple
         self.reset()
 
     def reset(self) -> None:
@@ -83,7 +87,10 @@ class Streamer:
         """
         steps = self._steps_in(chunk)
         if steps == 0 or steps % self.multiple:
-            raise ValueError(f"the length of a chunk must be a multiple of {self.multiple}; this has {steps} steps")
+            raise ValueError(
+                f"the length of a chunk must be a multiple of {self.multiple}, and this has {steps} steps;"
+                " give the last chunk to finish"
+            )
         self._run(chunk, steps)
         return self._take_results()
 
@@ -93,8 +100,8 @@ class Streamer:
 
         rest = dict(last) if last is not None else self._cut(self._chunk, 0, 0)
         steps = self._steps_in(rest) if rest else 0
+        self._check_end(steps)
         unit = self._fixed_chunk or self.multiple
-        self._check_end(steps, unit)
         total = -(-(steps + self._flush) // unit) * unit
         for name, axis in self.inputs.items():
             rest[name] = numpy.pad(rest[name], [(0, (total - steps) * (k == axis)) for k in range(rest[name].ndim)])
@@ -117,14 +124,11 @@ class Streamer:
             for name, array in chunk.items()
         }
 
-    def _check_end(self, steps: int, unit: int) -> None:
+    def _check_end(self, steps: int) -> None:
         length = self._length + steps
         if length == 0:
             raise ValueError("the sequence is empty; feed a chunk before finish, or give it one")
-        multiple, remainder = self._length_multiple, self._length_remainder
-        if self._formulas is None:
-            # A causal model cannot tell padding from steps, so none may reach what is returned.
-            multiple = unit if None in self.outputs.values() else self.multiple
+        multiple, remainder = self.length_multiple, self.length_remainder
         if length % multiple != remainder:
             more = f"{remainder} more than " if remainder else ""
             raise ValueError(f"the length of the sequence must be {more}a multiple of {multiple}; it is {length}")

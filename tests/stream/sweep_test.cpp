@@ -54,7 +54,7 @@ void check_at_lengths(const Stack& stack, const Ints& lengths) {
 TEST_CASE("a random stack that may read ahead gives in chunks what it gives whole, wherever the sequence ends") {
   for (int round = 0; round < cases(100); ++round) {
     Stack stack;
-    std::string y = "X";
+    std::string y = chance(0.2) ? stack.normalized("X") : "X";
     for (int64_t layers = between(1, 4); layers > 0; --layers) y = stack.any(y, layers % 2 == 1);
     stack.text += fmt::format("Y = Identity ({})", chance(0.4) ? stack.summary(y) : y);
     check_at_lengths(stack, {between(130, 140), between(141, 150)});
@@ -64,7 +64,7 @@ TEST_CASE("a random stack that may read ahead gives in chunks what it gives whol
 TEST_CASE("a sequence may be shorter than the delay") {
   for (int round = 0; round < cases(40); ++round) {
     Stack stack;
-    std::string y = "X";
+    std::string y = chance(0.2) ? stack.normalized("X") : "X";
     for (int64_t layers = between(2, 4); layers > 0; --layers) y = stack.centred(y);
     stack.text += fmt::format("Y = Identity ({})", chance(0.4) ? stack.summary(y) : y);
     check_at_lengths(stack, {1, between(2, 6)});

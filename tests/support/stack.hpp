@@ -72,15 +72,17 @@ class Stack {
     const int64_t half = between(1, 3);
     const std::string pads = fmt::format("pads = [{0}, {0}]", half);
     const std::string weights = fmt::format("{}, {}", random({4, 4, (2 * half) + 1}), random({4}));
-    switch (between(0, 5)) {
+    switch (between(0, 4)) {
       case 0: return node("Add", x + ", " + node("Tanh", node("Conv <" + pads + ">", x + ", " + weights)));
       case 1: return node("ConvTranspose <" + pads + ">", x + ", " + weights);
       case 2: return node(fmt::format("{} <{}, kernel_shape = [{}]>", pool(), pads, (2 * half) + 1), x);
       case 3: return node("Conv", pad(x, half, half) + ", " + weights);
-      case 4: return node("Div", x + ", " + node("ReduceL2 <axes = [1]>", x));  // It is NaN on zeros.
       default: return recurrent(x);
     }
   }
+
+  /// A layer that is NaN on the zeros outside the sequence.
+  std::string normalized(const std::string& x) { return node("Div", x + ", " + node("ReduceL2 <axes = [1]>", x)); }
 
   /// An output for the sequence so far.
   std::string summary(const std::string& x) {
