@@ -51,16 +51,6 @@ std::vector<Size::Term> Size::terms() const {
   return found;
 }
 
-Size Size::with(const Size& symbol, const Size& value) const {
-  if (!expression_) return *this;
-  Size sum = 0;
-  for (Term& term : terms()) {
-    std::ranges::replace(term.symbols, symbol, value);
-    sum = sum + (product_of(term.symbols) * term.coefficient);
-  }
-  return sum.divided_exactly(denominator());
-}
-
 std::optional<Size::Expression> Size::as_expression() const {
   if (expression_) return *expression_;
   if (!number_ || !fits_int32(*number_)) return std::nullopt;

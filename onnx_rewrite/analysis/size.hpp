@@ -39,8 +39,6 @@ class Size {
   /// The size is their sum, over the denominator. An unknown size has none.
   std::vector<Term> terms() const;
   int64_t denominator() const { return expression_ ? expression_->denominator : 1; }
-  /// Puts `value` in the place of the symbol.
-  Size with(const Size& symbol, const Size& value) const;
 
   friend Size operator+(const Size& a, const Size& b);
   friend Size operator-(const Size& a, const Size& b);

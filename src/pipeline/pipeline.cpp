@@ -38,11 +38,11 @@ void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& war
 
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
-  // The weights of a wider layer would spoil the scales of 8-bit ones. Rings are for ONNX Runtime on a processor.
-  const stream::Means means{
-      .may_use_where = plan.runtime.has("Where"),
-      .may_widen_layers = !plan.quantizes(),
-      .may_use_rings = plan.runtime.operators.contains(Target::kEveryOperator) && plan.runtime.fallback.empty()};
+  // Calibration knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
+  const Target& runtime = plan.runtime;
+  const stream::Means means{.may_use_where = runtime.has("Where"),
+                            .may_widen_layers = !plan.quantizes(),
+                            .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty()};
   const stream::Streamed streamed =
       stream_along_time(editor, inputs, means, dynamic::Checks::for_a_stream, table, warnings);
   table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.

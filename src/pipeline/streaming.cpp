@@ -18,9 +18,8 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
     return row != nullptr ? Obstacle(decline("it cannot become a Scan, because {}", row->reason)) : std::nullopt;
   };
   const std::string hint = hint_on_picked_steps(editor, request.time.traced_length);
+  request.seems_unrolled = !hint.empty();
   try {
-    // Such a stream would keep those first steps, and ignore all others.
-    if (!request.time.traced_length && !hint.empty()) fail("cannot stream the model: it reads only its first steps");
     stream::Streamed streamed = stream::stream_model(editor, request);
     if (refusal) fail("cannot stream {}: {}", refusal->node, refusal->reason);
     return streamed;

@@ -21,7 +21,7 @@ struct Streamed {
 /// What the result may be made of.
 struct Means {
   bool may_use_where = true;     // Otherwise Where is avoided where that is exact.
-  bool may_widen_layers = true;  // A layer may get one more input channel, with large weights.
+  bool may_widen_layers = true;  // A layer may get one more input channel.
   bool may_use_rings = false;    // A long history may be written and read at computed places.
 };
 
@@ -29,6 +29,8 @@ struct Request {
   TimeAxes time;
   std::optional<int64_t> chunk_length;  // It is nothing if the chunks may have any length.
   Means means;
+  /// The model picks many steps one by one. A stream that waited for those would ignore all later ones.
+  bool seems_unrolled = false;
   /// Gives the reason to refuse a node that time passes through, if an earlier pass has found one.
   std::function<Obstacle(const NodeProto&)> known_obstacle;
 };

@@ -28,7 +28,7 @@ TEST_CASE("each PyTorch export converts in both forms and is then a fixed point"
     const ModelProto unrolled = agreeing(model, feeds, unrolling).model;
     CHECK(count(unrolled, "Scan") + count(unrolled, "Loop") == 0);
   }
-  CHECK(models == 8);
+  CHECK(models == 9);
 }
 
 TEST_CASE("PyTorch's unrolled steps become a layer and a head that take any rows and length") {

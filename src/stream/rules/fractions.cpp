@@ -64,11 +64,11 @@ Number of_one_operand(StreamedNode& op, const Fraction& x) {
   if (is_op(op.node, "Neg")) return negated(x);
   if (is_op(op.node, "Relu")) return larger_of(op, x, {0});
   if (!is_op(op.node, "Cast")) return only_reshapes(op.node) ? Number(x) : std::nullopt;
-  const bool becomes_positive = op.lengths.line_of(x.numerator).value_or(Lengths::Line()).slope.is_positive();
-  const bool truncates = x.denominator != 1 && !is_floating(op.flow.whole.fact(op.node.output(0)).type);
-  return !truncates || becomes_positive || larger_of(op, x, {0}).value_or(Fraction()).numerator == x.numerator
-             ? Number(x)
-             : std::nullopt;
+  if (x.denominator == 1 || is_floating(op.flow.whole.fact(op.node.output(0)).type)) return x;
+  // A Cast to integers rounds down only what is not negative.
+  const Size slope = op.lengths.line_of(x.numerator).value_or(Lengths::Line()).slope;
+  const bool is_positive = slope.is_positive() || (slope == 0 && op.lengths.range_of(x.numerator).first >= 0);
+  return is_positive ? Number(x) : std::nullopt;
 }
 
 Number of_two_operands(StreamedNode& op, const Fraction& a, const Fraction& b) {
@@ -89,8 +89,8 @@ std::optional<Fraction> computed_fraction(StreamedNode& op) {
   const bool is_wide = result.type == Type::float32 || result.type == Type::float64 || result.type == Type::int32 ||
                        result.type == Type::int64;
   const bool is_one_number = result.shape && product_of(*result.shape) == 1;
-  if (!is_wide || !is_one_number || result.only_element() != kUnknown || !input_of(op.node, 2).empty())
-    return std::nullopt;
+  const bool is_told = result.only_element() != kUnknown;
+  if (!is_wide || !is_one_number || is_told || !input_of(op.node, 2).empty()) return std::nullopt;
   const Number first = fraction_in(input_of(op.node, 0), op.flow);
   if (!first) return std::nullopt;
   Number number;
@@ -99,8 +99,8 @@ std::optional<Fraction> computed_fraction(StreamedNode& op) {
   } else if (const Number second = fraction_in(op.node.input(1), op.flow)) {
     number = of_two_operands(op, *first, *second);
   }
-  return number && op.lengths.follows_the_length(number->numerator) && number->denominator <= kMaxSteps ? number
-                                                                                                        : std::nullopt;
+  const bool is_usable = number && op.lengths.follows_the_length(number->numerator) && number->denominator <= kMaxSteps;
+  return is_usable ? number : std::nullopt;
 }
 
 }  // namespace scanify::stream

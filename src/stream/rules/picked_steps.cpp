@@ -64,6 +64,7 @@ void give_first_steps(StreamedNode& op, const Sequence& sequence, int64_t start,
     op.give_steady(0, as_result(op, carried.before, sequence, count, keeps_axis));
     return;
   }
+  if (op.flow.request.seems_unrolled) fail("it picks a step by its number, which only one chunk has");
   const Sequence source = delayed(op, sequence, 0);
   op.give_so_far(0, as_result(op, collected(op, source, start, count), source, count, keeps_axis), &source);
   op.flow.so_far_values.at(op.node.output(0)).final_after = ceil_div(end - source.lead, source.rate);

@@ -34,6 +34,20 @@ bool reads_a_size_that_may_round_up(const StreamedNode& op) {
   });
 }
 
+/// A result waits for the latest of its operands.
+SoFar joined_operands(const StreamedNode& op) {
+  SoFar result{.final_after = 0};
+  for_each_read(op.node, [&](const std::string& name) {
+    const SoFar* operand = op.flow.so_far(name);
+    if (operand == nullptr) return;
+    if (result.source.empty() || (result.final_after && !operand->final_after)) result.source = operand->source;
+    result.flush = std::max(result.flush, operand->flush);
+    const bool becomes_final = result.final_after && operand->final_after;
+    result.final_after = becomes_final ? std::max(result.final_after, operand->final_after) : std::nullopt;
+  });
+  return result;
+}
+
 /// A sequence keeps its own length.
 bool expand_sequence(StreamedNode& op, Sequence result, Sizes shape) {
   const int64_t added_axes = std::ssize(shape) - op.fact(0).rank();
@@ -123,28 +137,21 @@ bool broadcast(StreamedNode& op) {
 }
 
 bool from_values_so_far(StreamedNode& op) {
-  SoFar result{.final_after = 0};
-  for_each_read(op.node, [&](const std::string& name) {
-    const SoFar* operand = op.flow.so_far(name);
-    if (operand == nullptr) return;
-    if (result.source.empty() || (result.final_after && !operand->final_after)) result.source = operand->source;
-    result.flush = std::max(result.flush, operand->flush);
-    result.final_after =
-        result.final_after && operand->final_after ? std::max(result.final_after, operand->final_after) : std::nullopt;
-  });
+  SoFar result = joined_operands(op);
   if (op.node.output_size() == 1) {
     Fact fact = op.flow.whole.fact(op.node.output(0));
-    result.fraction = op.lengths.ends_with_a_chunk() ? std::nullopt : computed_fraction(op);
-    if (result.fraction && !is_floating(fact.type)) {
+    bool may_round_up = reads_a_size_that_may_round_up(op);
+    const std::optional<Fraction> fraction = op.lengths.ends_with_a_chunk() ? std::nullopt : computed_fraction(op);
+    if (fraction && is_floating(fact.type)) {
+      result.fraction = fraction;
+    } else if (fraction) {
       // A Cast rounds toward zero, which is down for a sequence that is long enough.
-      result.may_round_up = result.fraction->denominator != 1;
-      fact.content = {op.lengths.divided(result.fraction->numerator, result.fraction->denominator)};
+      may_round_up = may_round_up || fraction->denominator != 1;
+      fact.content = {op.lengths.divided(fraction->numerator, fraction->denominator)};
       op.flow.whole.remember(op.node.output(0), fact);
-      result.fraction.reset();
     }
     const auto varies = [&](const Size& size) { return op.lengths.varies(size); };
-    result.may_round_up = (result.may_round_up || reads_a_size_that_may_round_up(op)) &&
-                          std::ranges::any_of(fact.content.value_or(Sizes()), varies);
+    result.may_round_up = may_round_up && std::ranges::any_of(fact.content.value_or(Sizes()), varies);
     if (!result.may_round_up && give_sizes(op, fact)) return true;
   }
   for (const std::string& output : op.node.output()) {
