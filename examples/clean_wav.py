@@ -46,6 +46,8 @@ def main(model_path: str, noisy_path: str, clean_path: str) -> None:
     with wave.open(noisy_path) as noisy:
         if (noisy.getnchannels(), noisy.getsampwidth()) != (1, 2):
             sys.exit(f"{noisy_path} is not 16-bit mono")
+        if noisy.getnframes() == 0:
+            sys.exit(f"{noisy_path} has no samples")
         parameters, samples = noisy.getparams(), np.frombuffer(noisy.readframes(noisy.getnframes()), "<i2") / 32768
 
     model = onnx.load(model_path)

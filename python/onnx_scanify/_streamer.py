@@ -113,6 +113,9 @@ class Streamer:
         return results
 
     def _steps_in(self, chunk: Mapping[str, NDArray[Any]]) -> int:
+        for name, axis in self.inputs.items():
+            if name not in chunk or chunk[name].ndim != len(self._shapes[name]):
+                raise ValueError(f"a chunk needs {name!r} of the shape {self._shapes[name]}, with time on axis {axis}")
         lengths: set[int] = {chunk[name].shape[axis] for name, axis in self.inputs.items()}
         if len(lengths) > 1:
             raise ValueError(f"the inputs of a chunk must have one length; these have {sorted(lengths)}")

@@ -49,6 +49,8 @@ def test_a_streamer_refuses_what_it_cannot_feed():
     model = onnx_scanify.convert(strided, stream="T").model
     with pytest.raises(ValueError, match="a multiple of 2"):
         Streamer(model)({"X": np.zeros((1, 1, 3), np.float32)})
+    with pytest.raises(ValueError, match="a chunk needs 'X' of the shape"):
+        Streamer(model)({"x": np.zeros((1, 1, 2), np.float32)})
     model.metadata_props[0].value = json.dumps({"version": 3})
     with pytest.raises(ValueError, match="a later onnx-scanify"):
         Streamer(model)

@@ -40,8 +40,7 @@ Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inpu
                        Warnings& warnings) {
   // Calibration knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
   const Target& runtime = plan.runtime;
-  const stream::Means means{.may_use_where = runtime.has("Where"),
-                            .may_widen_layers = !plan.quantizes(),
+  const stream::Means means{.may_widen_layers = !plan.quantizes(),
                             .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty()};
   const stream::Streamed streamed =
       stream_along_time(editor, inputs, means, dynamic::Checks::for_a_stream, table, warnings);

@@ -108,7 +108,7 @@ void print_freed_sizes(const std::vector<FreedSizeReport>& freed, std::ostream& 
 }
 
 std::string joining_text(const StreamReport& stream, const std::string& output, int64_t axis) {
-  const std::string text = fmt::format("join it along axis {}", axis);
+  std::string text = fmt::format("join it along axis {}", axis);
   const int64_t delay = stream.delay.at(output);
   if (delay == 0 || !stream.length) return text;
   auto in_input_steps = static_cast<double>(delay);

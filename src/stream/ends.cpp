@@ -31,9 +31,8 @@ Value overwritten(StreamedNode& op, const Sequence& sequence, Ends ends, const V
     return (chunk * inside(type)) + (is_zero ? Value() : (f.number(type, 1) - inside(type)) * filler);
   }
   if (can_multiply && constant && constant->size() == 1 && std::isinf(to_reals(*constant)[0])) {
-    // The bound is the filler outside the sequence, and the other infinity inside.
-    const Value bound = (f.number(type, 0.5) - inside(type)) * filler;
-    return f.op(to_reals(*constant)[0] < 0 ? "Min" : "Max", {chunk, bound});
+    const Value upper = signed_infinity(inside(type), type, f);
+    return to_reals(*constant)[0] < 0 ? f.op("Min", {chunk, upper}) : f.op("Max", {chunk, f.op("Neg", {upper})});
   }
   return for_onnxruntime::where(inside(Type::boolean), chunk, filler, f);
 }
@@ -156,8 +155,9 @@ Sequence with_copied_end(StreamedNode& op, Sequence sequence, const Size& count,
 
 Value steps_of_first_chunk(StreamedNode& op, const Sequence& sequence, int64_t start, int64_t end) {
   require_plain_axis(sequence);
-  if (end > (sequence.rate * op.flow.least_units) + std::min(sequence.lead, op.lengths.extra_steps(sequence)))
+  if (end > (sequence.rate * op.flow.least_units) + std::min(sequence.lead, op.lengths.extra_steps(sequence))) {
     return {};
+  }
   NodeFactory& f = op.f;
   const Value chunk = f.value(sequence.chunk);
   if (sequence.lead <= 0) return f.slice(chunk, sequence.axis, start - sequence.lead, end - sequence.lead);

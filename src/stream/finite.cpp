@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "onnx_rewrite/analysis/repeats.hpp"
+#include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/operators/window.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
@@ -10,20 +13,27 @@
 namespace scanify::stream {
 namespace {
 
+/// This is the largest float16.
+constexpr double kLargestModerate = 65504;
+
 template <class Test>
 bool is_constant_and(const std::string& name, Flow& flow, Test test) {
   const std::optional<Tensor> constant = flow.whole.constant(name);
   return constant && std::ranges::all_of(to_reals(*constant), test);
 }
 
-/// An infinity among the operands, as in `Where (mask, x, -inf)`, may reach any step.
-bool reads_an_infinity(const NodeProto& node, Flow& flow) {
-  const auto is_infinite = [&](const std::string& name) {
-    const std::optional<Tensor> constant = flow.is_steady(name) ? flow.whole.constant(name) : std::nullopt;
-    return constant && is_floating(constant->type()) && !all_finite(*constant);
+/// A number such as -inf or -1e9, which models use to mask, may be picked just outside the sequence.
+bool has_a_huge_constant(const NodeProto& node, Flow& flow) {
+  const auto is_huge = [&](const std::string& name) {
+    const std::optional<Tensor> constant = repeated_constant(name, flow.whole);
+    const auto is_moderate = [](double each) { return std::abs(each) <= kLargestModerate; };
+    return constant && is_floating(constant->type()) && !std::ranges::all_of(to_reals(*constant), is_moderate);
   };
-  const bool passes_operands_on = traits_of(node).axes == Axes::aligned && !is_op(node, "Clip");
-  return passes_operands_on && std::ranges::any_of(node.input(), is_infinite);
+  if (is_op(node, "ConstantOfShape")) return is_huge(node.output(0));
+  const bool only_limits = is_op(node, "Clip");
+  const bool has_weights = has_window(node) || is_any_op(node, {"Einsum", "Gemm", "GRU", "LSTM", "MatMul", "RNN"});
+  const auto is_a_huge_operand = [&](const std::string& name) { return flow.is_steady(name) && is_huge(name); };
+  return !only_limits && !has_weights && std::ranges::any_of(node.input(), is_a_huge_operand);
 }
 
 }  // namespace
@@ -39,10 +49,10 @@ bool keeps_values_finite(const NodeProto& node, Flow& flow) {
       "MatMul", "Mean", "Mul", "Neg", "QuantizeLinear", "ReduceL1", "ReduceL2", "ReduceMean", "ReduceSum",
       "ReduceSumSquare", "STFT", "Sub", "Sum",
       // These grow no faster than their operand.
-      "Atan", "Ceil", "Celu", "Cos", "Elu", "Erf", "Floor", "Gelu", "HardSigmoid", "HardSwish", "LayerNormalization",
-      "LeakyRelu", "Mish", "PRelu", "Relu", "Round", "Selu", "Sigmoid", "Sign", "Sin", "Softmax", "Softplus",
-      "Softsign", "Swish", "Tanh"};
-  if (!is_standard_domain(node.domain()) || reads_an_infinity(node, flow)) return false;
+      "Atan", "Ceil", "Celu", "Cos", "Elu", "Erf", "Floor", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish",
+      "PRelu", "Relu", "Round", "Selu", "Sigmoid", "Sign", "Sin", "Softmax", "Softplus", "Softsign", "Swish", "Tanh"};
+  if (!is_standard_domain(node.domain()) || has_a_huge_constant(node, flow)) return false;
+  if (is_op(node, "LayerNormalization")) return float_attribute(node, "epsilon", 1) > 0;
   if (is_any_op(node, {"GRU", "LSTM", "RNN"})) return find_attribute(node, "activations") == nullptr;
   if (is_op(node, "Div")) return is_constant_and(node.input(1), flow, [](double each) { return each != 0; });
   if (is_op(node, "Pow")) {

@@ -35,7 +35,7 @@ Flow::Flow(Editor& editor, const Request& request, int64_t unit, const std::stri
       whole(editor),
       f(whole, "stream"),
       lengths(f, unit, present.empty() ? std::nullopt : std::optional(request.time.admitted)),
-      states(f, lengths, dynamic_input_dims(whole), request.means.may_use_where),
+      states(f, lengths, dynamic_input_dims(whole)),
       rings(f, lengths, states, request.means.may_use_rings ? units_in_a_chunk(request, unit) : std::nullopt),
       masks(f, lengths, states) {
   take_inputs(editor);

@@ -67,18 +67,27 @@ Size LengthAlgebra::divided(const Size& size, int64_t divisor) {
   if (size.denominator() != 1) return divided(size * size.denominator(), divisor * size.denominator());
   if (!follows_the_length(size) || divisor > kMaxSteps) return kUnknown;
   if (is_known(size)) return floor_div(size.number(), divisor);
-  const int64_t slope = line_of(size).value_or(Line()).slope.number();
-  require_multiple(slope, divisor);
-  if (slope < 0) return divided(Size(divisor - 1) - size, divisor) * -1;
 
-  // Equal quotients should get one symbol, so the fraction is reduced, and a quotient of a quotient becomes one.
-  const Size terms = size - number_in(size);
+  // Equal quotients should get one symbol. So what divides evenly is taken out, the fraction is reduced, and a
+  // quotient of a quotient becomes one.
+  Size whole = floor_div(number_in(size), divisor);
+  Size terms = 0;
   int64_t common = divisor;
-  for (const Size::Term& term : terms.terms()) common = std::gcd(common, term.coefficient);
+  for (const auto& [coefficient, symbols] : size.terms()) {
+    if (symbols.empty()) continue;
+    if (coefficient % divisor == 0) {
+      whole = whole + (symbols[0] * (coefficient / divisor));
+    } else {
+      terms = terms + (symbols[0] * coefficient);
+      common = std::gcd(common, coefficient);
+    }
+  }
+  if (terms == 0) return whole;
+  const int64_t slope = line_of(terms).value_or(Line()).slope.number();
+  require_multiple(slope, divisor);
+  if (slope < 0) return whole - divided(Size(divisor - 1 - floor_mod(number_in(size), divisor)) - terms, divisor);
   const Size numerator = terms.divided_exactly(common);
-  const int64_t whole = floor_div(number_in(size), divisor);
   const int64_t rest = floor_mod(number_in(size), divisor) / common;
-  if (common == divisor) return numerator + whole;
   if (const auto inner = quotients_.find(numerator); inner != quotients_.end()) {
     const Quotient& quotient = inner->second;
     return divided(quotient.numerator + (rest * quotient.divisor), quotient.divisor * (divisor / common)) + whole;
@@ -92,6 +101,7 @@ Size LengthAlgebra::quotient_symbol(const Size& numerator, int64_t divisor) {
   if (std::ssize(quotients_) * unit_ >= kMaxSteps) fail("the strides up to it span more than {} steps", kMaxSteps);
   Ints table = table_of(numerator);
   for (int64_t& value : table) value = floor_div(value, divisor);
+  if (std::ranges::count(table, table[0]) == std::ssize(table)) return symbol = table[0];
   symbol = Size::symbol(editor_.new_symbol_id());
   quotients_[symbol] = {numerator, divisor, std::move(table)};
   return symbol;
@@ -121,7 +131,9 @@ std::vector<std::pair<int64_t, int64_t>> LengthAlgebra::admitted_values(const Si
 
 std::pair<int64_t, int64_t> LengthAlgebra::range_of(const Size& size) const {
   if (is_known(size)) return {size.number(), size.number()};
-  if (line_of(size).value_or(Line()).slope != 0) fail("how far it reaches along time is not a constant");
+  if (line_of(size).value_or(Line()).slope != 0) {
+    fail("the steps that it adds or drops are no fixed number, as when it pads to a fixed length");
+  }
   const auto [least, most] = std::ranges::minmax(admitted_values(size), {}, &std::pair<int64_t, int64_t>::second);
   return {least.second, most.second};
 }

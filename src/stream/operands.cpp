@@ -53,7 +53,8 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
     if (!has_size(op, timing, own->whole_size())) {
       fail("{} and {} differ in length", quote(name), quote(op.node.input(slowest)));
     }
-    if (own->outer == timing.outer && own->inner == timing.inner && own->lead >= timing.lead) {
+    const bool can_follow = own->repeats && own->is_folded() ? own->lead == timing.lead : own->lead >= timing.lead;
+    if (own->outer == timing.outer && own->inner == timing.inner && can_follow) {
       operands[at] = delayed(op, *own, timing.lead);
     } else if (own->repeats && timing.lead <= 0 && own->size_for(own->rate) == timing.size_for(timing.rate)) {
       // Its chunk has the right size already, and equal steps are in any order.

@@ -10,13 +10,14 @@ namespace {
 Obstacle describe(const std::string& name, Flow& flow, StreamReport& report) {
   const bool is_causal = flow.lengths.ends_with_a_chunk();
   const Sequence* sequence = flow.sequence(name);
-  const SoFar* so_far = flow.so_far(name);
-  const int64_t flush = sequence != nullptr ? flow.flush_for(*sequence) : (so_far != nullptr ? so_far->flush : 0);
+  int64_t flush = sequence != nullptr ? flow.flush_for(*sequence) : 0;
+  if (const SoFar* so_far = flow.so_far(name)) flush = so_far->flush;
   const bool is_shifted = sequence != nullptr && (sequence->lead != 0 || flow.lengths.extra_steps(*sequence) != 0);
   if (is_causal && (flush > 0 || is_shifted)) return decline("it reads past the end of the chunk");
   if (sequence != nullptr) {
-    if (sequence->outer != 1)
+    if (sequence->outer != 1) {
       return decline("its axis {} holds a batch of sequences one after another", sequence->axis);
+    }
     if (!is_causal && sequence->inner != 1) {
       return decline("its axis {} holds both time and a batch; fix the batch with --dim", sequence->axis);
     }

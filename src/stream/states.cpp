@@ -9,8 +9,12 @@
 
 namespace scanify::stream {
 
-States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where)
-    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)), may_use_where_(may_use_where) {}
+Value signed_infinity(const Value& mask, Type type, NodeFactory& f) {
+  return (mask - (f.number(type, 1) - mask)) * f.number(type, kInfinity);
+}
+
+States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes)
+    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)) {}
 
 std::optional<Sizes> States::shape_in_input_dims(const Sizes& shape) const {
   const auto has_a_name = [&](const Size& symbol) { return std::ranges::count(input_sizes_, symbol) > 0; };
@@ -34,16 +38,16 @@ Value States::started() {
   return started_ = flag.before;
 }
 
-Value States::select_start_on_first_call(const Value& state, const Value& start) {
+Value States::select_start_on_first_call(const Value& state, const Value& start, bool has_its_shape) {
   const Fact fact = f_.fact(state);
   const Value flag = fact.rank() == 0 ? f_.squeeze(started(), 0) : started();
   const auto number = [&](double value) { return f_.number(Type::float32, value); };
-  if (!may_use_where_ && fact.type == Type::float32) {
-    // The state is zeros while the flag is 0. No product here is of 0 and an infinity.
+  if (fact.type == Type::float32) {
+    // Accelerators lack Where. The state is zeros while the flag is 0. No product here is of 0 and an infinity.
     const std::optional<Tensor> constant = repeated_constant(f_.name_of(start), f_.scope());
     if (constant && all_finite(*constant)) return state + ((number(1) - flag) * start);
-    if (constant && std::ranges::count(to_reals(*constant), -kInfinity) == constant->size()) {
-      return f_.op("Min", {state, (flag - number(0.5)) * number(kInfinity)});
+    if (has_its_shape && constant && std::ranges::count(to_reals(*constant), -kInfinity) == constant->size()) {
+      return f_.op("Min", {state, signed_infinity(flag, Type::float32, f_)});
     }
   }
   return for_onnxruntime::where(f_.op("Greater", {flag, number(0)}), state, start, f_);
@@ -65,7 +69,7 @@ States::Carried States::carry(const std::string& owner, const std::string& name,
   if (!told || !is_zeros(f_.name_of(start), f_.scope())) {
     // For a size that the caller cannot tell, the first call takes 1, and broadcasts it.
     before = select_start_on_first_call(
-        before, told ? start : lengths_.expanded(start ? start : f_.number(fact.type, 0), shape));
+        before, told ? start : lengths_.expanded(start ? start : f_.number(fact.type, 0), shape), told.has_value());
   }
   f_.scope().remember(before.name, {fact.type, shape});
   return {carried.index, before};

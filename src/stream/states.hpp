@@ -4,6 +4,10 @@
 
 namespace scanify::stream {
 
+/// Infinity where the mask is 1, and its negative where the mask is 0. It is not `(mask - 0.5) * inf`, which OpenVINO
+/// multiplies out to NaN.
+Value signed_infinity(const Value& mask, Type type, NodeFactory& f);
+
 /// What is carried from one call to the next. The caller starts every state at zeros. One that must start otherwise
 /// takes its start in the first call, which one more state tells from the others.
 class States {
@@ -24,7 +28,7 @@ class States {
   };
 
   /// `input_sizes` are the dynamic dimensions that the caller knows by name.
-  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes, bool may_use_where);
+  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes);
 
   /// `start` broadcasts to the shape, and is absent for zeros. `keep` must follow.
   Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
@@ -70,8 +74,8 @@ class States {
   std::optional<Sizes> shape_in_input_dims(const Sizes& shape) const;
   /// 0 in the first call and 1 in the others, as a list of one.
   Value started();
-  /// The state, or `start` in the first call.
-  Value select_start_on_first_call(const Value& state, const Value& start);
+  /// The state, or `start` in the first call. Unless the state has its shape then, it is broadcast to that of `start`.
+  Value select_start_on_first_call(const Value& state, const Value& start, bool has_its_shape);
   /// Cuts the span out of steps that have `before` steps before the chunk.
   Value cut(const Value& steps, int64_t axis, int64_t before, Span span);
   void build(const History& history);
@@ -79,7 +83,6 @@ class States {
   NodeFactory& f_;
   Lengths& lengths_;
   Sizes input_sizes_;
-  bool may_use_where_;
   std::vector<State> states_;
   std::vector<History> histories_;
   std::map<std::pair<std::string, std::string>, size_t> history_by_chunk_and_prefix_;

@@ -56,6 +56,7 @@ std::optional<Sequence> timing_for(StreamedNode& op, const Size& size) {
 
 Sequence mapped(StreamedNode& op, Sequence sequence, const OnSteps& compute) {
   sequence.chunk = op.f.name_of(compute(op.f.value(sequence.chunk), op.lengths.chunk_steps(sequence)));
+  op.lengths.learn_sizes_of(sequence.chunk);  // A history of it cannot be measured on its own result.
   if (sequence.lead > 0) sequence.prefix = op.f.name_of(compute(op.f.folded(sequence.prefix), sequence.lead));
   return sequence;
 }

@@ -20,7 +20,6 @@ struct Streamed {
 
 /// What the result may be made of.
 struct Means {
-  bool may_use_where = true;     // Otherwise Where is avoided where that is exact.
   bool may_widen_layers = true;  // A layer may get one more input channel.
   bool may_use_rings = false;    // A long history may be written and read at computed places.
 };

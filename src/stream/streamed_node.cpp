@@ -17,7 +17,10 @@ const Sequence* StreamedNode::sequence_along(int operand, int64_t axis) const {
 
 void StreamedNode::require_steady(const std::string& name) const {
   if (const SoFar* so_far = flow.so_far(name)) {
-    if (so_far->final_after) fail("it needs {} before {} has read it", quote(name), so_far->source);
+    if (so_far->final_after) {
+      fail("it needs {} in its first call, but {} takes that from steps that may come later", quote(name),
+           so_far->source);
+    }
     fail("it takes {} back into earlier steps, and that depends on the whole sequence, through {}", quote(name),
          so_far->source);
   }

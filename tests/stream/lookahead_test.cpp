@@ -25,8 +25,9 @@ StreamReport streamed(const std::string& nodes, const Options& options = streami
   const StreamReport stream = checked(model, options).report.stream.value_or(StreamReport());
   for (int64_t steps = 23; steps <= 26; ++steps) {
     CAPTURE(steps);
-    if (steps % stream.length_multiple == stream.length_remainder)
+    if (steps % stream.length_multiple == stream.length_remainder) {
       check_chunks(model, {{"X", normal({2, 4, steps})}}, options);
+    }
   }
   return stream;
 }
@@ -110,6 +111,70 @@ TEST_CASE("a model that holds only for some lengths says which") {
       s = Slice (u, {0}, length, {2}) Y = Add (X, s))") == Lengths(1, 0));
 }
 
+TEST_CASE("padding that makes any length fit binds the length to nothing") {
+  const std::string to_a_multiple = R"(rest = Mod (length, {4}) lack = Sub ({4}, rest) more = Mod (lack, {4})
+      pads = Concat <axis = 0> ({0, 0, 0, 0, 0}, more) p = Pad (X, pads) c = Conv <pads = [1, 1]> (p, K3)
+      Y = Slice (c, {0}, length, {2}))";
+  CHECK(streamed(kLength + to_a_multiple).length_multiple == 1);
+  const std::string to_the_skip = R"(d = MaxPool <kernel_shape = [2], strides = [2]> (X)
+      u = ConvTranspose <pads = [1, 1], strides = [2]> (d, K4) own = Shape <start = 2> (u) lack = Sub (length, own)
+      front = Div (lack, {2}) end = Sub (lack, front) pads = Concat <axis = 0> ({0, 0}, front, {0, 0}, end)
+      p = Pad (u, pads) Y = Add (X, p))";
+  CHECK(streamed(kLength + to_the_skip).length_multiple == 1);
+}
+
+TEST_CASE("copies of the first and the last step may be joined to a sequence") {
+  const std::string joined =
+      R"(a = Slice (c, {0}, {1}, {2}) z = Slice (c, {-1}, {2147483647}, {2}) zz = Tile (z, {1, 1, 2})
+      p = Concat <axis = 2> (a, c, zz) Y = Conv (p, K4))";
+  CHECK(delay_of("c = Neg (X) " + joined) == 2);
+  streamed("c = Conv <pads = [1, 1], strides = [2]> (X, K4) " + joined);
+  streamed("c = Conv <pads = [2, 2]> (X, K5) m = GlobalMaxPool (c) Y = Concat <axis = 2> (X, m)");
+}
+
+TEST_CASE("SAME with a dilation is padded as the specification says") {
+  const NamedTensors kernels = constants();
+  check_chunks(along_time(R"(Y = Conv <auto_pad = "SAME_UPPER", dilations = [3]> (X, K4))", "T", kernels),
+               along_time("Y = Conv <pads = [4, 5], dilations = [3]> (X, K4)", "T", kernels),
+               {{"X", normal({2, 4, 11})}});
+}
+
+TEST_CASE("another axis may be dynamic") {
+  const NamedTensors given{{"K", normal({1, 1, 3, 3})}, {"both", int_list({0, 0, 1, 1, 0, 0, 1, 1})}};
+  for (const char* mode : {"constant", "reflect"}) {
+    const ModelProto model = model_of(fmt::format(R"(g (float[N,1,F,T] X) => (float[N,1,F,T] Y) {{
+        p = Pad <mode = "{}"> (X, both) Y = Conv (p, K) }})",
+                                                  mode),
+                                      given);
+    check_chunks(model, {{"X", normal({3, 1, 3, 7})}});
+  }
+}
+
+TEST_CASE("a layer across each step may follow a delay, with a dynamic batch") {
+  const ModelProto model = model_of(
+      R"(g (float[N,4,T] X) => (float[?,?,?] Y) {
+      c = Conv <pads = [1, 1]> (X, K) t = Transpose <perm = [1, 0, 2]> (c) rows = Reshape (t, folded)
+      count = Shape <start = 1, end = 2> (rows) sizes = Concat <axis = 0> (one, count, one) start = ConstantOfShape (sizes)
+      y = GRU <hidden_size = 1> (rows, W, R, B, _, start) shape = Shape (t) Y = Reshape (y, shape) })",
+      weights("GRU", 1, 1, {{"K", normal({4, 4, 3})}, {"folded", int_list({4, -1, 1})}, {"one", int_list({1})}}));
+  check_chunks(model, {{"X", normal({3, 4, 7})}});
+}
+
+TEST_CASE("a value that is not finite on silence spoils no step") {
+  NamedTensors given = constants();
+  given.insert({{"lowest", scalar(Type::float32, -3e38)}, {"ones", scalar(Type::float32, 1).broadcast({4})}});
+  const std::string is_silent = "silent = Equal (X, real0) sizes = Shape (X) ";
+  for (const std::string& nodes : std::vector<std::string>{
+           is_silent + "e = Expand (lowest, sizes) w = Where (silent, e, X) v = Mul (w, real3)",
+           is_silent +
+               "e = ConstantOfShape <value = float[1] { -3e38 }> (sizes) w = Where (silent, e, X) v = Mul (w, real3)",
+           "t = Transpose <perm = [0, 2, 1]> (X) n = LayerNormalization <epsilon = 0.0> (t, ones) v = Transpose <perm "
+           "= [0, 2, 1]> (n)"}) {
+    CAPTURE(nodes);
+    check_chunks(along_time(nodes + " Y = Conv <pads = [1, 1]> (v, K3)", "T", given), {{"X", normal({2, 4, 9})}});
+  }
+}
+
 TEST_CASE("padding that a trace made constant binds the length to its remainder") {
   const std::string nodes = "p = Pad (X, {0, 0, 2, 0, 0, 3}) Y = Conv <strides = [3]> (p, K4)";
   const NamedTensors kernels = constants();
@@ -148,7 +213,9 @@ TEST_CASE("the padding makes no index fail") {
 }
 
 TEST_CASE("kernels, layers and totals need only floats") {
-  const std::string nodes = "c = MaxPool <kernel_shape = [3], pads = [0, 0], strides = [2]> (X) " + kGru + R"(
+  const std::string nodes =
+      "m = MaxPool <kernel_shape = [3], pads = [1, 1], strides = [2]> (X) c = Conv <pads = [1, 1]> (m, K3) " + kGru +
+      R"(
       s = Squeeze (y, {1}) b = Transpose <perm = [1, 2, 0]> (s) u = ConvTranspose <pads = [1, 1], strides = [2]> (b, K4)
       a = AveragePool <kernel_shape = [3], pads = [1, 1]> (u) Y = ReduceMean <axes = [2]> (a))";
   const Options options = streaming("T", {.keep = {"GRU"}, .dims = {{"T", 4}}});

@@ -57,13 +57,20 @@ TEST_CASE("streaming combines with the other flags") {
   check_close(in_chunks(small, feeds, {1, 5}), run(enhancer(), feeds), 0.05);
 }
 
-TEST_CASE("a constant start needs no Where if the target has none") {
+TEST_CASE("a constant start needs no Where") {
   const ModelProto model = along_time(R"(p = Pad (X, {0, 0, 2, 0, 0, 0}, value) c = Conv (p, K) s = CumSum (c, {=2})
       Y = MaxPool <kernel_shape = [3], pads = [2, 0]> (s))",
                                       "T", {{"value", normal({})}, {"K", normal({4, 4, 3})}});
   const Converted result =
       check_chunks(model, {{"X", normal({2, 4, 8})}}, streaming("T", {.dims = {{"T", 1}}, .target = "nnapi"}));
   CHECK(result.report.unsupported.empty());
+}
+
+TEST_CASE("a state of a size that no input has may start at -inf") {
+  const ModelProto model = model_of(R"(g (float[N,1,T,F] X) => (float[N,1,T,?] Y) {
+      narrow = Conv <strides = [1, 2]> (X, across) Y = MaxPool <kernel_shape = [2, 1], pads = [1, 0, 0, 0]> (narrow) })",
+                                    {{"across", normal({1, 1, 1, 3})}});
+  check_chunks(model, {{"X", normal({2, 1, 8, 9})}});
 }
 
 TEST_CASE("a state of a size that no input has starts at size 1") {

@@ -36,6 +36,31 @@ Value only_number_in(StreamedNode& op, int operand) {
   return is_filled ? op.f.number(op.fact(operand).type, numbers[0]) : Value();
 }
 
+Sequence with_operand_in_front(StreamedNode& op, Sequence sequence, int operand) {
+  const int64_t count = checked_steps(op.lengths.make_constant(op.fact(operand).dim(sequence.axis)));
+  if (const Value filler = only_number_in(op, operand)) return padded(op, sequence, count, 0, filler);
+  const int64_t units = units_to_wait_for(op.node.input(operand), op.flow);
+  if (units == 0) return with_front(op, sequence, op.steady(operand), count);
+  sequence = delayed(op, sequence, ((1 - units) * sequence.rate) - count);
+  return with_front(op, sequence, op.f.value(op.node.input(operand)), count);
+}
+
+Sequence with_operand_at_the_end(StreamedNode& op, Sequence sequence, int operand) {
+  if (op.sequence(operand) != nullptr) fail("it puts one sequence after the end of another");
+  const Size count = op.fact(operand).dim(sequence.axis);
+  const Value filler = only_number_in(op, operand);
+  if (filler || op.lengths.ends_with_a_chunk()) return padded(op, sequence, 0, count, filler);
+  if (const SoFar* so_far = op.flow.so_far(op.node.input(operand))) {
+    // The step after the last must not come out before the operand, such as a copy of the last step, is final.
+    int64_t lead = sequence.lead;
+    for (const auto& [input_length, length] : op.lengths.admitted_values(sequence.length)) {
+      lead = std::min(lead, length - (floor_div(input_length + so_far->flush - 1, op.lengths.unit()) * sequence.rate));
+    }
+    sequence = delayed(op, sequence, lead);
+  }
+  return with_end(op, sequence, op.f.value(op.node.input(operand)), checked_steps(op.lengths.make_constant(count)));
+}
+
 }  // namespace
 
 bool pad(StreamedNode& op) {
@@ -65,18 +90,8 @@ bool concat(StreamedNode& op) {
   if (place == op.node.input_size()) return false;
 
   Sequence sequence = *op.sequence(place);
-  const auto steps_of = [&](int at) { return checked_steps(op.lengths.make_constant(op.fact(at).dim(axis))); };
-  for (int at = place - 1; at >= 0; --at) {
-    const Value filler = op.sequence(at) == nullptr ? only_number_in(op, at) : Value();
-    sequence =
-        filler ? padded(op, sequence, steps_of(at), 0, filler) : with_front(op, sequence, op.steady(at), steps_of(at));
-  }
-  for (int at = place + 1; at < op.node.input_size(); ++at) {
-    if (op.sequence(at) != nullptr) fail("it puts one sequence after the end of another");
-    const Value filler = only_number_in(op, at);
-    sequence = filler || op.lengths.ends_with_a_chunk() ? padded(op, sequence, 0, op.fact(at).dim(axis), filler)
-                                                        : with_end(op, sequence, op.steady(at), steps_of(at));
-  }
+  for (int at = place - 1; at >= 0; --at) sequence = with_operand_in_front(op, sequence, at);
+  for (int at = place + 1; at < op.node.input_size(); ++at) sequence = with_operand_at_the_end(op, sequence, at);
   op.give(0, sequence);
   return true;
 }

@@ -49,12 +49,25 @@ Sequence divided_by_shares(StreamedNode& op, Sequence averages, Sequence data, c
   return averages;
 }
 
+/// A window that is all padding has the maximum -inf, which no product with a mask would clear. It is raised to 0.
+Sequence with_finite_maxima(StreamedNode& op, Sequence maxima, Ends padded_ends) {
+  NodeFactory& f = op.f;
+  const Type type = op.fact(0).type;
+  maxima.is_finite = true;
+  const Value inside = op.flow.masks.inside_as(type, maxima, padded_ends);
+  if (!inside) return maxima;
+  const Value least = f.op("Min", {signed_infinity(f.number(type, 1) - inside, type, f), f.number(type, 0)});
+  maxima.chunk = f.op("Max", {f.value(maxima.chunk), least}).name;
+  return maxima;
+}
+
 /// A dilated Conv over a long history reads only the steps under its taps, from a ring. It gives nothing if that does
 /// not pay.
 std::optional<Sequence> convolved_from_a_ring(StreamedNode& op, Sequence source, const Kernel& kernel,
                                               Unpadded unpadded) {
-  if (!is_op(op.node, "Conv") || kernel.stride > 1 || kernel.dilation == 1 || source.lead >= kernel.span)
+  if (!is_op(op.node, "Conv") || kernel.stride > 1 || kernel.dilation == 1 || source.lead >= kernel.span) {
     return std::nullopt;
+  }
   Ints delays;
   for (int64_t delay = kernel.span - 1; delay >= 0; delay -= kernel.dilation) delays.push_back(delay);
   const std::optional<int64_t> steps = op.flow.rings.chunk_steps_if_suited(source, delays);
@@ -95,9 +108,12 @@ bool convolution_or_pool(StreamedNode& op) {
     op.give(0, *result);
     return true;
   }
-  const Sequence result =
-      windowed(op, source, {kernel.span, kernel.stride},
-               [&](const Value& steps, const Size& /*count*/) { return op.run(unpadded.node, {{0, steps}})[0]; });
+  Sequence result = windowed(op, source, {kernel.span, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
+    return op.run(unpadded.node, {{0, steps}})[0];
+  });
+  if (is_op(op.node, "MaxPool") && data.is_finite && !result.is_finite && kernel.dilation == 1) {
+    result = with_finite_maxima(op, result, {.start = unpadded.before > 0, .end = pads_end});
+  }
   op.give(0, has_shares ? divided_by_shares(op, result, data, unpadded, past) : result);
   return true;
 }

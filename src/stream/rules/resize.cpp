@@ -115,7 +115,9 @@ bool shuffle_blocks(StreamedNode& op) {
   if (data == nullptr || data->axis < 2 || block < 1) return false;
   const auto shuffled = [&](const Value& steps, const Size& /*count*/) { return op.run_on(steps); };
   if (is_op(op.node, "SpaceToDepth")) {
-    op.give(0, windowed(op, *data, {block, block}, shuffled));
+    const Sequence blocks = windowed(op, *data, {block, block}, shuffled);
+    if (!op.lengths.make_equal(blocks.length * block, data->length)) fail("its blocks do not divide the steps");
+    op.give(0, blocks);
     return true;
   }
   require_plain_axis(*data);

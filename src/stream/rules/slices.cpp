@@ -38,8 +38,9 @@ Place place_of(StreamedNode& op, const Sequence& sequence, const Size& bound) {
     return lengths.range_of(bound).second < 0 ? Place{true, bound}
                                               : place_of(op, sequence, lengths.make_constant(bound));
   }
-  if (line->slope == -sequence.rate)
+  if (line->slope == -sequence.rate) {
     return {false, std::max<int64_t>(lengths.make_constant(sequence.length + bound), 0)};
+  }
   fail("it cuts the sequence at a share of its length");
 }
 
@@ -51,8 +52,9 @@ Stretch stretch_of(StreamedNode& op, const Sequence& sequence, const Size& start
 void give_steps_at_one_end(StreamedNode& op, const Sequence& sequence, const Stretch& stretch, bool keeps_axis) {
   const int64_t start = checked_steps(op.lengths.make_constant(stretch.start.offset));
   const int64_t end = checked_steps(op.lengths.make_constant(stretch.end.offset));
-  if (stretch.start.is_from_end != stretch.end.is_from_end || start >= end)
+  if (stretch.start.is_from_end != stretch.end.is_from_end || start >= end) {
     fail("it leaves no steps of a long sequence");
+  }
   if (stretch.start.is_from_end) {
     give_last_steps(op, sequence, start, end, keeps_axis);
   } else {

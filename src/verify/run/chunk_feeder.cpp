@@ -150,8 +150,9 @@ std::optional<int64_t> ChunkFeeder::joining_axis(const std::string& output, cons
 
 Tensor ChunkFeeder::without_delay(const std::string& output, const Tensor& joined, int64_t axis, int64_t length) const {
   if (!stream_.length) return joined;
-  for (const auto& [times, plus, over] : stream_.length->at(output))
+  for (const auto& [times, plus, over] : stream_.length->at(output)) {
     length = stream::floor_div((length * times) + plus, over);
+  }
   const int64_t delay = std::min(stream_.delay.at(output), joined.shape()[axis]);
   return joined.slice(axis, delay, std::clamp<int64_t>(length, 0, joined.shape()[axis] - delay));
 }
