@@ -36,6 +36,15 @@ std::pair<int64_t, int64_t> added_steps(const TracedNode& op, int64_t axis) {
   return {steps(axis), steps(axis + op.rank())};
 }
 
+/// Whether the padding puts back what a Slice has just cut off, which shifts the steps and keeps their number.
+bool restores_a_cut(const TracedNode& op, const DynamicAxis& result) {
+  const NodeProto* cut = op.scope.producer(op.node.input(0));
+  if (cut == nullptr || !is_op(*cut, "Slice")) return false;
+  return std::ranges::any_of(op.trace.dynamic_axes(input_of(*cut, 0)), [&](const DynamicAxis& uncut) {
+    return uncut.axis == result.axis && uncut.size == result.size && uncut.growth == result.growth;
+  });
+}
+
 std::optional<Padding> padding_added_by(const TracedNode& op, Checks checks) {
   for (const DynamicAxis& result : op.trace.dynamic_axes(output_of(op.node, 0))) {
     const auto [before, after] = added_steps(op, result.axis);
@@ -44,19 +53,24 @@ std::optional<Padding> padding_added_by(const TracedNode& op, Checks checks) {
     const bool is_round = size % 8 == 0 || size % 10 == 0;
     // The models that are streamed pad both ends alike for their centred kernels.
     const bool is_centred = checks == Checks::for_a_stream && before == after;
-    const bool may_fill_up = std::max(before, after) > (is_round && !is_centred ? 1 : kMostOrdinaryPadding);
-    return Padding{before, after,
+    const bool may_fill_up =
+        !restores_a_cut(op, result) && std::max(before, after) > (is_round && !is_centred ? 1 : kMostOrdinaryPadding);
+    return Padding{before,
+                   after,
                    may_fill_up ? fmt::format("the {} steps that {} adds may be meant to fill the length up to {}",
                                              before + after, node_text(op.node), size)
-                               : ""};
+                               : "",
+                   {result.axis, result.size - (before + after), result.growth}};
   }
   return std::nullopt;
 }
 
-/// Whether the value has more steps than its rate gives at the traced length. One more may come from rounding.
-bool has_extra_steps(const std::string& name, Trace& trace) {
+/// Whether the value has more steps than before it was padded, and than its rate gives at the traced length. One more
+/// than that may come from rounding.
+bool has_extra_steps(const std::string& name, const Padding& padding, Trace& trace) {
   return std::ranges::any_of(trace.dynamic_axes(name), [&](const DynamicAxis& each) {
-    return ((each.size - 1) * trace.growth - each.growth * trace.length).is_positive();
+    const bool is_as_before = each.size == padding.unpadded.size && each.growth == padding.unpadded.growth;
+    return !is_as_before && ((each.size - 1) * trace.growth - each.growth * trace.length).is_positive();
   });
 }
 
@@ -110,7 +124,7 @@ void follow_padding(TracedNode& op, Checks checks) {
   const bool is_explained = is_a_kernel && follow_into_kernel(op, padding.value_or(Padding()));
   if (!padding || is_explained || (is_op(op.node, "STFT") && frames_reach_across(op, *padding))) return;
 
-  const auto is_too_long = [&](const std::string& name) { return has_extra_steps(name, op.trace); };
+  const auto is_too_long = [&](const std::string& name) { return has_extra_steps(name, *padding, op.trace); };
   const auto is_a_summary = [&](const std::string& name) { return op.trace.dynamic_axes(name).empty(); };
   const bool is_left_over = std::ranges::any_of(op.node.output(), is_too_long);
   const bool sums_up = std::ranges::all_of(op.node.output(), is_a_summary);

@@ -30,7 +30,8 @@ struct DynamicAxis {
 struct Padding {
   int64_t before = 0;
   int64_t after = 0;
-  std::string doubt;  // If their number may follow from the traced length, this says how.
+  std::string doubt;     // If their number may follow from the traced length, this says how.
+  DynamicAxis unpadded;  // The axis had this size and growth before.
 };
 
 struct TracedNode;

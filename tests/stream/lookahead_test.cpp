@@ -185,6 +185,15 @@ TEST_CASE("padding that a trace made constant binds the length to its remainder"
   CHECK(stream.length_remainder == 2);
 }
 
+TEST_CASE("padding that a Slice makes up for does not fill up a traced length") {
+  const std::string nodes =
+      "u = ConvTranspose (X, K3) s = Slice (u, {2}, {2147483647}, {2}) p = Pad (s, {0, 0, 0, 0, 0, 2}) "
+      "v = Slice (p, {0}, {-2}, {2}) w = Neg (v) q = Pad (w, {0, 0, 2, 0, 0, 0}) Y = Slice (q, {0}, {-2}, {2})";
+  const NamedTensors kernels = constants();
+  check_chunks(along_time(nodes, "54", kernels), along_time(nodes, "T", kernels), {{"X", normal({2, 4, 9})}},
+               streaming("X=2"));
+}
+
 TEST_CASE("blocks that overlap are added up") {
   const std::string image = "twice = Mul (length, {2}) end = Add (twice, {1}) ";
   CHECK(delay_of(kLength + image + R"(size = Concat <axis = 0> ({1}, end)
