@@ -106,9 +106,11 @@ bool follow_into_kernel(TracedNode& op, const Padding& read) {
   return explains_it;
 }
 
-/// The frames of an STFT explain padding as a kernel does.
-bool frames_reach_across(const TracedNode& op, const Padding& read) {
+/// The same for the frames of an STFT. Equal padding at both ends centres them, whatever the length.
+bool follow_into_frames(TracedNode& op, const Padding& read) {
   const Size frame = input_of(op.node, 3).empty() ? op.input(2).dim(0) : op.input(3).only_element();
+  const Window window{.taps = frame, .stride = op.input(1).only_element().if_known().value_or(1)};
+  op.holds_for_one_remainder |= read.before != read.after && may_fit_the_stride(window, op.input(0).dim(1), read);
   return frame.if_known() > std::max(read.before, read.after);
 }
 
@@ -122,7 +124,7 @@ void follow_padding(TracedNode& op, Checks checks) {
   });
   const bool is_a_kernel = has_window(op.node) && !is_op(op.node, "ConvTranspose");
   const bool is_explained = is_a_kernel && follow_into_kernel(op, padding.value_or(Padding()));
-  if (!padding || is_explained || (is_op(op.node, "STFT") && frames_reach_across(op, *padding))) return;
+  if (!padding || is_explained || (is_op(op.node, "STFT") && follow_into_frames(op, *padding))) return;
 
   const auto is_too_long = [&](const std::string& name) { return has_extra_steps(name, *padding, op.trace); };
   const auto is_a_summary = [&](const std::string& name) { return op.trace.dynamic_axes(name).empty(); };

@@ -149,6 +149,7 @@ Sequence with_copied_end(StreamedNode& op, Sequence sequence, const Size& count,
   const Value copied = f.gather(steps, sources, sequence.axis);
   f.scope().remember(copied.name, f.scope().fact(sequence.chunk));
   sequence.chunk = copied.name;
+  sequence.repeats = false;
   extend(op, sequence, count);
   return sequence;
 }

@@ -88,7 +88,9 @@ StreamReport with_outputs_of_layers(StreamReport report, Flow& flow) {
   for (const NodeProto& node : flow.f.editor().graph().node()) {
     for (int at = 0; at < node.output_size() && is_recurrence(node); ++at) {
       const Sequence* sequence = flow.sequence(node.output(at));
-      if (sequence == nullptr || sequence->lead <= 0) describe(node.output(at), flow, report);
+      // A last state that nothing reads goes on through the padding.
+      const bool is_exact = flow.lengths.ends_with_a_chunk() || flow.whole.is_read(node.output(at));
+      if (sequence != nullptr ? sequence->lead <= 0 : is_exact) describe(node.output(at), flow, report);
     }
   }
   return report;

@@ -185,6 +185,18 @@ TEST_CASE("padding that a trace made constant binds the length to its remainder"
   CHECK(stream.length_remainder == 2);
 }
 
+TEST_CASE("traced padding before an STFT binds the length unless it centres the frames") {
+  const auto multiple_for = [](const std::string& pads) {
+    const std::string nodes =
+        "p = Pad (X, " + pads + ") s = Reshape (p, {8, -1, 1}) Y = STFT <onesided = 1> (s, {=4}, window)";
+    return checked(along_time(nodes, "22", constants()), streaming("X=2"))
+        .report.stream.value_or(StreamReport())
+        .length_multiple;
+  };
+  CHECK(multiple_for("{0, 0, 5, 0, 0, 5}") == 1);
+  CHECK(multiple_for("{0, 0, 0, 0, 0, 2}") == 4);
+}
+
 TEST_CASE("padding that a Slice makes up for does not fill up a traced length") {
   const std::string nodes =
       "u = ConvTranspose (X, K3) s = Slice (u, {2}, {2147483647}, {2}) p = Pad (s, {0, 0, 0, 0, 0, 2}) "
