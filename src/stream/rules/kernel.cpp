@@ -14,8 +14,9 @@ std::pair<int64_t, int64_t> pads_for_same(StreamedNode& op, int64_t axis) {
     }
     return split_same_padding(op.node, kernel.span - kernel.stride);
   }
-  if (kernel.dilation > 1 && !is_op(op.node, "Conv"))
+  if (kernel.dilation > 1 && !is_op(op.node, "Conv")) {
     fail("runtimes disagree on auto_pad with dilations; give it pads");
+  }
   const auto pads_at = [&](int64_t size) {
     return split_same_padding(op.node, std::max<int64_t>(kernel.span - floor_mod(size - 1, kernel.stride) - 1, 0));
   };
