@@ -1,6 +1,7 @@
 // Models that read ahead: their delays, their ends, and what their streams are made of.
 #include <nlohmann/json.hpp>
 
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "tests/support/chunks.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -207,6 +208,7 @@ TEST_CASE("padding that a Slice makes up for does not fill up a traced length") 
 }
 
 TEST_CASE("blocks that overlap are added up") {
+  if (newest_opset() < 18) return;
   const std::string image = "twice = Mul (length, {2}) end = Add (twice, {1}) ";
   CHECK(delay_of(kLength + image + R"(size = Concat <axis = 0> ({1}, end)
       Y = Col2Im <strides = [1, 2], pads = [0, 1, 0, 0]> (X, size, {1, 4}))",
@@ -217,6 +219,7 @@ TEST_CASE("blocks that overlap are added up") {
 }
 
 TEST_CASE("the image of a traced Col2Im follows the length") {
+  if (newest_opset() < 18) return;
   const auto folded = [](int steps) {
     const std::string nodes = fmt::format("Y = Col2Im <strides = [1, 2]> (X, {{1, {}}}, {{1, 4}})", (2 * steps) + 2);
     return along_time(nodes, std::to_string(steps), {}, 18);
