@@ -20,6 +20,15 @@ int slowest_operand(StreamedNode& op, const std::vector<std::optional<int64_t>>&
   return slowest;
 }
 
+/// An operand that follows from the first steps must be final when the first step of the result is computed.
+Sequence behind_first_steps(const StreamedNode& op, Sequence timing) {
+  for (const std::string& name : op.node.input()) {
+    const int64_t units = units_to_wait_for(name, op.flow);
+    if (units > 0) timing.lead = std::min(timing.lead, (1 - units) * timing.rate);
+  }
+  return timing;
+}
+
 }  // namespace
 
 int64_t units_to_wait_for(const std::string& name, const Flow& flow) {
@@ -29,13 +38,7 @@ int64_t units_to_wait_for(const std::string& name, const Flow& flow) {
 
 Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& axes) {
   const int slowest = slowest_operand(op, axes);
-  Sequence timing = *op.sequence(slowest);
-  for (const std::string& name : op.node.input()) {
-    // A value of the first steps must be final when the first step of the result is computed.
-    if (const int64_t units = units_to_wait_for(name, op.flow); units > 0) {
-      timing.lead = std::min(timing.lead, (1 - units) * timing.rate);
-    }
-  }
+  Sequence timing = behind_first_steps(op, *op.sequence(slowest));
 
   Sequences operands;
   for (int at = 0; at < std::ssize(axes); ++at) {
