@@ -27,6 +27,10 @@ Window read_window(const NodeProto& node, int64_t axis, Scope& scope) {
   return read_window(node, axis, scope.fact(input_of(node, is_op(node, "QLinearConv") ? 3 : 1)).dim(axis));
 }
 
+Size frame_length_of(const NodeProto& stft, Scope& scope) {
+  return input_of(stft, 3).empty() ? scope.fact(input_of(stft, 2)).dim(0) : scope.fact(stft.input(3)).only_element();
+}
+
 std::pair<int64_t, int64_t> split_same_padding(const NodeProto& node, int64_t total) {
   const int64_t before = (total + (string_attribute(node, "auto_pad", "") == "SAME_LOWER" ? 1 : 0)) / 2;
   return {before, total - before};

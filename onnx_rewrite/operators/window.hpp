@@ -26,6 +26,9 @@ bool pads_to_same(const NodeProto& node);
 Window read_window(const NodeProto& node, int64_t axis, const Size& weight_size = kUnknown);
 Window read_window(const NodeProto& node, int64_t axis, Scope& scope);
 
+/// How many samples an STFT takes for each frame.
+Size frame_length_of(const NodeProto& stft, Scope& scope);
+
 /// Shares out the padding of one axis as the node's `auto_pad` says. Returns the amounts before and after the data.
 std::pair<int64_t, int64_t> split_same_padding(const NodeProto& node, int64_t total);
 

@@ -40,7 +40,7 @@ void repair_reversal(TracedNode& op) {
 /// ONNX infers no shape for the signal of two axes that PyTorch writes, and has the default of `onesided` wrong.
 void follow_fourier_transform(TracedNode& op) {
   const Size hop = op.input(1).only_element();
-  const Size frame = input_of(op.node, 3).empty() ? op.input(2).dim(0) : op.input(3).only_element();
+  const Size frame = frame_length_of(op.node, op.scope);
   const std::optional<DynamicAxis> signal = op.dynamic_axis(0, 1);
   if (!signal || !(hop.if_known() > 0) || !is_known(frame)) return;
   signal->require_even_growth(hop.number());

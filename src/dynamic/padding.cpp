@@ -108,7 +108,7 @@ bool follow_into_kernel(TracedNode& op, const Padding& read) {
 
 /// The same for the frames of an STFT. Equal padding at both ends centres them, whatever the length.
 bool follow_into_frames(TracedNode& op, const Padding& read) {
-  const Size frame = input_of(op.node, 3).empty() ? op.input(2).dim(0) : op.input(3).only_element();
+  const Size frame = frame_length_of(op.node, op.scope);
   const Window window{.taps = frame, .stride = op.input(1).only_element().if_known().value_or(1)};
   op.holds_for_one_remainder |= read.before != read.after && may_fit_the_stride(window, op.input(0).dim(1), read);
   return frame.if_known() > std::max(read.before, read.after);

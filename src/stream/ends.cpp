@@ -25,12 +25,12 @@ Value overwritten(StreamedNode& op, const Sequence& sequence, Ends ends, const V
   const Type type = f.fact(chunk).type;
   const auto inside = [&](Type as) { return op.flow.masks.inside_as(as, sequence, ends); };
   const std::optional<Tensor> constant = constant_in(filler, f);
-  const bool can_multiply = is_floating(type) ? sequence.is_finite : type == Type::int32 || type == Type::int64;
-  if (can_multiply && is_finite_constant(filler, f)) {
+  const bool product_clears = can_multiply(type) && (sequence.is_finite || !is_floating(type));
+  if (product_clears && is_finite_constant(filler, f)) {
     const bool is_zero = is_zeros(f.name_of(filler), f.scope());
     return (chunk * inside(type)) + (is_zero ? Value() : (f.number(type, 1) - inside(type)) * filler);
   }
-  if (can_multiply && constant && constant->size() == 1 && std::isinf(to_reals(*constant)[0])) {
+  if (product_clears && constant && constant->size() == 1 && std::isinf(to_reals(*constant)[0])) {
     const Value upper = signed_infinity(inside(type), type, f);
     return to_reals(*constant)[0] < 0 ? f.op("Min", {chunk, upper}) : f.op("Max", {chunk, f.op("Neg", {upper})});
   }

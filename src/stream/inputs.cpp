@@ -10,14 +10,9 @@ namespace {
 
 Value cleared(const Value& chunk, int64_t axis, const Value& present, NodeFactory& f) {
   const Fact fact = f.fact(chunk);
-  Ints shape(fact.rank() - axis, 1);
-  shape[0] = -1;
-  const Value mask = shape.size() > 1 ? f.op("Reshape", {present, f.ints(shape)}) : present;
-  if (fact.type == Type::float32) return chunk * mask;
-  if (is_floating(fact.type) || fact.type == Type::int32 || fact.type == Type::int64) {
-    return chunk * f.cast(mask, fact.type);
-  }
-  return for_onnxruntime::where(f.op("Greater", {mask, f.number(Type::float32, 0)}), chunk, f.number(fact.type, 0), f);
+  const Value mask = with_later_axes(present, fact.rank() - axis - 1, f);
+  if (can_multiply(fact.type)) return chunk * mask_as(fact.type, mask, f);
+  return for_onnxruntime::where(mask_as(Type::boolean, mask, f), chunk, f.number(fact.type, 0), f);
 }
 
 }  // namespace

@@ -2,6 +2,17 @@
 
 namespace scanify::stream {
 
+Value with_later_axes(const Value& list, int64_t later_axes, NodeFactory& f) {
+  Ints shape(later_axes + 1, 1);
+  shape[0] = -1;
+  return later_axes > 0 || f.fact(list).rank() != 1 ? f.op("Reshape", {list, f.ints(shape)}) : list;
+}
+
+Value mask_as(Type type, const Value& mask, NodeFactory& f) {
+  if (type == Type::boolean) return f.op("Greater", {mask, f.number(Type::float32, 0)});
+  return type == Type::float32 ? mask : f.cast(mask, type);
+}
+
 Ends Masks::open_ends(const Sequence& sequence, Ends ends) const {
   return {.start = ends.start && sequence.lead < 0, .end = ends.end && !lengths_.ends_with_a_chunk()};
 }
@@ -70,12 +81,8 @@ Value Masks::inside_as(Type type, const Sequence& sequence, Ends ends) {
   }
   const int64_t later_axes = f_.scope().fact(sequence.chunk).rank() - sequence.axis - 1;
   Value& mask = by_list_type_and_later_axes_[{list.name, type, later_axes}];
-  if (mask) return mask;
-  Ints shape(later_axes + 1, 1);
-  shape[0] = -1;
-  mask = later_axes > 0 ? f_.op("Reshape", {list, f_.ints(shape)}) : list;
-  if (type == Type::boolean) return mask = f_.op("Greater", {mask, f_.number(Type::float32, 0)});
-  return mask = type == Type::float32 ? mask : f_.cast(mask, type);
+  if (!mask) mask = mask_as(type, with_later_axes(list, later_axes, f_), f_);
+  return mask;
 }
 
 }  // namespace scanify::stream

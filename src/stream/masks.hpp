@@ -10,6 +10,14 @@ struct Ends {
   bool end = false;
 };
 
+/// Makes a list of the elements, with so many axes of size 1 after it. It then broadcasts along an axis that has as
+/// many.
+Value with_later_axes(const Value& list, int64_t later_axes, NodeFactory& f);
+/// A float32 mask in this type. For booleans, true stands for 1.
+Value mask_as(Type type, const Value& mask, NodeFactory& f);
+/// Whether runtimes multiply values of this type by a mask. The others need a Where.
+inline bool can_multiply(Type type) { return is_floating(type) || type == Type::int32 || type == Type::int64; }
+
 /// Tells the steps of a sequence from those outside it, with nothing but floats. The input `present` is brought to the
 /// sequence's rate, and delayed as the sequence is by a history, whose zeros then mark the start.
 class Masks {
@@ -24,7 +32,7 @@ class Masks {
   /// A float32 list with 0 for each step of the chunk that is outside the sequence at these ends, and 1 for each that
   /// is inside. It is absent if no end is open. For the end, `lead` must not pass the sequence's extra steps.
   Value inside(const Sequence& sequence, Ends ends);
-  /// The same as a tensor of this type, which broadcasts against the chunk. For booleans, true stands for 1.
+  /// The same as a tensor of this type, which broadcasts against the chunk.
   Value inside_as(Type type, const Sequence& sequence, Ends ends);
 
  private:

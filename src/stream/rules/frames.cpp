@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/operators.hpp"
+#include "onnx_rewrite/operators/window.hpp"
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/import/loop/counters.hpp"
 #include "src/stream/rules/rules.hpp"
@@ -94,7 +95,7 @@ bool gather(StreamedNode& op) {
 bool short_time_fourier_transform(StreamedNode& op) {
   const Sequence* signal = op.sequence_along(0, 1);
   if (signal == nullptr) return false;
-  const Size length = input_of(op.node, 3).empty() ? op.fact(2).dim(0) : op.fact(3).only_element();
+  const Size length = frame_length_of(op.node, op.flow.whole);
   const Framing window{checked_steps(length), checked_steps(op.fact(1).only_element())};
   const bool is_one_sided = int_attribute(op.node, "onesided", 1) != 0;
   // ONNX's inference has that default wrong, and refuses the signal of two axes that PyTorch writes.

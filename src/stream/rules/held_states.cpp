@@ -107,7 +107,7 @@ Values scan_held_by_a_flag(StreamedNode& op, NodeProto node, const std::vector<N
     axes->push_back(0);
     set_attribute(node, ints_attr("scan_input_axes", *axes));
   }
-  operands[node.input_size()] = op.f.op("Greater", {op.flow.masks.inside(timing, ends), op.f.number(Type::float32, 0)});
+  operands[node.input_size()] = mask_as(Type::boolean, op.flow.masks.inside(timing, ends), op.f);
   return op.run(node, operands);
 }
 

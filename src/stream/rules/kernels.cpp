@@ -36,13 +36,12 @@ Sequence divided_by_shares(StreamedNode& op, Sequence averages, Sequence data, c
 
   Attributes window{ints_attr("kernel_shape", {kernel.taps.number()}), ints_attr("strides", {kernel.stride})};
   if (kernel.dilation > 1) window.push_back(ints_attr("dilations", {kernel.dilation}));
-  Ints along_time(op.fact(0).rank() - averages.axis, 1);
-  along_time[0] = -1;
+  const int64_t later_axes = op.fact(0).rank() - averages.axis - 1;
   // A window outside the sequence has no share, and must stay finite.
   const Value least = f.number(type, 0.5 / static_cast<double>(kernel.taps.number()));
   const Sequence shares =
       windowed(op, counted, {kernel.span, kernel.stride}, [&](const Value& steps, const Size& /*count*/) {
-        return f.op("Reshape", {f.op("Max", {f.op("AveragePool", {steps}, window), least}), f.ints(along_time)});
+        return with_later_axes(f.op("Max", {f.op("AveragePool", {steps}, window), least}), later_axes, f);
       });
   averages.chunk = (f.value(averages.chunk) / f.value(shares.chunk)).name;
   if (averages.lead > 0) averages.prefix = (f.value(averages.prefix) / f.value(shares.prefix)).name;

@@ -27,9 +27,7 @@ Value collected(StreamedNode& op, const Sequence& sequence, int64_t start, int64
   const Value last = op.lengths.measured(op.lengths.chunk_steps(sequence) - 1);
   const Value steps =
       f.gather(f.value(sequence.chunk), at_most(at_least(places, f.ints({0}), f), last, f), sequence.axis);
-  Ints along_time(fact.rank() - sequence.axis, 1);
-  along_time[0] = -1;
-  const Value has_passed = f.op("Less", {f.op("Reshape", {places, f.ints(along_time)}), f.ints({0})});
+  const Value has_passed = f.op("Less", {with_later_axes(places, fact.rank() - sequence.axis - 1, f), f.ints({0})});
   const Value kept = for_onnxruntime::where(has_passed, carried.before, steps, f);
   op.flow.states.keep(carried, kept);
   return kept;
