@@ -81,7 +81,7 @@ def test_models() -> list[Case]:
         model = onnx.load(path)
         sizes = [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim]
         features = np.random.default_rng(0).normal(size=sizes if all(sizes) else (6, 2, 8)).astype(np.float32)
-        feeds = {"features": features, "lengths": np.array([4, 6])}
+        feeds = {"features": features, "lengths": np.array([4, 6]), "state": np.linspace(-1, 1, 48, dtype="float32")}
         cases.append(case_of(path.name, model, {each.name: feeds[each.name] for each in model.graph.input}))
     return cases
 

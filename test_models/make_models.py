@@ -55,6 +55,22 @@ class CentredGru(nn.Module):
         return self.after(x.permute(1, 2, 0)).permute(2, 0, 1)
 
 
+class FrameLstm(nn.Module):
+    """One frame a call. The past two frames of a convolution and both states of an LSTM are packed into one tensor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv1d(WIDTH, HIDDEN, 3)
+        self.rnn = nn.LSTM(HIDDEN, HIDDEN)
+        self.head = nn.Linear(HIDDEN, CLASSES)
+
+    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        past, h, c = state.split([2 * WIDTH, HIDDEN, HIDDEN])
+        frames = torch.cat([past.view(1, WIDTH, 2), features.view(1, WIDTH, 1)], 2)
+        y, (h, c) = self.rnn(self.conv(frames).relu().permute(2, 0, 1), (h.view(1, 1, -1), c.view(1, 1, -1)))
+        return self.head(y.view(HIDDEN)), torch.cat([frames[..., 1:].flatten(), h.flatten(), c.flatten()])
+
+
 class Packed(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -128,6 +144,12 @@ def export_steps(name: str, module: nn.Module) -> None:
     torch.onnx.export(module.eval(), example, FOLDER / name, dynamo=False, opset_version=17, **names)
 
 
+def export_frame(name: str, module: nn.Module) -> None:
+    example = (torch.randn(WIDTH), torch.randn(2 * WIDTH + 2 * HIDDEN))
+    names = {"input_names": ["features", "state"], "output_names": ["scores", "next_state"]}
+    torch.onnx.export(module.eval(), example, FOLDER / name, dynamo=False, opset_version=17, **names)
+
+
 def export_traced(name: str, module: nn.Module, with_lengths: bool = False) -> None:
     inputs = {"features": torch.randn(5, 2, WIDTH)} | ({"lengths": torch.tensor([3, 5])} if with_lengths else {})
     axes = {key: {0: "N"} if key == "lengths" else {0: "T", 1: "N"} for key in [*inputs, "scores"]}
@@ -182,6 +204,7 @@ def main() -> None:
     export_traced("conv_gru.onnx", ConvGru())
     export_steps("lstm_steps.onnx", SteppedLstm())
     export_traced("centred_gru.onnx", CentredGru())
+    export_frame("lstm_frame.onnx", FrameLstm())
 
 
 if __name__ == "__main__":

@@ -57,6 +57,9 @@ struct Options {
   bool roll = false;
   std::vector<std::string> outputs;
   bool float32 = false;  ///< This is --float.
+  /// This is --state. For each input that is a state of the model's own, it has the output that is fed back to it.
+  std::map<std::string, std::string> states;
+  bool sequence = false;
 };
 
 struct CompareOptions {

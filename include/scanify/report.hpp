@@ -44,11 +44,11 @@ struct FreedSizeReport {
   std::map<std::string, std::int64_t> outputs;
 };
 
-/// An input and an output that were added to carry a state between calls.
+/// An input and an output that carry a state between calls.
 struct StateReport {
   std::string node;
-  /// "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body. docs/streaming.md has the
-  /// others.
+  /// "h" or "c" for a layer. For a Scan or a Loop, the name of that input of its body. It is "own" for a state that
+  /// the model had before. docs/streaming.md has the others.
   std::string state;
   std::string input;
   std::string output;
@@ -83,6 +83,13 @@ struct StreamReport {
   std::int64_t length_remainder = 0;
   /// The steps of each output with a time axis. It is unset for a causal stream, whose sequence ends with a chunk.
   std::optional<std::map<std::string, LengthFormula>> length;
+};
+
+/// How a model of one step a call was made to do many calls in one.
+struct SequenceReport {
+  std::string axis;                 ///< The name of the new first axis, which counts the calls.
+  std::int64_t nodes = 0;           ///< One call has so many nodes.
+  std::int64_t nodes_in_loops = 0;  ///< So many of them still run once for each call. The others run once in all.
 };
 
 struct OutputReport {
@@ -133,6 +140,7 @@ struct Report {
   std::vector<FreedSizeReport> freed;
   /// Each says where the result is not the original up to rounding, and how far it is from that.
   std::vector<std::string> approximations;
+  std::optional<SequenceReport> sequence;
 };
 
 }  // namespace scanify

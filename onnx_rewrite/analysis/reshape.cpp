@@ -46,6 +46,13 @@ bool changes_only_the_shape(const NodeProto& node, Scope& scope) {
   return data.shape && std::ranges::is_sorted(order);
 }
 
+std::string before_reshapes(std::string name, Scope& scope) {
+  for (const NodeProto* node = nullptr; (node = scope.producer(name)) != nullptr; name = input_of(*node, 0)) {
+    if (!changes_only_the_shape(*node, scope)) break;
+  }
+  return name;
+}
+
 bool is_regrouped(const std::string& name, Scope& scope) {
   std::string source = name;
   for (const NodeProto* node = nullptr; (node = scope.producer(source)) != nullptr;) {

@@ -18,6 +18,9 @@ std::optional<Ints> reshape_operand(const Fact& data, const Sizes& sizes);
 /// that moves only axes of size 1.
 bool changes_only_the_shape(const NodeProto& node, Scope& scope);
 
+/// Goes back through all such nodes, to the value whose elements this one has in the same order.
+std::string before_reshapes(std::string name, Scope& scope);
+
 /// Whether the value is another one's elements in another shape, and no node has copied them since. Axes of size 1 may
 /// come and go, unless that makes or unmakes a matrix of one column.
 bool is_regrouped(const std::string& name, Scope& scope);

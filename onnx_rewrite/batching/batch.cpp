@@ -10,10 +10,16 @@
 namespace onnx_rewrite {
 namespace {
 
-/// Whether an operand may have size 1 where the others have more.
-bool broadcasts(const NodeProto& node) {
+/// Whether this operand may have size 1 where the others have more.
+bool broadcasts(const NodeProto& node, int operand) {
+  if (is_op(node, "Gemm")) return operand == 2;
   return traits_of(node).elements == Elements::pointwise ||
-         is_any_op(node, {"Gemm", "LayerNormalization", "MatMul", "MatMulInteger", "RMSNormalization"});
+         is_any_op(node, {"LayerNormalization", "MatMul", "MatMulInteger", "RMSNormalization"});
+}
+
+/// The other operands of these are broadcast to the first, and never the first to them.
+bool has_the_shape_of_its_data(const NodeProto& node) {
+  return is_any_op(node, {"Clip", "LayerNormalization", "PRelu", "RMSNormalization"});
 }
 
 /// Folds the rows into an axis along which the node computes each place by itself, and runs the node as it is.
@@ -26,7 +32,7 @@ BatchingResult run_along(const BatchedNode& op, int operand, int64_t axis) {
     const Rows& rows = op.operands[at];
     const std::optional<int64_t> linked = rows.value ? link->inputs[at] : std::nullopt;
     const Size own = linked ? op.input(at).dim(*linked) : kUnknown;
-    if (rows.is_shared() && (!linked || (own == 1 && broadcasts(op.node)))) {
+    if (rows.is_shared() && (!linked || (own == 1 && broadcasts(op.node, at)))) {
       inputs.push_back(rows.value);
     } else if (linked && own == size) {
       inputs.push_back(op.batch.laid_out(rows, RowLayout::folded(*linked)));
@@ -67,19 +73,28 @@ RowsList measure_one_row(const BatchedNode& op) {
 BatchingResult first_rule_that_applies(const BatchedNode& op) {
   if (is_any_op(op.node, {"Shape", "Size"})) return measure_one_row(op);
   if (only_reshapes(op.node)) return reshape_rows(op);
-  const auto first = std::ranges::find_if_not(op.operands, &Rows::is_shared);
-  const int operand = static_cast<int>(first - op.operands.begin());
-  Ints cheap_axes = op.batch.prefers_unit_axes ? first->nearby_unit_axes() : Ints();
-  if (first->layout.is_folded()) cheap_axes.insert(cheap_axes.begin(), first->layout.axis);
+  if (has_the_shape_of_its_data(op.node) && op.operands[0].is_shared()) return std::nullopt;
+  if (BatchingResult results = op.batch.widens_images ? run_on_a_wider_image(op) : std::nullopt) return results;
+  const int operand = op.leader();
+  const Rows& leader = op.operands[operand];
+  Ints cheap_axes = op.batch.prefers_unit_axes ? leader.nearby_unit_axes() : Ints();
+  if (leader.layout.is_folded()) cheap_axes.insert(cheap_axes.begin(), leader.layout.axis);
   if (BatchingResult results = run_along_any(op, operand, cheap_axes)) return results;
   if (BatchingResult results = run_on_one_more_axis(op)) return results;
-  return run_along_any(op, operand, first_numbers(first->rank()));
+  return run_along_any(op, operand, first_numbers(leader.rank()));
 }
 
 }  // namespace
 
 bool BatchedNode::shares_from(size_t first) const {
   return std::ranges::all_of(operands | std::views::drop(first), &Rows::is_shared);
+}
+
+int BatchedNode::leader() const {
+  const auto weight = [](const Rows& rows) {
+    return rows.is_shared() ? -1 : product_of(rows.shape).if_known().value_or(0);
+  };
+  return static_cast<int>(std::ranges::max_element(operands, {}, weight) - operands.begin());
 }
 
 Values BatchedNode::values() const {

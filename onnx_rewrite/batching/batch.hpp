@@ -50,6 +50,9 @@ struct Batch {
   Value count;  // The number of rows, as a list of one.
   /// Whether the rows go into an axis of size 1 wherever they can. The nodes then stay as they were written.
   bool prefers_unit_axes = false;
+  /// Whether the rows become one more direction of a convolution's image, and not its batch. A runtime then computes
+  /// one large product, and not a small one for each row.
+  bool widens_images = false;
 
   /// Gives the rows in a layout that is not shared. A shared value is repeated.
   Value laid_out(const Rows& rows, RowLayout layout) const;

@@ -16,32 +16,53 @@ namespace {
 
 const RowLayout kInFront = RowLayout::own_axis(0);
 
-Ints one_further(Ints axes, int64_t rank) {
-  for (int64_t& axis : axes) axis = checked_axis(axis, rank) + 1;
+/// The rows' own axis, for a node that takes it at any place. That is where the operand has the rows, so nothing moves.
+RowLayout in_place(const Rows& rows) { return RowLayout::own_axis(rows.is_shared() ? 0 : rows.layout.axis); }
+
+/// The numbers that these axes of one row have beside the rows' own axis.
+Ints beside(RowLayout layout, Ints axes, int64_t rank) {
+  for (int64_t& axis : axes) {
+    axis = checked_axis(axis, rank);
+    if (axis >= layout.axis) ++axis;
+  }
   return axes;
 }
 
-/// The operands, with the rows of the first one in front.
-Values with_first_stacked(const BatchedNode& op) {
+AttributeProto axis_beside(RowLayout layout, int64_t axis, int64_t rank) {
+  return int_attr("axis", beside(layout, {axis}, rank)[0]);
+}
+
+/// The operands, with the rows of the first one in this layout.
+Values with_first_in(RowLayout layout, const BatchedNode& op) {
   if (!op.shares_from(1)) fail("only its first operand may differ between the rows");
   Values inputs = op.values();
-  inputs[0] = op.batch.stacked(op.operands[0]);
+  inputs[0] = op.batch.laid_out(op.operands[0], layout);
   return inputs;
 }
 
-/// Puts the rows before all axes of a result of this rank. A shared operand is broadcast to them as it is.
-Value before_all_axes(const Rows& rows, int64_t rank, const Batch& batch) {
-  if (rows.is_shared()) return rows.value;
-  Ints added = first_numbers(rank - rows.rank());
-  for (int64_t& axis : added) ++axis;
-  return added.empty() ? batch.stacked(rows) : batch.f.unsqueeze(batch.stacked(rows), added);
+/// Lines an operand up with a result of this rank, which has the rows at `place`. A shared one is broadcast to them.
+Value lined_up(const Rows& rows, int64_t rank, int64_t place, const Batch& batch) {
+  NodeFactory& f = batch.f;
+  const int64_t own_place = place - (rank - rows.rank());
+  if (rows.is_shared()) {
+    return place > 0 && own_place > 0 ? f.unsqueeze(f.folded(f.name_of(rows.value)), {own_place}) : rows.value;
+  }
+  if (own_place >= 0) return batch.laid_out(rows, RowLayout::own_axis(own_place));
+  return f.unsqueeze(batch.stacked(rows), beside(kInFront, first_numbers(-own_place), rank));
 }
 
 BatchingResult batch_broadcasting(const BatchedNode& op) {
   if (is_any_op(op.node, {"CastLike", "Clip", "Expand", "PRelu"}) && !op.shares_from(1)) return std::nullopt;
+  const Rows& leader = op.operands[op.leader()];
+  const int64_t rank = op.result().rank();
+  const bool may_stay = leader.rank() == rank && !is_any_op(op.node, {"CastLike", "Expand"});
+  const RowLayout layout = may_stay ? in_place(leader) : kInFront;
   Values inputs;
-  for (const Rows& rows : op.operands) inputs.push_back(before_all_axes(rows, op.result().rank(), op.batch));
-  return op.run(inputs, {kInFront});
+  for (const Rows& rows : op.operands) {
+    const bool is_one_number = rows.is_shared() && product_of(rows.shape) == 1;
+    inputs.push_back(is_one_number ? rows.value : lined_up(rows, rank, layout.axis, op.batch));
+  }
+  return op.run(inputs, {layout});
 }
 
 /// Multiplies as MatMul does. At least one factor is not shared.
@@ -58,7 +79,7 @@ Value product_of_rows(Rows a, Rows b, const Batch& batch) {
   if (is_a_vector) as_matrix(a, 0);
   if (is_b_vector) as_matrix(b, 1);
   const int64_t rank = std::max(a.rank(), b.rank());
-  Value product = batch.f.op("MatMul", {before_all_axes(a, rank, batch), before_all_axes(b, rank, batch)});
+  Value product = batch.f.op("MatMul", {lined_up(a, rank, 0, batch), lined_up(b, rank, 0, batch)});
   if (is_b_vector) product = batch.f.squeeze(product, rank);
   return is_a_vector ? batch.f.squeeze(product, rank - 1) : product;
 }
@@ -87,14 +108,19 @@ BatchingResult batch_gemm(const BatchedNode& op) {
   if (!input_of(op.node, 2).empty()) {
     // With a beta of 0 runtimes do not read the addend, and a product would pass its NaN on.
     if (float_attribute(op.node, "beta", 1) == 0) return std::nullopt;
-    sum = f.op("Add", {sum, scaled(before_all_axes(op.operands[2], 2, op.batch), "beta")});
+    sum = f.op("Add", {sum, scaled(lined_up(op.operands[2], 2, 0, op.batch), "beta")});
   }
   return op.gives(sum, kInFront);
 }
 
 template <int64_t kDefaultAxis>
 BatchingResult batch_along_axis(const BatchedNode& op) {
-  return op.run(with_first_stacked(op), {kInFront}, {int_attr("axis", op.axis(kDefaultAxis) + 1)});
+  return op.run(with_first_in(kInFront, op), {kInFront}, {int_attr("axis", op.axis(kDefaultAxis) + 1)});
+}
+
+BatchingResult batch_split(const BatchedNode& op) {
+  const RowLayout layout = in_place(op.operands[0]);
+  return op.run(with_first_in(layout, op), {layout}, {axis_beside(layout, op.axis(0), op.rank())});
 }
 
 BatchingResult batch_softmax(const BatchedNode& op) {
@@ -103,9 +129,10 @@ BatchingResult batch_softmax(const BatchedNode& op) {
 
 /// For the operators whose operands all have one rank, and do not broadcast.
 BatchingResult batch_all_operands(const BatchedNode& op) {
+  const RowLayout layout = in_place(op.operands[op.leader()]);
   Values inputs;
-  for (const Rows& rows : op.operands) inputs.push_back(op.batch.stacked(rows));
-  return op.run(inputs, {kInFront}, {int_attr("axis", op.axis(0) + 1)});
+  for (const Rows& rows : op.operands) inputs.push_back(op.batch.laid_out(rows, layout));
+  return op.run(inputs, {layout}, {axis_beside(layout, op.axis(0), op.rank())});
 }
 
 BatchingResult batch_gather(const BatchedNode& op) {
@@ -147,47 +174,54 @@ BatchingResult batch_gather_nd(const BatchedNode& op) {
 }
 
 BatchingResult batch_reduction(const BatchedNode& op) {
-  const Ints axes = one_further(required(reduced_axes(op.node, op.scope)), op.rank());
+  RowLayout layout = in_place(op.operands[0]);
+  const Ints axes = beside(layout, required(reduced_axes(op.node, op.scope)), op.rank());
   if (axes.empty()) return std::nullopt;
   const bool keeps_axes = int_attribute(op.node, "keepdims", 1) != 0;
-  return op.gives(op.f().reduce(op.node.op_type(), with_first_stacked(op)[0], axes, keeps_axes), kInFront);
+  const Value result = op.f().reduce(op.node.op_type(), with_first_in(layout, op)[0], axes, keeps_axes);
+  if (!keeps_axes) layout.axis -= std::ranges::count_if(axes, [&](int64_t axis) { return axis < layout.axis; });
+  return op.gives(result, layout);
 }
 
 BatchingResult batch_transpose(const BatchedNode& op) {
-  Ints order = one_further(permutation_of(op.node, op.rank()), op.rank());
-  order.insert(order.begin(), 0);
-  return op.run(with_first_stacked(op), {kInFront}, {ints_attr("perm", order)});
+  const RowLayout layout = in_place(op.operands[0]);
+  Ints order = beside(layout, permutation_of(op.node, op.rank()), op.rank());
+  order.insert(order.begin() + layout.axis, layout.axis);
+  return op.run(with_first_in(layout, op), {layout}, {ints_attr("perm", order)});
 }
 
 BatchingResult batch_slice(const BatchedNode& op) {
+  const RowLayout layout = in_place(op.operands[0]);
   Ints axes;
   for (const AxisSlice& slice : read_slice(op.node, op.scope)) axes.push_back(required(slice.axis.if_known()));
   if (axes.empty()) return std::nullopt;
-  Values inputs = with_first_stacked(op);
-  if (op.f().opset() < 10) return op.run(inputs, {kInFront}, {ints_attr("axes", one_further(axes, op.rank()))});
+  axes = beside(layout, axes, op.rank());
+  Values inputs = with_first_in(layout, op);
+  if (op.f().opset() < 10) return op.run(inputs, {layout}, {ints_attr("axes", axes)});
   inputs.resize(std::max<size_t>(inputs.size(), 4));
-  inputs[3] = op.f().cast(op.f().ints(one_further(axes, op.rank())), op.input(1).type);
-  return op.run(inputs, {kInFront});
+  inputs[3] = op.f().cast(op.f().ints(axes), op.input(1).type);
+  return op.run(inputs, {layout});
 }
 
 BatchingResult batch_tile(const BatchedNode& op) {
-  const Values inputs = with_first_stacked(op);
+  const Values inputs = with_first_in(kInFront, op);
   return op.run({inputs[0], op.f().concat({op.f().ints({1}), inputs.at(1)}, 0)}, {kInFront});
 }
 
 BatchingResult batch_pad(const BatchedNode& op) {
+  const RowLayout layout = in_place(op.operands[0]);
   Ints pads = required(numbers_in(required(pads_of(op.node, op.scope))));
-  pads.insert(pads.begin() + op.rank(), 0);
-  pads.insert(pads.begin(), 0);
-  Values inputs = with_first_stacked(op);
-  if (op.f().opset() < 11) return op.run(inputs, {kInFront}, {ints_attr("pads", pads)});
+  pads.insert(pads.begin() + op.rank() + layout.axis, 0);
+  pads.insert(pads.begin() + layout.axis, 0);
+  Values inputs = with_first_in(layout, op);
+  if (op.f().opset() < 11) return op.run(inputs, {layout}, {ints_attr("pads", pads)});
   inputs.resize(3);
   inputs[1] = op.f().ints(pads);
-  return op.run(inputs, {kInFront});
+  return op.run(inputs, {layout});
 }
 
 /// For the operators that work on the last axes.
-BatchingResult batch_in_front(const BatchedNode& op) { return op.run(with_first_stacked(op), {kInFront}); }
+BatchingResult batch_in_front(const BatchedNode& op) { return op.run(with_first_in(kInFront, op), {kInFront}); }
 
 /// The rows get a letter of their own.
 BatchingResult batch_einsum(const BatchedNode& op) {
@@ -208,8 +242,8 @@ BatchingResult batch_einsum(const BatchedNode& op) {
 }
 
 BatchingResult batch_running_sum(const BatchedNode& op) {
-  const Ints axis = one_further(required(op.input(1).fixed_content()), op.rank());
-  return op.run({with_first_stacked(op)[0], op.f().squeeze(op.f().ints(axis), 0)}, {kInFront});
+  const Ints axis = beside(kInFront, required(op.input(1).fixed_content()), op.rank());
+  return op.run({with_first_in(kInFront, op)[0], op.f().squeeze(op.f().ints(axis), 0)}, {kInFront});
 }
 
 /// Runtimes resize only certain ranks, so the rows go into the first axis, which must stay as it is.
@@ -242,7 +276,8 @@ std::map<std::string_view, BatchingRule> batching_rules() {
   add({"Cast", "CastLike", "Expand"}, batch_broadcasting);
   add({"MatMul"}, batch_matmul);
   add({"Gemm"}, batch_gemm);
-  add({"ArgMax", "ArgMin", "Split"}, batch_along_axis<0>);
+  add({"ArgMax", "ArgMin"}, batch_along_axis<0>);
+  add({"Split"}, batch_split);
   add({"LayerNormalization", "LpNormalization", "RMSNormalization", "TopK"}, batch_along_axis<-1>);
   add({"Hardmax", "LogSoftmax", "Softmax"}, batch_softmax);
   add({"Concat", "GatherElements", "ScatterElements"}, batch_all_operands);

@@ -14,6 +14,8 @@ struct BatchedNode : NodeView {
   NodeFactory& f() const { return batch.f; }
   /// Whether all operands from this one on are shared.
   bool shares_from(size_t first) const;
+  /// The largest operand that is not shared. The others take its layout, since they are cheaper to move.
+  int leader() const;
   /// The operands as they are.
   Values values() const;
   /// The shape of an output in one row. Fails if its rank is unknown.
@@ -30,6 +32,9 @@ using BatchingResult = std::optional<RowsList>;
 
 /// For the operators that only give their operand another shape.
 BatchingResult reshape_rows(const BatchedNode& op);
+
+/// For a convolution whose image is to hold the rows.
+BatchingResult run_on_a_wider_image(const BatchedNode& op);
 
 /// For the operators that can take one more axis, with other attributes or operands.
 BatchingResult run_on_one_more_axis(const BatchedNode& op);

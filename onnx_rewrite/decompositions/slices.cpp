@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "onnx_rewrite/analysis/axes.hpp"
+#include "onnx_rewrite/analysis/elements.hpp"
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/decompositions/decomposition.hpp"
 #include "onnx_rewrite/operators/pad.hpp"
@@ -272,25 +273,16 @@ Values concat_without_constants(const Operation& op) {
 
 /// With constant indices, each row of the result is a known row of the data or of the updates.
 Values scatter_as_gather(const Operation& op) {
-  const std::optional<Tensor> indices = op.constant(1);
+  const std::optional<Ints> slices = scattered_slices(op.node, op.scope);
   const Shape shape = op.input(0).fixed_shape().value_or(Shape());
-  const int64_t depth = indices && indices->rank() > 0 ? indices->shape().back() : 0;
-  if (!indices || depth < 1 || depth > std::ssize(shape) || string_attribute(op.node, "reduction", "none") != "none") {
-    return {};
-  }
+  if (!slices || shape.empty()) return {};
+  const int64_t depth = op.input(1).dim(-1).number();
   const int64_t rows = element_count({shape.begin(), shape.begin() + depth}).value_or(0);
   const int64_t width = element_count({shape.begin() + depth, shape.end()}).value_or(0);
-  const int64_t updates = indices->size() / depth;
-  if (rows < 1 || rows > kMaxFilledElements || width < 1 || updates < 1) return {};
-  const Ints places = to_ints(*indices);
+  const int64_t updates = std::ssize(*slices);
+  if (rows < 1 || rows > kMaxFilledElements || width < 1) return {};
   Ints sources = first_numbers(rows);
-  for (int64_t update = 0; update < updates; ++update) {
-    int64_t row = 0;
-    for (int64_t axis = 0; axis < depth; ++axis) {
-      row = (row * shape[axis]) + checked_axis(places[(update * depth) + axis], shape[axis]);
-    }
-    sources[row] = rows + update;
-  }
+  for (int64_t update = 0; update < updates; ++update) sources[(*slices)[update]] = rows + update;
   NodeFactory& f = op.f;
   const Value both = f.concat({f.reshape(op[0], {rows, width}), f.reshape(op[2], {updates, width})}, 0);
   return {f.reshape(f.gather(both, f.ints(sources), 0), shape)};

@@ -1,6 +1,9 @@
 #include "onnx_rewrite/operators/pad.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 
 namespace onnx_rewrite {
 
@@ -18,6 +21,24 @@ std::optional<Sizes> pads_of(const NodeProto& pad, Scope& scope) {
     pads[axis] = (*given)[at];
     pads[axis + rank] = (*given)[at + axes->size()];
   }
+  return pads;
+}
+
+std::optional<Ints> zeros_around_image(const std::string& name, Scope& scope) {
+  const NodeProto* pad = scope.producer(name);
+  if (pad == nullptr || !is_op(*pad, "Pad") || string_attribute(*pad, "mode", "constant") != "constant") {
+    return std::nullopt;
+  }
+  const std::optional<Tensor> filler = scope.constant(input_of(*pad, 2));
+  const bool has_zeros =
+      input_of(*pad, 2).empty() ? float_attribute(*pad, "value", 0) == 0 : filler && all_zero(*filler);
+  Ints pads = numbers_in(pads_of(*pad, scope).value_or(Sizes())).value_or(Ints());
+  const int64_t rank = std::ssize(pads) / 2;
+  if (!has_zeros || rank < 3 || std::ranges::min(pads) < 0 || pads[0] + pads[1] + pads[rank] + pads[rank + 1] != 0) {
+    return std::nullopt;
+  }
+  pads.erase(pads.begin() + rank, pads.begin() + rank + 2);
+  pads.erase(pads.begin(), pads.begin() + 2);
   return pads;
 }
 

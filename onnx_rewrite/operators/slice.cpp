@@ -66,4 +66,17 @@ std::vector<AxisSlice> read_slice(const NodeProto& node, Scope& scope) {
   return read_slice(node, [&](int index) { return scope.fact(input_of(node, index)).content; });
 }
 
+std::optional<AxisRange> only_sliced_axis(const NodeProto& node, Scope& scope) {
+  std::vector<AxisSlice> slices = read_slice(node, scope);
+  if (slices.empty()) return std::nullopt;
+  const Fact data = scope.fact(node.input(0));
+  const auto size_of = [&](const AxisSlice& slice) {
+    return is_known(slice.axis) ? data.dim(slice.axis.number()) : kUnknown;
+  };
+  std::erase_if(slices, [&](const AxisSlice& slice) { return slice.takes_all(size_of(slice)); });
+  const std::optional<AxisSlice::Range> range = slices.size() == 1 ? slices[0].range(size_of(slices[0])) : std::nullopt;
+  if (!range || range->step != 1) return std::nullopt;
+  return AxisRange{checked_axis(slices[0].axis.number(), data.rank()), range->first, range->count};
+}
+
 }  // namespace onnx_rewrite

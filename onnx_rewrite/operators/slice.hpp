@@ -37,4 +37,14 @@ struct AxisSlice {
 std::vector<AxisSlice> read_slice(const NodeProto& node, const std::function<std::optional<Sizes>(int)>& input);
 std::vector<AxisSlice> read_slice(const NodeProto& node, Scope& scope);
 
+/// Places that follow each other along one axis.
+struct AxisRange {
+  int64_t axis = 0;
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+/// It gives nothing unless the node is a Slice that takes such places of one axis, and all of the other axes.
+std::optional<AxisRange> only_sliced_axis(const NodeProto& node, Scope& scope);
+
 }  // namespace onnx_rewrite

@@ -13,7 +13,16 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Unpack, cast
 from . import _native
 from ._native import can_verify
 from ._options import CompareOptions, Options, native_options
-from ._report import FileReport, NodeReport, OutputReport, Report, StateReport, StreamReport, Verification
+from ._report import (
+    FileReport,
+    NodeReport,
+    OutputReport,
+    Report,
+    SequenceReport,
+    StateReport,
+    StreamReport,
+    Verification,
+)
 from ._streamer import Streamer
 
 if TYPE_CHECKING:
@@ -33,6 +42,7 @@ __all__ = [
     "Options",
     "OutputReport",
     "Report",
+    "SequenceReport",
     "StateReport",
     "StreamReport",
     "Streamer",

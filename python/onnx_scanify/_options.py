@@ -46,6 +46,8 @@ class Options(CompareOptions, total=False):
     outputs: str | Sequence[str] | None
     float: bool
     stream: str | Sequence[str] | Mapping[str, int] | None
+    state: Mapping[str, str] | None
+    sequence: bool
 
 
 def _as_text(value: Any) -> str:  # noqa: ANN401

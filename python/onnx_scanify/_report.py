@@ -51,6 +51,12 @@ class StreamReport(TypedDict):
     length: dict[str, list[list[int]]] | None
 
 
+class SequenceReport(TypedDict):
+    axis: str
+    nodes: int
+    nodes_in_loops: int
+
+
 class OutputReport(TypedDict):
     name: str
     max_absolute: float | None
@@ -92,3 +98,4 @@ class Report(TypedDict):
     hints: list[str]
     freed: list[FreedSizeReport]
     approximations: list[str]
+    sequence: SequenceReport | None

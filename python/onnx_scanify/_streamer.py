@@ -140,7 +140,7 @@ class Streamer:
         """The first `steps` of the chunk belong to the sequence, and the others are padding."""
         import numpy
 
-        feeds = {**chunk, **(self.states or self._zeros(chunk))}
+        feeds = {**chunk, **self.states} if self.states else {**self._zeros(chunk), **chunk}
         if self._present is not None:
             feeds[self._present] = (numpy.arange(self._steps_in(chunk)) < steps).astype(numpy.float32)
         names = [*self.outputs, *(state["output"] for state in self._carried)]

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx_scanify
+import onnxruntime
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -39,9 +41,22 @@ def test_a_command_prints_what_is_shown(words, output, tmp_path):
     assert shown.removeprefix("...\n") in actual if shown.startswith("...") else shown == actual
 
 
+def test_the_loop_over_a_long_file_gives_what_single_calls_give(tmp_path, monkeypatch):
+    original = ROOT / "test_models/lstm_frame.onnx"
+    onnx_scanify.convert_file(original, tmp_path / "whole.onnx", sequence=True, state={"state": "next_state"})
+    monkeypatch.chdir(tmp_path)
+    features = np.random.default_rng(0).standard_normal((1100, 8), np.float32)
+    names = {"np": np, "onnxruntime": onnxruntime, "features": features}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/sequence.md").read_text(), re.DOTALL)[0], names)
+    step, state = onnxruntime.InferenceSession(original), np.zeros(48, np.float32)
+    for frame, got in zip(features, names["scores"], strict=True):
+        scores, state = step.run(None, {"features": frame, "state": state})
+        np.testing.assert_allclose(got, scores, atol=1e-5)
+
+
 def test_the_help_leads_with_the_jobs_of_the_readme(tmp_path):
     jobs = re.findall(r"## (.+)\n\n```console\n\$ onnx-scanify \S+ (.+)", (ROOT / "README.md").read_text())
-    assert len(jobs) == 5
+    assert len(jobs) == 6
     text = printed("--help", tmp_path)
     for job, words in jobs:
         assert f"{job}:\n  onnx-scanify in.onnx {words}\n" in text

@@ -31,11 +31,12 @@ def test_the_result_loads_and_agrees(path, form):
     dims = original.graph.input[0].type.tensor_type.shape.dim
     shape = [dim.dim_value or SIZES[dim.dim_param] for dim in dims]
     feeds = {"features": np.random.default_rng(0).normal(size=shape).astype(np.float32)}
-    if len(original.graph.input) > 1:
-        feeds["lengths"] = np.array([5, 2, 4])
+    others = {"lengths": np.array([5, 2, 4]), "state": np.linspace(-1, 1, 48, dtype=np.float32)}
+    feeds |= {each.name: others[each.name] for each in original.graph.input[1:]}
     fixed = {"T": SIZES["T"]} if form == "unroll" and dims[0].dim_param else {}
     result = onnx_scanify.convert(path, loops=True, dim=fixed, **FORMS[form]).model
-    np.testing.assert_allclose(run(result, feeds), run(original, feeds), atol=0.02 if form == "int8" else 1e-5)
+    for got, wanted in zip(run(result, feeds), run(original, feeds), strict=True):
+        np.testing.assert_allclose(got, wanted, atol=0.02 if form == "int8" else 1e-5)
 
 
 @pytest.mark.parametrize(("name", "native_op"), [("lstm_loop", "LSTM"), ("lstm_projected_loop", "")])

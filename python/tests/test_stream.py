@@ -41,6 +41,16 @@ def test_a_streamer_takes_any_source(source, tmp_path):
     assert (streamer.inputs, streamer.outputs, streamer.multiple) == ({"features": 0}, {"scores": 0}, 1)
 
 
+def test_a_streamer_starts_from_the_own_state_in_the_first_chunk():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (float[T] x, float[1] total) => (float[T] y, float[1] next)
+        <int64 axis = {0}, int64[1] last = {-1}, int64[1] end = {9999999999}>
+        { sums = CumSum (x, axis) y = Add (sums, total) next = Slice (y, last, end) }""")
+    streamer = Streamer(onnx_scanify.convert(model, stream="T", state={"total": "next"}).model)
+    assert streamer({"x": np.float32([1, 2]), "total": np.float32([10])})["y"].tolist() == [11, 13]
+    assert streamer({"x": np.float32([4])})["y"].tolist() == [17]
+
+
 def test_a_streamer_refuses_what_it_cannot_feed():
     with pytest.raises(ValueError, match="not streamed"):
         Streamer(GRU)

@@ -24,6 +24,8 @@ My runtime refuses this model:
   onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify
 I need it to run frame by frame:
   onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll --verify
+It takes one frame a call, and I have whole files:
+  onnx-scanify in.onnx whole.onnx --sequence --state state=next_state --target onnxruntime --verify
 It came out as a slow Loop:
   onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
 It was traced at one batch and one length:

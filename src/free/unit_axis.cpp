@@ -74,7 +74,8 @@ class AxisFollower {
         const auto& [input, axis] = followed.at(op.node.input(operand)).origin;
         fail(
             "cannot free axis {} of input {}: {} runs along it, so it is one step of time and no batch; export the "
-            "model with more steps, or free the axis that holds its batch",
+            "model with more steps, or free the axis that holds its batch. If the model takes one step a call, with "
+            "its state in and out, --sequence makes it take many",
             axis, quote(input), node_text(op.node));
       }
     }

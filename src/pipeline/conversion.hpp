@@ -40,6 +40,10 @@ OrDeclined<Scans> import_node(NodeConversion& conversion);
 /// Returns whether any transform changed a Scan. `seen_rows` is null unless the weights are calibrated.
 bool transform_scans(Scans& scans, const SeenRowsByMatrix* seen_rows, NodeConversion& conversion);
 
+/// Where the target gains by it, takes out of each Scan's loop what need not be in it. That may leave no Scan, or more
+/// than before. Returns whether any node left a loop, or a loop was split.
+bool hoist_from_loops(Scans& scans, NodeConversion& conversion);
+
 /// Writes those of the Scans that can and should be RNN, GRU or LSTM nodes, and takes them off the list.
 void emit_as_layers(Scans& scans, NodeConversion& conversion);
 void emit_in_planned_form(Scan scan, NodeConversion& conversion);

@@ -43,7 +43,7 @@ void mark_absorbed_layers(const Patch& patch, const NodeConversion& conversion, 
 bool must_be_written_anew(const NodeConversion& conversion) {
   const Plan& plan = conversion.plan();
   if (conversion.row.op_type != "Scan" || plan.form != Form::scan) return true;
-  return plan.streams() || !conversion.row.carried_states.empty() ||
+  return plan.streams() || plan.calls || !conversion.row.carried_states.empty() ||
          (plan.has_target && !conversion.destination.accepts(conversion.site.node, conversion.site.graph));
 }
 
@@ -59,11 +59,16 @@ std::optional<Patch> import_transform_and_emit(NodeConversion& conversion, const
 
   Recurrence& row = conversion.row;
   emit_as_layers(*scans, conversion);
-  if (!is_transformed && !row.has_new_layers && !must_be_written_anew(conversion)) {
+  if (hoist_from_loops(*scans, conversion) && !scans->empty()) emit_as_layers(*scans, conversion);
+  if (!is_transformed && !row.is_hoisted && !row.has_new_layers && !must_be_written_anew(conversion)) {
     if (row.reason.empty()) row.reason = "no flag changes it";
     return std::nullopt;
   }
   row.outcome = row.native_op.empty() ? outcome_of(conversion.plan().form) : Outcome::native;
+  if (row.is_hoisted && scans->empty() && row.native_op.empty()) {
+    row.outcome = Outcome::removed;
+    row.reason = "its work is done for all steps at once, with no loop";
+  }
   for (Scan& scan : *scans) emit_in_planned_form(std::move(scan), conversion);
 
   Patch patch = conversion.factory->take_patch();

@@ -101,7 +101,7 @@ class TimeAxisSearch {
     table.list(editor, false, {});
     Warnings unused;
     // A model with exposed states keeps its traced length, so a factor that holds that length stays right.
-    return stream_along_time(editor, inputs, {}, dynamic::Checks::shapes, table, unused);
+    return stream_along_time(editor, inputs, {}, {}, dynamic::Checks::shapes, table, unused);
   }
 
  private:

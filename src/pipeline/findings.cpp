@@ -39,6 +39,9 @@ void warn_of_idle_flags(const Plan& plan, Findings& findings) {
     warnings.add("--loops found no Loop");
   }
   if (plan.requested.roll && !table.any(&Recurrence::is_a_run_of_steps)) warnings.add("--roll found no unrolled steps");
+  if (!plan.states.empty() && !plan.calls && !plan.streams()) {
+    warnings.add("--state changes nothing without --sequence or --stream");
+  }
   if (!plan.kept.empty() && !keeps_any) warnings.add("--keep matches no node that would have been converted");
 }
 
@@ -68,7 +71,8 @@ Report make_report(const Findings& findings) {
                 .unsupported = findings.unsupported,
                 .stream = findings.stream,
                 .freed = findings.freed,
-                .approximations = {findings.approximations.begin(), findings.approximations.end()}};
+                .approximations = {findings.approximations.begin(), findings.approximations.end()},
+                .sequence = findings.sequence};
   for (const Recurrence& row : findings.recurrences.rows) {
     report.nodes.push_back({row.label, row.op_type, row.location, row.direction, row.input_size, row.hidden_size,
                             row.attributes, row.has_constant_weights, row.is_quantized, row.outcome, row.reason,

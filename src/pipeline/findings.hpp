@@ -15,6 +15,7 @@ struct Findings {
   bool needs_roll_flag = false;  // The model's only recurrences are unrolled steps, and no flag rolls them.
   std::vector<StateReport> states;
   std::optional<StreamReport> stream;
+  std::optional<SequenceReport> sequence;
   std::map<std::string, int64_t> unsupported;
   Approximations approximations;
   bool is_dequantized = false;  // The original rounds its activations to integers, and the result does not.

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "onnx_rewrite/passes/speedups/speedups.hpp"
 #include "onnx_rewrite/passes/undone_moves.hpp"
 #include "src/emit/unroll.hpp"
 #include "src/pipeline/stages.hpp"
@@ -21,6 +22,20 @@ void decompose_what_is_lacking(Editor& editor, const Destination& destination, A
 
 }  // namespace
 
+void simplify_and_fuse(Editor& editor, const std::set<Speedup>& speedups) {
+  simplify(editor);
+  std::vector<FusionRule> rules;
+  if (speedups.contains(Speedup::conv_transpose_as_conv)) rules.push_back(lighten_transposed_convolution);
+  if (speedups.contains(Speedup::grouped_layers_as_one)) rules.push_back(join_neighbouring_parts);
+  fuse(editor, rules);
+
+  // These two would hide what the others look for.
+  rules.clear();
+  if (speedups.contains(Speedup::short_conv_as_product)) rules.push_back(short_convolution_as_product);
+  if (speedups.contains(Speedup::gather_as_slices)) rules.push_back(gather_of_stretches_as_slices);
+  if (!rules.empty()) fuse(editor, rules);
+}
+
 bool fit_to_the_runtime(Editor& editor, const Destination& destination, const workarounds::OwnPatterns& own,
                         const workarounds::Changes& changes, Findings& findings) {
   const Plan& plan = destination.plan;
@@ -30,7 +45,7 @@ bool fit_to_the_runtime(Editor& editor, const Destination& destination, const wo
     skip_undone_moves(editor);
     editor.prune();
   }
-  if (plan.simplifies) simplify(editor);
+  if (plan.simplifies) simplify_and_fuse(editor, plan.runtime.speedups);
   decompose_what_is_lacking(editor, destination, findings.approximations);
 
   const workarounds::Applied applied = workarounds::work_around_faults(editor, plan.runtime, own, changes);

@@ -1,11 +1,12 @@
-// The pass that makes one node of emitted nodes which do not depend on each other: of Scans, and of the two directions
-// of a layer.
+// The pass that makes one node of emitted nodes which do not depend on each other: of Scans, of the two directions
+// of a layer, and of its groups.
 
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/tags.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
+#include "onnx_rewrite/passes/speedups/speedups.hpp"
 #include "src/emit/emit_scan.hpp"
 #include "src/emit/native/bidirectional.hpp"
 #include "src/import/import_scan.hpp"
@@ -92,6 +93,14 @@ void merge_side_by_side(Editor& editor, const Destination& destination, Recurren
   };
   if (table.any(&Recurrence::has_new_layers)) {
     join_siblings(editor, std::bind_front(&RecurrenceTable::is_new_layer, &table), directions, table);
+  }
+
+  const auto is_a_layer_as_it_was = [&](const NodeProto& node) {
+    const Recurrence* row = is_layer(node) ? table.find(node) : nullptr;
+    return row != nullptr && row->outcome == Outcome::native && !row->has_new_layers;
+  };
+  if (destination.plan.runtime.speedups.contains(Speedup::grouped_layers_as_one)) {
+    join_siblings(editor, is_a_layer_as_it_was, join_grouped_layers, table);
   }
 
   const auto is_new_float_scan = [&](const NodeProto& node) {

@@ -84,7 +84,9 @@ void update_stream_description(Editor& editor, const Plan& plan, Warnings& warni
   auto& entries = *editor.model().proto.mutable_metadata_props();
   const auto entry = std::ranges::find(entries, kStreamKey, &onnx::StringStringEntryProto::key);
   const bool may_be_stale = plan.inputs.fixes_sizes() || plan.exposed || plan.has_chosen_outputs || has_other_types;
-  if (plan.streams() || entry == entries.end() || !may_be_stale) return;
+  if (plan.streams() || entry == entries.end()) return;
+  if (plan.calls) entries.erase(entry);  // The chunks are now stacked, which the description cannot say.
+  if (plan.calls || !may_be_stale) return;
   std::optional<StreamDescription> description = read_stream_description(entry->value());
   const Obstacle obstacle = description ? update_stream(*description, editor, plan) : decline("it cannot be read");
   if (description && !obstacle) {

@@ -13,6 +13,7 @@
 #include "src/pipeline/stages.hpp"
 #include "src/progress.hpp"
 #include "src/report/json.hpp"
+#include "src/state/pairs.hpp"
 #include "src/verify/inputs/model_pair.hpp"
 
 namespace scanify {
@@ -36,19 +37,37 @@ void warn_of_idle_choices(const Model& original, const Plan& plan, Warnings& war
   }
 }
 
+/// A caller who feeds such a state back would count it twice.
+void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Warnings& warnings) {
+  NameSet no_states{streamed.report.present.value_or("")};
+  for (const auto& [input, axis] : streamed.report.inputs) no_states.insert(input);
+  for (const auto& [output, axis] : streamed.report.outputs) no_states.insert(axis ? output : "");
+  for (const CarriedState& state : streamed.states) no_states.insert({state.input.name(), state.output.name()});
+  Scope scope(editor);
+  const std::string offer = offer_of_pairs(scope, no_states);
+  if (offer.empty()) return;
+  warnings.add(
+      "the model may have states of its own. The result carries its own copy of all that it needs, so give "
+      "those inputs the same value in every call; to feed them back instead, name them: " +
+      offer);
+}
+
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
   // Calibration knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
   const Target& runtime = plan.runtime;
-  const stream::Means means{.may_widen_layers = !plan.quantizes(),
-                            .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty()};
+  const stream::Means means{
+      .may_widen_layers = !plan.quantizes(),
+      .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty() && plan.states.empty()};
   const stream::Streamed streamed =
-      stream_along_time(editor, inputs, means, dynamic::Checks::for_a_stream, table, warnings);
+      stream_along_time(editor, inputs, means, plan.states, dynamic::Checks::for_a_stream, table, warnings);
+  if (plan.states.empty()) warn_of_unnamed_states(editor, streamed, warnings);
   table.list(editor, plan.converts_scans, plan.kept);  // A recurrence behind padding now runs on that padding too.
+  const std::vector<CarriedState> states = with_own_states(streamed.states, plan.states, editor.model());
   auto& entry = *editor.model().proto.add_metadata_props();
   entry.set_key(std::string(kStreamKey));
-  entry.set_value(stream_description(streamed.report, describe_states(streamed.states)));
-  return {streamed.states, Chunking{streamed.report, streamed.reach}, streamed.with_layers};
+  entry.set_value(stream_description(streamed.report, describe_states(states)));
+  return {states, Chunking{streamed.report, streamed.reach}, streamed.with_layers};
 }
 
 Calls expose_states(Editor& editor, const EarlierModels& earlier, const Plan& plan, RecurrenceTable& table,
@@ -112,8 +131,11 @@ SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels
   });
   if (probed.rows.empty()) return {};
   const ConversionDetails details = details_of(calls, table);
-  const ModelPair pair(earlier.prepared.value_or(earlier.original), called,
-                       earlier.prepared ? without_choices_of_inputs(plan.comparison) : plan.comparison, &details);
+  const Reference reference =
+      as_called({earlier.prepared.value_or(earlier.original),
+                 earlier.prepared ? without_choices_of_inputs(plan.comparison) : plan.comparison},
+                plan);
+  const ModelPair pair(reference.model, called, reference.options, &details);
   const RecordedRows recorded = record_rows(probed, pair.feeder, plan.comparison.progress);
   for (const std::string& warning : recorded.warnings) warnings.add(warning);
   show_progress(plan.comparison.progress, "rounding the weights");
@@ -124,12 +146,13 @@ SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels
 workarounds::Changes changes_made(const Plan& plan, const ModelInputs& inputs, const Opsets& opsets,
                                   RecurrenceTable& table) {
   const auto was_a_loop = [](const Recurrence& row) { return row.op_type == "Loop" && row.is_rewritten; };
-  workarounds::Changes changes{.has_new_nodes_or_constants = table.any(&Recurrence::is_rewritten) || plan.streams() ||
-                                                             plan.exposed || plan.inputs.fixes_sizes() ||
-                                                             plan.inputs.makes_constants(),
-                               .has_newly_known_sizes = (inputs.had_dynamic_dims && plan.inputs.fixes_sizes()) ||
-                                                        plan.inputs.makes_constants() || table.any(was_a_loop),
-                               .moves_to_opset_10 = opsets.result == 10 && opsets.input != 10};
+  workarounds::Changes changes{
+      .has_new_nodes_or_constants = table.any(&Recurrence::is_rewritten) || plan.streams() || plan.calls ||
+                                    plan.exposed || plan.inputs.fixes_sizes() || plan.inputs.makes_constants(),
+      .has_newly_known_sizes = (inputs.had_dynamic_dims && plan.inputs.fixes_sizes()) ||
+                               plan.inputs.makes_constants() || plan.calls || table.any(was_a_loop),
+      .moves_to_opset_10 = opsets.result == 10 && opsets.input != 10,
+      .has_hoisted_layers = plan.calls || table.any(&Recurrence::is_hoisted)};
   for (const Recurrence& row : table.rows) {
     changes.dequantized_weights.insert(row.dequantized_weights.begin(), row.dequantized_weights.end());
   }
@@ -226,11 +249,13 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   findings.freed = freed.reports;
   EarlierModels earlier{original, copy_of_prepared(editor, plan, table), freed.batch};
   fix_freed_sizes(editor, plan, inputs);
+  if (!plan.states.empty()) require_fitting_pairs(plan.states, editor);
+  if (plan.calls) findings.sequence = do_many_calls_in_one(editor, plan, *plan.calls, table, warnings);
   std::optional<Model> whole = snapshot_if(plan.calibrates, editor);
 
   // Carry state between calls.
   const Calls calls = carry_state(editor, earlier, plan, inputs, table, warnings);
-  findings.states = describe_states(calls.states);
+  findings.states = describe_states(plan.streams() ? calls.states : with_own_states(calls.states, plan.states, model));
   if (calls.stream) findings.stream = calls.stream->axes;
   earlier.in_floats = snapshot_if(plan.calibrates || (plan.quantizes() && plan.exposed && plan.verifies), editor);
 
@@ -253,6 +278,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   ConversionDetails details = details_of(calls, table);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
+  details.does_many_calls = plan.calls.has_value();
   details.is_dequantized = findings.is_dequantized;
   const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
   if (plan.has_target) require_supported(editor, destination, has_guards, findings.unsupported, warnings);

@@ -8,6 +8,7 @@
 #include "scanify/scanify.hpp"
 #include "src/flags.hpp"
 #include "src/import/layer/layer.hpp"
+#include "src/report/json.hpp"
 #include "src/scan/int8/row_scales.hpp"
 #include "src/stream/time_axes.hpp"
 #include "src/target/target_file.hpp"
@@ -25,6 +26,10 @@ void refuse_contradictions(const Options& options, int model_opset) {
     fail("this build has no ONNX Runtime, so it cannot calibrate; use one that has, or leave out --samples");
   }
   if (!options.stream.empty() && options.expose_state) fail("--stream carries all states, so leave out --expose-state");
+  if (options.sequence && (!options.stream.empty() || options.expose_state)) {
+    fail("--sequence takes a model that has its states already; run {} first, and --sequence on its result",
+         options.expose_state ? "--expose-state" : "--stream");
+  }
   if (!options.opset) return;
   if (*options.opset > std::max(model_opset, newest_opset())) {
     fail("--opset {} is past {}, the newest that is known", *options.opset, newest_opset());
@@ -117,6 +122,43 @@ void choose_freed_sizes(Plan& plan, const GraphProto& graph) {
   plan.comparison.dims = plan.inputs.dims;
 }
 
+/// With --sequence, a streamed model's description adds its states to those that --state names.
+StatePairs state_pairs_of(const Options& options, const ModelProto& model) {
+  StatePairs pairs = options.states;
+  const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
+  if (options.sequence && entry != model.metadata_props().end()) {
+    const StreamDescription description = read_stream_description(entry->value()).value_or(StreamDescription());
+    for (const StateReport& state : description.states) pairs.emplace(state.input, state.output);
+  }
+  for (const auto& [input, output] : pairs) {
+    if (options.set.contains(input)) fail("--set makes {} a constant, so it cannot be a state", quote(input));
+  }
+  return pairs;
+}
+
+/// The new axis is called T, unless another one is.
+std::string name_for_the_calls(const Options& options, const GraphProto& graph) {
+  NameSet taken;
+  for (const auto* infos : {&graph.input(), &graph.output()}) {
+    for (const ValueInfoProto& info : *infos) {
+      for (const auto& dim : info.type().tensor_type().shape().dim()) taken.insert(dim.dim_param());
+    }
+  }
+  for (const auto& [input, shape] : options.shapes) {
+    for (const auto& size : shape) taken.insert(size.index() == 1 ? std::get<std::string>(size) : "");
+  }
+  std::string name = taken.contains("T") ? "calls" : "T";
+  while (taken.contains(name)) name += "_";
+  return name;
+}
+
+void choose_calls(Plan& plan, const Options& options, const GraphProto& graph) {
+  ManyCalls& calls = plan.calls.emplace(ManyCalls{plan.states, name_for_the_calls(options, graph)});
+  if (const auto count = plan.inputs.dims.extract(calls.dim_name)) calls.count = count.mapped();
+  plan.comparison.dims.erase(calls.dim_name);
+  for (const auto& [input, value] : options.set) calls.shared_inputs.insert(input);
+}
+
 /// Under a target, rolling is there for speed, unless another flag acts on the Scans.
 Rolling rolling_for(const Plan& plan, const Options& options) {
   if (options.roll || plan.streams() || plan.frees_a_length()) return Rolling::always;
@@ -135,6 +177,7 @@ Plan make_plan(const Options& options, const ModelProto& model) {
             .inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
             .stream_axes = stream_axes_of(options),
             .exposed = options.expose_state,
+            .states = state_pairs_of(options, model),
             .kept = options.keep,
             .calibrates = calibrates(options),
             .runtime = runtime_for(options),
@@ -143,19 +186,20 @@ Plan make_plan(const Options& options, const ModelProto& model) {
             .verifies = verifies(options),
             .comparison = compare_options(options),
             .requested = {options.to, options.opset, options.loops, options.roll}};
+  if (options.sequence) choose_calls(plan, options, model.graph());
   choose_freed_sizes(plan, model.graph());
   if (options.quantize != Quantize::none) plan.int8 = int8_for(plan.runtime);
   choose_form(plan, options);
   plan.opset = options.opset.value_or(nearest_opset_of(plan.runtime, model_opset));
 
   const bool takes_every_source = plan.has_target || plan.streams() || options.to == Form::native;
-  plan.converts_loops = options.loops || takes_every_source || !plan.freed.empty();
+  plan.converts_loops = options.loops || takes_every_source || plan.calls || !plan.freed.empty();
   plan.rolling = rolling_for(plan, options);
   // Before opset 9 a Scan had a batch axis, and is left alone. Only the forms that must remove every Scan fail on it.
   const bool changes_scans = takes_every_source || plan.quantizes() || plan.exposed;
-  plan.converts_scans = plan.form != Form::scan || (changes_scans && model_opset >= kScanOpset);
+  plan.converts_scans = plan.form != Form::scan || plan.calls || (changes_scans && model_opset >= kScanOpset);
   plan.simplifies = options.simplify || plan.widens || plan.form == Form::unroll || plan.has_target || plan.streams() ||
-                    !options.set.empty() || !plan.freed.empty();
+                    plan.calls || !options.set.empty() || !plan.freed.empty();
   return plan;
 }
 
@@ -177,7 +221,7 @@ Opsets settle_opsets(const Plan& plan, int input, int needed) {
   const int working = std::max({input, plan.opset, needed});
   // Unrolled steps and Loops are made from a Scan, at opset 9. Their own nodes are older, so they can be lowered again.
   const bool is_lowered_again = plan.requested.opset && plan.form != Form::scan &&
-                                (needed == kScanOpset || plan.streams() || plan.frees_a_length());
+                                (needed == kScanOpset || plan.streams() || plan.calls || plan.frees_a_length());
   if (plan.opset < input || is_lowered_again) return {input, working, plan.opset};
   return {input, working, std::max(plan.opset, std::min(working, plan.runtime.newest_opset.value_or(working)))};
 }

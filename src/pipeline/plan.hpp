@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "scanify/options.hpp"
 #include "src/free/freed_sizes.hpp"
+#include "src/import/calls.hpp"
 #include "src/target/target.hpp"
 
 namespace scanify {
@@ -48,6 +49,8 @@ struct Plan {
   std::vector<std::string> stream_axes;  // It is empty unless the model is to be streamed.
   /// The nodes whose states are to be exposed. An empty list means all that can be.
   std::optional<std::vector<std::string>> exposed;
+  StatePairs states;               // These are the model's own.
+  std::optional<ManyCalls> calls;  // It is set if one call of the result is to do many of the model.
 
   std::vector<std::string> kept;
   bool converts_loops = false;
@@ -83,8 +86,8 @@ struct Plan {
   bool quantizes() const { return int8 != Int8::none; }
 };
 
-/// Fails on options that contradict each other, the target or this build. Of the model it reads only the opset and the
-/// inputs.
+/// Fails on options that contradict each other, the target or this build. Of the model it reads only the opset, the
+/// inputs and the metadata.
 Plan make_plan(const Options& options, const ModelProto& model);
 
 /// Why a conversion would have no use for the data that it is given. It is empty if it has one. The command line

@@ -70,7 +70,7 @@ bool must_prepare_for_rolling(Editor& editor, const Plan& plan) {
 /// The first opset with all the operators that the conversion will add, or 0 if the model's own has them.
 int needed_opset(Editor& editor, const Plan& plan, bool will_roll) {
   if (editor.opset() >= kInt8Opset) return 0;
-  if (plan.streams() || plan.frees_a_length()) return kStreamOpset;
+  if (plan.streams() || plan.calls || plan.frees_a_length()) return kStreamOpset;
   int needed = will_roll || !plan.freed.empty() ? kScanOpset : 0;
   if (will_roll && (may_need_nan_guard(plan) || plan.quantizes())) needed = kInt8Opset;
   visit_nodes(editor, [&](const Site& site) {
@@ -116,6 +116,7 @@ Opsets prepare(Editor& editor, const Plan& plan, const ModelInputs& inputs, Find
     std::string_view first_with = needed == kScanOpset ? "Scan" : "DynamicQuantizeLinear";
     if (!plan.freed.empty()) first_with = "all that a freed size needs";
     if (plan.streams()) first_with = "all that --stream needs";
+    if (plan.calls) first_with = "all that --sequence needs";
     warnings.add(fmt::format("the result has opset {}, the first with {}", needed, first_with));
   }
 

@@ -47,6 +47,7 @@ struct Recurrence {
   bool is_quantized = false;
   std::optional<double> calibration_gain_db;
   NameSet dequantized_weights;  // These are the values that --quantize has put behind a DequantizeLinear.
+  bool is_hoisted = false;      // Some of its work has left its loop.
   bool has_new_layers = false;
   std::string native_op;  // It is set if all of it became that operator.
   bool is_merged = false;

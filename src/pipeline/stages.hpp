@@ -94,7 +94,14 @@ void advise_on_loops(const Editor& editor, RecurrenceTable& table);
 /// Makes the model take its inputs in chunks. Its Loops become Scans for that, and its other recurrences stay the nodes
 /// that they are. `checks` says how closely a traced length is looked for.
 stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const stream::Means& means,
-                                   dynamic::Checks checks, RecurrenceTable& table, Warnings& warnings);
+                                   const StatePairs& own_states, dynamic::Checks checks, RecurrenceTable& table,
+                                   Warnings& warnings);
+
+// ---- sequence.cpp
+
+/// Makes one call of the model do what many did, with as little of the work in a loop as can be.
+SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const ManyCalls& calls, RecurrenceTable& table,
+                                    Warnings& warnings);
 
 // ---- exposure.cpp and exposure_check.cpp
 
@@ -147,6 +154,9 @@ void require_valid_branches(Editor& editor);
 
 // ---- fit.cpp and unsupported.cpp
 
+/// Also applies those of the speedups that rewrite single nodes.
+void simplify_and_fuse(Editor& editor, const std::set<Speedup>& speedups);
+
 /// Simplifies the model, decomposes what the destination lacks, and works around the faults of its runtime. Returns
 /// whether it added guards against those.
 bool fit_to_the_runtime(Editor& editor, const Destination& destination, const workarounds::OwnPatterns& own,
@@ -173,6 +183,14 @@ struct EarlierModels {
   std::optional<Model> in_floats;
 };
 
+/// A model that the result is compared with, and the options that describe its inputs.
+struct Reference {
+  Model model;
+  CompareOptions options;
+};
+
+/// If the result does many calls in one, this puts the model in a Loop that makes them one by one.
+Reference as_called(Reference reference, const Plan& plan);
 /// The options for running `EarlierModels::prepared`, whose inputs are fixed already.
 CompareOptions without_choices_of_inputs(CompareOptions options);
 Verification verify(const EarlierModels& earlier, const Model& result, const Plan& plan,

@@ -31,7 +31,8 @@ stream::Streamed stream_or_refuse(Editor& editor, stream::Request request,
 }  // namespace
 
 stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, const stream::Means& means,
-                                   dynamic::Checks checks, RecurrenceTable& table, Warnings& warnings) {
+                                   const StatePairs& own_states, dynamic::Checks checks, RecurrenceTable& table,
+                                   Warnings& warnings) {
   stream::TimeAxes time = inputs.time.value_or(stream::TimeAxes());
   inline_known_branches(editor);
   loops_to_scans(editor, table);
@@ -44,7 +45,8 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   editor.prune();
   simplify(editor);
 
-  stream::Streamed streamed = stream_or_refuse(editor, {time, inputs.chunk_length, means}, freed.refusal, table);
+  stream::Streamed streamed =
+      stream_or_refuse(editor, {time, inputs.chunk_length, means, own_states}, freed.refusal, table);
   if (inputs.chunk_length.value_or(0) % streamed.report.multiple != 0) {
     fail("a chunk cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
          counted(inputs.chunk_length.value_or(0), "step"), streamed.report.multiple);
@@ -54,7 +56,7 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   clear_unconfirmed_sizes(editor);
   fold_constants(editor);
 
-  if (streamed.states.empty() && any_node(editor.graph().node(), is_recurrence)) {
+  if (streamed.states.empty() && own_states.empty() && any_node(editor.graph().node(), is_recurrence)) {
     warnings.add("no state is carried, since no layer runs along this axis; --stream may name the batch, and not time");
   }
   return streamed;

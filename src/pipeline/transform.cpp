@@ -1,11 +1,14 @@
+#include "src/hoist/hoist.hpp"
 #include "src/pipeline/conversion.hpp"
 #include "src/scan/int8/quantize.hpp"
+#include "src/scan/tidy/tidy.hpp"
 
 namespace scanify {
 namespace {
 
 /// Below this hidden size, quantizing each step's state costs more than the 8-bit products save.
 constexpr int64_t kSmallestFastInt8 = 256;
+constexpr int64_t kFewestStepsToHoist = 4;
 
 Obstacle multiply_in_int8(Scan& scan, Calibrator& calibrator, NodeConversion& conversion) {
   const RowScales scales = conversion.plan().int8 == Int8::products ? RowScales::own : RowScales::shared;
@@ -52,7 +55,26 @@ void record_calibration(const Calibrator& calibrator, NodeConversion& conversion
   }
 }
 
+bool gains_by_hoisting(Scan& scan, NodeConversion& conversion) {
+  const Plan& plan = conversion.plan();
+  const bool is_wanted = plan.runtime.speedups.contains(Speedup::hoisting_from_loops) && !plan.is_form_fixed &&
+                         !is_layer(conversion.site.node) && !conversion.row.is_quantized;
+  return is_wanted && !scan.may_change_shapes &&
+         scan.steps.if_known().value_or(kFewestStepsToHoist) >= kFewestStepsToHoist &&
+         hoist::has_small_steps(scan, *conversion.factory);
+}
+
 }  // namespace
+
+bool hoist_from_loops(Scans& scans, NodeConversion& conversion) {
+  if (scans.size() != 1 || !gains_by_hoisting(scans[0], conversion)) return false;
+  const int nodes = scans[0].body.size();
+  scans = hoist::hoist_from_loop(std::move(scans[0]), *conversion.factory);
+  const bool has_changed = scans.size() != 1 || scans[0].body.size() < nodes;
+  for (Scan& scan : scans) tidy(scan, *conversion.factory);
+  conversion.row.is_hoisted = has_changed;
+  return has_changed;
+}
 
 bool transform_scans(Scans& scans, const SeenRowsByMatrix* seen_rows, NodeConversion& conversion) {
   bool has_changed = false;

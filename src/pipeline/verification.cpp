@@ -1,5 +1,7 @@
 // Picks what --verify compares the result with. The comparison itself is in src/verify/.
 
+#include "onnx_rewrite/passes/signature.hpp"
+#include "src/emit/emit_loop.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/progress.hpp"
 #include "src/verify/verify.hpp"
@@ -17,24 +19,27 @@ bool needs_two_comparisons(const Plan& plan) {
   return plan.exposed || std::ranges::any_of(plan.freed, has_another_length);
 }
 
-/// Compares a model with the original, which takes only the sizes that were traced.
-Verification compare_with_original(const EarlierModels& earlier, const Model& model, const Plan& plan,
-                                   CompareOptions options, ConversionDetails details) {
-  details.runs_row_by_row = earlier.batch.has_value();
-  std::vector<std::string> notes;
-  if (earlier.batch) {
-    for (const auto& [input, axis] : earlier.batch->inputs) {
-      if (options.shapes.contains(input)) options.shapes.at(input).at(axis) = earlier.batch->dim_name;
-    }
-    notes.emplace_back("the original takes one row, so it ran on each row alone");
+/// The original, for any number of rows if the result takes that.
+Reference original_for_all_rows(const EarlierModels& earlier, CompareOptions options) {
+  if (!earlier.batch) return {earlier.original, options};
+  for (const auto& [input, axis] : earlier.batch->inputs) {
+    if (options.shapes.contains(input)) options.shapes.at(input).at(axis) = earlier.batch->dim_name;
   }
+  return {row_by_row(earlier.original, *earlier.batch), options};
+}
+
+/// Compares a model with the original, which takes only the sizes that were traced.
+Verification compare_with_original(const Reference& original, const Model& model, const EarlierModels& earlier,
+                                   const Plan& plan, ConversionDetails details) {
+  details.runs_in_a_new_loop = details.does_many_calls || earlier.batch.has_value();
+  std::vector<std::string> notes;
+  if (earlier.batch) notes.emplace_back("the original takes one row, so it ran on each row alone");
   for (const FreedSize& size : plan.freed) {
     if (size.is_a_batch()) continue;
     notes.push_back(
         fmt::format("the original takes only the traced length of {}, so it was compared at no other", size.traced));
   }
-  Verification verification = compare_models(
-      earlier.batch ? row_by_row(earlier.original, *earlier.batch) : earlier.original, model, options, &details);
+  Verification verification = compare_models(original.model, model, original.options, &details);
   verification.notes.insert(verification.notes.begin(), notes.begin(), notes.end());
   return verification;
 }
@@ -42,12 +47,13 @@ Verification compare_with_original(const EarlierModels& earlier, const Model& mo
 Verification compare_through(const Model& prepared, const EarlierModels& earlier, const Model& result, const Plan& plan,
                              const ConversionDetails& details) {
   const CompareOptions& given = plan.comparison;
+  const Reference original = original_for_all_rows(
+      earlier, {.dims = given.dims, .shapes = given.shapes, .set = given.set, .progress = given.progress});
   Verification first =
-      compare_with_original(earlier, prepared, plan,
-                            {.dims = given.dims, .shapes = given.shapes, .set = given.set, .progress = given.progress},
-                            {.is_dequantized = details.is_dequantized});
+      compare_with_original(original, prepared, earlier, plan, {.is_dequantized = details.is_dequantized});
   if (!first.passed) return first;
-  Verification second = compare_models(prepared, result, without_choices_of_inputs(given), &details);
+  const Reference copy = as_called({prepared, without_choices_of_inputs(given)}, plan);
+  Verification second = compare_models(copy.model, result, copy.options, &details);
   second.notes.insert(second.notes.begin(), first.notes.begin(), first.notes.end());
   second.notes.insert(second.notes.begin(),
                       "the original agrees on made-up inputs with a copy that was only rolled and freed; these figures "
@@ -56,6 +62,23 @@ Verification compare_through(const Model& prepared, const EarlierModels& earlier
 }
 
 }  // namespace
+
+Reference as_called(Reference reference, const Plan& plan) {
+  if (!plan.calls) return reference;
+  const ManyCalls& calls = *plan.calls;
+  raise_to_ir_4(reference.model.proto);
+  Editor editor(reference.model);
+  import_calls(editor, calls, emit_loop);
+  editor.finish();
+  const auto& defaults = editor.graph().initializer();
+  for (auto& [input, shape] : reference.options.shapes) {
+    const bool has_a_default = std::ranges::count(defaults, input, &TensorProto::name) > 0;
+    if (calls.states.contains(input) || calls.shared_inputs.contains(input) || has_a_default) continue;
+    shape.emplace(shape.begin(), calls.dim_name);
+    if (calls.count) shape[0] = *calls.count;
+  }
+  return reference;
+}
 
 CompareOptions without_choices_of_inputs(CompareOptions options) {
   options.dims.clear();
@@ -68,9 +91,14 @@ Verification verify(const EarlierModels& earlier, const Model& result, const Pla
                     const ConversionDetails& details, const std::optional<ChunkAnalysis>& exposure,
                     Warnings& warnings) {
   show_progress(plan.comparison.progress, "verifying");
-  Verification verification = earlier.prepared && needs_two_comparisons(plan)
-                                  ? compare_through(*earlier.prepared, earlier, result, plan, details)
-                                  : compare_with_original(earlier, result, plan, plan.comparison, details);
+  Verification verification =
+      earlier.prepared && needs_two_comparisons(plan)
+          ? compare_through(*earlier.prepared, earlier, result, plan, details)
+          : compare_with_original(as_called(original_for_all_rows(earlier, plan.comparison), plan), result, earlier,
+                                  plan, details);
+  if (plan.calls) {
+    verification.notes.emplace_back("the original was called once for each entry, with its states fed back");
+  }
   if (!exposure || !verification.passed) return verification;
 
   const ConversionDetails in_chunks{

@@ -125,6 +125,10 @@ Json verification_json(const Verification& verification) {
           {"samples", verification.samples}};
 }
 
+Json sequence_json(const SequenceReport& sequence) {
+  return {{"axis", sequence.axis}, {"nodes", sequence.nodes}, {"nodes_in_loops", sequence.nodes_in_loops}};
+}
+
 Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }
 
 }  // namespace
@@ -140,7 +144,8 @@ std::string to_json(const Report& report) {
                      {"stream", report.stream ? stream_json(*report.stream) : Json()},
                      {"hints", report.hints},
                      {"freed", list_of(report.freed, freed_json)},
-                     {"approximations", report.approximations}};
+                     {"approximations", report.approximations},
+                     {"sequence", report.sequence ? sequence_json(*report.sequence) : Json()}};
   return text_of(json, 2) + "\n";
 }
 

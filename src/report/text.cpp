@@ -1,5 +1,7 @@
 #include "src/report/text.hpp"
 
+#include "src/state/states.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -47,7 +49,7 @@ std::string outcome_text(const NodeReport& node) {
     return fmt::format("-> {}{}{}", node.native_op, node.merged ? ", bidirectional" : "", reason);
   }
   if (node.outcome == Outcome::kept || node.outcome == Outcome::refused || node.outcome == Outcome::native) {
-    return "stays: " + node.reason;
+    return fmt::format("stays{}: {}", node.merged ? ", merged" : "", node.reason);
   }
   if (node.outcome == Outcome::removed) return (node.steps ? "" : "removed: ") + node.reason;
   const std::string op = node.outcome == Outcome::loop ? "Loop" : "Scan";
@@ -139,6 +141,18 @@ void print_stream(const StreamReport& stream, std::ostream& out) {
   }
 }
 
+std::string start_text(const StateReport& state) {
+  if (is_the_models_own(state)) return "the model's own";
+  return state.has_default ? "starts at its learned default" : "start it at zeros";
+}
+
+void print_sequence(const SequenceReport& sequence, std::ostream& out) {
+  out << fmt::format("the other inputs and outputs have a new first axis, {}, with one entry for each call\n",
+                     printable(sequence.axis));
+  out << fmt::format("{} of the {} of a call {} for all calls at once\n", sequence.nodes - sequence.nodes_in_loops,
+                     counted(sequence.nodes, "node"), sequence.nodes - sequence.nodes_in_loops == 1 ? "runs" : "run");
+}
+
 std::string figure(double value) { return fmt::format("{:.1e}", value); }
 
 std::string decibels(double value) { return fmt::format("{:.1f} dB", value); }
@@ -159,7 +173,9 @@ std::string bytes_text(int64_t bytes) {
 }  // namespace
 
 void print_summary(const Report& report, std::ostream& out) {
-  if (report.nodes.empty() && !report.stream && report.freed.empty()) out << "no recurrent node to convert\n";
+  if (report.nodes.empty() && !report.stream && !report.sequence && report.freed.empty()) {
+    out << "no recurrent node to convert\n";
+  }
   std::vector<Row> nodes;
   for (const NodeReport& node : report.nodes) {
     nodes.push_back({node.name, source_text(node), node.direction,
@@ -169,11 +185,12 @@ void print_summary(const Report& report, std::ostream& out) {
   print_freed_sizes(report.freed, out);
   std::vector<Row> states;
   for (const StateReport& state : report.states) {
-    states.push_back({"state", state.input, "->", state.output, report.stream ? type_and_shape(state) : "",
-                      state.has_default ? "starts at its learned default" : "start it at zeros"});
+    states.push_back(
+        {"state", state.input, "->", state.output, report.stream ? type_and_shape(state) : "", start_text(state)});
   }
   print_table(states, out);
   if (report.stream) print_stream(*report.stream, out);
+  if (report.sequence) print_sequence(*report.sequence, out);
   print_operators(report.operators, out);
   for (const std::string& text : report.approximations) out << "not exact: " << text << '\n';
   for (const std::string& hint : report.hints) out << hint << '\n';

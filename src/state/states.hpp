@@ -19,6 +19,10 @@ struct NodeState {
 /// Fails on a layer that is invalid.
 std::vector<NodeState> states_of(const NodeProto& node, Scope& scope);
 
+/// The name of a state that the model had before, which --state lists.
+inline constexpr std::string_view kOwnState = "own";
+inline bool is_the_models_own(const StateReport& state) { return state.node.empty() && state.state == kOwnState; }
+
 /// A state that the caller feeds to each call, and gets back from it.
 struct CarriedState {
   std::string owner;  // The label of the node that needs it. It is empty for a state of the whole model.

@@ -43,7 +43,8 @@ void extend_in_front(StreamedNode& op, Sequence& sequence, int64_t count, const 
   if (count < 0) {
     cut_prefix(op, sequence, -count, sequence.lead);
   } else if (count > 0 && sequence.lead + count > 0) {
-    Value prefix = op.lengths.expanded(steps, op.lengths.shape_with(sequence, count));
+    const bool is_own_state = op.flow.own_states.is_continued(steps.name);
+    Value prefix = is_own_state ? steps : op.lengths.expanded(steps, op.lengths.shape_with(sequence, count));
     if (sequence.lead > 0) prefix = f.concat({prefix, f.folded(sequence.prefix)}, sequence.axis);
     if (sequence.lead < 0) prefix = f.slice(prefix, sequence.axis, 0, sequence.lead + count);
     sequence.prefix = f.name_of(prefix);

@@ -33,9 +33,10 @@ Flow::Flow(Editor& editor, const Request& request, int64_t unit, const std::stri
       present(present),
       least_units(units_in_a_chunk(request, unit).value_or(1)),
       whole(editor),
+      own_states(request.own_states, whole),
       f(whole, "stream"),
       lengths(f, unit, present.empty() ? std::nullopt : std::optional(request.time.admitted)),
-      states(f, lengths, dynamic_input_dims(whole)),
+      states(f, lengths, own_states, dynamic_input_dims(whole)),
       rings(f, lengths, states, request.means.may_use_rings ? units_in_a_chunk(request, unit) : std::nullopt),
       masks(f, lengths, states) {
   take_inputs(editor);

@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/stream/masks.hpp"
+#include "src/stream/own_states.hpp"
 #include "src/stream/rings.hpp"
 #include "src/stream/stream.hpp"
 
@@ -34,6 +35,7 @@ struct Flow {
   const std::string& present;
   int64_t least_units;  // A chunk has at least this many.
   Graph whole;          // The model as it computes the whole sequence.
+  OwnStates own_states;
   NodeFactory f;
   Lengths lengths;
   States states;

@@ -13,8 +13,8 @@ Value signed_infinity(const Value& mask, Type type, NodeFactory& f) {
   return (mask - (f.number(type, 1) - mask)) * f.number(type, kInfinity);
 }
 
-States::States(NodeFactory& f, Lengths& lengths, Sizes input_sizes)
-    : f_(f), lengths_(lengths), input_sizes_(std::move(input_sizes)) {}
+States::States(NodeFactory& f, Lengths& lengths, const OwnStates& own, Sizes input_sizes)
+    : f_(f), lengths_(lengths), own_(own), input_sizes_(std::move(input_sizes)) {}
 
 std::optional<Sizes> States::shape_in_input_dims(const Sizes& shape) const {
   const auto has_a_name = [&](const Size& symbol) { return std::ranges::count(input_sizes_, symbol) > 0; };
@@ -115,9 +115,15 @@ void States::build(const History& history) {
   const Sequence& sequence = history.sequence;
   const int64_t longest = history.steps();
   const Fact fact{f_.scope().fact(sequence.chunk).type, lengths_.shape_with(sequence, longest)};
-  const Carried carried = carry(history.label.owner, history.label.name, fact, end_of_prefix(sequence, longest));
-  const Value joined = f_.concat({carried.before, f_.value(sequence.chunk)}, sequence.axis);
-  keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
+  const Value start = end_of_prefix(sequence, longest);
+  Value joined;
+  if (own_.is_continued(sequence.prefix)) {
+    joined = f_.concat({start, f_.value(sequence.chunk)}, sequence.axis);
+  } else {
+    const Carried carried = carry(history.label.owner, history.label.name, fact, start);
+    joined = f_.concat({carried.before, f_.value(sequence.chunk)}, sequence.axis);
+    keep(carried, f_.slice(joined, sequence.axis, -longest, kToTheEnd));
+  }
   // A mask belongs to no node, and only follows the delays of the others.
   if (!history.label.owner.empty()) count_history(longest, sequence.rate);
   for (const auto& [span, reader] : history.readers) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "src/stream/lengths.hpp"
+#include "src/stream/own_states.hpp"
 
 namespace scanify::stream {
 
@@ -28,7 +29,7 @@ class States {
   };
 
   /// `input_sizes` are the dynamic dimensions that the caller knows by name.
-  States(NodeFactory& f, Lengths& lengths, Sizes input_sizes);
+  States(NodeFactory& f, Lengths& lengths, const OwnStates& own, Sizes input_sizes);
 
   /// `start` broadcasts to the shape, and is absent for zeros. `keep` must follow.
   Carried carry(const std::string& owner, const std::string& name, const Fact& fact, const Value& start = {});
@@ -82,6 +83,7 @@ class States {
 
   NodeFactory& f_;
   Lengths& lengths_;
+  const OwnStates& own_;
   Sizes input_sizes_;
   std::vector<State> states_;
   std::vector<History> histories_;

@@ -104,6 +104,7 @@ bool follow_time_through(const NodeProto& node, Flow& flow) {
   }
   if (is_steady) {
     if (is_any_op(node, {"Shape", "Size"})) flow.lengths.learn_sizes_of(input_of(node, 0));
+    flow.own_states.pass_through(node);
     return false;
   }
   try {
@@ -112,6 +113,7 @@ bool follow_time_through(const NodeProto& node, Flow& flow) {
         reads_a_sequence || !is_op(node, "Loop") ? flow.request.known_obstacle(node) : std::nullopt;
     if (obstacle) fail("{}", obstacle->reason);
     StreamedNode op(node, flow);
+    flow.own_states.require_continued(op);
     const Rule rule = rule_for(node);
     settle_pending_fronts(op, rule);
     if (rule != nullptr && rule(op)) return true;
@@ -175,6 +177,7 @@ Streamed stream_with_unit(Editor& editor, const Request& request, int64_t unit, 
   if (unit > 1 && !request.chunk_length) check_length_at_run_time(flow);
   std::vector<bool> is_replaced;
   for (const NodeProto& node : editor.graph().node()) is_replaced.push_back(follow_time_through(node, flow));
+  flow.own_states.require_steady_outputs(editor.graph());
 
   Streamed streamed{.first_shift = first_shift(editor.graph(), flow)};
   streamed.report = finish_outputs(flow);

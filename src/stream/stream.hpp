@@ -3,6 +3,7 @@
 
 #include "onnx_rewrite/declined.hpp"
 #include "onnx_rewrite/editor.hpp"
+#include "src/import/calls.hpp"
 #include "src/state/states.hpp"
 #include "src/stream/time_axes.hpp"
 
@@ -28,6 +29,7 @@ struct Request {
   TimeAxes time;
   std::optional<int64_t> chunk_length;  // It is nothing if the chunks may have any length.
   Means means;
+  StatePairs own_states;
   /// The model picks many steps one by one. A stream that waited for those would ignore all later ones.
   bool seems_unrolled = false;
   /// Gives the reason to refuse a node that time passes through, if an earlier pass has found one.

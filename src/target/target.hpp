@@ -20,6 +20,15 @@ enum class Fault : uint8_t {
   reads_types_from_names
 };
 
+/// A rewrite that has been measured to make a model faster in a runtime.
+enum class Speedup : uint8_t {
+  hoisting_from_loops,
+  conv_transpose_as_conv,
+  short_conv_as_product,
+  gather_as_slices,
+  grouped_layers_as_one
+};
+
 /// What a runtime has, and what it gets wrong.
 struct Target {
   using Restrictions = std::map<std::string, std::vector<Restriction>>;  // The key is the operator.
@@ -37,6 +46,7 @@ struct Target {
   std::optional<std::set<Fault>> faults;   // If its file does not say, it may have any.
   std::set<std::string> fallback;          // It hands the nodes of these operators to the processor, if it must.
   std::optional<std::set<Type>> io_types;  // The model's inputs and outputs may have these. If it is unset, any.
+  std::set<Speedup> speedups;
   bool needs_fixed_shapes = false;
   bool needs_all_inputs_read = false;
   bool needs_single_file = false;  // It reads no external data.

@@ -99,20 +99,36 @@ Target::Restrictions restrictions_in(const nlohmann::json& by_operator, const st
   return restrictions;
 }
 
-std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
-  static const std::map<std::string, Fault> by_name = {{"fuses Pad into MaxPool", Fault::fuses_pad_into_max_pool},
-                                                       {"trusts inferred sizes", Fault::trusts_inferred_sizes},
-                                                       {"layers drop NaN", Fault::layers_drop_nan},
-                                                       {"layers abort when empty", Fault::layers_abort_when_empty},
-                                                       {"reads types from names", Fault::reads_types_from_names}};
-  std::set<Fault> faults;
+/// `kind` is what a message calls one of the items.
+template <class Item>
+std::set<Item> named_items_in(const nlohmann::json& list, const std::string& key, std::string_view kind,
+                              const std::map<std::string, Item>& by_name) {
+  std::set<Item> items;
   for (const std::string& name : texts_in(list, key)) {
     if (!by_name.contains(name)) {
-      fail("there is no fault {}; the faults are '{}'", quote(name), fmt::join(std::views::keys(by_name), "', '"));
+      fail("there is no {} {}; the {} are '{}'", kind, quote(name), key, fmt::join(std::views::keys(by_name), "', '"));
     }
-    faults.insert(by_name.at(name));
+    items.insert(by_name.at(name));
   }
-  return faults;
+  return items;
+}
+
+std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
+  return named_items_in<Fault>(list, key, "fault",
+                               {{"fuses Pad into MaxPool", Fault::fuses_pad_into_max_pool},
+                                {"trusts inferred sizes", Fault::trusts_inferred_sizes},
+                                {"layers drop NaN", Fault::layers_drop_nan},
+                                {"layers abort when empty", Fault::layers_abort_when_empty},
+                                {"reads types from names", Fault::reads_types_from_names}});
+}
+
+std::set<Speedup> speedups_in(const nlohmann::json& list, const std::string& key) {
+  return named_items_in<Speedup>(list, key, "speedup",
+                                 {{"hoisting from loops", Speedup::hoisting_from_loops},
+                                  {"ConvTranspose as Conv", Speedup::conv_transpose_as_conv},
+                                  {"short Conv as product", Speedup::short_conv_as_product},
+                                  {"Gather as Slices", Speedup::gather_as_slices},
+                                  {"grouped layers as one", Speedup::grouped_layers_as_one}});
 }
 
 Target read_target(const nlohmann::json& json, const std::string& name) {
@@ -136,11 +152,14 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       target.*list->second = restrictions_in(value, key);
     } else if (key == "faults") {
       target.faults = faults_in(value, key);
+    } else if (key == "speedups") {
+      target.speedups = speedups_in(value, key);
     } else if (const auto field = switches.find(key); field != switches.end()) {
       target.*field->second = boolean_in(value, key);
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
-          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, faults, fallback, "
+          "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, speedups, faults, "
+          "fallback, "
           "io_types, fixed_shapes, single_file, all_inputs_read, runtime, evidence and notes",
           quote(key));
     }

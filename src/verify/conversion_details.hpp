@@ -29,7 +29,8 @@ struct ConversionDetails {
   std::optional<Model> with_layers;
   SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
   bool is_dequantized = false;      // The first model rounds its activations to integers, and the second does not.
-  bool runs_row_by_row = false;     // Then all the first model's layers are in a Loop that the user did not write.
+  bool does_many_calls = false;     // Both models feed their states back inside one run.
+  bool runs_in_a_new_loop = false;  // All the first model's layers are in a Loop that the user did not write.
 };
 
 }  // namespace scanify

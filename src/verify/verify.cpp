@@ -105,7 +105,7 @@ class Comparer {
     }
     if (result_.failure.empty() && conversion_ != nullptr) require_a_judged_layer(layers, labels, trials);
     if (pair_.chunks) result_.pieces_agree = result_.failure.empty();
-    note(second.feedback.notes());
+    if (conversion_ == nullptr || !conversion_->does_many_calls) note(second.feedback.notes());
     if (arithmetic_.has_8_bit_products()) {
       note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), conversion_));
     }
@@ -184,9 +184,9 @@ class Comparer {
     }
     for (const OutputReport& layer : result_.layers) left.erase(layer.name);
     Labels conditional;
-    const bool runs_row_by_row = conversion_ != nullptr && conversion_->runs_row_by_row;
+    const bool runs_in_a_new_loop = conversion_ != nullptr && conversion_->runs_in_a_new_loop;
     for (const std::string& label : pair_.first.conditional) {
-      if (!runs_row_by_row && left.erase(label) > 0) conditional.insert(label);
+      if (!runs_in_a_new_loop && left.erase(label) > 0) conditional.insert(label);
     }
     note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
     note_names("compared only through the model's outputs: ", left);

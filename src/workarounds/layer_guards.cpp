@@ -97,6 +97,15 @@ bool bounds_its_state(const NodeProto& layer) {
          std::ranges::all_of(activations->strings(), [](const std::string& name) { return bounded.contains(name); });
 }
 
+std::optional<Patch> guard_against_empty_input(const Site& site) {
+  NodeFactory f(site.graph, label_of(site.node));
+  NodeProto node = site.node;
+  node.set_input(0, unless_empty(f.value(node.input(0)), read_layer(node, site.graph, false), f).name);
+  if (node.input(0) == site.node.input(0)) return std::nullopt;
+  f.add(std::move(node));
+  return f.take_patch();
+}
+
 Patch guard_layer(const Site& site, const Target& runtime) {
   const Layer layer = read_layer(site.node, site.graph, false);
   NodeFactory f(site.graph, label_of(site.node));

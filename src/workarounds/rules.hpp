@@ -47,5 +47,7 @@ void rename_misread_values(Editor& editor);
 /// Makes a new layer pass NaN on, and fail on an empty input without ending the process, as far as the runtime's does
 /// not.
 Patch guard_layer(const Site& site, const Target& runtime);
+/// Adds only the second of those guards. It gives nothing if the layer's input cannot be empty.
+std::optional<Patch> guard_against_empty_input(const Site& site);
 
 }  // namespace scanify::workarounds

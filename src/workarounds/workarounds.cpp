@@ -2,6 +2,7 @@
 
 #include "onnx_rewrite/analysis/disagreements.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/import/layer/layer.hpp"
 #include "src/workarounds/rules.hpp"
 
 namespace scanify::workarounds {
@@ -64,6 +65,12 @@ Applied work_around_faults(Editor& editor, const Target& runtime, const OwnPatte
   if (changes.is_new_layer &&
       (runtime.may_have(Fault::layers_drop_nan) || runtime.may_have(Fault::layers_abort_when_empty))) {
     has_guards |= apply_to(changes.is_new_layer, [&](const Site& site) { return guard_layer(site, runtime); }, editor);
+  }
+  if (changes.has_hoisted_layers && runtime.may_have(Fault::layers_abort_when_empty)) {
+    const auto is_an_old_layer = [&](const NodeProto& node) {
+      return is_layer(node) && !(changes.is_new_layer && changes.is_new_layer(node));
+    };
+    has_guards |= apply_to(is_an_old_layer, guard_against_empty_input, editor);
   }
   if (runtime.may_have(Fault::reads_types_from_names)) rename_misread_values(editor);
   return {has_changed || has_guards, has_guards};

@@ -29,6 +29,8 @@ struct Changes {
   /// A size that was dynamic, or that came out of a Loop, kept the optimizer from going by ONNX's inference.
   bool has_newly_known_sizes = false;
   bool moves_to_opset_10 = false;
+  /// Layers have left a loop, so that with no steps they get an empty input, where before they did not run.
+  bool has_hoisted_layers = false;
   /// These values come from the conversion's own 8-bit weights, and are meant to be read directly.
   NameSet dequantized_weights;
   /// Whether a layer was made of a Loop or a Scan, and so must behave like that. It is null if there is no such layer.

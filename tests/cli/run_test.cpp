@@ -181,7 +181,8 @@ TEST_CASE("the report has its documented fields") {
                "native_op": "", "merged": false, "calibration_gain_db": null, "steps": null}],
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
-    "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": [], "approximations": []})");
+    "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": [], "approximations": [],
+    "sequence": null})");
   const Report report =
       unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report;
   expected["operators"] = report.operators;

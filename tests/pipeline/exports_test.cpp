@@ -6,7 +6,7 @@ namespace {
 TEST_CASE("each PyTorch export converts in both forms and is then a fixed point") {
   int models = 0;
   for (const std::string& name : files_in(test_model(""))) {
-    if (!name.ends_with(".onnx") || name == "lstm_steps.onnx") continue;
+    if (!name.ends_with(".onnx") || name == "lstm_steps.onnx" || name == "lstm_frame.onnx") continue;
     INFO(name);
     ++models;
     ModelProto model;

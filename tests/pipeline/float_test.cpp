@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "onnx_rewrite/analysis/fact.hpp"
 #include "tests/support/target_file.hpp"
 
 namespace scanify::THIS_TEST_FILE {

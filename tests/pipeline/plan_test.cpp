@@ -59,6 +59,8 @@ TEST_CASE("each mix of flags has its plan") {
       {"--quantize int8", "scan, Scans, int8 products, opset 17"},
       {"--expose-state", "scan, Scans, opset 17"},
       {"--stream T", "scan, Loops, Scans, simplify, opset 17"},
+      {"--sequence --state h=y", "scan, Loops, Scans, simplify, opset 17"},
+      {"--state h=y", "scan, opset 17"},
       {"--target onnxruntime", "scan, or another form, native unless slower, Loops, Scans, simplify, opset 17"},
       {"--target onnxruntime --to scan", "scan, Loops, Scans, simplify, opset 17"},
       {"--target onnxruntime --to native", "scan, or another form, native, Loops, Scans, simplify, opset 17"},
@@ -100,6 +102,8 @@ TEST_CASE("a Scan from before opset 9 is converted only by a form that must remo
 TEST_CASE("flags that contradict each other are refused before the model is looked at") {
   const std::vector<std::pair<Options, std::string>> table{
       {{.expose_state = std::vector<std::string>(), .stream = {"T"}}, "leave out --expose-state"},
+      {{.stream = {"T"}, .sequence = true}, "run --stream first"},
+      {{.set = {{"h", "0"}}, .states = {{"h", "y"}}, .sequence = true}, "cannot be a state"},
       {{.opset = 6}, "--opset 6 is below 7"},
       {{.opset = 99}, "--opset 99 is past"},
       {{.tolerance = 0.1}, "need --verify"},

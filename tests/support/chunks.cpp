@@ -1,7 +1,5 @@
 #include "tests/support/chunks.hpp"
 
-#include <sstream>
-
 #include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/analysis/scope.hpp"
 #include "onnx_rewrite/file/load.hpp"
@@ -39,22 +37,6 @@ Tensor with_padding(const Tensor& steps, int64_t axis, int64_t total, double val
 int64_t length_by(const LengthFormula& formula, int64_t length) {
   for (const auto& [times, plus, over] : formula) length = ((length * times) + plus) / over;
   return length;
-}
-
-/// Gives each {...} a name and a constant.
-std::string with_lists_named(std::string text, NamedTensors& constants) {
-  for (size_t open = 0; (open = text.find('{', open)) != std::string::npos; ++open) {
-    if (text[open + 1] == ' ' || text[open + 1] == '\n') continue;  // A subgraph.
-    const size_t length = text.find('}', open) - open + 1;
-    const bool is_scalar = text[open + 1] == '=';
-    std::istringstream items(text.substr(open + (is_scalar ? 2 : 1), length - (is_scalar ? 3 : 2)));
-    Ints numbers;
-    for (std::string item; std::getline(items, item, ',');) numbers.push_back(std::stoll(item));
-    const std::string name = fmt::format("list{}", constants.size());
-    constants.emplace(name, is_scalar ? int64(numbers.at(0)) : int_list(numbers));
-    text.replace(open, length, name);
-  }
-  return text;
 }
 
 }  // namespace

@@ -26,8 +26,7 @@ inline Converted check_chunks(const ModelProto& model, const NamedTensors& feeds
   return check_chunks(model, model, feeds, options);
 }
 
-/// From X [batch, 4, steps] to Y. Besides the constants, the nodes may read a list of numbers written as {0, -2},
-/// and a scalar written as {=2}.
+/// From X [batch, 4, steps] to Y. The nodes may hold lists of numbers, as for `with_lists_named`.
 ModelProto along_time(const std::string& nodes, const std::string& steps = "T", NamedTensors constants = {},
                       int opset = 17, int64_t batch = 2);
 

@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <sstream>
 
 #include "onnx_rewrite/analysis/check.hpp"
+#include "onnx_rewrite/analysis/scope.hpp"
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/system/temporary.hpp"
@@ -58,6 +60,32 @@ void add_initializers(ModelProto& model, const NamedTensors& constants) {
   for (const auto& [name, tensor] : constants) {
     (*model.mutable_graph()->add_initializer() = to_proto(tensor)).set_name(name);
   }
+}
+
+std::string with_lists_named(std::string text, NamedTensors& constants) {
+  for (size_t open = 0; (open = text.find('{', open)) != std::string::npos; ++open) {
+    if (text[open + 1] == ' ' || text[open + 1] == '\n') continue;  // A subgraph.
+    const size_t length = text.find('}', open) - open + 1;
+    const bool is_scalar = text[open + 1] == '=';
+    std::istringstream items(text.substr(open + (is_scalar ? 2 : 1), length - (is_scalar ? 3 : 2)));
+    Ints numbers;
+    for (std::string item; std::getline(items, item, ',');) numbers.push_back(std::stoll(item));
+    const std::string name = fmt::format("list{}", constants.size());
+    constants.emplace(name, is_scalar ? int64(numbers.at(0)) : int_list(numbers));
+    text.replace(open, length, name);
+  }
+  return text;
+}
+
+ModelProto short_model(const std::string& text, NamedTensors constants, int opset) {
+  const std::string graph = "g " + with_lists_named(text, constants);
+  return edited(model_of(graph, constants, opset), [](Editor& editor) {
+    Scope scope(editor);
+    for (ValueInfoProto& output : *editor.graph().mutable_output()) {
+      const int64_t rank = scope.fact(output.name()).rank();
+      if (rank >= 0) output = declare(output.name(), {declared_fact(output).type, Sizes(rank)});
+    }
+  });
 }
 
 NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others) {

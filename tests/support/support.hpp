@@ -39,6 +39,10 @@ Tensor normal(const Shape& shape, double scale = 0.5, Type type = Type::float32)
 
 /// From ONNX's text form of a graph, and of any functions after it. An operand "_" is absent.
 ModelProto model_of(const std::string& graph, const NamedTensors& constants = {}, int opset = 17);
+/// Gives each list of numbers in the text, written as {0, -2}, and each scalar, written as {=2}, a name and a constant.
+std::string with_lists_named(std::string text, NamedTensors& constants);
+/// Takes such a text from the inputs on. The outputs need only a type, and get the ranks that inference finds.
+ModelProto short_model(const std::string& text, NamedTensors constants = {}, int opset = 17);
 void add_initializers(ModelProto& model, const NamedTensors& constants);
 /// W, R and B for a forward layer, with the other tensors.
 NamedTensors weights(const std::string& op, int64_t input, int64_t hidden, NamedTensors others = {});

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/reshape.hpp"
+#include "onnx_rewrite/decompositions/decompose.hpp"
 #include "onnx_rewrite/passes/simplify/rules.hpp"
 
 namespace onnx_rewrite {
@@ -74,6 +75,12 @@ std::optional<Patch> merge_with_previous_reshape(const Site& site) {
   if (source.shape == result.shape) return replaced_by_name(site, before->input(0));
   const std::optional<Ints> shape = if_safe_when_empty(reshape_operand(source, *result.shape));
   return shape ? std::optional(reshaped_by_constant(site, before->input(0), *shape)) : std::nullopt;
+}
+
+std::optional<Patch> list_all_pads(const Site& site) {
+  if (!is_op(site.node, "Pad") || input_of(site.node, 3).empty()) return std::nullopt;
+  return decomposed(
+      site, [](const NodeProto& node, Graph& /*graph*/) { return is_op(node, "Pad") && input_of(node, 3).empty(); });
 }
 
 std::optional<Patch> make_shape_constant(const Site& site) {

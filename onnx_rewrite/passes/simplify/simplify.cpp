@@ -14,6 +14,8 @@ namespace {
 constexpr int kMoreTimes = 8;
 /// A round may settle the condition of an If, whose branch may settle that of another.
 constexpr int kMaxRounds = 16;
+/// A node that a fusion has left unread may keep another from applying, until it is pruned.
+constexpr int kFusionRounds = 3;
 
 /// Returns whether it left an If whose condition is known.
 bool apply_rules(Editor& editor) {
@@ -22,8 +24,8 @@ bool apply_rules(Editor& editor) {
   bool knows_a_branch = false;
   const auto first_that_applies = [&](const Site& site) {
     knows_a_branch = knows_a_branch || known_branch(site.node, site.graph) != nullptr;
-    for (const auto rule :
-         {fold_constant, remove_no_op, merge_with_previous_reshape, make_shape_constant, bypass_sequence}) {
+    for (const auto rule : {fold_constant, remove_no_op, merge_with_previous_reshape, make_shape_constant,
+                            list_all_pads, bypass_sequence}) {
       if (std::optional<Patch> patch = rule(site)) return patch;
     }
     return sizes.reused(site);
@@ -104,6 +106,27 @@ void simplify(Editor& editor) {
     drop_absent_operands(graph);
     drop_copies_to_outputs(graph);
   });
+}
+
+void fuse(Editor& editor, const std::vector<FusionRule>& more_rules) {
+  std::vector<FusionRule> rules{scatter_as_concat,     read_part_at_its_source,  shuffle_as_concat,
+                                as_cheaper_activation, fold_batch_normalization, fold_unfolding};
+  rules.insert(rules.end(), more_rules.begin(), more_rules.end());
+  for (int round = 0; round < kFusionRounds; ++round) {
+    bool has_fused = false;
+    const auto first_that_applies = [&](const Site& site) -> std::optional<Patch> {
+      if (output_of(site.node, 0).empty()) return std::nullopt;
+      for (const FusionRule rule : rules) {
+        std::optional<Patch> patch = rule(site);
+        has_fused = has_fused || patch;
+        if (patch) return patch;
+      }
+      return has_fused ? remove_no_op(site) : std::nullopt;
+    };
+    Graph(editor, kTrustOnlyFixedSizes).rewrite_nested(first_that_applies, kMoreTimes);
+    if (!has_fused) return;
+    simplify(editor);
+  }
 }
 
 bool merge_reshapes(Editor& editor, const Accepts& accepts) {

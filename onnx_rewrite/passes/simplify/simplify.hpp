@@ -13,8 +13,15 @@ void fold_stored_values(Editor& editor);
 /// and Transposes, and declares the outputs' sizes as far as they are known.
 void simplify(Editor& editor);
 
-/// Only merges those chains, which decomposing leaves behind, and only into nodes that are accepted. Returns whether
-/// there was one.
+/// Gives the patch that takes a node's place, or nothing if it does not apply.
+using FusionRule = std::optional<Patch> (*)(const Site&);
+
+/// Writes groups of nodes as fewer or cheaper ones, by rules that serve any runtime and by `more_rules`. The model must
+/// be simplified, and stays so.
+void fuse(Editor& editor, const std::vector<FusionRule>& more_rules = {});
+
+/// Only merges chains of Reshapes and Transposes, which decomposing leaves behind, and only into nodes that are
+/// accepted. Returns whether there was one.
 bool merge_reshapes(Editor& editor, const Accepts& accepts);
 
 }  // namespace onnx_rewrite

@@ -31,19 +31,17 @@ void stream_recurrence(StreamedNode& op, RecurrentNode recurrent) {
 
   const Values prefixes = result.lead > 0 ? op.run_on_prefix(recurrent.node, prefixes_of(op, inputs)) : Values();
   std::map<int, Value> operands = chunks_of(op, inputs);
-  std::vector<States::Carried> carried;
+  std::map<int, States::Carried> carried;  // The key is the output that has the last value.
   for (const NodeState& state : recurrent.states) {
-    const Value start = result.lead > 0 ? prefixes[state.output] : op.steady(state.input);
-    operands[state.input] =
-        carried.emplace_back(op.flow.states.carry(label_of(op.node), state.name, state.fact, start)).before;
+    Value& start = operands[state.input] = result.lead > 0 ? prefixes[state.output] : op.steady(state.input);
+    if (op.flow.own_states.is_continued(input_of(op.node, state.input))) continue;
+    carried[state.output] = op.flow.states.carry(label_of(op.node), state.name, state.fact, start);
+    start = carried[state.output].before;
   }
   const Values chunks = run_on_steps_inside(op, recurrent.node, recurrent.states, result, ends, operands);
 
-  for (size_t at = 0; at < carried.size(); ++at) {
-    const int output = recurrent.states[at].output;
-    op.flow.states.keep(carried[at], chunks[output]);
-    op.give_so_far(output, chunks[output], &result);
-  }
+  for (const auto& [output, state] : carried) op.flow.states.keep(state, chunks[output]);
+  for (const NodeState& state : recurrent.states) op.give_so_far(state.output, chunks[state.output], &result);
   for (const auto& [output, axis] : recurrent.output_axes) {
     result.chunk = chunks[output].name;
     result.prefix = result.lead > 0 ? prefixes[output].name : "";

@@ -58,6 +58,13 @@ bool running_sum(StreamedNode& op) {
   if (data == nullptr) return false;
   if (int_attribute(op.node, "reverse", 0) != 0) fail("it sums backward, so it reads to the end of the sequence");
   require_plain_axis(*data);
+  Sequence result = *data;
+  result.repeats = false;
+  if (op.flow.own_states.takes_over_total(op)) {
+    result.chunk = op.run_on(op.f.value(data->chunk)).name;
+    op.give(0, result);
+    return true;
+  }
 
   NodeFactory& f = op.f;
   const Type type = op.fact(0).type;
@@ -69,8 +76,6 @@ bool running_sum(StreamedNode& op) {
   const Value chunk = as_type(f.value(filled(op, *data, {.start = true}, f.number(type, 0)).chunk), wide, f);
   op.flow.states.keep(sum, sum.before + sum_of(chunk));
 
-  Sequence result = *data;
-  result.repeats = false;
   result.chunk = as_type(sum.before + op.run_on(chunk), type, f).name;
   if (result.lead > 0) result.prefix = op.run_on(f.value(data->prefix)).name;
   op.give(0, result);

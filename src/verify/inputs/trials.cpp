@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/runtime/sample_sizes.hpp"
+#include "src/state/states.hpp"
 
 namespace scanify {
 namespace {
@@ -20,6 +21,7 @@ std::string sizes_text(const NamedTensors& feeds) {
 
 void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
   for (const StateReport& state : states) {
+    if (is_the_models_own(state)) continue;
     run.feeds.erase(state.input);  // The original cannot start from one that the user gave.
     const auto last = run.wanted.find(state.output);
     if (state.has_default || last == run.wanted.end()) continue;

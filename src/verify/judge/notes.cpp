@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "src/state/states.hpp"
 
 namespace scanify {
 namespace {
@@ -24,7 +25,7 @@ Notes notes_on_samples(const Feeder& feeder, const ConversionDetails* conversion
   if (conversion == nullptr) return notes;
   std::vector<std::string> states;
   for (const StateReport& state : conversion->states) {
-    if (feeder.samples()->holds(state.input)) states.push_back(state.input);
+    if (!is_the_models_own(state) && feeder.samples()->holds(state.input)) states.push_back(state.input);
   }
   if (!states.empty()) {
     notes.push_back("the original takes no such states, so their samples were not used: " + quote_some(states));

@@ -1,0 +1,86 @@
+// The steps of --sequence. The import is in src/import/calls.cpp, and the transform in src/hoist/.
+
+#include <algorithm>
+
+#include "src/emit/emit_loop.hpp"
+#include "src/emit/emit_scan.hpp"
+#include "src/emit/unroll.hpp"
+#include "src/hoist/hoist.hpp"
+#include "src/pipeline/stages.hpp"
+#include "src/scan/body.hpp"
+#include "src/state/pairs.hpp"
+
+namespace scanify {
+namespace {
+
+/// A model with no states is fine, but they are never guessed.
+void require_named_states(Editor& editor, const ManyCalls& calls) {
+  Scope scope(editor);
+  const std::string offer = calls.states.empty() ? offer_of_pairs(scope) : "";
+  if (offer.empty()) return;
+  fail("--sequence needs to know which outputs are fed back as inputs; give those of these that are: {}", offer);
+}
+
+/// ONNX Runtime plans a Scan by the shapes that it infers, and a Loop by those that come.
+bool has_certain_shapes(Scan& loop, NodeFactory& f) {
+  Body body(loop, f);
+  const auto is_disputed = [&](const NodeProto& node) {
+    return body.fact(output_of(node, 0)).runtimes_disagree_on_shape();
+  };
+  return std::ranges::none_of(loop.body, is_disputed) &&
+         std::ranges::all_of(loop.outputs, [](const Scan::ScannedTensor& output) { return output.fact.rank() >= 0; });
+}
+
+/// ONNX Runtime fails to load some models from memory if a body reads the weights of the graph around it. The pool puts
+/// each of its constants into the innermost graph that has all its readers.
+void give_loops_their_weights(Editor& editor) {
+  Scope scope(editor);
+  Renames pooled;
+  for (const NodeProto& node : editor.graph().node()) {
+    for (const std::string& name : subgraphs(node).empty() ? std::vector<std::string>() : reads(node)) {
+      const std::optional<Tensor> stored = scope.defines(name) ? scope.stored(name) : std::nullopt;
+      if (stored) pooled[name] = editor.constants().add(*stored, name);
+    }
+  }
+  for (NodeProto& node : *editor.graph().mutable_node()) rename_values(node, pooled);
+}
+
+}  // namespace
+
+SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const ManyCalls& calls, RecurrenceTable& table,
+                                    Warnings& warnings) {
+  require_named_states(editor, calls);
+  loops_to_scans(editor, table);
+  // Over many calls no convolution is short.
+  std::set<Speedup> speedups = plan.runtime.speedups;
+  speedups.erase(Speedup::short_conv_as_product);
+  simplify_and_fuse(editor, speedups);
+  const std::string flags_for_fixed_sizes = flags_to_fix_all(editor.graph(), " ");
+
+  SequenceReport report{.axis = calls.dim_name, .nodes = editor.graph().node_size()};
+  bool may_change_shapes = false;
+  import_calls(editor, calls, [&](Scan all_calls, NodeFactory& f) {
+    for (Scan& loop : hoist::hoist_from_loop(std::move(all_calls), f)) {
+      report.nodes_in_loops += loop.body.size();
+      may_change_shapes = may_change_shapes || loop.may_change_shapes;
+      if (loop.may_change_shapes || !has_certain_shapes(loop, f)) {
+        emit_loop(std::move(loop), f);
+      } else {
+        emit_scan(std::move(loop), f);
+      }
+    }
+  });
+  report.nodes_in_loops = std::min(report.nodes_in_loops, report.nodes);
+  if (may_change_shapes) {
+    warnings.add(
+        "a state may change its shape from call to call, so its nodes stay in a Loop; if it does not, fixed "
+        "sizes make the result faster: " +
+        flags_for_fixed_sizes);
+  }
+  give_loops_their_weights(editor);
+  editor.prune();
+  table.list(editor, plan.converts_scans, plan.kept);
+  return report;
+}
+
+}  // namespace scanify
