@@ -28,12 +28,18 @@ class Graph:
         self._inputs: list[str] = []
         self._feeds: dict[str, NDArray[Any]] = {}
         self._constants: dict[str, NDArray[Any]] = {}
+        self._next_states: list[str] = []
 
     def input(self, value: NDArray[Any], sizes: str | None = None) -> str:
         name, kind = f"x{len(self._feeds)}", "float" if value.dtype == np.float32 else "int64"
         self._inputs.append(f"{kind}[{sizes or ','.join(map(str, value.shape))}] {name}")
         self._feeds[name] = value
         return name
+
+    def feed_back(self, value: str, state: str) -> None:
+        """Makes the value an output, under the name of that input with "_next"."""
+        self._nodes.append(f"{state}_next = Identity ({value})")
+        self._next_states.append(f"float[{','.join(map(str, self._feeds[state].shape))}] {state}_next")
 
     def constant(self, value: NDArray[Any]) -> str:
         self._constants[name := f"c{len(self._constants)}"] = value
@@ -61,6 +67,22 @@ class Graph:
         attributes = f'hidden_size = {hidden}, direction = "{direction}"' + ", linear_before_reset = 1" * (op == "GRU")
         w, r, b = (self.weights(ways, *sizes, inputs=hidden) for sizes in ((rows, width), (rows, hidden), (2 * rows,)))
         return self.op(f"{op} <{attributes}>", x, w, r, b, *(['""', *states] if states else []))
+
+    def step(self, op: str, x: str, width: int, hidden: int, batch: int = 1) -> str:
+        """One step of a layer, with states that the caller feeds back."""
+        states = [self.input(normal(1, batch, hidden)) for _ in range(2 if op == "LSTM" else 1)]
+        y = self.layer(op, x, width, hidden, states=states)
+        self._nodes[-1] = self._nodes[-1].replace(y, ", ".join([y, *(f"{state}_last" for state in states)]), 1)
+        for state in states:
+            self.feed_back(f"{state}_last", state)
+        return self.op("Squeeze", y, self.ints(1))
+
+    def with_past(self, x: str, shape: Sequence[int]) -> str:
+        """Puts the past frames, a state of this shape, before a new one on the third axis."""
+        past = self.input(normal(*shape))
+        frames = self.op("Concat <axis = 2>", past, x)
+        self.feed_back(self.op("Slice", frames, self.ints(1), self.ints(shape[2] + 1), self.ints(2)), past)
+        return frames
 
     def lstm_loop(self, x: str, width: int, hidden: int) -> str:
         """At batch 1, as a for loop exports: one product over the input and the state, cut up by Slices."""
@@ -94,7 +116,8 @@ class Graph:
         return self.op("Concat <axis = 0>", *outputs)
 
     def save(self, output: str, rank: int, path: Path) -> Example:
-        signature = f"({', '.join(self._inputs)}) => (float[{','.join('?' * rank)}] {output})"
+        outputs = [f"float[{','.join('?' * rank)}] {output}", *self._next_states]
+        signature = f"({', '.join(self._inputs)}) => ({', '.join(outputs)})"
         model = onnx.parser.parse_model(
             f'<ir_version: 8, opset_import: ["" : 17]> g {signature} {{ {" ".join(self._nodes)} }}'
         )

@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -13,6 +14,7 @@ import models
 import numpy as np
 import onnx
 import onnxruntime
+import sequences
 import streams
 import whole_models
 from chart import Timing, draw
@@ -34,7 +36,7 @@ def print_head(*titles: str) -> None:
 
 
 def converted(model: Path, *flags: str) -> Path:
-    result = model.with_name(f"result{''.join(flags)}.onnx".replace("/", "_"))
+    result = model.with_name(f"result{''.join(flags)[:200]}.onnx".replace("/", "_"))
     subprocess.run([PROGRAM, model, result, *flags], check=True, capture_output=True)
     return result
 
@@ -49,7 +51,7 @@ def race(example: models.Example, *flag_lists: str, threads: int = 1) -> list[fl
     paths = [original, *(converted(original, *flags.split()) for flags in flag_lists)]
     sessions = [onnxruntime.InferenceSession(path, options) for path in paths]
     for session in sessions:
-        np.testing.assert_allclose(session.run(None, feeds), sessions[0].run(None, feeds), atol=0.1)
+        np.testing.assert_allclose(session.run(None, feeds)[0], sessions[0].run(None, feeds)[0], atol=0.1)
     rounds: list[list[float]] = []
     end = time.perf_counter() + 1
     while len(rounds) < 7 or time.perf_counter() < end:
@@ -172,6 +174,18 @@ def wall_time_and_peak(*command: str | Path) -> tuple[float, int]:
     return seconds, round(kibibytes * 1024 / 1e6)
 
 
+def time_sequences(folder: Path) -> None:
+    print_head("Model", "500 calls ms", "One call", "With no target", "kB for each call")
+    for make in whole_models.STEP_MODELS:
+        example = make(folder / "step.onnx")
+        flags = ("--sequence", *sequences.state_flags(example))
+        fastest, plain = converted(example[0], *FASTEST.split(), *flags), converted(example[0], *flags)
+        (many, one), (again, without) = (sequences.milliseconds(example[0], each, 500) for each in (fastest, plain))
+        few, more = (wall_time_and_peak(sys.executable, sequences.__file__, fastest, n)[1] for n in ("1000", "21000"))
+        name = make.__name__.replace("_", " ").capitalize()
+        print_row(name, many, one / many, without / again, round((more - few) / 20))
+
+
 def time_samples(folder: Path) -> None:
     print_head(
         "Samples",
@@ -207,6 +221,7 @@ def main() -> None:
         "loops": time_loops,
         "steps": time_unrolled_steps,
         "streams": time_streams,
+        "sequences": time_sequences,
         "conversion": time_conversions,
         "rolling": time_rolling,
         "samples": time_samples,

@@ -7,12 +7,6 @@ import numpy as np
 from models import Example, Graph, normal
 
 
-def _frame_by_frame(g: Graph, op: str, x: str, width: int, hidden: int) -> str:
-    """One step, with states that the caller feeds."""
-    states = [g.input(normal(1, 1, hidden)) for _ in range(2 if op == "LSTM" else 1)]
-    return g.op("Reshape", g.layer(op, x, width, hidden, states=states), g.ints(1, 1, hidden))
-
-
 def _both_ways(g: Graph, op: str, x: str, width: int, hidden: int) -> str:
     y = g.op("Transpose <perm = [0, 2, 1, 3]>", g.layer(op, x, width, hidden, "bidirectional"))
     return g.op("Reshape", y, g.ints(0, 0, 2 * hidden))
@@ -28,7 +22,7 @@ def voice_detector(path: Path) -> Example:
     x = g.op("Conv <strides = [128]>", g.input(normal(1, 1, 640)), g.weights(128, 1, 256))
     for stride in (1, 2, 2):
         x = g.op("Relu", g.op(f"Conv <pads = [1, 1], strides = [{stride}]>", x, g.weights(128, 128, 3)))
-    x = _frame_by_frame(g, "LSTM", g.op("Transpose <perm = [2, 0, 1]>", x), 128, 128)
+    x = g.step("LSTM", g.op("Transpose <perm = [2, 0, 1]>", x), 128, 128)
     return g.save(g.op("Sigmoid", g.dense(x, 128, 1)), 3, path)
 
 
@@ -37,7 +31,7 @@ def denoiser(path: Path) -> Example:
     g = Graph()
     x = g.op("Relu", g.dense(g.input(normal(1, 1, 257)), 257, 128))
     for _ in range(2):
-        x = _frame_by_frame(g, "GRU", x, 128, 128)
+        x = g.step("GRU", x, 128, 128)
     return g.save(g.op("Sigmoid", g.dense(x, 128, 257)), 3, path)
 
 
@@ -53,6 +47,41 @@ def dual_path(path: Path) -> Example:
         bands = g.op("Concat <axis = 2>", *(_both_ways(g, "GRU", group, 8, 4) for group in groups))
         x = g.op("Transpose <perm = [1, 2, 0]>", g.dense(bands, 16, 16))
     return g.save(x, 3, path)
+
+
+def keyword_spotter(path: Path) -> Example:
+    """One frame of four dilated depthwise convolutions of 64 channels, with their past frames"""
+    g = Graph()
+    x = g.op("Conv", g.input(normal(1, 40, 1)), g.weights(64, 40, 1))
+    for dilation in (1, 2, 4, 8):
+        frames = g.with_past(x, (1, 64, 7 * dilation))
+        y = g.op("Relu", g.op(f"Conv <dilations = [{dilation}], group = 64>", frames, g.weights(64, 1, 8)))
+        x = g.op("Add", x, g.op("Relu", g.op("Conv", y, g.weights(64, 64, 1))))
+    return g.save(g.op("Sigmoid", g.op("Conv", x, g.weights(2, 64, 1))), 3, path)
+
+
+def enhancer(path: Path) -> Example:
+    """One frame of 33 bands, through convolutions with their past frames, grouped GRUs and transposed convolutions"""
+    g = Graph()
+
+    def block(x: str, op: str, dilation: int) -> str:
+        crop = 2 * dilation if op == "ConvTranspose" else 0
+        attributes = f"dilations = [{dilation}, 1], pads = [{crop}, 1, {crop}, 1], group = 16"
+        x = g.op(f"{op} <{attributes}>", g.with_past(x, (1, 16, 2 * dilation, 33)), g.weights(16, 1, 3, 3))
+        x = g.op(op, g.op("PRelu", x, g.weights(1)), g.weights(16, 16, 1, 1))
+        variances = g.constant(np.ones(16, np.float32))
+        return g.op("BatchNormalization", x, g.weights(16), g.weights(16), g.weights(16), variances)
+
+    x = g.input(normal(1, 16, 1, 33))
+    for dilation in (1, 2, 5):
+        x = block(x, "Conv", dilation)
+    bands = g.op("Transpose <perm = [1, 2, 0]>", g.op("Squeeze", x, g.ints(0)))
+    groups = [g.op("Slice", bands, g.ints(first), g.ints(first + 8), g.ints(2)) for first in (0, 8)]
+    bands = g.op("Concat <axis = 2>", *(g.step("GRU", group, 8, 8, batch=33) for group in groups))
+    x = g.op("Unsqueeze", g.op("Transpose <perm = [2, 0, 1]>", g.dense(bands, 16, 16)), g.ints(0))
+    for dilation in (5, 2, 1):
+        x = block(x, "ConvTranspose", dilation)
+    return g.save(x, 4, path)
 
 
 def quality_scorer(path: Path) -> Example:
@@ -79,4 +108,5 @@ def word_predictor(path: Path) -> Example:
     return g.save(g.op("Softmax", g.dense(g.op("Gather", x, g.ints(-1)), 16, 4000)), 3, path)
 
 
-ALL: list[Callable[[Path], Example]] = [voice_detector, denoiser, dual_path, quality_scorer, tagger, word_predictor]
+STEP_MODELS: list[Callable[[Path], Example]] = [voice_detector, denoiser, keyword_spotter, enhancer]
+ALL = [*STEP_MODELS, dual_path, quality_scorer, tagger, word_predictor]
