@@ -1,5 +1,7 @@
 // The rules that write groups of nodes as fewer or cheaper ones.
 
+#include <limits>
+
 #include "tests/support/calls.hpp"
 
 namespace scanify::THIS_TEST_FILE {
@@ -143,7 +145,11 @@ TEST_CASE("for ONNX Runtime, the groups of a small layer become one layer") {
       y = Concat <axis = 3> (p, q) }})",
                                 op, second_input),
                     constants);
-    return count(agreeing(model, random_feeds(model), options).model, op);
+    NamedTensors feeds = random_feeds(model);
+    std::vector<double> x = to_reals(feeds.at("x"));
+    x[1] = -std::numeric_limits<double>::infinity();
+    feeds.at("x") = real_tensor(Type::float32, x, {3, 3, 6});
+    return count(agreeing(model, feeds, options).model, op);
   };
   for (const std::string op : {"GRU", "LSTM"}) {
     CHECK(layers_left(op, "b", {.target = "onnxruntime"}) == 1);

@@ -1,6 +1,7 @@
 // A grouped layer is exported as one layer for each group, between Slices and a Concat.
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 #include "onnx_rewrite/analysis/node_view.hpp"
@@ -14,6 +15,7 @@ namespace {
 /// Up to these sizes a step costs what its calls cost, and the zeros beside the blocks are free.
 constexpr int64_t kMostHidden = 32;
 constexpr int64_t kMostInputs = 64;
+constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
 /// `front` with `back` put after it, in this direction. It gives nothing unless that is a part of the same value.
 std::optional<Part> followed_by(Part front, const Part& back, int direction) {
@@ -64,8 +66,9 @@ std::string kind_of(const NodeView& op) {
     kind += stored ? shape_text(stored->shape()) : "none";
   }
   for (const int state : {5, 6}) kind += input_of(op.node, state).empty() ? "zeros" : "given";
-  const bool is_plain =
-      is_standard_domain(op.node.domain()) && input_of(op.node, 4).empty() && input_of(op.node, 7).empty();
+  // Other activations may let a state overflow.
+  const bool is_plain = is_standard_domain(op.node.domain()) && input_of(op.node, 4).empty() &&
+                        input_of(op.node, 7).empty() && find_attribute(op.node, "activations") == nullptr;
   return is_plain && op.input(1).rank() == 3 && op.input(2).rank() == 3 ? kind : "";
 }
 
@@ -109,6 +112,8 @@ Patch as_one_layer(const Siblings& layers, Graph& graph) {
   for (int at = 0; at < node.input_size(); ++at) {
     operands.push_back(1 <= at && at <= 3 ? joined_weights(at, layers, hidden, f) : side_by_side(at, layers, f));
   }
+  // An infinity only saturates the gates of its own group. Times the zeros of the others it would be NaN.
+  operands[0] = f.clip(operands[0], Type::float32, -kLargestFloat, kLargestFloat);
   node.clear_output();
   for (int at = 0; at < (is_op(node, "LSTM") ? 3 : 2); ++at) node.add_output(f.fresh("joined"));
   const Values results = f.copy(node, operands);
