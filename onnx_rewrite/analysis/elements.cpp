@@ -73,8 +73,9 @@ std::optional<Tensor> ElementOrigins::codes_of(const std::string& name) {
   if (const auto found = codes_.find(name); found != codes_.end()) return found->second;
   const std::optional<Shape> shape = scope_.fact(name).fixed_shape();
   const int64_t count = shape ? element_count(*shape).value_or(0) : 0;
-  if (!shape || count < 1 || count > std::min(kMostElements, kMostElementsInAll - elements_so_far_))
+  if (!shape || count < 1 || count > std::min(kMostElements, kMostElementsInAll - elements_so_far_)) {
     return std::nullopt;
+  }
   elements_so_far_ += count;
   Ints codes;
   for (int32_t place = 0; place < count; ++place) {
