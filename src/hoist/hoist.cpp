@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_rewrite/analysis/schema.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
 #include "src/hoist/rules.hpp"
@@ -180,9 +181,18 @@ class Hoister {
   std::vector<Scan> loops_;
 };
 
+/// The rules count on the operands that each operator requires. A layer has a reader that checks it.
+bool has_only_valid_nodes(Scan& scan, NodeFactory& outer) {
+  Body body(scan, outer);
+  return std::ranges::none_of(scan.body, [&](const NodeProto& node) {
+    return is_standard_domain(node.domain()) && !is_layer(node) && schema_fault(node, body, outer.opset());
+  });
+}
+
 }  // namespace
 
 std::vector<Scan> hoist_from_loop(Scan scan, NodeFactory& outer) {
+  if (!has_only_valid_nodes(scan, outer)) return {std::move(scan)};
   run_forward_along_first_axis(scan, outer);
   bypass_no_ops(scan, outer);
   remove_dead_code(scan);

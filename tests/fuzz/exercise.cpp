@@ -107,7 +107,12 @@ void exercise_model(const std::string& bytes) {
       {.roll = true},
       {.shapes = {{"X", {"T", "N", 3}}}},
       {.stream = {"T"}},
-      {.stream = {"X=0"}}};
+      {.stream = {"X=0"}},
+      {.stream = {"T"}, .states = {{"s", "s_next"}}},
+      {.sequence = true},
+      {.states = {{"h", "h_next"}}, .sequence = true},
+      {.target = "onnxruntime", .states = {{"line", "line_next"}}, .sequence = true},
+      {.target = "onnxruntime", .states = {{"s", "s_next"}}, .sequence = true}};
   for (const Options& options : forms) try_conversion(Bytes{bytes}, options);
 }
 

@@ -148,6 +148,11 @@ TEST_CASE("a Pad that names its axes leaves the loop") {
   check_calls(short_model("(float[3,1] x) => (float y) { t = Tanh (x) y = Pad (t, {1, 2}, _, {0}) }", {}, 18));
 }
 
+TEST_CASE("a model with an invalid node stays in its loop") {
+  const ModelProto model = model_of("g (float[2,6] x) => (float[12] y) { y = Reshape (x) }");
+  CHECK(required(unchecked(model, {.sequence = true}).report.sequence).nodes_in_loops == 1);
+}
+
 TEST_CASE("each call draws its own random numbers") {
   const ModelProto model =
       short_model("(float[4] x) => (float y) { n = RandomNormal <shape = [4]> () y = Add (x, n) }");
