@@ -51,7 +51,8 @@ def race(example: models.Example, *flag_lists: str, threads: int = 1) -> list[fl
     paths = [original, *(converted(original, *flags.split()) for flags in flag_lists)]
     sessions = [onnxruntime.InferenceSession(path, options) for path in paths]
     for session in sessions:
-        np.testing.assert_allclose(session.run(None, feeds)[0], sessions[0].run(None, feeds)[0], atol=0.1)
+        for got, wanted in zip(session.run(None, feeds), sessions[0].run(None, feeds), strict=True):
+            np.testing.assert_allclose(got, wanted, atol=0.1)
     rounds: list[list[float]] = []
     end = time.perf_counter() + 1
     while len(rounds) < 7 or time.perf_counter() < end:
