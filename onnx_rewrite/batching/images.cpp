@@ -10,9 +10,8 @@ namespace {
 constexpr int64_t kManyPlaces = 64;
 
 bool has_one_tap_on_one_place(const BatchedNode& op, int64_t axis) {
-  const Window window = read_window(op.node, axis, op.scope);
-  return op.input(0).dim(axis) == 1 && op.result().dim(axis) == 1 && window.taps == 1 && window.stride == 1 &&
-         window.pad_before == 0 && window.pad_after == 0;
+  return op.input(0).dim(axis) == 1 && op.result().dim(axis) == 1 &&
+         read_window(op.node, axis, op.scope).is_pointwise();
 }
 
 /// Makes a 1-D convolution a 2-D one, with the rows along the new axis.

@@ -12,14 +12,6 @@ namespace {
 
 constexpr int64_t kMaxSeparateGroups = 256;
 
-/// The pads before each of the window's axes, and then after each. It is empty unless they are all given as numbers.
-Ints explicit_pads(const Operation& op) {
-  const int64_t count = 2 * (op.input(0).rank() - 2);
-  const Ints pads = ints_attribute(op.node, "pads").value_or(Ints(std::max<int64_t>(count, 0)));
-  const bool is_automatic = pads_to_same(op.node) || find_attribute(op.node, "output_shape") != nullptr;
-  return is_automatic || std::ssize(pads) != count ? Ints() : pads;
-}
-
 /// `at` counts the axes that the window slides along.
 Window window_at(const Operation& op, int64_t at) { return read_window(op.node, 2 + at, op.scope); }
 

@@ -27,6 +27,13 @@ Window read_window(const NodeProto& node, int64_t axis, Scope& scope) {
   return read_window(node, axis, scope.fact(input_of(node, is_op(node, "QLinearConv") ? 3 : 1)).dim(axis));
 }
 
+Ints explicit_pads(const NodeView& op) {
+  const int64_t count = 2 * (op.input(0).rank() - 2);
+  const Ints pads = ints_attribute(op.node, "pads").value_or(Ints(std::max<int64_t>(count, 0)));
+  const bool is_automatic = pads_to_same(op.node) || find_attribute(op.node, "output_shape") != nullptr;
+  return is_automatic || std::ssize(pads) != count ? Ints() : pads;
+}
+
 Size frame_length_of(const NodeProto& stft, Scope& scope) {
   return input_of(stft, 3).empty() ? scope.fact(input_of(stft, 2)).dim(0) : scope.fact(stft.input(3)).only_element();
 }

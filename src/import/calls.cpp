@@ -59,13 +59,14 @@ void infer_results(Scan& scan, const GraphProto& graph, NodeFactory& f) {
 
 }  // namespace
 
-void import_calls(Editor& editor, const ManyCalls& calls, const std::function<void(Scan, NodeFactory&)>& write) {
+std::vector<std::string> import_calls(Editor& editor, const ManyCalls& calls,
+                                      const std::function<void(Scan, NodeFactory&)>& write) {
   GraphProto& graph = editor.graph();
   editor.names().make_unique(graph);
   Scan scan{.body = std::move(*graph.mutable_node())};
   graph.clear_node();
   graph.clear_value_info();
-  const std::vector<std::string> stacked = stack_inputs(graph, calls);
+  std::vector<std::string> stacked = stack_inputs(graph, calls);
 
   Scope scope(editor);
   NodeFactory f(scope, "calls");
@@ -100,6 +101,7 @@ void import_calls(Editor& editor, const ManyCalls& calls, const std::function<vo
 
   write(std::move(scan), f);
   *graph.mutable_node() = f.take_patch().nodes;
+  return stacked;
 }
 
 }  // namespace scanify

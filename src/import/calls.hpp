@@ -21,7 +21,8 @@ struct ManyCalls {
 
 /// Takes the nodes out of the main graph, and gives the inputs and outputs their new axis. `write` gets the Scan of
 /// those nodes, and the graph gets what it adds to the factory. `may_change_shapes` is set unless the states are proved
-/// to keep theirs.
-void import_calls(Editor& editor, const ManyCalls& calls, const std::function<void(Scan, NodeFactory&)>& write);
+/// to keep theirs. Returns the inputs that have the new axis.
+std::vector<std::string> import_calls(Editor& editor, const ManyCalls& calls,
+                                      const std::function<void(Scan, NodeFactory&)>& write);
 
 }  // namespace scanify

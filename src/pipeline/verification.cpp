@@ -68,12 +68,10 @@ Reference as_called(Reference reference, const Plan& plan) {
   const ManyCalls& calls = *plan.calls;
   raise_to_ir_4(reference.model.proto);
   Editor editor(reference.model);
-  import_calls(editor, calls, emit_loop);
+  const std::vector<std::string> stacked = import_calls(editor, calls, emit_loop);
   editor.finish();
-  const auto& defaults = editor.graph().initializer();
   for (auto& [input, shape] : reference.options.shapes) {
-    const bool has_a_default = std::ranges::count(defaults, input, &TensorProto::name) > 0;
-    if (calls.states.contains(input) || calls.shared_inputs.contains(input) || has_a_default) continue;
+    if (std::ranges::count(stacked, input) == 0) continue;
     shape.emplace(shape.begin(), calls.dim_name);
     if (calls.count) shape[0] = *calls.count;
   }

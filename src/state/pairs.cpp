@@ -6,18 +6,12 @@
 namespace scanify {
 namespace {
 
-using Declarations = google::protobuf::RepeatedPtrField<ValueInfoProto>;
-
 /// With more pairs than this, each input is offered only the first output that is still free.
 constexpr size_t kMostPairsOffered = 12;
 
-const ValueInfoProto* find_declaration(const Declarations& all, const std::string& name) {
-  const auto found = std::ranges::find(all, name, &ValueInfoProto::name);
-  return found != all.end() ? &*found : nullptr;
-}
-
-const ValueInfoProto& declaration_of(const std::string& name, const Declarations& all, std::string_view kind) {
-  if (const ValueInfoProto* found = find_declaration(all, name)) return *found;
+const ValueInfoProto& declaration_of(const std::string& name, const Repeated<ValueInfoProto>& all,
+                                     std::string_view kind) {
+  if (const auto found = std::ranges::find(all, name, &ValueInfoProto::name); found != all.end()) return *found;
   std::vector<std::string> names;
   for (const ValueInfoProto& each : all) names.push_back(each.name());
   fail("--state takes INPUT=OUTPUT, and {0} is no {1} of the model, or another flag has removed it; the {1}s are {2}",

@@ -39,8 +39,7 @@ int64_t output_channels(const NodeProto& convolution, const Tensor& weights) {
 
 bool has_one_tap_and_nothing_else(const NodeView& conv) {
   for (int64_t axis = 2; axis < conv.input(0).rank(); ++axis) {
-    const Window window = read_window(conv.node, axis, conv.scope);
-    if (window.taps != 1 || window.stride != 1 || window.pad_before != 0 || window.pad_after != 0) return false;
+    if (!read_window(conv.node, axis, conv.scope).is_pointwise()) return false;
   }
   return true;
 }

@@ -16,13 +16,9 @@ namespace {
 constexpr int64_t kMostPlaces = 8;
 constexpr int64_t kFewestWeights = 8192;
 
-/// The pads of a ConvTranspose crop its result. It is empty unless they are given as numbers.
+/// The pads of a ConvTranspose crop its result. It is empty unless the node may be given other ones.
 Ints crops_of(const NodeView& op) {
-  const int64_t count = 2 * (op.input(0).rank() - 2);
-  const Ints pads = ints_attribute(op.node, "pads").value_or(Ints(std::max<int64_t>(count, 0)));
-  const bool is_automatic =
-      string_attribute(op.node, "auto_pad", "NOTSET") != "NOTSET" || find_attribute(op.node, "output_shape") != nullptr;
-  return is_automatic || std::ssize(pads) != count ? Ints() : pads;
+  return string_attribute(op.node, "auto_pad", "NOTSET") == "NOTSET" ? explicit_pads(op) : Ints();
 }
 
 Patch with_other_crops(const Site& site, NodeProto node, const std::string& data, const Ints& crops) {

@@ -30,20 +30,24 @@ std::optional<Part> followed_by(Part front, const Part& back, int direction) {
   return front;
 }
 
+/// The earlier parts that hold all of the value, with no element repeated.
+std::vector<Part> parts_that_hold(const std::string& name, Scope& scope) {
+  const std::optional<Part> whole = whole_of(name, scope);
+  if (!whole) return {};
+  std::vector<Part> history = history_of(*whole, scope);
+  std::erase_if(history, [&](const Part& part) {
+    return std::ranges::any_of(whole->axes, [&](const Part::Axis& own) {
+      return own.direction != Part::kOnePlace && !part.runs_in(own.direction);
+    });
+  });
+  return history;
+}
+
 /// The part of one earlier value that a Concat of these values along the axis would be.
 std::optional<Part> as_one_part(const std::vector<std::string>& names, int64_t axis, Scope& scope) {
-  std::vector<Part> candidates;
-  for (const std::string& name : names) {
-    const std::optional<Part> whole = whole_of(name, scope);
-    if (!whole) return std::nullopt;
-    std::vector<Part> history = history_of(*whole, scope);
-    std::erase_if(history, [&](const Part& part) {
-      return std::ranges::any_of(whole->axes, [&](const Part::Axis& own) {
-        return own.direction != Part::kOnePlace && !part.runs_in(own.direction);
-      });
-    });
-    if (&name == names.data()) candidates = history;
-    if (&name == names.data()) continue;
+  std::vector<Part> candidates = parts_that_hold(names.at(0), scope);
+  for (size_t at = 1; at < names.size(); ++at) {
+    const std::vector<Part> history = parts_that_hold(names[at], scope);
     for (const Part& front : std::exchange(candidates, {})) {
       for (const Part& back : history) {
         if (const std::optional<Part> both = followed_by(front, back, static_cast<int>(axis))) {

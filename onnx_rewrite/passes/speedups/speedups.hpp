@@ -1,4 +1,4 @@
-// Rewrites that make a model faster in some runtimes, and not in all. Each function is a rule for `fuse`.
+// Rewrites that make a model faster in some runtimes, and not in all. All but the last are rules for `fuse`.
 
 #pragma once
 
