@@ -53,7 +53,10 @@ inline constexpr std::tuple kFlags{
     Flag{kStreamFlags, "state", &Options::states, " IN=OUT",
          "the model's own state: output OUT is the next call's input IN (repeatable)"},
     Flag{kStreamFlags, "sequence", &Options::sequence, "", "do many calls of a step model in one"},
-    Flag{kSizeFlags, "quantize", &Options::quantize, " int8", "store and multiply the recurrent weights in 8 bits"},
+    Flag{kSizeFlags, "quantize", &Options::quantize, " int8|w8a16|w8a8",
+         "8-bit recurrent weights, or the whole model in fixed integers for an NPU"},
+    Flag{kSizeFlags, "min-snr", &Options::min_snr, " DB",
+         "the least SNR on the samples that a quantized result may have (20)"},
     Flag{kSizeFlags, "simplify", &Options::simplify, "", "compute now what needs no input"},
     Flag{kSizeFlags, "freeze-initializers", &Options::freeze_initializers, "",
          "treat initializers that are also inputs as constants"},
@@ -81,7 +84,10 @@ constexpr auto choices_of(Form /*any*/) {
   return std::array{std::pair{"scan", Form::scan}, std::pair{"unroll", Form::unroll}, std::pair{"loop", Form::loop},
                     std::pair{"native", Form::native}};
 }
-constexpr auto choices_of(Quantize /*any*/) { return std::array{std::pair{"int8", Quantize::int8}}; }
+constexpr auto choices_of(Quantize /*any*/) {
+  return std::array{std::pair{"int8", Quantize::int8}, std::pair{"w8a16", Quantize::w8a16},
+                    std::pair{"w8a8", Quantize::w8a8}};
+}
 
 inline CompareOptions compare_options(const Options& options) {
   return {options.dims, options.shapes,  options.inputs,  options.tolerance,

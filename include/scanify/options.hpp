@@ -13,7 +13,7 @@
 namespace scanify {
 
 enum class Form : std::uint8_t { scan, unroll, loop, native };
-enum class Quantize : std::uint8_t { none, int8 };
+enum class Quantize : std::uint8_t { none, int8, w8a8, w8a16 };
 
 /// Each size is a number, or the name of a dynamic dimension.
 using ShapeOption = std::vector<std::variant<std::int64_t, std::string>>;
@@ -60,6 +60,7 @@ struct Options {
   /// This is --state. For each input that is a state of the model's own, it has the output that is fed back to it.
   std::map<std::string, std::string> states;
   bool sequence = false;
+  std::optional<double> min_snr;  ///< In decibels.
 };
 
 struct CompareOptions {

@@ -108,6 +108,7 @@ struct OutputReport {
   /// This is `snr_db` when the second model gets its own states back. It is set for 8-bit arithmetic, on samples that
   /// were recorded call by call.
   std::optional<double> fed_back_snr_db;
+  bool judged = true;  ///< It is false for a state that was only measured.
 };
 
 struct Verification {
@@ -120,6 +121,7 @@ struct Verification {
   std::optional<bool> pieces_agree;
   std::vector<OutputReport> layers;  ///< Each converted layer's own outputs, under the layer's name.
   std::int64_t samples = 0;          ///< How many of the user's samples were run.
+  std::optional<double> min_snr_db;  ///< It is set if the outputs were judged by their SNR.
 };
 
 struct FileReport {

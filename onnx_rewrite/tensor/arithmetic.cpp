@@ -153,7 +153,7 @@ bool all_zero(const Tensor& tensor) { return (as_array(to_reals(tensor)) == 0).a
 
 bool all_finite(const Tensor& tensor) { return as_array(to_floats(tensor)).allFinite(); }
 
-QuantizedColumns quantize_columns(const Tensor& matrix, int limit) {
+QuantizedColumns quantize_columns(const Tensor& matrix, int limit, std::span<const float> least_scales) {
   using Row = Eigen::Array<float, 1, Eigen::Dynamic>;
   using Floats = Eigen::Array<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Bytes = Eigen::Array<int8_t, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
@@ -162,7 +162,8 @@ QuantizedColumns quantize_columns(const Tensor& matrix, int limit) {
   Row largest = Row::Zero(real.cols());
   for (const auto& row : real.rowwise()) largest = largest.max(row.abs());
   // The floor keeps a column of zeros from dividing by zero, and its scale from being denormal.
-  const Row scales = (largest / static_cast<float>(limit)).max(1e-20F);
+  Row scales = (largest / static_cast<float>(limit)).max(1e-20F);
+  if (!least_scales.empty()) scales = scales.max(Eigen::Map<const Row>(least_scales.data(), real.cols()));
   const Bytes rounded = (real.rowwise() / scales).round().cast<int8_t>();
   return {from_elements(Type::int8, rounded, matrix.shape()), from_elements(Type::float32, scales, {scales.size()})};
 }

@@ -34,7 +34,7 @@ struct QuantizedColumns {
   Tensor scales;  // float32, one for each column
 };
 
-/// Symmetric: each column's largest magnitude becomes `limit`.
-QuantizedColumns quantize_columns(const Tensor& matrix, int limit);
+/// Symmetric: each column's largest magnitude becomes `limit`, or less if `least_scales` has a wider scale for it.
+QuantizedColumns quantize_columns(const Tensor& matrix, int limit, std::span<const float> least_scales = {});
 
 }  // namespace onnx_rewrite

@@ -36,7 +36,8 @@ class Options(CompareOptions, total=False):
     loops: bool
     roll: bool
     expose_state: bool | str | Sequence[str] | None
-    quantize: Literal["int8"] | None
+    quantize: Literal["int8", "w8a8", "w8a16"] | None
+    min_snr: float | None
     freeze_initializers: bool
     verify: bool
     simplify: bool

@@ -68,6 +68,7 @@ class OutputReport(TypedDict):
     agreement: float | None
     worst_sample: int | None
     fed_back_snr_db: float | None
+    judged: bool
 
 
 class Verification(TypedDict):
@@ -79,6 +80,7 @@ class Verification(TypedDict):
     pieces_agree: bool | None
     layers: list[OutputReport]
     samples: int
+    min_snr_db: float | None
 
 
 class FileReport(TypedDict):

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "src/calibrate/probes.hpp"
-#include "src/progress.hpp"
-#include "src/runtime/feeds.hpp"
+#include "src/calibrate/sample_calls.hpp"
 #include "src/scan/int8/seen_rows.hpp"
 
 namespace scanify {
@@ -12,7 +11,7 @@ struct RecordedRows {
   std::vector<std::string> warnings;
 };
 
-/// Runs the model on the feeder's samples, and sums up what each of its matrices is multiplied by.
-RecordedRows record_rows(const ProbedModel& probed, const Feeder& feeder, const Progress& progress);
+/// Runs the model on the samples, and sums up what each of its matrices is multiplied by.
+RecordedRows record_rows(const ProbedModel& probed, SampleCalls calls);
 
 }  // namespace scanify

@@ -18,7 +18,7 @@ void leave_as_it_is(NodeConversion& conversion, const std::string& reason) {
   conversion.row.reason = reason;
   if (is_layer(conversion.site.node)) return;
   const bool is_loop = is_op(conversion.site.node, "Loop");
-  if (conversion.plan().quantizes()) {
+  if (conversion.plan().uses_int8()) {
     conversion.warn(fmt::format("stays in floating point, because {}{}", is_loop ? "it stays a Loop: " : "", reason));
   }
   if (conversion.plan().form == Form::unroll && is_loop) conversion.warn("the result still has this Loop: " + reason);
@@ -117,7 +117,7 @@ std::optional<Patch> as_native_forward_layers(const Layer& layer, NodeConversion
 /// A layer of a dynamic length cannot be unrolled, and the processor runs it faster than a Scan.
 bool is_left_to_the_processor(const NodeProto& node, const NodeConversion& conversion) {
   const Site& site = conversion.site;
-  return conversion.destination.runs_any_length_on_the_processor(node.op_type()) && !conversion.plan().quantizes() &&
+  return conversion.destination.runs_any_length_on_the_processor(node.op_type()) && !conversion.plan().uses_int8() &&
          !is_known(steps_of_recurrence(site)) && conversion.plan().runtime.hands_over(node, site.graph) &&
          !default_runtime().obstacle(node, site.graph);
 }

@@ -21,7 +21,7 @@ void warn_of_idle_flags(const Plan& plan, Findings& findings) {
   if (table.any(&Recurrence::needs_loops_flag)) advice += "; add --loops for the model's Loops";
   if (findings.needs_roll_flag) advice += "; add --roll for the model's unrolled steps";
 
-  if (plan.quantizes() && !table.any(&Recurrence::is_quantized)) {
+  if (plan.uses_int8() && !table.any(&Recurrence::is_quantized)) {
     warnings.add("--quantize int8 found nothing that it could quantize" + advice);
   }
   const std::optional<Form> form = plan.requested.form;
@@ -33,14 +33,14 @@ void warn_of_idle_flags(const Plan& plan, Findings& findings) {
   }
   if (form == Form::native && !any_has(Outcome::native, table)) {
     warnings.add("--to native found nothing that it could make an RNN, a GRU or an LSTM" +
-                 (plan.quantizes() ? "; those have no int8 form, so leave out --quantize" : advice));
+                 (plan.uses_int8() ? "; those have no int8 form, so leave out --quantize" : advice));
   }
   if (plan.requested.loops && !table.any([](const Recurrence& row) { return row.op_type == "Loop"; })) {
     warnings.add("--loops found no Loop");
   }
   if (plan.requested.roll && !table.any(&Recurrence::is_a_run_of_steps)) warnings.add("--roll found no unrolled steps");
-  if (!plan.states.empty() && !plan.calls && !plan.streams()) {
-    warnings.add("--state changes nothing without --sequence or --stream");
+  if (!plan.states.empty() && !plan.calls && !plan.streams() && !plan.feeds_states_back) {
+    warnings.add("--state changes nothing without --sequence, --stream, or --quantize with --samples");
   }
   if (!plan.kept.empty() && !keeps_any) warnings.add("--keep matches no node that would have been converted");
 }
@@ -59,7 +59,7 @@ std::string way_to_fewer_nodes(const Plan& plan, const RecurrenceTable& table) {
     return plan.simplifies ? "" : "; --roll, --simplify and fixed shapes may remove many";
   }
   return fmt::format("; unroll fewer steps and carry the state between calls with --stream{}",
-                     plan.has_target ? "" : ", or use --to scan or --to loop");
+                     plan.has_target || plan.fixed_integers ? "" : ", or use --to scan or --to loop");
 }
 
 }  // namespace
@@ -104,7 +104,7 @@ Report make_report(const Plan& plan, Findings findings, const ModelProto& result
   const auto has_become_slower = [](const Recurrence& row) {
     return row.has_faster_kernel && row.outcome == Outcome::scan;
   };
-  if (!plan.has_target && !plan.quantizes() && table.any(has_become_slower)) {
+  if (!plan.has_target && !plan.uses_int8() && table.any(has_become_slower)) {
     report.hints.emplace_back(
         "in ONNX Runtime these Scans are slower than the layers were; --target onnxruntime picks the fastest form");
   }

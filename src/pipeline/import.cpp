@@ -45,7 +45,7 @@ Scans from_layer(NodeConversion& conversion) {
   const LayerNeeds needs{.backward = can_reverse && plan.form != Form::unroll ? Backward::reversed_tensors
                                                                               : Backward::direction_attributes,
                          .may_have_no_steps = plan.form == Form::loop,
-                         .may_project_in_body = plan.form == Form::scan && !plan.quantizes() && !plan.has_target,
+                         .may_project_in_body = plan.form == Form::scan && !plan.uses_int8() && !plan.has_target,
                          .carried_states = conversion.row.carried_states};
   return import_layer(site, layer, needs, factory);
 }

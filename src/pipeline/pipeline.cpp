@@ -10,11 +10,11 @@
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "src/calibrate/record_rows.hpp"
 #include "src/import/steps/roll.hpp"
+#include "src/pipeline/fixed_integers.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/progress.hpp"
 #include "src/report/json.hpp"
 #include "src/state/pairs.hpp"
-#include "src/verify/inputs/model_pair.hpp"
 
 namespace scanify {
 namespace {
@@ -54,11 +54,12 @@ void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Wa
 
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
-  // Calibration knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
+  // A wider layer has other weights and a far wider range, which calibration would miss. A ring pays only in ONNX
+  // Runtime on a processor.
   const Target& runtime = plan.runtime;
-  const stream::Means means{
-      .may_widen_layers = !plan.quantizes(),
-      .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty() && plan.states.empty()};
+  const stream::Means means{.may_widen_layers = !plan.quantizes(),
+                            .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty() &&
+                                             plan.states.empty() && !plan.fixed_integers};
   const stream::Streamed streamed =
       stream_along_time(editor, inputs, means, plan.states, dynamic::Checks::for_a_stream, table, warnings);
   if (plan.states.empty()) warn_of_unnamed_states(editor, streamed, warnings);
@@ -103,11 +104,18 @@ Calls carry_state(Editor& editor, const EarlierModels& earlier, const Plan& plan
   return calls;
 }
 
-ConversionDetails details_of(const Calls& calls, const RecurrenceTable& table) {
-  ConversionDetails details{.states = describe_states(calls.states),
+ConversionDetails details_of(const Plan& plan, const Calls& calls, const Findings& findings) {
+  ConversionDetails details{.states = plan.feeds_states_back ? findings.states : describe_states(calls.states),
                             .are_states_exposed = calls.exposure.has_value(),
-                            .chunking = calls.stream};
-  for (const Recurrence& row : table.rows) {
+                            .chunking = calls.stream,
+                            .min_snr_db = plan.min_snr_db,
+                            .feeds_states_back = plan.feeds_states_back,
+                            .present = plan.present,
+                            .has_fixed_integers = plan.fixed_integers.has_value(),
+                            .is_dequantized = findings.is_dequantized,
+                            .does_many_calls = plan.calls.has_value()};
+  if (plan.fixed_integers) return details;  // All its nodes add noise, so its layers are not compared on their own.
+  for (const Recurrence& row : findings.recurrences.rows) {
     const bool is_converted =
         row.outcome == Outcome::scan || row.outcome == Outcome::unrolled || row.outcome == Outcome::loop;
     if (is_converted || !row.native_op.empty()) details.converted_layers.insert(row.label);
@@ -119,7 +127,7 @@ ConversionDetails details_of(const Calls& calls, const RecurrenceTable& table) {
 /// `whole` is the prepared model, which takes whole sequences. `called` has the inputs of the result, which the samples
 /// may be for.
 SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels& earlier, const Plan& plan,
-                           const Calls& calls, RecurrenceTable& table, Warnings& warnings) {
+                           const ConversionDetails& details, RecurrenceTable& table, Warnings& warnings) {
   if (plan.simplifies) {
     Editor editor(whole);
     fold_constants(editor);
@@ -130,13 +138,8 @@ SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels
     return row != nullptr && !row->is_kept && (plan.converts_loops || row->op_type != "Loop");
   });
   if (probed.rows.empty()) return {};
-  const ConversionDetails details = details_of(calls, table);
-  const Reference reference =
-      as_called({earlier.prepared.value_or(earlier.original),
-                 earlier.prepared ? without_choices_of_inputs(plan.comparison) : plan.comparison},
-                plan);
-  const ModelPair pair(reference.model, called, reference.options, &details);
-  const RecordedRows recorded = record_rows(probed, pair.feeder, plan.comparison.progress);
+  const std::unique_ptr<ModelPair> pair = pair_to_calibrate_with(called, earlier, plan, details);
+  const RecordedRows recorded = record_rows(probed, {pair->feeder, nullptr, pair->fed_back, plan.comparison.progress});
   for (const std::string& warning : recorded.warnings) warnings.add(warning);
   show_progress(plan.comparison.progress, "rounding the weights");
   return recorded.rows;
@@ -257,13 +260,14 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   const Calls calls = carry_state(editor, earlier, plan, inputs, table, warnings);
   findings.states = describe_states(plan.streams() ? calls.states : with_own_states(calls.states, plan.states, model));
   if (calls.stream) findings.stream = calls.stream->axes;
-  earlier.in_floats = snapshot_if(plan.calibrates || (plan.quantizes() && plan.exposed && plan.verifies), editor);
+  earlier.in_floats = snapshot_if(plan.calibrates || (plan.uses_int8() && plan.exposed && plan.verifies), editor);
 
   // Import, transform and emit the recurrences.
   if (plan.form == Form::unroll) check_unrolled_size(editor, inputs.dims_of_a_call(), table);
-  const SeenRowsByMatrix seen_rows = whole && earlier.in_floats ? calibrate(*std::move(whole), *earlier.in_floats,
-                                                                            earlier, plan, calls, table, warnings)
-                                                                : SeenRowsByMatrix();
+  const SeenRowsByMatrix seen_rows = whole && earlier.in_floats
+                                         ? calibrate(*std::move(whole), *earlier.in_floats, earlier, plan,
+                                                     details_of(plan, calls, findings), table, warnings)
+                                         : SeenRowsByMatrix();
   convert_recurrences(editor, destination, inputs.dims_of_a_call(), plan.calibrates ? &seen_rows : nullptr, table,
                       warnings);
   const workarounds::Changes changes = changes_made(plan, inputs, opsets, table);
@@ -274,13 +278,18 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
 
   // Fit it to the runtime. That may remove the layers' own outputs, which --verify compares.
   const bool lowers_opset = opsets.result < opsets.working;
-  const bool may_lose_layers = plan.simplifies || lowers_opset || changes.is_new_layer;
-  ConversionDetails details = details_of(calls, table);
+  const bool may_lose_layers = !plan.fixed_integers && (plan.simplifies || lowers_opset || changes.is_new_layer);
+  ConversionDetails details = details_of(plan, calls, findings);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
-  details.does_many_calls = plan.calls.has_value();
-  details.is_dequantized = findings.is_dequantized;
+  const Renames copies = plan.fixed_integers ? prepare_for_fixed_integers(editor, destination, findings) : Renames();
   const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
+  std::optional<FixedIntegers> fixed_integers;
+  if (plan.fixed_integers) {
+    lower_to_result_opset(editor, plan, opsets, warnings);  // That may add nodes, which need their pairs too.
+    fixed_integers = write_in_fixed_integers(editor, *plan.fixed_integers,
+                                             {plan, earlier, details, copies, inputs.chunk_length}, findings);
+  }
   if (plan.has_target) require_supported(editor, destination, has_guards, findings.unsupported, warnings);
   lower_to_result_opset(editor, plan, opsets, warnings);
 
@@ -294,7 +303,9 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   if (lowers_opset || plan.has_target) match_ir_version(model.proto);
   check(editor, original, warnings);
   if (details.chunking) details.chunking->axes = calls.with_layers;
-  if (plan.verifies) findings.verification = verify(earlier, model, plan, details, calls.exposure, warnings);
+  if (!plan.verifies) return model;
+  findings.verification = verify(earlier, model, plan, details, calls.exposure, warnings);
+  explain_noise(fixed_integers, original, plan, *findings.verification);
   return model;
 }
 

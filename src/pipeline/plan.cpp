@@ -6,6 +6,7 @@
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "scanify/scanify.hpp"
+#include "src/fixed/choose_format.hpp"
 #include "src/flags.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/report/json.hpp"
@@ -16,14 +17,48 @@
 namespace scanify {
 namespace {
 
-bool verifies(const Options& options) { return options.verify || options.save_samples; }
+constexpr double kDefaultMinSnrDb = 20;
+
+/// The bits of an activation in fixed integers, or 0.
+int fixed_bits(const Options& options) {
+  if (options.quantize == Quantize::w8a16) return 16;
+  return options.quantize == Quantize::w8a8 ? 8 : 0;
+}
+
 bool calibrates(const Options& options) { return options.quantize != Quantize::none && !options.samples.empty(); }
+bool verifies(const Options& options) {
+  return options.verify || options.save_samples || options.min_snr || fixed_bits(options) > 0;
+}
+
+std::optional<double> min_snr_for(const Options& options) {
+  if (!calibrates(options) || (options.tolerance && fixed_bits(options) == 0)) return options.min_snr;
+  return options.min_snr.value_or(kDefaultMinSnrDb);
+}
+
+fixed::Format fixed_format_for(const Options& options, const Target& runtime) {
+  const int bits = fixed_bits(options);
+  const std::string flag = fmt::format("--quantize w8a{}", bits);
+  if (options.samples.empty())
+    fail("{} takes its ranges from real inputs; give them with --samples [INPUT=]FILE", flag);
+  if (options.to.value_or(Form::unroll) != Form::unroll)
+    fail("{} unrolls all steps, as an NPU needs; leave out --to", flag);
+  if (options.expose_state) fail("{} must feed the states back, so use --stream in the place of --expose-state", flag);
+  const int opset = fixed::first_opset_for(bits);
+  if (options.opset.value_or(opset) < opset) fail("{} takes opset {} or later; leave out --opset", flag, opset);
+  if (newest_opset() < opset) fail("{} takes opset {}, which this build's ONNX library lacks", flag, opset);
+  if (const std::optional<fixed::Format> format = fixed::choose_format(runtime, bits)) return *format;
+  fail("{} has no QuantizeLinear and DequantizeLinear for activations of {} bits; {}", quote(runtime.name), bits,
+       bits == 16 && fixed::choose_format(runtime, 8) ? "use --quantize w8a8" : "leave out --quantize");
+}
 
 void refuse_contradictions(const Options& options, int model_opset) {
   if (const std::string_view reason = why_data_is_unused(options); !reason.empty()) fail("{}", reason);
-  if (verifies(options)) require_comparable(compare_options(options));
   if (calibrates(options) && !can_verify()) {
     fail("this build has no ONNX Runtime, so it cannot calibrate; use one that has, or leave out --samples");
+  }
+  if (verifies(options)) require_comparable(compare_options(options));
+  if (const double limit = options.min_snr.value_or(0); !std::isfinite(limit) || limit < 0) {
+    fail("the least SNR must be a number from 0 up");
   }
   if (!options.stream.empty() && options.expose_state) fail("--stream carries all states, so leave out --expose-state");
   if (options.sequence && (!options.stream.empty() || options.expose_state)) {
@@ -66,6 +101,11 @@ Form form_for(const Target& runtime, std::optional<int> opset) {
 }
 
 void choose_form(Plan& plan, const Options& options) {
+  if (plan.fixed_integers) {
+    plan.form = Form::unroll;
+    plan.is_form_fixed = true;
+    return;
+  }
   const bool asks_for_native = options.to == Form::native;
   plan.is_form_fixed = !plan.has_target || (options.to && !asks_for_native);
   plan.form = plan.is_form_fixed && !asks_for_native ? options.to.value_or(Form::scan) : Form::scan;
@@ -74,7 +114,7 @@ void choose_form(Plan& plan, const Options& options) {
   const bool has_layers = std::ranges::any_of(kLayerOperators, [&](const std::string& op_type) {
     return plan.runtime.has(op_type) || plan.runtime.has("com.microsoft:" + op_type);
   });
-  if (plan.quantizes()) return;  // The layers have no 8-bit form.
+  if (plan.uses_int8()) return;  // The layers have no 8-bit form.
   if (!plan.is_form_fixed && has_layers) plan.native = Native::unless_slower;
   if (asks_for_native) plan.native = Native::always;
 }
@@ -122,14 +162,16 @@ void choose_freed_sizes(Plan& plan, const GraphProto& graph) {
   plan.comparison.dims = plan.inputs.dims;
 }
 
-/// With --sequence, a streamed model's description adds its states to those that --state names.
-StatePairs state_pairs_of(const Options& options, const ModelProto& model) {
-  StatePairs pairs = options.states;
+/// What a model that was streamed before says of itself, if a flag needs its states.
+StreamDescription own_stream_of(const Options& options, const ModelProto& model) {
   const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
-  if (options.sequence && entry != model.metadata_props().end()) {
-    const StreamDescription description = read_stream_description(entry->value()).value_or(StreamDescription());
-    for (const StateReport& state : description.states) pairs.emplace(state.input, state.output);
-  }
+  if (entry == model.metadata_props().end() || !(options.sequence || fixed_bits(options) > 0)) return {};
+  return read_stream_description(entry->value()).value_or(StreamDescription());
+}
+
+StatePairs state_pairs_of(const Options& options, const StreamDescription& own_stream) {
+  StatePairs pairs = options.states;
+  for (const StateReport& state : own_stream.states) pairs.emplace(state.input, state.output);
   for (const auto& [input, output] : pairs) {
     if (options.set.contains(input)) fail("--set makes {} a constant, so it cannot be a state", quote(input));
   }
@@ -163,7 +205,7 @@ void choose_calls(Plan& plan, const Options& options, const GraphProto& graph) {
 Rolling rolling_for(const Plan& plan, const Options& options) {
   if (options.roll || plan.streams() || plan.frees_a_length()) return Rolling::always;
   if (!plan.has_target) return options.to == Form::native ? Rolling::always : Rolling::never;
-  const bool needs_scans = plan.quantizes() || plan.exposed || options.to == Form::scan || options.to == Form::loop;
+  const bool needs_scans = plan.uses_int8() || plan.exposed || options.to == Form::scan || options.to == Form::loop;
   return needs_scans ? Rolling::always : Rolling::unless_slower;
 }
 
@@ -172,31 +214,38 @@ Rolling rolling_for(const Plan& plan, const Options& options) {
 Plan make_plan(const Options& options, const ModelProto& model) {
   const int model_opset = opset_of(model);
   refuse_contradictions(options, model_opset);
+  const StreamDescription own_stream = own_stream_of(options, model);
   Plan plan{.has_chosen_outputs = !options.outputs.empty(),
-            .widens = options.float32,
+            .widens = options.float32 || fixed_bits(options) > 0,
             .inputs = {options.dims, options.shapes, options.set, options.freeze_initializers},
             .stream_axes = stream_axes_of(options),
             .exposed = options.expose_state,
-            .states = state_pairs_of(options, model),
+            .states = state_pairs_of(options, own_stream),
             .kept = options.keep,
-            .calibrates = calibrates(options),
+            .calibrates = calibrates(options) && options.quantize == Quantize::int8,
             .runtime = runtime_for(options),
             .has_target = options.target.has_value(),
             .allows_unsupported = options.allow_unsupported,
             .verifies = verifies(options),
             .comparison = compare_options(options),
-            .requested = {options.to, options.opset, options.loops, options.roll}};
+            .min_snr_db = min_snr_for(options),
+            .feeds_states_back = calibrates(options) && !options.expose_state,
+            .present = own_stream.stream.present,
+            .requested = {options.to, options.opset, options.loops, options.roll, options.float32}};
   if (options.sequence) choose_calls(plan, options, model.graph());
   choose_freed_sizes(plan, model.graph());
-  if (options.quantize != Quantize::none) plan.int8 = int8_for(plan.runtime);
+  if (options.quantize == Quantize::int8) plan.int8 = int8_for(plan.runtime);
+  if (fixed_bits(options) > 0) plan.fixed_integers = fixed_format_for(options, plan.runtime);
   choose_form(plan, options);
   plan.opset = options.opset.value_or(nearest_opset_of(plan.runtime, model_opset));
+  if (plan.fixed_integers) plan.opset = std::max(plan.opset, fixed::first_opset_for(fixed_bits(options)));
 
-  const bool takes_every_source = plan.has_target || plan.streams() || options.to == Form::native;
+  const bool takes_every_source =
+      plan.has_target || plan.fixed_integers || plan.streams() || options.to == Form::native;
   plan.converts_loops = options.loops || takes_every_source || plan.calls || !plan.freed.empty();
   plan.rolling = rolling_for(plan, options);
   // Before opset 9 a Scan had a batch axis, and is left alone. Only the forms that must remove every Scan fail on it.
-  const bool changes_scans = takes_every_source || plan.quantizes() || plan.exposed;
+  const bool changes_scans = takes_every_source || plan.uses_int8() || plan.exposed;
   plan.converts_scans = plan.form != Form::scan || plan.calls || (changes_scans && model_opset >= kScanOpset);
   plan.simplifies = options.simplify || plan.widens || plan.form == Form::unroll || plan.has_target || plan.streams() ||
                     plan.calls || !options.set.empty() || !plan.freed.empty();
@@ -204,6 +253,8 @@ Plan make_plan(const Options& options, const ModelProto& model) {
 }
 
 std::string_view why_data_is_unused(const Options& options) {
+  if (options.min_snr && fixed_bits(options) == 0 && !calibrates(options))
+    return "--min-snr needs --quantize and --samples";
   if (verifies(options)) return "";
   if (options.tolerance || (!options.inputs.empty() && !calibrates(options))) {
     return "--input and --tolerance need --verify";

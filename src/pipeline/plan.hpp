@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "scanify/options.hpp"
+#include "src/fixed/format.hpp"
 #include "src/free/freed_sizes.hpp"
 #include "src/import/calls.hpp"
 #include "src/target/target.hpp"
@@ -57,7 +58,8 @@ struct Plan {
   bool converts_scans = false;  // These are the Scans that the model has already.
   Rolling rolling = Rolling::never;
   Int8 int8 = Int8::none;
-  bool calibrates = false;
+  bool calibrates = false;  // This is for int8. Fixed integers are always calibrated.
+  std::optional<fixed::Format> fixed_integers;
 
   Native native = Native::never;
   Form form = Form::scan;      // Each recurrence that is not native takes this form.
@@ -71,7 +73,10 @@ struct Plan {
   int opset = 0;  // The result has this one, unless the conversion needs a later one.
 
   bool verifies = false;
-  CompareOptions comparison;  // The data that --verify and calibration run on.
+  CompareOptions comparison;           // The data that --verify and calibration run on.
+  std::optional<double> min_snr_db;    // It is set if the result is judged by its noise on the samples.
+  bool feeds_states_back = false;      // Whether the samples are one recording, for a model with `states`.
+  std::optional<std::string> present;  // A model that was streamed before has this input for the end of a sequence.
 
   /// These flags were typed, and not implied by others. The report warns if one found nothing to act on.
   struct Requested {
@@ -79,11 +84,13 @@ struct Plan {
     std::optional<int> opset;
     bool loops = false;
     bool roll = false;
+    bool float32 = false;
   } requested;
 
   bool streams() const { return !stream_axes.empty(); }
   bool frees_a_length() const { return !std::ranges::all_of(freed, &FreedSize::is_a_batch); }
-  bool quantizes() const { return int8 != Int8::none; }
+  bool uses_int8() const { return int8 != Int8::none; }
+  bool quantizes() const { return uses_int8() || fixed_integers; }
 };
 
 /// Fails on options that contradict each other, the target or this build. Of the model it reads only the opset, the

@@ -85,7 +85,7 @@ void compute_in_float32(Editor& editor, const Plan& plan, Findings& findings) {
     findings.approximations.insert(fmt::format(
         "quantized operators{} are computed in float32 with no rounding, so the results move a little", cause));
   }
-  if (!plan.widens) return;
+  if (!plan.requested.float32) return;
   warn_of_integers_left(editor, findings.warnings);
   if (!has_widened && !has_dequantized && !rounded) {
     findings.warnings.add("--float found nothing in 16 bits or quantized");

@@ -53,7 +53,7 @@ bool may_need_nan_guard(const Plan& plan) {
 int opset_to_convert(const NodeProto& node, const Plan& plan) {
   if (!may_be_rewritten(node, plan)) return 0;
   if (!is_layer(node) && may_need_nan_guard(plan)) return workarounds::kNanGuardOpset;
-  const bool is_8_bit = (plan.quantizes() && may_multiply(node)) || is_8_bit_lstm(node);
+  const bool is_8_bit = (plan.uses_int8() && may_multiply(node)) || is_8_bit_lstm(node);
   return is_8_bit && !is_kept(node, plan) ? kInt8Opset : kScanOpset;
 }
 
@@ -72,7 +72,7 @@ int needed_opset(Editor& editor, const Plan& plan, bool will_roll) {
   if (editor.opset() >= kInt8Opset) return 0;
   if (plan.streams() || plan.calls || plan.frees_a_length()) return kStreamOpset;
   int needed = will_roll || !plan.freed.empty() ? kScanOpset : 0;
-  if (will_roll && (may_need_nan_guard(plan) || plan.quantizes())) needed = kInt8Opset;
+  if (will_roll && (may_need_nan_guard(plan) || plan.uses_int8())) needed = kInt8Opset;
   visit_nodes(editor, [&](const Site& site) {
     const int opset = opset_to_convert(site.node, plan);
     if (opset > std::max(needed, editor.opset()) && will_emit_nodes(site, plan)) needed = opset;

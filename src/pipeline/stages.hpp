@@ -9,6 +9,7 @@
 #include "src/scan/int8/seen_rows.hpp"
 #include "src/stream/stream.hpp"
 #include "src/verify/conversion_details.hpp"
+#include "src/verify/inputs/model_pair.hpp"
 #include "src/verify/run/row_by_row.hpp"
 #include "src/workarounds/workarounds.hpp"
 
@@ -183,16 +184,9 @@ struct EarlierModels {
   std::optional<Model> in_floats;
 };
 
-/// A model that the result is compared with, and the options that describe its inputs.
-struct Reference {
-  Model model;
-  CompareOptions options;
-};
-
-/// If the result does many calls in one, this puts the model in a Loop that makes them one by one.
-Reference as_called(Reference reference, const Plan& plan);
-/// The options for running `EarlierModels::prepared`, whose inputs are fixed already.
-CompareOptions without_choices_of_inputs(CompareOptions options);
+/// Reads the samples, and fits them to a model that has the inputs of the result.
+std::unique_ptr<ModelPair> pair_to_calibrate_with(const Model& model, const EarlierModels& earlier, const Plan& plan,
+                                                  const ConversionDetails& details);
 Verification verify(const EarlierModels& earlier, const Model& result, const Plan& plan,
                     const ConversionDetails& details, const std::optional<ChunkAnalysis>& exposure, Warnings& warnings);
 

@@ -80,7 +80,7 @@ bool transform_scans(Scans& scans, const SeenRowsByMatrix* seen_rows, NodeConver
   bool has_changed = false;
   Calibrator calibrator(seen_rows);
   for (Scan& scan : scans) {
-    if (conversion.plan().quantizes()) has_changed |= quantize(scan, calibrator, conversion);
+    if (conversion.plan().uses_int8()) has_changed |= quantize(scan, calibrator, conversion);
     conversion.row.is_quantized |= multiplies_in_8_bits(scan);
   }
   if (seen_rows != nullptr && conversion.row.is_quantized) record_calibration(calibrator, conversion);

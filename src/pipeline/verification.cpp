@@ -9,6 +9,36 @@
 namespace scanify {
 namespace {
 
+/// A model that the result is compared with, and the options that describe its inputs.
+struct Reference {
+  Model model;
+  CompareOptions options;
+};
+
+/// If the result does many calls in one, this puts the model in a Loop that makes them one by one.
+Reference as_called(Reference reference, const Plan& plan) {
+  if (!plan.calls) return reference;
+  const ManyCalls& calls = *plan.calls;
+  raise_to_ir_4(reference.model.proto);
+  Editor editor(reference.model);
+  const std::vector<std::string> stacked = import_calls(editor, calls, emit_loop);
+  editor.finish();
+  for (auto& [input, shape] : reference.options.shapes) {
+    if (std::ranges::count(stacked, input) == 0) continue;
+    shape.emplace(shape.begin(), calls.dim_name);
+    if (calls.count) shape[0] = *calls.count;
+  }
+  return reference;
+}
+
+/// The options for running `EarlierModels::prepared`, whose inputs are fixed already.
+CompareOptions without_choices_of_inputs(CompareOptions options) {
+  options.dims.clear();
+  options.shapes.clear();
+  options.set.clear();
+  return options;
+}
+
 /// The original cannot be compared with the result at once if it lacks the states that are exposed, or if it does not
 /// take the length of the result or of the user's data.
 bool needs_two_comparisons(const Plan& plan) {
@@ -63,26 +93,13 @@ Verification compare_through(const Model& prepared, const EarlierModels& earlier
 
 }  // namespace
 
-Reference as_called(Reference reference, const Plan& plan) {
-  if (!plan.calls) return reference;
-  const ManyCalls& calls = *plan.calls;
-  raise_to_ir_4(reference.model.proto);
-  Editor editor(reference.model);
-  const std::vector<std::string> stacked = import_calls(editor, calls, emit_loop);
-  editor.finish();
-  for (auto& [input, shape] : reference.options.shapes) {
-    if (std::ranges::count(stacked, input) == 0) continue;
-    shape.emplace(shape.begin(), calls.dim_name);
-    if (calls.count) shape[0] = *calls.count;
-  }
-  return reference;
-}
-
-CompareOptions without_choices_of_inputs(CompareOptions options) {
-  options.dims.clear();
-  options.shapes.clear();
-  options.set.clear();
-  return options;
+std::unique_ptr<ModelPair> pair_to_calibrate_with(const Model& model, const EarlierModels& earlier, const Plan& plan,
+                                                  const ConversionDetails& details) {
+  const Reference reference =
+      as_called({earlier.prepared.value_or(earlier.original),
+                 earlier.prepared ? without_choices_of_inputs(plan.comparison) : plan.comparison},
+                plan);
+  return std::make_unique<ModelPair>(reference.model, model, reference.options, &details);
 }
 
 Verification verify(const EarlierModels& earlier, const Model& result, const Plan& plan,

@@ -111,7 +111,8 @@ Json output_json(const OutputReport& output) {
           {"snr_db", or_null(output.snr_db)},
           {"agreement", or_null(output.agreement)},
           {"worst_sample", or_null(output.worst_sample)},
-          {"fed_back_snr_db", or_null(output.fed_back_snr_db)}};
+          {"fed_back_snr_db", or_null(output.fed_back_snr_db)},
+          {"judged", output.judged}};
 }
 
 Json verification_json(const Verification& verification) {
@@ -122,7 +123,8 @@ Json verification_json(const Verification& verification) {
           {"failure", verification.failure},
           {"pieces_agree", or_null(verification.pieces_agree)},
           {"layers", list_of(verification.layers, output_json)},
-          {"samples", verification.samples}};
+          {"samples", verification.samples},
+          {"min_snr_db", or_null(verification.min_snr_db)}};
 }
 
 Json sequence_json(const SequenceReport& sequence) {

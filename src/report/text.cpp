@@ -164,6 +164,11 @@ std::string quality_text(const OutputReport& entry) {
   return decibels(*entry.snr_db);
 }
 
+std::string verdict_text(const OutputReport& entry) {
+  if (!entry.judged) return "not judged";
+  return entry.mismatch.empty() ? "ok" : "DIFFERS";
+}
+
 std::string bytes_text(int64_t bytes) {
   std::string_view prefixes = "kMG";
   for (; bytes >= 1'000'000 && prefixes.size() > 1; bytes /= 1000) prefixes.remove_prefix(1);
@@ -216,19 +221,20 @@ void print_verification(const Verification& verification, std::ostream& out) {
   std::vector<Row> rows;
   // A column that is empty takes no room.
   const auto on_samples = [&](const std::string& text) { return verification.samples > 0 ? text : ""; };
+  const auto for_a_tolerance = [&](const std::string& text) { return verification.min_snr_db ? "" : text; };
   const auto add_rows = [&](const std::string& kind, const std::vector<OutputReport>& entries) {
     if (!entries.empty()) {
       const bool is_fed_back =
           std::ranges::any_of(entries, [](const auto& each) { return each.fed_back_snr_db.has_value(); });
       rows.push_back({kind, on_samples("SNR"), is_fed_back ? "fed back" : "", on_samples("worst sample"), "absolute",
-                      "relative", "tolerance", "scale"});
+                      "relative", for_a_tolerance("tolerance"), for_a_tolerance("scale")});
     }
     for (const OutputReport& entry : entries) {
       rows.push_back({entry.name, on_samples(quality_text(entry)),
                       entry.fed_back_snr_db ? decibels(*entry.fed_back_snr_db) : "",
                       on_samples(entry.worst_sample ? std::to_string(*entry.worst_sample) : "-"),
-                      figure(entry.max_absolute), figure(entry.max_relative), figure(entry.tolerance),
-                      figure(entry.scale), entry.mismatch.empty() ? "ok" : "DIFFERS"});
+                      figure(entry.max_absolute), figure(entry.max_relative), for_a_tolerance(figure(entry.tolerance)),
+                      for_a_tolerance(figure(entry.scale)), verdict_text(entry)});
     }
   };
   add_rows("layer", verification.layers);
@@ -236,8 +242,9 @@ void print_verification(const Verification& verification, std::ostream& out) {
   print_table(rows, out);
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
   if (verification.passed) {
-    out << "the outputs agree in ONNX Runtime over "
-        << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
+    const std::optional<double> limit = verification.min_snr_db;
+    out << "the outputs " << (limit ? fmt::format("keep an SNR of {:g} dB or more", *limit) : "agree")
+        << " in ONNX Runtime over " << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
   }
 }
 

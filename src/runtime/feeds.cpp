@@ -130,6 +130,25 @@ int64_t Feeder::size_of(const Size& dim, const Trial& trial, const Given& given)
   return kind == AxisKind::batch ? trial.batch : std::max(trial.time, profile_.least_time);
 }
 
+Shape Feeder::shape_of(const Input& input, const Trial& trial, const Given& given) const {
+  if (!is_computable(input.fact.type) || !input.fact.shape) {
+    fail("input {} has no shape, or is no tensor of numbers", quote(input.name));
+  }
+  Shape shape;
+  for (const Size& dim : *input.fact.shape) shape.push_back(size_of(dim, trial, given));
+  if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
+    fail("input {} is too large to make up", quote(input.name));
+  }
+  return shape;
+}
+
+void Feeder::fill(const std::string& input, double value) {
+  const auto found = std::ranges::find(made_up_, input, &Input::name);
+  if (found == made_up_.end()) return;
+  filled_.emplace_back(*found, value);
+  made_up_.erase(found);
+}
+
 NamedTensors Feeder::feeds(Trial trial) const {
   std::mt19937 random((trial.sample * 1'000'003) + (trial.draw * 1'000'000) + (trial.time * 1000) + trial.batch);
   Given given = given_;
@@ -143,15 +162,11 @@ NamedTensors Feeder::feeds(Trial trial) const {
       feeds.at(input.name) = varied(feeds.at(input.name), random);
     }
   }
+  for (const auto& [input, value] : filled_) {
+    feeds.emplace(input.name, scalar(input.fact.type, value).broadcast(shape_of(input, {1, 1}, given)));
+  }
   for (const Input& input : made_up_) {
-    if (!is_computable(input.fact.type) || !input.fact.shape) {
-      fail("input {} has no shape, or is no tensor of numbers", quote(input.name));
-    }
-    Shape shape;
-    for (const Size& dim : *input.fact.shape) shape.push_back(size_of(dim, trial, given));
-    if (element_count(shape).value_or(kMaxMadeUpElements) >= kMaxMadeUpElements) {
-      fail("input {} is too large to make up", quote(input.name));
-    }
+    const Shape shape = shape_of(input, trial, given);
     const int64_t bound =
         input.role == Role::indices && input.bound == kUnknown ? 2 : size_of(input.bound, trial, given);
     feeds.emplace(input.name, real_tensor(input.fact.type,

@@ -36,6 +36,8 @@ class Feeder {
   void amplify(double gain) { gain_ = gain; }
   /// From now on, these axes of these inputs have the size that `length` makes of a trial's time.
   void choose_length(const std::map<std::string, int64_t>& axes, std::function<int64_t(int64_t)> length);
+  /// From now on, this input holds the one value in all its elements, if it would be made up otherwise.
+  void fill(const std::string& input, double value);
   /// It is null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;
@@ -58,11 +60,13 @@ class Feeder {
 
   void add(const std::string& name, const Tensor& tensor, Given& given) const;
   int64_t size_of(const Size& dim, const Trial& trial, const Given& given) const;
+  Shape shape_of(const Input& input, const Trial& trial, const Given& given) const;
 
   ModelProfile profile_;
   Given given_;  // These serve all runs.
   std::unique_ptr<Samples> samples_;
   std::vector<Input> made_up_;
+  std::vector<std::pair<Input, double>> filled_;
   double gain_ = 1;
   Sizes cut_sizes_;
   std::function<int64_t(int64_t)> cut_length_;

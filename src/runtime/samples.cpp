@@ -137,6 +137,11 @@ NamedTensors Samples::read(int64_t number) {
   return tensors;
 }
 
+std::string Samples::path_of(const std::string& input, int64_t number) const {
+  if (!series_.contains(input)) return sets_.at(number);
+  return std::prev(series_.at(input).stacks.upper_bound(number))->second.array.path.string();
+}
+
 std::string Samples::label(int64_t number) const {
   const bool is_called_so = sets_.empty() || sets_.at(number).ends_with(sample_set_name(number));
   return fmt::format("sample {}{}", number, is_called_so ? "" : " in " + quote(sets_[number]));

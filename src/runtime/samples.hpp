@@ -20,6 +20,8 @@ class Samples {
   NamedTensors read(int64_t number);
   /// Gives a text such as "sample 3".
   std::string label(int64_t number) const;
+  /// The file or the folder that holds this sample of the input.
+  std::string path_of(const std::string& input, int64_t number) const;
 
  private:
   /// An array with samples of one input along its first axis, or with one sample and no such axis.

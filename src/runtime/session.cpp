@@ -18,18 +18,25 @@ bool has_loop(const ModelProto& model) {
                              [](const FunctionProto& function) { return has_op(function.node(), "Loop"); });
 }
 
-/// The names, types and shapes go as one message, and then each tensor's bytes as another, since they may pass 2 GiB.
+/// The names, types and shapes go as one message, with the bytes of small tensors. Each other tensor's bytes follow as
+/// a message of their own, since they may pass 2 GiB.
 void send_lists(const Channel& channel, const NamedLists& lists) {
   NodeProto index;
+  std::vector<Tensor> large;
   for (const auto& [name, list] : lists) {
     AttributeProto& entry = *index.add_attribute();
     entry.set_name(name);
-    for (const Tensor& tensor : list) *entry.add_tensors() = header_of(tensor);
+    for (const Tensor& tensor : list) {
+      TensorProto& header = *entry.add_tensors() = header_of(tensor);
+      if (tensor.byte_size() < kLargeTensorBytes) {
+        header.set_raw_data(tensor.bytes());
+      } else {
+        large.push_back(tensor);
+      }
+    }
   }
   channel.send(index.SerializeAsString());
-  for (const auto& [name, list] : lists) {
-    for (const Tensor& tensor : list) channel.send(tensor.bytes());
-  }
+  for (const Tensor& tensor : large) channel.send(tensor.bytes());
 }
 
 NamedLists receive_lists(const Channel& channel) {
@@ -37,9 +44,10 @@ NamedLists receive_lists(const Channel& channel) {
   if (!index.ParseFromString(channel.receive())) throw Disconnected();
   NamedLists lists;
   for (const AttributeProto& entry : index.attribute()) {
-    List& list = lists[entry.name()];
+    List& list = lists.try_emplace(lists.end(), entry.name())->second;
     for (const TensorProto& header : entry.tensors()) {
-      list.emplace_back(type_of(header), shape_of(header), channel.receive());
+      list.emplace_back(type_of(header), shape_of(header),
+                        header.has_raw_data() ? header.raw_data() : channel.receive());
     }
   }
   return lists;

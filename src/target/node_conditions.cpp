@@ -193,11 +193,14 @@ bool feeds_an_elementwise_node(const NodeProto& node, Graph& graph) {
                              [&](const NodeProto* reader) { return is_elementwise(*reader, graph); });
 }
 
-/// Whether a reader of its result is a quantized node: one whose data comes from a DequantizeLinear of run-time values.
+/// Whether a reader of its result is a quantized node: one that reads a DequantizeLinear of run-time values.
 bool feeds_a_quantized_node(const NodeProto& node, Graph& graph) {
-  return std::ranges::any_of(graph.consumers(output_of(node, 0)), [&](const NodeProto* reader) {
-    const NodeProto* source = graph.producer(input_of(*reader, 0));
+  const auto is_dequantized = [&](const std::string& name) {
+    const NodeProto* source = graph.producer(name);
     return source != nullptr && is_op(*source, "DequantizeLinear") && !graph.constant(input_of(*source, 0));
+  };
+  return std::ranges::any_of(graph.consumers(output_of(node, 0)), [&](const NodeProto* reader) {
+    return std::ranges::any_of(reader->input(), is_dequantized);
   });
 }
 

@@ -135,6 +135,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
   if (!json.is_object()) fail(R"(it must be an object, such as {{"operators": ["Add", "MatMul"], "opset": 11}})");
   static const std::map<std::string, bool Target::*> switches = {{"all_inputs_read", &Target::needs_all_inputs_read},
                                                                  {"fixed_shapes", &Target::needs_fixed_shapes},
+                                                                 {"prefers_unsigned", &Target::prefers_unsigned},
                                                                  {"single_file", &Target::needs_single_file}};
   static const std::map<std::string, Target::Restrictions Target::*> uses = {
       {"avoid", &Target::restrictions}, {"slow", &Target::slow_uses}, {"wrong", &Target::wrong_uses}};
@@ -159,8 +160,8 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
           "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, speedups, faults, "
-          "fallback, "
-          "io_types, fixed_shapes, single_file, all_inputs_read, runtime, evidence and notes",
+          "fallback, io_types, fixed_shapes, single_file, all_inputs_read, prefers_unsigned, runtime, evidence and "
+          "notes",
           quote(key));
     }
   }

@@ -27,10 +27,17 @@ struct ConversionDetails {
   std::optional<Chunking> chunking;
   /// The second model before a pass removed its layers' outputs. Without it, no layer is measured in chunks.
   std::optional<Model> with_layers;
-  SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
-  bool is_dequantized = false;      // The first model rounds its activations to integers, and the second does not.
-  bool does_many_calls = false;     // Both models feed their states back inside one run.
-  bool runs_in_a_new_loop = false;  // All the first model's layers are in a Loop that the user did not write.
+  /// If this is set, the outputs must keep that signal-to-noise ratio. Their single elements are then judged only if a
+  /// tolerance is given.
+  std::optional<double> min_snr_db;
+  /// Whether the samples are one recording. Each model then starts its own states at zeros, and gets them back.
+  bool feeds_states_back = false;
+  std::optional<std::string> present;  // A model that was streamed before takes ones in this input.
+  bool has_fixed_integers = false;     // ONNX Runtime then only stands in for an NPU, and runs each node as written.
+  SavedSamples* samples = nullptr;     // If this is given, it gets each run that was compared.
+  bool is_dequantized = false;         // The first model rounds its activations to integers, and the second does not.
+  bool does_many_calls = false;        // Both models feed their states back inside one run.
+  bool runs_in_a_new_loop = false;     // All the first model's layers are in a Loop that the user did not write.
 };
 
 }  // namespace scanify

@@ -28,8 +28,9 @@ void run_second(const SecondModelSetup& setup, Run& run, SecondModel& second) {
       setup.pair.chunks->run(*second.session, run);
       return;
     }
-    run.got = second.session->run_feeds_of(setup.pair.feeder, run.feeds);
-    if (run.sample && setup.trials.variations().arithmetic().has_8_bit_products()) {
+    run.got = second.session->run_feeds_of(setup.pair.feeder, second.own_states.added_to(run.feeds, run.trial.sample));
+    second.own_states.keep(run.got, run.trial.sample);
+    if (run.sample && setup.pair.fed_back.empty() && setup.trials.variations().arithmetic().has_8_bit_products()) {
       second.feedback.add(run, *second.session);
     }
   } catch (const InputError& error) {
@@ -39,7 +40,9 @@ void run_second(const SecondModelSetup& setup, Run& run, SecondModel& second) {
 
 SecondModel run_all_trials(const SecondModelSetup& setup, Optimization optimization) {
   const ModelPair& pair = setup.pair;
-  SecondModel second{load_second(pair.actual, optimization), {pair.expected.proto.graph(), setup.trials, setup.layers}};
+  SecondModel second{load_second(pair.actual, optimization),
+                     {pair.expected.proto.graph(), setup.trials, setup.layers, setup.judges_elements},
+                     FedBackStates(pair.fed_back)};
   if (setup.saved != nullptr) setup.saved->clear();
   size_t filled = 0;
   for (int64_t number = 0; number < setup.trials.count(); ++number) {
@@ -62,6 +65,7 @@ SecondModel run_all_trials(const SecondModelSetup& setup, Optimization optimizat
 }  // namespace
 
 SecondModel run_second_model(const SecondModelSetup& setup) {
+  if (setup.runs_as_written) return run_all_trials(setup, Optimization::none);
   try {
     return run_all_trials(setup, Optimization::all);
   } catch (const InputError&) {

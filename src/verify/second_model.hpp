@@ -11,7 +11,8 @@ namespace scanify {
 struct SecondModel {
   std::unique_ptr<Session> session;
   OutputJudge outputs;
-  Feedback feedback;
+  FedBackStates own_states;
+  Feedback feedback;  // This finds the states if nobody has named them.
   std::vector<std::string> notes;
 };
 
@@ -21,6 +22,8 @@ struct SecondModelSetup {
   Trials& trials;
   LayerJudge& layers;
   SavedSamples* saved;  // May be null.
+  bool judges_elements;
+  bool runs_as_written;  // Whether the optimizer must leave it alone.
 };
 
 /// Runs it on each of the trials, beside the original. Fails if only the original runs.

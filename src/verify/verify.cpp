@@ -8,6 +8,7 @@
 #include "src/verify/judge/layers.hpp"
 #include "src/verify/judge/notes.hpp"
 #include "src/verify/judge/outputs.hpp"
+#include "src/verify/judge/snr.hpp"
 #include "src/verify/run/runnable.hpp"
 #include "src/verify/second_model.hpp"
 
@@ -81,13 +82,16 @@ class Comparer {
   void compare() {
     const Feeder& feeder = pair_.feeder;
     const std::optional<double> tolerance = pair_.options.tolerance;
-    Trials trials(pair_.expected, {feeder, states_, Variations(arithmetic_, tolerance), pair_.options.progress});
+    Trials trials(pair_.expected,
+                  {feeder, states_, Variations(arithmetic_, tolerance), pair_.options.progress, pair_.fed_back});
     const Run first_run = trials.first_run();
     std::vector<LayerValue> values = values_of_layers(first_run);
     const Labels labels = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !labels.contains(value.layer); });
-    LayerJudge layers({pair_.expected, model_with_layers(), values, !tolerance && !pair_.chunks, pair_.chunks}, trials);
-    SecondModel second = run_second_model({pair_, original_, trials, layers, saved()});
+    const bool judges_layers = !tolerance && !min_snr_db() && !pair_.chunks;
+    LayerJudge layers({pair_.expected, model_with_layers(), values, judges_layers, pair_.chunks}, trials);
+    SecondModel second = run_second_model({pair_, original_, trials, layers, saved(), tolerance || !min_snr_db(),
+                                           conversion_ != nullptr && conversion_->has_fixed_integers});
     second.session.reset();  // The two models may be large.
     trials.original().unload();
 
@@ -100,11 +104,13 @@ class Comparer {
     if (pair_.chunks) note(pair_.chunks->notes(first_run, original_));
     judge_layers(layers, labels);
     judge_outputs(second);
+    if (const std::optional<double> limit = min_snr_db()) judge_by_snr(result_, *limit, state_outputs(second));
     if (result_.outputs.empty()) {
       fail("nothing was compared, because the original gave no finite number; {}", feeder.advice());
     }
     if (result_.failure.empty() && conversion_ != nullptr) require_a_judged_layer(layers, labels, trials);
     if (pair_.chunks) result_.pieces_agree = result_.failure.empty();
+    if (!pair_.fed_back.empty()) note({"the samples ran as one recording, and each model got its own states back"});
     if (conversion_ == nullptr || !conversion_->does_many_calls) note(second.feedback.notes());
     if (arithmetic_.has_8_bit_products()) {
       note(notes_on_8_bits(result_, feeder, second.outputs.least_tolerance(), conversion_));
@@ -113,6 +119,12 @@ class Comparer {
 
   std::vector<StateReport> exposed_states() const {
     return conversion_ != nullptr && conversion_->are_states_exposed ? states_ : std::vector<StateReport>();
+  }
+  std::optional<double> min_snr_db() const { return conversion_ != nullptr ? conversion_->min_snr_db : std::nullopt; }
+  NameSet state_outputs(const SecondModel& second) const {
+    NameSet outputs = second.feedback.state_outputs();
+    for (const StateReport& state : states_) outputs.insert(state.output);
+    return outputs;
   }
   SavedSamples* saved() const { return conversion_ != nullptr ? conversion_->samples : nullptr; }
 
@@ -176,6 +188,7 @@ class Comparer {
     if (!compares_layers()) return;
     const LayerJudge::Results& results = judge.compare_once();
     result_.layers = results.layers;
+    for (OutputReport& layer : result_.layers) layer.judged = !min_snr_db();
     note(results.notes);
     if (pair_.chunks) {
       note({"the layers of a streamed model are measured, but not judged"});

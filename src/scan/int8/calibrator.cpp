@@ -38,13 +38,13 @@ std::optional<Rounding> Calibrator::better_than_nearest(const Tensor& matrix, co
   const auto error_of = [&](const Rounding& rounding) {
     return error_on_held_out_rows(matrix, rounding, rows, product.rounds_rows);
   };
-  const double nearest_error = error_of({quantize_columns(matrix, product.limit)});
+  const double nearest_error = error_of({quantize_columns(matrix, product.limit, product.least_scales)});
   if (!std::isnormal(nearest_error)) return std::nullopt;
 
   std::optional<Rounding> best;
   double least_error = nearest_error;
   const auto consider = [&](const std::optional<Tensor>& input_factors) {
-    Rounding rounding = round_with_compensation(matrix, product.limit, rows, input_factors);
+    Rounding rounding = round_with_compensation(matrix, product, rows, input_factors);
     if (const double error = error_of(rounding); error < kClearlyBetter * least_error) {
       best = std::move(rounding);
       least_error = error;

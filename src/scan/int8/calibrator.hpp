@@ -4,16 +4,6 @@
 
 namespace scanify {
 
-/// Without VNNI, x86 adds pairs of products in 16 bits, with saturation. 2 * 255 * 64 still fits.
-inline constexpr int kIntegerProductLimit = 64;
-
-/// How 8-bit weights will be used.
-struct Int8Product {
-  int limit = kIntegerProductLimit;  // The largest weight.
-  bool rounds_rows = true;
-  bool may_scale_rows = false;
-};
-
 /// Chooses the rounding of one layer's weights.
 class Calibrator {
  public:
@@ -22,6 +12,8 @@ class Calibrator {
 
   /// `matrices` are all those that one left-hand side is multiplied by. They get the same input factors.
   std::vector<Rounding> round(const std::vector<Tensor>& matrices, const Int8Product& product);
+  /// Gives the rounding of a float32 matrix that does clearly better on the held-out rows, if one does.
+  std::optional<Rounding> better_than_nearest(const Tensor& matrix, const SeenRows& rows, const Int8Product& product);
 
   /// Measures the gain on the held-out rows of all the products so far. Declines if they all have the nearest rounding.
   OrDeclined<double> gain_db() const;
@@ -33,7 +25,6 @@ class Calibrator {
   enum class Stage : uint8_t { none, rounded, reached, tried };
 
   const SeenRows* rows_of(const std::vector<Tensor>& matrices) const;
-  std::optional<Rounding> better_than_nearest(const Tensor& matrix, const SeenRows& rows, const Int8Product& product);
 
   const SeenRowsByMatrix* seen_;
   Stage furthest_ = Stage::none;

@@ -102,13 +102,13 @@ std::optional<Tensor> balancing_factors(const Tensor& matrix, const SeenRows& se
   return float_tensor({factors.data(), static_cast<size_t>(inputs)}, {inputs});
 }
 
-Rounding round_with_compensation(const Tensor& matrix, int limit, const SeenRows& seen,
+Rounding round_with_compensation(const Tensor& matrix, const Int8Product& product, const SeenRows& seen,
                                  const std::optional<Tensor>& input_factors) {
   const Index inputs = matrix.shape()[0];
   const VectorXf factors = factors_or_ones(input_factors, inputs);
   RowMajor weights = matrix_of(matrix);
   weights.array().colwise() /= factors.array();
-  const Tensor scales = quantize_columns(tensor_of(weights), limit).scales;
+  const Tensor scales = quantize_columns(tensor_of(weights), product.limit, product.least_scales).scales;
   weights.array().rowwise() /= vector_of(scales).transpose().array();
 
   const VectorXf powers = damped_powers(seen, inputs);
@@ -117,7 +117,7 @@ Rounding round_with_compensation(const Tensor& matrix, int limit, const SeenRows
     const Index size = moments.rows();
     moments.diagonal() = powers.segment(start, size);
     moments = factors.segment(start, size).asDiagonal() * moments * factors.segment(start, size).asDiagonal();
-    round_block(weights.middleRows(start, size), moments, static_cast<float>(limit));
+    round_block(weights.middleRows(start, size), moments, static_cast<float>(product.limit));
   }
   return {{cast(tensor_of(weights), Type::int8), scales}, input_factors};
 }

@@ -8,6 +8,17 @@
 
 namespace scanify {
 
+/// Without VNNI, x86 adds pairs of products in 16 bits, with saturation. 2 * 255 * 64 still fits.
+inline constexpr int kIntegerProductLimit = 64;
+
+/// How 8-bit weights will be used.
+struct Int8Product {
+  int limit = kIntegerProductLimit;  // The largest weight.
+  bool rounds_rows = true;
+  bool may_scale_rows = false;
+  std::vector<float> least_scales;  // If there are any, each column has one.
+};
+
 /// A matrix [inputs, outputs] in 8 bits.
 struct Rounding {
   QuantizedColumns columns;
@@ -20,7 +31,7 @@ struct Rounding {
 std::optional<Tensor> balancing_factors(const Tensor& matrix, const SeenRows& seen);
 
 /// Rounds one input's weights at a time, and lets the inputs that move with it make up for the error, as in GPTQ.
-Rounding round_with_compensation(const Tensor& matrix, int limit, const SeenRows& seen,
+Rounding round_with_compensation(const Tensor& matrix, const Int8Product& product, const SeenRows& seen,
                                  const std::optional<Tensor>& input_factors);
 
 /// The sum of the product's squared errors. With `rounds_rows` they too are rounded, as DynamicQuantizeLinear does it.

@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/passes/settings.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
+#include "src/state/states.hpp"
 
 namespace scanify {
 namespace {
@@ -64,11 +65,18 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
       feeder(first, second, options) {
   require_defaults_unchanged(*this, conversion);
   // Unrolling copies DequantizeLinear nodes, which rounds nothing.
-  if (conversion != nullptr && conversion->quantized_layers.empty()) {
+  if (conversion != nullptr && conversion->quantized_layers.empty() && !conversion->has_fixed_integers) {
     second.dequantized_constants = first.dequantized_constants;
   }
   if (conversion != nullptr && conversion->is_dequantized) first.has_8_bit_products = true;
   if (chunks) chunks->choose_lengths(feeder);
+  if (conversion == nullptr || !conversion->feeds_states_back) return;
+  if (conversion->present) feeder.fill(*conversion->present, 1);
+  for (const StateReport& state : conversion->states) {
+    if (!is_the_models_own(state)) continue;
+    feeder.fill(state.input, 0);
+    if (!chunks) fed_back.emplace(state.output, state.input);  // With chunks, each sample is a whole sequence.
+  }
 }
 
 }  // namespace scanify

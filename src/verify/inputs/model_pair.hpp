@@ -16,6 +16,7 @@ struct ModelPair {
   ModelProfile first;
   ModelProfile second;
   Feeder feeder;
+  Carried fed_back;  // Each model hands these states from one sample to the next.
 };
 
 }  // namespace scanify

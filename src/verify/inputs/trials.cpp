@@ -32,7 +32,11 @@ void start_states_at_zero(const std::vector<StateReport>& states, Run& run) {
 }  // namespace
 
 Trials::Trials(const Model& original, const Setup& setup)
-    : feeder_(setup.feeder), states_(setup.states), progress_(setup.progress), variations_(setup.variations) {
+    : feeder_(setup.feeder),
+      states_(setup.states),
+      progress_(setup.progress),
+      own_states_(setup.fed_back),
+      variations_(setup.variations) {
   // The optimizer refuses some valid models, and crashes on others.
   std::string first_failure;
   for (const Optimization optimization : {Optimization::all, Optimization::basic, Optimization::none}) {
@@ -109,6 +113,7 @@ void Trials::run_on_samples() {
     Run run = start_run(trial_of(number));
     try {
       run.wanted = original_->run_feeds_of(feeder_, run.feeds);
+      own_states_.keep(run.wanted, number);
     } catch (const EndlessRun&) {
       throw;
     } catch (const InputError& error) {
@@ -156,7 +161,7 @@ Trial Trials::trial_of(int64_t number) const {
 }
 
 Run Trials::start_run(const Trial& trial) const {
-  Run run{.trial = trial, .feeds = feeder_.feeds(trial)};
+  Run run{.trial = trial, .feeds = own_states_.added_to(feeder_.feeds(trial), trial.sample)};
   run.label = sizes_text(run.feeds);
   if (const Samples* samples = feeder_.samples()) {
     run.sample = trial.sample;
@@ -168,6 +173,7 @@ Run Trials::start_run(const Trial& trial) const {
 Run Trials::run(int64_t number) {
   Run run = start_run(trial_of(number));
   run.wanted = original_->run(run.feeds);
+  own_states_.keep(run.wanted, number);
   start_states_at_zero(states_, run);
   return run;
 }

@@ -2,6 +2,7 @@
 
 #include "scanify/report.hpp"
 #include "src/progress.hpp"
+#include "src/runtime/fed_back_states.hpp"
 #include "src/runtime/feeds.hpp"
 #include "src/runtime/session.hpp"
 #include "src/verify/judge/allowance.hpp"
@@ -27,13 +28,14 @@ class Trials {
     const std::vector<StateReport>& states;  // Only the second model has these.
     Variations variations;                   // Still empty.
     const Progress& progress;
+    const Carried& fed_back;  // The original gets these states back from the sample before.
   };
 
   /// Runs the original on them all. Fails if it does not run on some sample, or on any made-up inputs.
   Trials(const Model& original, const Setup& setup);
 
   int64_t count() const { return feeder_.samples() != nullptr ? feeder_.samples()->count() : std::ssize(made_up_); }
-  /// Gives a run that has the original's outputs.
+  /// Gives a run that has the original's outputs. States are fed back only if the runs are asked for in order.
   Run run(int64_t number);
   /// Gives a run for its feeds alone. That runs the original only if it must, to learn the shapes of exposed states.
   Run inputs(int64_t number);
@@ -62,6 +64,7 @@ class Trials {
   const Feeder& feeder_;
   const std::vector<StateReport>& states_;
   const Progress& progress_;
+  FedBackStates own_states_;
   Optimization optimization_ = Optimization::all;
   std::unique_ptr<Session> original_;
   std::vector<Trial> made_up_;  // Without samples.

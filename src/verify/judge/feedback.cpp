@@ -50,6 +50,7 @@ void Feedback::add(const Run& run, Session& second) {
     if (!output || !got_before_.contains(*output)) continue;
     value = got_before_.at(*output);
     ++times_fed_[input];
+    fed_from_[input] = *output;
     has_states = true;
   }
   got_before_ = tensors_in(has_states ? second.run(feeds) : run.got);
@@ -68,6 +69,12 @@ std::vector<std::string> Feedback::states() const {
     if (2 * times >= runs_) inputs.push_back(input);
   }
   return inputs;
+}
+
+NameSet Feedback::state_outputs() const {
+  NameSet outputs;
+  for (const std::string& input : states()) outputs.insert(fed_from_.at(input));
+  return outputs;
 }
 
 std::vector<std::string> Feedback::notes() const {

@@ -17,6 +17,8 @@ class Feedback {
 
   /// It gives nothing if no state was found, or the output is equal.
   std::optional<double> snr_db(const std::string& output) const;
+  /// The outputs that were found to be states.
+  NameSet state_outputs() const;
   /// What was fed back, or that nothing was although the model seems to have states.
   std::vector<std::string> notes() const;
 
@@ -34,6 +36,7 @@ class Feedback {
   std::map<std::string, Output> wanted_before_;
   NamedTensors got_before_;
   std::map<std::string, int64_t> times_fed_;  // The key is the input's name.
+  Renames fed_from_;                          // For the same keys, the output that fed the input last.
   int64_t runs_ = 0;
   bool may_have_states_ = false;
   std::map<std::string, Tally> tallies_;

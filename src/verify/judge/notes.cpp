@@ -52,7 +52,7 @@ Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, double l
   if (const std::optional<std::string> layer = noisiest_layer(conversion->quantized_layers, result.layers)) {
     notes.push_back(fmt::format("the noisiest layer is {0}; --keep {0} leaves it as it is", quote(*layer)));
   }
-  if (!result.failure.empty() && std::isnormal(least_tolerance)) {
+  if (!result.failure.empty() && !result.min_snr_db && std::isnormal(least_tolerance)) {
     // A twentieth more, so that two digits do not round it down.
     notes.push_back(
         fmt::format("one element past the limit fails the comparison; if these figures will do, add --tolerance {:.2g}",

@@ -28,8 +28,8 @@ void restate_for_texts(Difference& found) {
 
 }  // namespace
 
-OutputJudge::OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers)
-    : trials_(trials), layers_(layers) {
+OutputJudge::OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers, bool judges_elements)
+    : trials_(trials), layers_(layers), judges_elements_(judges_elements) {
   for (const ValueInfoProto& output : original.output()) {
     const Fact fact = declared_fact(output);
     records_[output.name()].holds_texts = (fact.item ? fact.item->type : fact.type) == Type::string;
@@ -55,6 +55,7 @@ void OutputJudge::add(const Run& run) {
     const Allowance allowed = record.holds_texts ? Allowance() : trials_.variations().allowance(name);
     Difference found = run.got.contains(name) ? difference(wanted, run.got.at(name), allowed)
                                               : Difference{.has_finite_values = true, .mismatch = "holds no numbers"};
+    if (found.is_in_values() && !judges_elements_) found.mismatch.clear();
     if (found.is_in_values() && record.failure.empty()) {
       if (is_still_usable(wanted, run.got.at(name), allowed) && comes_from_layers(name, run, allowed)) {
         record.from_layers += found.past_the_limit;

@@ -18,7 +18,8 @@ struct Judgement {
 /// Compares the second model's outputs with the original's, run by run.
 class OutputJudge {
  public:
-  OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers);
+  /// Unless it `judges_elements`, it only measures the numbers, and fails an output on its type or its shape.
+  OutputJudge(const GraphProto& original, Trials& trials, LayerJudge& layers, bool judges_elements);
 
   void add(const Run& run);
   Judgement judgement(const std::string& name) const;
@@ -38,6 +39,7 @@ class OutputJudge {
 
   Trials& trials_;
   LayerJudge& layers_;
+  bool judges_elements_;
   std::map<std::string, Record> records_;
   std::optional<NamedLists> with_layers_replaced_;  // They are computed for this run once an output needs them.
 };

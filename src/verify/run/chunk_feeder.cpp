@@ -157,24 +157,39 @@ Tensor ChunkFeeder::without_delay(const std::string& output, const Tensor& joine
   return joined.slice(axis, delay, std::clamp<int64_t>(length, 0, joined.shape()[axis] - delay));
 }
 
-void ChunkFeeder::run(Session& streamed, Run& run) const {
-  const int64_t length = length_of(run.feeds);
-  Carried carried;
-  for (const StateReport& state : states_) carried[state.output] = state.input;
-  NamedLists parts;
+void ChunkFeeder::for_each_chunk(const NamedTensors& whole,
+                                 const std::function<void(NamedTensors, bool is_last)>& visit) const {
+  const int64_t length = length_of(whole);
   int64_t fed = 0;
   for (const int64_t chunk : lengths_for(length)) {
-    NamedTensors feeds = chunk_of(run.feeds, fed, chunk);
-    if (fed == 0) feeds.merge(first_states(run.feeds));
+    NamedTensors feeds = chunk_of(whole, fed, chunk);
+    if (fed == 0) feeds.merge(first_states(whole));
     std::erase_if(feeds, [&](const auto& feed) {
       return fed > 0 && std::ranges::count(states_, feed.first, &StateReport::input) > 0;
     });
     fed += chunk;
-    run.got = streamed.run(feeds, fed < length + stream_.flush ? carried : Carried());
+    visit(std::move(feeds), fed >= length + stream_.flush);
+  }
+}
+
+Carried ChunkFeeder::carried() const {
+  Carried carried;
+  for (const StateReport& state : states_) carried[state.output] = state.input;
+  return carried;
+}
+
+void ChunkFeeder::run(Session& streamed, Run& run) const {
+  const int64_t length = length_of(run.feeds);
+  const Carried states = carried();
+  NamedLists parts;
+  int64_t fed = 0;
+  for_each_chunk(run.feeds, [&](const NamedTensors& feeds, bool is_last) {
+    fed += length_of(feeds);
+    run.got = streamed.run(feeds, is_last ? Carried() : states);
     for (const auto& [name, list] : run.got) {
       if (joining_axis(name, run)) parts[name].push_back(list.at(0));
     }
-  }
+  });
   const bool is_filled = fills_last_chunk(run);
   if (is_filled) std::erase_if(run.wanted, [&](const auto& output) { return !parts.contains(output.first); });
   for (const auto& [name, chunks] : parts) {

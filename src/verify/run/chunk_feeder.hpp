@@ -21,6 +21,10 @@ class ChunkFeeder {
   /// Has the made-up sequences outlast the histories. They end inside a chunk, unless the stream is causal.
   void choose_lengths(Feeder& feeder) const;
 
+  /// Hands over the inputs of each call for a whole sequence. Only the first call has states.
+  void for_each_chunk(const NamedTensors& whole, const std::function<void(NamedTensors, bool is_last)>& visit) const;
+  /// The states that each call hands to the next.
+  Carried carried() const;
   /// Feeds the chunks in turn, and joins what they give. Takes out of the run what cannot be compared.
   void run(Session& streamed, Run& run) const;
   bool gives(const std::string& value) const { return stream_.outputs.contains(value); }

@@ -1,0 +1,243 @@
+#include "src/pipeline/fixed_integers.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "onnx_rewrite/graph/tags.hpp"
+#include "onnx_rewrite/passes/to_float/to_float.hpp"
+#include "src/fixed/choose_format.hpp"
+#include "src/fixed/floats/floats.hpp"
+#include "src/fixed/noise.hpp"
+#include "src/fixed/pairs.hpp"
+#include "src/fixed/useful_samples.hpp"
+#include "src/state/pairs.hpp"
+#include "src/verify/judge/snr.hpp"
+
+namespace scanify {
+namespace {
+
+/// A wider range for the cells is taken only if it gains so much, since short samples hide what it costs.
+constexpr double kClearGainDb = 3;
+/// A value that alone leaves so much more than the limit is not named as a cause.
+constexpr double kHarmlessMarginDb = 12;
+
+/// Gives a value the name that the user knows: its own in the original, or else that of the node that it came from.
+class OriginalNames {
+ public:
+  explicit OriginalNames(const Model& original) {
+    const GraphProto& graph = original.proto.graph();
+    for (const ValueInfoProto& input : graph.input()) texts_.emplace(input.name(), quote(input.name()));
+    for_each_node(graph.node(), [&](const NodeProto& node) {
+      const std::string source = node.name().empty() ? "" : ", from " + node_text(node);
+      for (const std::string& output : node.output()) texts_.emplace(output, quote(output) + source);
+      texts_.emplace(short_name(label_of(node)) + "/",
+                     is_recurrence(node) ? "the values inside " + node_text(node) : quote(output_of(node, 0)) + source);
+    });
+  }
+
+  std::string operator()(const std::string& name) const {
+    if (texts_.contains(name)) return texts_.at(name);
+    for (size_t slash = name.rfind('/'); slash != std::string::npos && slash > 0; slash = name.rfind('/', slash - 1)) {
+      if (const auto found = texts_.find(name.substr(0, slash + 1)); found != texts_.end()) return found->second;
+    }
+    return quote(name);
+  }
+
+ private:
+  Renames texts_;
+};
+
+void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceTable& table, Warnings& warnings) {
+  const Recurrence* row = table.find(node);
+  if (row != nullptr && row->is_kept) {
+    warnings.add(row->label, "stays in floating point between the integers, because --keep names it");
+    return;
+  }
+  if (is_op(node, "If")) {
+    fail("{} has no form in fixed integers; --set INPUT=VALUE or --shape removes an If that an input decides",
+         node_text(node));
+  }
+  if (row != nullptr) {
+    fail("{} cannot be unrolled for fixed integers: {}\n  --keep {} leaves it in floating point", node_text(node),
+         row->reason, printable(row->label));
+  }
+  const auto has_a_form = [&](const std::string& name) {
+    const Type type = graph.fact(name).type;
+    const bool is_another_float = is_floating(type) && type != Type::float32 && !is_op(node, "Cast");
+    return !graph.is_read(name) || graph.constant(name) || (type != Type::unknown && !is_another_float);
+  };
+  if (!is_quantized_operator(node) && subgraphs(node).empty() && std::ranges::all_of(node.output(), has_a_form)) return;
+  fail(
+      "{} has no form in fixed integers, which takes standard operators on tensors of float32 or of integers; "
+      "--outputs "
+      "leaves out the nodes that only some outputs need",
+      node_text(node));
+}
+
+void require_values_for_all_inputs(const ModelPair& pair, const Carried& states, Editor& editor) {
+  NameSet in_a_pair;
+  for (const auto& [output, input] : states) in_a_pair.insert({output, input});
+  std::vector<std::string> lacking = pair.feeder.made_up_names();
+  if (!lacking.empty()) {
+    for (const Input& input : pair.second.inputs) {
+      if (pair.feeder.is_given(input.name)) in_a_pair.insert(input.name);
+    }
+    Scope scope(editor);
+    const std::string offer = offer_of_pairs(scope, in_a_pair);
+    fail(
+        "fixed integers need the range of every input, and {} got no samples. For a state, add {}. For any other "
+        "input, "
+        "add --samples {}=FILE, or --set {}=VALUE if it never changes.",
+        quote_some(lacking), offer.empty() ? "--state INPUT=OUTPUT" : offer, printable(lacking[0]),
+        printable(lacking[0]));
+  }
+  for (const ValueInfoProto& input : editor.graph().input()) {
+    const auto found = std::ranges::find(pair.second.inputs, input.name(), &Input::name);
+    const bool has_only_a_default =
+        found != pair.second.inputs.end() && found->has_default && !pair.feeder.is_given(input.name());
+    if (has_only_a_default && !in_a_pair.contains(input.name()) && is_floating(found->fact.type))
+      lacking.push_back(input.name());
+  }
+  if (lacking.empty()) return;
+  fail(
+      "a caller may replace the stored values of {}, so they have no fixed range; add --freeze-initializers, or name a "
+      "state with --state INPUT=OUTPUT",
+      quote_some(lacking));
+}
+
+int64_t steps_of_a_call(const FixedIntegersSetup& setup, const Carried& states) {
+  if (!states.empty() || setup.chunk_length) return setup.chunk_length.value_or(1);
+  std::unordered_map<std::string, int64_t> copies;
+  int64_t most = 1;
+  for (const std::string& key : std::views::values(setup.keys_of_copies)) most = std::max(most, ++copies[key]);
+  return most;
+}
+
+/// Clips the cells narrowly, unless the samples show that the model needs them to count further.
+fixed::Ranges best_ranges(Graph& graph, const fixed::Observations& observations, const fixed::Repetition& repetition,
+                          const fixed::NoiseSetup& noise) {
+  const auto with_limit = [&](double limit) {
+    return choose_ranges(graph, observations, repetition, noise.format, limit);
+  };
+  fixed::Ranges best = with_limit(noise.format.bits() == 16 ? 16 : 4);
+  if (best.largest_cell <= best.cell_limit) return best;
+  double best_db = snr_with_ranges(noise, best.by_value);
+  const double largest = best.largest_cell;
+  constexpr int kMostWidenings = 3;
+  double limit = best.cell_limit;
+  for (int count = 0; count < kMostWidenings && limit < largest; ++count) {
+    limit *= 4;
+    fixed::Ranges wider = with_limit(limit);
+    const double db = snr_with_ranges(noise, wider.by_value);
+    if (db < best_db - kClearGainDb) break;
+    if (db < best_db + kClearGainDb) continue;
+    best = std::move(wider);
+    best_db = db;
+  }
+  return best;
+}
+
+void record_what_was_done(const fixed::Format& format, const fixed::Ranges& ranges, const Model& original,
+                          Findings& findings) {
+  for (Recurrence& row : findings.recurrences.rows) row.is_quantized = row.outcome == Outcome::unrolled;
+  findings.approximations.insert(
+      fmt::format("the model computes in fixed integers, with int8 weights and {} activations", name_of(format.type)));
+  if (ranges.largest_cell > ranges.cell_limit) {
+    findings.approximations.insert(fmt::format("the cells of LSTMs are clipped at {:g}; the original's reach {:.3g}",
+                                               ranges.cell_limit, ranges.largest_cell));
+  }
+  if (ranges.growing.empty()) return;
+  findings.warnings.add(fmt::format(
+      "{} still grows at the end of the samples, as a running total does, and will saturate in a recording that is {}; "
+      "reset the states before that, or give longer samples",
+      OriginalNames(original)(ranges.growing[0]), format.bits() == 16 ? "some times as long" : "longer"));
+}
+
+}  // namespace
+
+Renames prepare_for_fixed_integers(Editor& editor, const Destination& destination, Findings& findings) {
+  Renames keys_of_copies;
+  for (const NodeProto& node : editor.graph().node()) {
+    const std::vector<Recurrence*> owners = findings.recurrences.owners(node);
+    for (const std::string& output : node.output()) {
+      if (owners.empty() || output.empty()) continue;
+      keys_of_copies[output] = fmt::format("{} {}", owners[0]->id, editor.names().original(output));
+    }
+  }
+
+  simplify_and_fuse(editor, {});
+  // The target would take these apart later, and bring squares back. BatchNormalization's variance is one too.
+  decompose(editor, [&](const NodeProto& node, Graph& graph) {
+    if (is_op(node, "BatchNormalization")) return false;
+    const bool has_squares = is_any_op(node, {"GroupNormalization", "InstanceNormalization", "LayerNormalization",
+                                              "RMSNormalization", "ReduceL2", "ReduceSumSquare"});
+    return !has_squares || destination.accepts(node, graph);
+  });
+  fixed::write_products_as_gemms(editor);
+  fixed::avoid_squares_under_roots(editor, destination.plan.runtime.has("ReduceMax"));
+  fixed::guard_divisors_and_roots(editor);
+  return keys_of_copies;
+}
+
+FixedIntegers write_in_fixed_integers(Editor& editor, const fixed::Format& format, const FixedIntegersSetup& setup,
+                                      Findings& findings) {
+  Graph graph(editor);
+  for (const NodeProto& node : editor.graph().node()) {
+    require_a_form_in_integers(node, graph, findings.recurrences, findings.warnings);
+  }
+  FixedIntegers result{editor.snapshot(), nullptr, format};
+  for (NodeProto& node : *result.floats.proto.mutable_graph()->mutable_node()) remove_tags(node);
+  result.pair = pair_to_calibrate_with(result.floats, setup.earlier, setup.plan, setup.details);
+  const SampleCalls calls = SampleCalls::of(*result.pair);
+  require_values_for_all_inputs(*result.pair, calls.states, editor);
+  fixed::require_useful_samples(calls, steps_of_a_call(setup, calls.states));
+
+  const fixed::Observations observations = fixed::observe(result.floats, calls);
+  fixed::NoiseSetup noise{result.floats, calls, format};
+  for (const ValueInfoProto& output : editor.graph().output()) {
+    if (!calls.states.contains(output.name())) noise.outputs.push_back(output.name());
+  }
+  const fixed::Ranges ranges = best_ranges(graph, observations, {calls.states, setup.keys_of_copies}, noise);
+  result.ranges = ranges.by_value;
+  fixed::add_pairs(editor, format, result.ranges,
+                   round_weights(graph, format, result.ranges, observations, calls.progress));
+  record_what_was_done(format, ranges, setup.earlier.original, findings);
+  return result;
+}
+
+void explain_noise(const std::optional<FixedIntegers>& fixed, const Model& original, const Plan& plan,
+                   Verification& verification) {
+  const OutputReport* output = noisiest_failure(verification);
+  if (output == nullptr) return;
+  std::vector<std::string> ways_out;
+  if (fixed) {
+    const SampleCalls calls = SampleCalls::of(*fixed->pair);
+    std::vector<std::string> causes;
+    for (const auto& [name, snr_db] :
+         fixed::noisiest_values({fixed->floats, calls, fixed->format, {output->name}}, fixed->ranges,
+                                verification.min_snr_db.value_or(0) + kHarmlessMarginDb, OriginalNames(original))) {
+      causes.push_back(fmt::format("\n    {:5.1f} dB  {}", snr_db, name));
+    }
+    verification.failure +=
+        causes.empty()
+            ? "\n  No single activation is the cause: the noise is in the weights, or in many values at once."
+            : fmt::format(
+                  "\n  These need more bits. Each figure is what is left near the start of the samples if nothing else "
+                  "is rounded:{}",
+                  fmt::join(causes, ""));
+    if (fixed->format.bits() == 8) {
+      ways_out.push_back(fixed::choose_format(plan.runtime, 16)
+                             ? "--quantize w8a16 gives the activations 16 bits."
+                             : fmt::format("--quantize w8a16 gives the activations 16 bits, but {} has none.",
+                                           quote(plan.runtime.name)));
+    }
+  }
+  if (const double accepted = std::floor(judged_snr_db(*output)); accepted >= 0) {
+    ways_out.push_back(fmt::format("--min-snr {:g} writes this result all the same.", accepted));
+  } else {
+    ways_out.emplace_back("The noise is larger than the signal, so no --min-snr accepts this result.");
+  }
+  verification.failure += fmt::format("\n  {}", fmt::join(ways_out, " "));
+}
+
+}  // namespace scanify
