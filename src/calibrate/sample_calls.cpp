@@ -22,18 +22,21 @@ SampleCalls SampleCalls::of(const ModelPair& pair) {
 
 void SampleCalls::for_each(std::string_view stage, const std::function<void(const SampleCall&)>& visit,
                            int64_t most) const {
-  const int64_t samples = feeder.samples()->count();
+  const int64_t samples = std::min(feeder.samples()->count() - trial.sample, most);
   int64_t calls = 0;
-  for (Trial each = trial; each.sample < samples && calls < most; ++each.sample) {
-    show_progress(progress, stage, each.sample, std::min(samples, most));
+  for (int64_t done = 0; done < samples && calls < most; ++done) {
+    Trial each = trial;
+    each.sample += done;
     const int64_t first = chunks != nullptr ? calls : 0;
-    const auto make_call = [&](NamedTensors feeds, bool /*is_last*/) {
-      if (calls < most) visit({std::move(feeds), each.sample, calls++ - first});
+    const auto make_call = [&](NamedTensors feeds, double share_of_the_sample) {
+      if (calls == most) return;
+      if (progress) progress(stage, (static_cast<double>(done) + share_of_the_sample) / static_cast<double>(samples));
+      visit({std::move(feeds), each.sample, calls++ - first});
     };
     if (chunks != nullptr) {
       chunks->for_each_chunk(feeder.feeds(each), make_call);
     } else {
-      make_call(feeder.feeds(each), true);
+      make_call(feeder.feeds(each), 0);
     }
   }
 }

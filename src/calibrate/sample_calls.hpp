@@ -23,7 +23,7 @@ struct SampleCalls {
   /// The calls of the pair's second model.
   static SampleCalls of(const ModelPair& pair);
 
-  /// Visits the first `most` calls in order, and shows how far it is.
+  /// Visits up to `most` calls in order, from the sample of `trial` on, and shows how far it is.
   void for_each(std::string_view stage, const std::function<void(const SampleCall&)>& visit,
                 int64_t most = std::numeric_limits<int64_t>::max()) const;
 };

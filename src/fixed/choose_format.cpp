@@ -47,6 +47,7 @@ std::optional<Format> choose_format(const Target& runtime, int bits) {
       for (Format format : activation_formats(bits, runtime.prefers_unsigned)) {
         format.has_scales_by_channel = has_scales_by_channel;
         format.has_integer_biases = has_integer_biases;
+        if (bits == 8 && runtime.may_have(Fault::saturates_8_bit_products)) format.weight_limit = kIntegerProductLimit;
         if (takes(runtime, format)) return format;
       }
     }

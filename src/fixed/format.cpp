@@ -5,8 +5,6 @@
 namespace scanify::fixed {
 namespace {
 
-/// This stands for infinity, and leaves a scale finite.
-constexpr double kLargestValue = 1e30;
 /// The scale of a bias is a product of two scales, and must not underflow.
 constexpr double kLeastScale = 1e-17;
 
@@ -14,10 +12,8 @@ constexpr double kLeastScale = 1e-17;
 
 Range Range::of(const Tensor& values) {
   Range range;
-  for (const float value : to_floats(values)) {
-    if (!std::isnan(value)) range.include({value, value, value == std::floor(value)});
-  }
-  return range.clipped_to(around_zero(kLargestValue));
+  for (const float value : to_floats(values)) range.include(value);
+  return range;
 }
 
 Range Range::clipped_to(const Range& bounds) const {

@@ -22,6 +22,13 @@ struct Range {
 
   bool is_empty() const { return low > high; }
   double magnitude() const { return is_empty() ? 0 : std::max(-low, high); }
+  /// NaN is left out, and infinity counts as a very large number.
+  void include(double value) {
+    constexpr double kLargest = 1e30;
+    if (std::isnan(value)) return;
+    value = std::clamp(value, -kLargest, kLargest);
+    include({value, value, value == std::floor(value)});
+  }
   void include(const Range& other) {
     *this = {std::min(low, other.low), std::max(high, other.high), is_whole && other.is_whole};
   }

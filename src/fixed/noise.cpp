@@ -101,7 +101,7 @@ class NoiseMeter {
   const SwitchedModel& switched() const { return switched_; }
 
   /// Turns on `count` switches from the `first` on.
-  double snr_db(int64_t first, int64_t count, std::string_view stage, int64_t most_calls) {
+  double snr_db(int64_t first, int64_t count, std::string_view stage, const SampleCalls& calls, int64_t most_calls) {
     Ints switches(switched_.switches.size());
     std::fill_n(switches.begin() + first, count, 1);
     const Tensor setting = cast(int_list(switches), Type::boolean);
@@ -113,7 +113,7 @@ class NoiseMeter {
       for (const std::string& name : setup_.outputs)
         tallies[name].add(difference(wanted.at(name), got.at(name), {}), {}, {});
     };
-    setup_.calls.for_each(stage, compare, most_calls);
+    calls.for_each(stage, compare, most_calls);
     double least = INFINITY;
     for (const auto& [name, tally] : tallies) least = std::min(least, judged_snr_db(tally.report(name)));
     return least;
@@ -135,23 +135,25 @@ class NoiseMeter {
 
 double snr_with_ranges(const NoiseSetup& setup, const RangesByValue& ranges) {
   NoiseMeter meter(setup, with_switches(setup, ranges, [](const std::string& /*value*/) { return "all"; }));
-  return meter.snr_db(0, std::ssize(meter.switched().switches), "trying a range for the cells",
+  return meter.snr_db(0, std::ssize(meter.switched().switches), "trying a range for the cells", setup.calls,
                       std::numeric_limits<int64_t>::max());
 }
 
-std::vector<NoisyValue> noisiest_values(const NoiseSetup& setup, const RangesByValue& ranges, double harmless_db,
-                                        const NameOf& name_of) {
+std::vector<NoisyValue> noisiest_values(const NoiseSetup& setup, const RangesByValue& ranges, int64_t sample,
+                                        double harmless_db, const NameOf& name_of) {
   NoiseMeter meter(setup, with_switches(setup, ranges, name_of));
   const std::vector<std::string>& names = meter.switched().switches;
   const int64_t nodes = meter.switched().model.proto.graph().node_size();
   const int64_t calls = std::max(kNodesInATrial / (nodes + 1), kFewestCallsInATrial);
+  SampleCalls near = setup.calls;
+  near.trial.sample = near.chunks != nullptr ? sample : std::max<int64_t>(sample + 1 - calls, 0);
 
   // The noisiest stretch of switches is halved, until it is a single one.
   std::multimap<double, std::pair<int64_t, int64_t>> stretches_by_snr;
   int trials = 0;
   const auto measure = [&](int64_t first, int64_t count) {
     ++trials;
-    stretches_by_snr.emplace(meter.snr_db(first, count, "looking for the noisiest values", calls),
+    stretches_by_snr.emplace(meter.snr_db(first, count, "looking for the noisiest values", near, calls),
                              std::pair(first, count));
   };
   measure(0, std::ssize(names));

@@ -22,8 +22,9 @@ struct NoisyValue {
 };
 
 /// The few activations that do most harm, worst first, of those that alone leave less than `harmless_db`. Values that
-/// get the same name from `name_of` count as one.
-std::vector<NoisyValue> noisiest_values(const NoiseSetup& setup, const RangesByValue& ranges, double harmless_db,
+/// get the same name from `name_of` count as one. To be quick, it runs only the calls that lead up to `sample`.
+std::vector<NoisyValue> noisiest_values(const NoiseSetup& setup, const RangesByValue& ranges, int64_t sample,
+                                        double harmless_db,
                                         const std::function<std::string(const std::string&)>& name_of);
 
 }  // namespace scanify::fixed

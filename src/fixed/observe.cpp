@@ -15,7 +15,10 @@ constexpr int64_t kFewestCallsToSeeGrowth = 16;
 // These bound the work for one product. One that is past the first two gets the nearest rounding.
 constexpr int64_t kWidestRows = 1 << 14;
 constexpr int64_t kLargestPatchKernel = 1 << 24;
+// Each call gives at most so many rows, and fewer once a product has enough.
 constexpr int64_t kMostRowsOfACall = 256;
+constexpr int64_t kEnoughRows = 8192;
+constexpr int64_t kRowsOfALaterCall = 4;
 
 using Observer = std::function<void(const Tensor& values, int64_t call)>;
 using ObserversByProbe = std::unordered_map<std::string, std::vector<Observer>>;
@@ -43,7 +46,8 @@ void add_rows(const Tensor& values, bool is_a_convolution, int64_t width, std::v
   const int64_t groups = std::ssize(by_group);
   const int64_t count = values.size() / groups / width;
   const int64_t places = is_a_convolution ? count / values.shape()[0] : 1;
-  const int64_t stride = (count + kMostRowsOfACall - 1) / kMostRowsOfACall;
+  const int64_t most = by_group[0].count() < kEnoughRows ? kMostRowsOfACall : kRowsOfALaterCall;
+  const int64_t stride = (count + most - 1) / most;
   const Tensor rows = values.reshaped({count / places, groups, width, places})
                           .transposed({1, 0, 3, 2})
                           .reshaped({groups, count, width})
@@ -120,11 +124,13 @@ ObserversByProbe add_probes(Model& model, const Carried& states, Observations& o
 }  // namespace
 
 void SeenValues::add(const Tensor& values, int64_t call) {
-  const Range range = Range::of(values);
-  range_.include(range);
-  for (const float value : range.low < kMaskedLogit ? to_floats(values) : std::vector{static_cast<float>(range.low)}) {
+  Range range;
+  for (const float value : to_floats(values)) {
+    (std::isfinite(value) ? range : infinities_).include(value);
     if (value >= kMaskedLogit) least_unmasked_ = std::min<double>(least_unmasked_, value);
   }
+  range_.include(range);
+  ++calls_;
 
   if (call == 0) largest_ = 0;
   if (range.magnitude() > largest_) ++new_largests_;

@@ -4,6 +4,7 @@
 
 #include "src/calibrate/sample_calls.hpp"
 #include "src/fixed/format.hpp"
+#include "src/fixed/operands.hpp"
 #include "src/scan/int8/seen_rows.hpp"
 
 namespace scanify::fixed {
@@ -14,14 +15,19 @@ class SeenValues {
   /// `call` counts from the start of its recording.
   void add(const Tensor& values, int64_t call);
 
-  const Range& range() const { return range_; }
+  int64_t calls() const { return calls_; }
+  /// Infinity saturates. It counts only in a mask, which has nothing else but zeros.
+  Range range() const { return range_.magnitude() > 0 || infinities_.is_empty() ? range_ : infinities_; }
+  bool is_masked() const { return std::min(range_.low, infinities_.low) < kMaskedLogit; }
   /// The least value that no mask has hidden.
   double least_unmasked() const { return least_unmasked_; }
   /// Whether it still grew from call to call near the end of the recording, as a running total does.
   bool keeps_growing() const { return keeps_growing_; }
 
  private:
+  int64_t calls_ = 0;
   Range range_;
+  Range infinities_;
   double least_unmasked_ = 0;
 
   // Growth is judged each time that the number of calls has doubled.

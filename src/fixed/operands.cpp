@@ -49,15 +49,17 @@ std::vector<std::string> moved_operands(const NodeProto& node, Scope& scope) {
   if (is_any_op(node, {"ScatterElements", "ScatterND"}) && string_attribute(node, "reduction", "none") == "none") {
     return {node.input(0), input_of(node, 2)};
   }
-  // A mask would take all the range from the values that it lets through.
-  if (is_op(node, "Where") && !holds_a_mask(node.input(1), scope) && !holds_a_mask(input_of(node, 2), scope)) {
-    return {node.input(1), input_of(node, 2)};
+  if (is_any_op(node, {"Max", "Min", "Where"})) {
+    const std::vector<std::string> choices(node.input().begin() + (is_op(node, "Where") ? 1 : 0), node.input().end());
+    // A mask would take all the range from the values that it lets through.
+    if (std::ranges::none_of(choices, [&](const std::string& name) { return holds_a_mask(name, scope); }))
+      return choices;
   }
   return moves_its_first_operand(node, scope) ? std::vector{node.input(0)} : std::vector<std::string>();
 }
 
 bool is_setting(const NodeProto& node, int operand) {
-  return operand > 0 && is_any_op(node, {"Clip", "Dropout", "Pad", "Pow", "Resize"});
+  return operand > 0 && is_any_op(node, {"Clip", "DequantizeLinear", "Dropout", "Pad", "Pow", "Resize"});
 }
 
 std::optional<double> number_in(const std::string& name, Scope& scope) {

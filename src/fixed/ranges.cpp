@@ -8,14 +8,17 @@
 namespace scanify::fixed {
 namespace {
 
-/// The next recording is louder somewhere. Sixteen bits can spare two for that, and eight can spare none.
+/// The next recording is louder somewhere. Sixteen bits can spare two for that. Eight get only a margin that shrinks
+/// as the samples grow, since few samples miss the extremes even of their own kind.
 constexpr double kRoomAtSixteenBits = 4;
 
 /// The copies of one value in unrolled steps. They share a range, which is then seen in many more samples.
 struct Copies {
   std::vector<std::string> names;
   Range seen;
+  bool is_masked = false;
   double least_unmasked = 0;
+  int64_t calls = 0;
   Need need;
   bool is_a_kept_sum = false;
   bool keeps_growing = false;
@@ -28,13 +31,20 @@ struct Copies {
 Range range_of(const Copies& copies, const Format& format, double cell_limit) {
   Range bounds = copies.need.is_carried ? Range() : copies.need.range;
   if (copies.is_a_cell()) bounds = Range::around_zero(std::max(cell_limit, copies.need.range.magnitude()));
-  if (bounds.low == kMaskedLogit && copies.seen.low < kMaskedLogit) {
-    bounds.low = copies.least_unmasked - (2 * saturation_of_sigmoid(format));
+  Range range = copies.seen;
+  if (bounds.low == kMaskedLogit && copies.is_masked) {
+    range.low = bounds.low = copies.least_unmasked - (2 * saturation_of_sigmoid(format));
+    range.is_whole = false;
   }
-  Range range = copies.seen.clipped_to(bounds);
-  if (format.bits() < 16) return range;
-  range.high = kRoomAtSixteenBits * range.magnitude();
-  range.low = -range.high;
+  range = range.clipped_to(bounds);
+  if (format.bits() == 16) {
+    range.high = kRoomAtSixteenBits * range.magnitude();
+    range.low = -range.high;
+  } else {
+    const double room = 1 + (2 / std::sqrt(std::max<int64_t>(copies.calls, 4)));
+    range.low *= room;
+    range.high *= room;
+  }
   return range.clipped_to(bounds);
 }
 
@@ -52,6 +62,8 @@ std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observ
     Copies& copies = by_key[product ? product->key + input_of(*node, 2) : repetition.key_of(name)];
     copies.names.push_back(name);
     copies.seen.include(seen.range());
+    copies.calls += seen.calls();
+    copies.is_masked = copies.is_masked || seen.is_masked();
     copies.least_unmasked = std::min(copies.least_unmasked, seen.least_unmasked());
     if (need != needs.by_value.end()) copies.need.include(need->second);
     copies.is_a_kept_sum = copies.is_a_kept_sum || kept_sums.contains(name);
@@ -61,9 +73,10 @@ std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observ
 }
 
 /// Widens the range of a value by that of another. Returns whether that changed it.
-bool widen(RangesByValue& ranges, const std::string& name, const std::string& source, Scope& scope) {
-  const std::optional<Tensor> constant = scope.constant(source);
-  if (!is_activation(name, scope) || (!constant && !ranges.contains(source))) return false;
+bool widen(RangesByValue& ranges, const std::string& name, const std::string& source, Graph& graph) {
+  const std::optional<Tensor> constant = graph.constant(source);
+  const bool is_a_constant_output = graph.is_output(name) && is_floating(graph.fact(name).type);
+  if (!(is_activation(name, graph) || is_a_constant_output) || (!constant && !ranges.contains(source))) return false;
   const Range more = constant ? Range::of(*constant) : ranges.at(source);
   const auto [entry, is_new] = ranges.try_emplace(name);
   const Range before = entry->second;
@@ -99,7 +112,8 @@ Ranges choose_ranges(Graph& graph, const Observations& observations, const Repet
     if (copies.is_a_cell()) {
       cells.insert(copies.names.begin(), copies.names.end());
       ranges.largest_cell = std::max(ranges.largest_cell, copies.seen.magnitude());
-    } else if (copies.keeps_growing && copies.need.is_carried) {
+    } else if (copies.keeps_growing && !repetition.states.empty() &&
+               (copies.need.is_carried || std::isinf(copies.need.range.magnitude()))) {
       growing.insert(copies.names.begin(), copies.names.end());
     }
   }
@@ -109,7 +123,9 @@ Ranges choose_ranges(Graph& graph, const Observations& observations, const Repet
   }
   // On the cell's own grid, what an open gate keeps is not rounded again.
   for (const auto& [product, sum] : needs.sums_by_product) {
-    if (cells.contains(sum)) ranges.by_value[product] = ranges.by_value.at(sum);
+    if (!cells.contains(sum)) continue;
+    ranges.by_value[product] = ranges.by_value.at(sum);
+    growing.erase(product);
   }
   for (const NodeProto& node : graph.editor().graph().node()) {
     const std::string& result = output_of(node, 0);

@@ -58,6 +58,7 @@ std::string way_to_fewer_nodes(const Plan& plan, const RecurrenceTable& table) {
   if (!any_has(Outcome::unrolled, table)) {
     return plan.simplifies ? "" : "; --roll, --simplify and fixed shapes may remove many";
   }
+  if (plan.fixed_integers && (plan.streams() || !plan.states.empty())) return "";
   return fmt::format("; unroll fewer steps and carry the state between calls with --stream{}",
                      plan.has_target || plan.fixed_integers ? "" : ", or use --to scan or --to loop");
 }

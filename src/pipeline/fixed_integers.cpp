@@ -5,47 +5,15 @@
 
 #include "onnx_rewrite/graph/tags.hpp"
 #include "onnx_rewrite/passes/to_float/to_float.hpp"
-#include "src/fixed/choose_format.hpp"
+#include "src/fixed/cell_limit.hpp"
 #include "src/fixed/floats/floats.hpp"
-#include "src/fixed/noise.hpp"
 #include "src/fixed/pairs.hpp"
 #include "src/fixed/useful_samples.hpp"
+#include "src/pipeline/original_names.hpp"
 #include "src/state/pairs.hpp"
-#include "src/verify/judge/snr.hpp"
 
 namespace scanify {
 namespace {
-
-/// A wider range for the cells is taken only if it gains so much, since short samples hide what it costs.
-constexpr double kClearGainDb = 3;
-/// A value that alone leaves so much more than the limit is not named as a cause.
-constexpr double kHarmlessMarginDb = 12;
-
-/// Gives a value the name that the user knows: its own in the original, or else that of the node that it came from.
-class OriginalNames {
- public:
-  explicit OriginalNames(const Model& original) {
-    const GraphProto& graph = original.proto.graph();
-    for (const ValueInfoProto& input : graph.input()) texts_.emplace(input.name(), quote(input.name()));
-    for_each_node(graph.node(), [&](const NodeProto& node) {
-      const std::string source = node.name().empty() ? "" : ", from " + node_text(node);
-      for (const std::string& output : node.output()) texts_.emplace(output, quote(output) + source);
-      texts_.emplace(short_name(label_of(node)) + "/",
-                     is_recurrence(node) ? "the values inside " + node_text(node) : quote(output_of(node, 0)) + source);
-    });
-  }
-
-  std::string operator()(const std::string& name) const {
-    if (texts_.contains(name)) return texts_.at(name);
-    for (size_t slash = name.rfind('/'); slash != std::string::npos && slash > 0; slash = name.rfind('/', slash - 1)) {
-      if (const auto found = texts_.find(name.substr(0, slash + 1)); found != texts_.end()) return found->second;
-    }
-    return quote(name);
-  }
-
- private:
-  Renames texts_;
-};
 
 void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceTable& table, Warnings& warnings) {
   const Recurrence* row = table.find(node);
@@ -113,30 +81,6 @@ int64_t steps_of_a_call(const FixedIntegersSetup& setup, const Carried& states) 
   return most;
 }
 
-/// Clips the cells narrowly, unless the samples show that the model needs them to count further.
-fixed::Ranges best_ranges(Graph& graph, const fixed::Observations& observations, const fixed::Repetition& repetition,
-                          const fixed::NoiseSetup& noise) {
-  const auto with_limit = [&](double limit) {
-    return choose_ranges(graph, observations, repetition, noise.format, limit);
-  };
-  fixed::Ranges best = with_limit(noise.format.bits() == 16 ? 16 : 4);
-  if (best.largest_cell <= best.cell_limit) return best;
-  double best_db = snr_with_ranges(noise, best.by_value);
-  const double largest = best.largest_cell;
-  constexpr int kMostWidenings = 3;
-  double limit = best.cell_limit;
-  for (int count = 0; count < kMostWidenings && limit < largest; ++count) {
-    limit *= 4;
-    fixed::Ranges wider = with_limit(limit);
-    const double db = snr_with_ranges(noise, wider.by_value);
-    if (db < best_db - kClearGainDb) break;
-    if (db < best_db + kClearGainDb) continue;
-    best = std::move(wider);
-    best_db = db;
-  }
-  return best;
-}
-
 void record_what_was_done(const fixed::Format& format, const fixed::Ranges& ranges, const Model& original,
                           Findings& findings) {
   for (Recurrence& row : findings.recurrences.rows) row.is_quantized = row.outcome == Outcome::unrolled;
@@ -197,47 +141,13 @@ FixedIntegers write_in_fixed_integers(Editor& editor, const fixed::Format& forma
   for (const ValueInfoProto& output : editor.graph().output()) {
     if (!calls.states.contains(output.name())) noise.outputs.push_back(output.name());
   }
-  const fixed::Ranges ranges = best_ranges(graph, observations, {calls.states, setup.keys_of_copies}, noise);
+  const fixed::Ranges ranges =
+      ranges_with_clipped_cells(graph, observations, {calls.states, setup.keys_of_copies}, noise);
   result.ranges = ranges.by_value;
   fixed::add_pairs(editor, format, result.ranges,
                    round_weights(graph, format, result.ranges, observations, calls.progress));
   record_what_was_done(format, ranges, setup.earlier.original, findings);
   return result;
-}
-
-void explain_noise(const std::optional<FixedIntegers>& fixed, const Model& original, const Plan& plan,
-                   Verification& verification) {
-  const OutputReport* output = noisiest_failure(verification);
-  if (output == nullptr) return;
-  std::vector<std::string> ways_out;
-  if (fixed) {
-    const SampleCalls calls = SampleCalls::of(*fixed->pair);
-    std::vector<std::string> causes;
-    for (const auto& [name, snr_db] :
-         fixed::noisiest_values({fixed->floats, calls, fixed->format, {output->name}}, fixed->ranges,
-                                verification.min_snr_db.value_or(0) + kHarmlessMarginDb, OriginalNames(original))) {
-      causes.push_back(fmt::format("\n    {:5.1f} dB  {}", snr_db, name));
-    }
-    verification.failure +=
-        causes.empty()
-            ? "\n  No single activation is the cause: the noise is in the weights, or in many values at once."
-            : fmt::format(
-                  "\n  These need more bits. Each figure is what is left near the start of the samples if nothing else "
-                  "is rounded:{}",
-                  fmt::join(causes, ""));
-    if (fixed->format.bits() == 8) {
-      ways_out.push_back(fixed::choose_format(plan.runtime, 16)
-                             ? "--quantize w8a16 gives the activations 16 bits."
-                             : fmt::format("--quantize w8a16 gives the activations 16 bits, but {} has none.",
-                                           quote(plan.runtime.name)));
-    }
-  }
-  if (const double accepted = std::floor(judged_snr_db(*output)); accepted >= 0) {
-    ways_out.push_back(fmt::format("--min-snr {:g} writes this result all the same.", accepted));
-  } else {
-    ways_out.emplace_back("The noise is larger than the signal, so no --min-snr accepts this result.");
-  }
-  verification.failure += fmt::format("\n  {}", fmt::join(ways_out, " "));
 }
 
 }  // namespace scanify

@@ -32,7 +32,7 @@ FixedIntegers write_in_fixed_integers(Editor& editor, const fixed::Format& forma
                                       Findings& findings);
 
 /// Ends the failure of a result that is under the limit with its cause, and with the flags that may help.
-void explain_noise(const std::optional<FixedIntegers>& fixed, const Model& original, const Plan& plan,
+void explain_noise(const std::optional<FixedIntegers>& integers, const Model& original, const Plan& plan,
                    Verification& verification);
 
 }  // namespace scanify

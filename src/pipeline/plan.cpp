@@ -77,7 +77,8 @@ void refuse_contradictions(const Options& options, int model_opset) {
 Target runtime_for(const Options& options) {
   if (options.target) return load_target(*options.target);
   return {.operators = {Target::kEveryOperator},
-          .faults = std::set{Fault::fuses_pad_into_max_pool, Fault::trusts_inferred_sizes}};
+          .faults =
+              std::set{Fault::fuses_pad_into_max_pool, Fault::trusts_inferred_sizes, Fault::saturates_8_bit_products}};
 }
 
 bool takes_opset(const Target& runtime, int opset) { return runtime.newest_opset.value_or(opset) >= opset; }
@@ -201,9 +202,10 @@ void choose_calls(Plan& plan, const Options& options, const GraphProto& graph) {
   for (const auto& [input, value] : options.set) calls.shared_inputs.insert(input);
 }
 
-/// Under a target, rolling is there for speed, unless another flag acts on the Scans.
+/// Under a target, rolling is there for speed, unless another flag acts on the Scans. Fixed integers unroll them again,
+/// and so learn which values are copies of each other.
 Rolling rolling_for(const Plan& plan, const Options& options) {
-  if (options.roll || plan.streams() || plan.frees_a_length()) return Rolling::always;
+  if (options.roll || plan.streams() || plan.frees_a_length() || plan.fixed_integers) return Rolling::always;
   if (!plan.has_target) return options.to == Form::native ? Rolling::always : Rolling::never;
   const bool needs_scans = plan.uses_int8() || plan.exposed || options.to == Form::scan || options.to == Form::loop;
   return needs_scans ? Rolling::always : Rolling::unless_slower;

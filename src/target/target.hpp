@@ -17,7 +17,8 @@ enum class Fault : uint8_t {
   trusts_inferred_sizes,
   layers_drop_nan,
   layers_abort_when_empty,
-  reads_types_from_names
+  reads_types_from_names,
+  saturates_8_bit_products
 };
 
 /// A rewrite that has been measured to make a model faster in a runtime.

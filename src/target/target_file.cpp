@@ -119,7 +119,8 @@ std::set<Fault> faults_in(const nlohmann::json& list, const std::string& key) {
                                 {"trusts inferred sizes", Fault::trusts_inferred_sizes},
                                 {"layers drop NaN", Fault::layers_drop_nan},
                                 {"layers abort when empty", Fault::layers_abort_when_empty},
-                                {"reads types from names", Fault::reads_types_from_names}});
+                                {"reads types from names", Fault::reads_types_from_names},
+                                {"saturates 8-bit products", Fault::saturates_8_bit_products}});
 }
 
 std::set<Speedup> speedups_in(const nlohmann::json& list, const std::string& key) {

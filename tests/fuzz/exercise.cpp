@@ -101,6 +101,8 @@ void exercise_model(const std::string& bytes) {
       {.target = "tract"},
       {.target = "onnxruntime"},
       {.quantize = Quantize::int8, .dims = {{"T", 2}}, .target = "nnapi"},
+      // It rewrites the floats, and then fails on the samples.
+      {.quantize = Quantize::w8a8, .dims = {{"T", 2}}, .target = "nnapi", .samples = {{"none.npy"}}},
       {.target = "webgl"},
       {.outputs = {"Y"}, .float32 = true},
       {.to = Form::native},

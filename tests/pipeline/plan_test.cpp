@@ -94,6 +94,33 @@ TEST_CASE("steps are rolled if a flag needs them as a Scan, and under a target a
   }
 }
 
+TEST_CASE("fixed integers unroll everything, at an opset that has their types") {
+  if (!has_runtime()) return;
+  CHECK(decisions_of(plan_for("--quantize w8a8 --samples x.npy", 9)) == "unroll, Loops, Scans, simplify, opset 13");
+  CHECK(decisions_of(plan_for("--quantize w8a16 --samples x.npy")) == "unroll, Loops, Scans, simplify, opset 21");
+  CHECK(decisions_of(plan_for("--quantize w8a8 --samples x.npy --target rknn", 21)) ==
+        "unroll, Loops, Scans, simplify, opset 19");
+  for (const auto& [flags, message] : std::vector<std::pair<std::string, std::string>>{
+           {"--quantize w8a8", "--samples"},
+           {"--quantize w8a8 --samples x.npy --to scan", "leave out --to"},
+           {"--quantize w8a8 --samples x.npy --expose-state", "use --stream"},
+           {"--quantize w8a16 --samples x.npy --opset 17", "takes opset 21"},
+           {"--quantize w8a8 --samples x.npy --target onnx2torch", "leave out --quantize"}}) {
+    CHECK_THROWS_WITH_AS(plan_for(flags), doctest::Contains(message.c_str()), InputError);
+  }
+}
+
+TEST_CASE("a quantized result is judged by its SNR wherever there are samples and no tolerance replaces that") {
+  if (!has_runtime()) return;
+  CHECK(plan_for("--quantize int8 --verify").min_snr_db == std::nullopt);
+  CHECK(plan_for("--quantize int8 --verify --samples x.npy").min_snr_db == 20);
+  CHECK(plan_for("--quantize int8 --verify --samples x.npy --tolerance 1").min_snr_db == std::nullopt);
+  CHECK(plan_for("--quantize w8a8 --samples x.npy --tolerance 1").min_snr_db == 20);
+  CHECK_FALSE(plan_for("--quantize int8 --samples x.npy").verifies);
+  CHECK(plan_for("--quantize int8 --samples x.npy --min-snr 30").verifies);
+  CHECK_THROWS_WITH(plan_for("--quantize int8 --min-snr 30"), doctest::Contains("--min-snr needs"));
+}
+
 TEST_CASE("a Scan from before opset 9 is converted only by a form that must remove it") {
   CHECK(decisions_of(plan_for("--quantize int8", 8)) == "scan, int8 products, opset 8");
   CHECK(decisions_of(plan_for("--to loop", 8)) == "loop, Scans, opset 8");

@@ -72,11 +72,13 @@ Value rewritten(const Site& site, NodeFactory& f) {
 /// The other products have decompositions that lead to these.
 bool is_a_plain_product(const NodeProto& node, Graph& graph) {
   if (!is_activation(output_of(node, 0), graph)) return true;
+  const bool has_weights_on_the_left = is_any_op(node, {"Gemm", "MatMul"}) && graph.constant(input_of(node, 0));
+  if (has_weights_on_the_left) return false;
   if (is_op(node, "Gemm")) {
     return int_attribute(node, "transA", 0) == 0 && float_attribute(node, "alpha", 1) == 1 &&
            float_attribute(node, "beta", 1) == 1;
   }
-  if (is_op(node, "MatMul")) return !graph.constant(input_of(node, 0)) && graph.fact(input_of(node, 1)).rank() != 1;
+  if (is_op(node, "MatMul")) return graph.fact(input_of(node, 1)).rank() != 1;
   return !is_op(node, "Einsum");
 }
 

@@ -75,7 +75,9 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
   for (const StateReport& state : conversion->states) {
     if (!is_the_models_own(state)) continue;
     feeder.fill(state.input, 0);
-    if (!chunks) fed_back.emplace(state.output, state.input);  // With chunks, each sample is a whole sequence.
+    // With chunks, each sample is a whole sequence. Fixed integers need the states' pairs even if those have samples.
+    const bool is_sampled = feeder.samples()->holds(state.input) && !conversion->has_fixed_integers;
+    if (!chunks && !is_sampled) fed_back.emplace(state.output, state.input);
   }
 }
 

@@ -94,8 +94,11 @@ void measure(const Reals& wanted, const Reals& gaps, Difference& result) {
     }
     result.least_tolerance = std::max(result.least_tolerance, largest / scale);
   }
-  for (const long double value : wanted) result.signal += std::isfinite(value) ? value * value : 0;
-  for (const long double gap : gaps) result.noise += gap * gap;
+  for (size_t at = 0; at < gaps.size(); ++at) {
+    if (!std::isfinite(wanted[at])) continue;
+    result.signal += static_cast<long double>(wanted[at]) * wanted[at];
+    result.noise += static_cast<long double>(gaps[at]) * gaps[at];
+  }
   result.unequal += std::ranges::count_if(gaps, [](double gap) { return gap > 0; });
 }
 

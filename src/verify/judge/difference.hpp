@@ -13,7 +13,7 @@ struct Difference {
   double scale = 0;
   double least_tolerance = 0;  // The smallest --tolerance that the values pass.
   long double signal = 0;      // The sum of the squares of the original's finite elements.
-  long double noise = 0;       // The same for the differences.
+  long double noise = 0;       // The same for the differences in those elements.
   int64_t elements = 0;
   int64_t unequal = 0;
   int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.

@@ -101,6 +101,14 @@ Judgement OutputJudge::judgement(const std::string& name) const {
                     "the original gives the same",
                     subject, record.from_layers, counted(total.elements, "element")));
   }
+  if (std::isinf(total.absolute) && std::isfinite(total.noise)) {
+    result.notes.push_back(subject + " differs where the original has NaN or infinity, which the SNR leaves out");
+  }
+  // A large offset, such as that of a probability which stays near a half, flatters the SNR.
+  const long double typical_noise = std::sqrt(total.noise / std::max<int64_t>(total.elements, 1));
+  if (!judges_elements_ && total.has_fractions && typical_noise > trials_.variations().allowance(name).variation / 10) {
+    result.notes.push_back(subject + " has noise of more than a tenth of how far the samples move it");
+  }
   if (total.unjudged > 0) result.notes.push_back(unjudged_note(subject, total.unjudged, total.elements));
   const bool has_moved = trials_.variations().moves(name);
   if (!has_moved) {

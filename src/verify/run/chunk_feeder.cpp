@@ -158,17 +158,18 @@ Tensor ChunkFeeder::without_delay(const std::string& output, const Tensor& joine
 }
 
 void ChunkFeeder::for_each_chunk(const NamedTensors& whole,
-                                 const std::function<void(NamedTensors, bool is_last)>& visit) const {
-  const int64_t length = length_of(whole);
+                                 const std::function<void(NamedTensors, double share)>& visit) const {
+  const Ints lengths = lengths_for(length_of(whole));
+  const int64_t all = std::reduce(lengths.begin(), lengths.end());
   int64_t fed = 0;
-  for (const int64_t chunk : lengths_for(length)) {
+  for (const int64_t chunk : lengths) {
     NamedTensors feeds = chunk_of(whole, fed, chunk);
     if (fed == 0) feeds.merge(first_states(whole));
     std::erase_if(feeds, [&](const auto& feed) {
       return fed > 0 && std::ranges::count(states_, feed.first, &StateReport::input) > 0;
     });
     fed += chunk;
-    visit(std::move(feeds), fed >= length + stream_.flush);
+    visit(std::move(feeds), static_cast<double>(fed) / static_cast<double>(all));
   }
 }
 
@@ -183,9 +184,10 @@ void ChunkFeeder::run(Session& streamed, Run& run) const {
   const Carried states = carried();
   NamedLists parts;
   int64_t fed = 0;
-  for_each_chunk(run.feeds, [&](const NamedTensors& feeds, bool is_last) {
-    fed += length_of(feeds);
-    run.got = streamed.run(feeds, is_last ? Carried() : states);
+  for_each_chunk(run.feeds, [&](const NamedTensors& feeds, double share) {
+    const auto& [input, time_axis] = *stream_.inputs.begin();
+    fed += feeds.at(input).shape().at(time_axis);
+    run.got = streamed.run(feeds, share < 1 ? states : Carried());
     for (const auto& [name, list] : run.got) {
       if (joining_axis(name, run)) parts[name].push_back(list.at(0));
     }

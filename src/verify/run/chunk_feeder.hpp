@@ -21,8 +21,9 @@ class ChunkFeeder {
   /// Has the made-up sequences outlast the histories. They end inside a chunk, unless the stream is causal.
   void choose_lengths(Feeder& feeder) const;
 
-  /// Hands over the inputs of each call for a whole sequence. Only the first call has states.
-  void for_each_chunk(const NamedTensors& whole, const std::function<void(NamedTensors, bool is_last)>& visit) const;
+  /// Hands over the inputs of each call for a whole sequence. Only the first call has states. `share` is the part of
+  /// the calls that is then done, and is 1 for the last.
+  void for_each_chunk(const NamedTensors& whole, const std::function<void(NamedTensors, double share)>& visit) const;
   /// The states that each call hands to the next.
   Carried carried() const;
   /// Feeds the chunks in turn, and joins what they give. Takes out of the run what cannot be compared.
