@@ -56,7 +56,7 @@ def test_the_loop_over_a_long_file_gives_what_single_calls_give(tmp_path, monkey
 
 def test_the_help_leads_with_the_jobs_of_the_readme(tmp_path):
     jobs = re.findall(r"## (.+)\n\n```console\n\$ onnx-scanify \S+ (.+)", (ROOT / "README.md").read_text())
-    assert len(jobs) == 6
+    assert len(jobs) == 7
     text = printed("--help", tmp_path)
     for job, words in jobs:
         assert f"{job}:\n  onnx-scanify in.onnx {words}\n" in text

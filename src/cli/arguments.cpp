@@ -32,6 +32,8 @@ It was traced at one batch and one length:
   onnx-scanify in.onnx free.onnx --shape features=N,T,8 --to native --verify
 I want it smaller:
   onnx-scanify in.onnx small.onnx --quantize int8 --verify
+My NPU takes only integers:
+  onnx-scanify in.onnx npu.onnx --quantize w8a16 --state state=next_state --samples frames.npy --target qnn
 
 Usage:
   onnx-scanify IN OUT [options]  convert; OUT may be IN. With no options, each layer becomes a Scan.
@@ -44,7 +46,7 @@ Output:
   --quiet                       print only warnings and errors
   --help, --version
 
-Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the comparison failed.
+Exit status: 0 done, 1 the input or output could not be handled, 2 wrong usage, 3 the result differs or is too noisy.
 )";
 
 template <class... Values>

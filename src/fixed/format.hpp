@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "onnx_rewrite/tensor/tensor.hpp"
 #include "src/common.hpp"
@@ -35,6 +36,9 @@ struct Range {
   Range clipped_to(const Range& bounds) const;
   bool operator==(const Range&) const = default;
 };
+
+/// The range that the integers of each activation are to cover. One that has none is not rounded.
+using RangesByValue = std::unordered_map<std::string, Range>;
 
 /// The integer q stands for (q - zero_point) * scale.
 struct Grid {

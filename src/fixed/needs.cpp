@@ -27,6 +27,17 @@ Range range_that_matters(const NodeProto& node, Scope& scope, const Format& form
   return bounds.is_empty() ? everything() : bounds;
 }
 
+bool is_a_sum(const NodeProto* node) { return node != nullptr && is_op(*node, "Add"); }
+
+/// A partial sum need reach only so far that the last term can no longer bring the whole back into its range.
+Range range_of_a_partial_sum(const Need& sum, const std::string& other, Scope& scope, const RangesByValue& known) {
+  const std::optional<Tensor> constant = scope.constant(other);
+  if (sum.is_carried || sum.range.is_empty() || (!constant && !known.contains(other))) return everything();
+  Range more = constant ? Range::of(*constant) : known.at(other);
+  more.include(0);
+  return Range::between(sum.range.low - more.high, sum.range.high - more.low);
+}
+
 /// The products of the form `gate * memory` that go only into a sum. Memory is a state, or such a sum of an earlier
 /// step.
 struct KeptMemories {
@@ -46,7 +57,7 @@ KeptMemories find_kept_memories(Graph& graph, const Repetition& repetition) {
     }
     if (!is_op(node, "Mul") || graph.is_output(result)) continue;
     const std::vector<const NodeProto*> readers = graph.consumers(result);
-    if (readers.size() != 1 || !is_op(*readers[0], "Add") || input_of(node, 0) == input_of(node, 1)) continue;
+    if (readers.size() != 1 || !is_a_sum(readers[0]) || input_of(node, 0) == input_of(node, 1)) continue;
     const std::string& sum = readers[0]->output(0);
     const auto memory = std::ranges::find_if(node.input(), [&](const std::string& name) {
       return is_memory(name) || repetition.key_of(name) == repetition.key_of(sum);
@@ -68,7 +79,7 @@ void Need::include(const Need& other) {
   is_computed_with = is_computed_with || other.is_computed_with;
 }
 
-Needs find_needs(Graph& graph, const Repetition& repetition, const Format& format) {
+Needs find_needs(Graph& graph, const Repetition& repetition, const Format& format, const RangesByValue& known) {
   const GraphProto& main = graph.editor().graph();
   const KeptMemories kept = find_kept_memories(graph, repetition);
   const Need carried{.is_carried = true, .is_computed_with = true};
@@ -92,6 +103,8 @@ Needs find_needs(Graph& graph, const Repetition& repetition, const Format& forma
         need = passed_on;
       } else if (kept.memories_by_product.contains(result) && kept.memories_by_product.at(result) == name) {
         need = carried;
+      } else if (is_a_sum(&node) && is_a_sum(graph.producer(name))) {
+        need.range = range_of_a_partial_sum(passed_on, input_of(node, name == node.input(0) ? 1 : 0), graph, known);
       } else if (name == input_of(node, 0)) {
         need = {.range = range_that_matters(node, graph, format), .is_computed_with = !is_op(node, "Cast")};
       }

@@ -25,7 +25,8 @@ struct Needs {
   Renames sums_by_product;
 };
 
-Needs find_needs(Graph& graph, const Repetition& repetition, const Format& format);
+/// `known` are ranges that the values stay in. Without them, nothing is learned about partial sums.
+Needs find_needs(Graph& graph, const Repetition& repetition, const Format& format, const RangesByValue& known);
 
 /// Past this, a Sigmoid is within half a step of 0 or 1, and past half of it a Tanh is as near to its ends.
 inline double saturation_of_sigmoid(const Format& format) { return std::log(2 * format.levels()); }

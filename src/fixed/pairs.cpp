@@ -43,8 +43,8 @@ class PairWriter {
   void add(const NodeProto& node) {
     NodeProto copy = node;
     for (std::string& input : *copy.mutable_input()) input = renamed(input, rounded_);
-    const bool gives_an_inner_constant = graph_.constant(output_of(node, 0)) && !is_rounded(output_of(node, 0));
-    if (!gives_an_inner_constant && !is_layer(node) && subgraphs(node).empty()) store_constants_as_integers(node, copy);
+    const bool gives_a_constant = graph_.constant(output_of(node, 0)).has_value();
+    if (!gives_a_constant && !is_layer(node) && subgraphs(node).empty()) store_constants_as_integers(node, copy);
 
     // An output of the model keeps its name, which so moves behind the pair.
     for (std::string& output : *copy.mutable_output()) {

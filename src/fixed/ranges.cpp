@@ -73,10 +73,9 @@ std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observ
 }
 
 /// Widens the range of a value by that of another. Returns whether that changed it.
-bool widen(RangesByValue& ranges, const std::string& name, const std::string& source, Graph& graph) {
-  const std::optional<Tensor> constant = graph.constant(source);
-  const bool is_a_constant_output = graph.is_output(name) && is_floating(graph.fact(name).type);
-  if (!(is_activation(name, graph) || is_a_constant_output) || (!constant && !ranges.contains(source))) return false;
+bool widen(RangesByValue& ranges, const std::string& name, const std::string& source, Scope& scope) {
+  const std::optional<Tensor> constant = scope.constant(source);
+  if (!is_activation(name, scope) || (!constant && !ranges.contains(source))) return false;
   const Range more = constant ? Range::of(*constant) : ranges.at(source);
   const auto [entry, is_new] = ranges.try_emplace(name);
   const Range before = entry->second;
@@ -98,11 +97,8 @@ void spread_over_moves(RangesByValue& ranges, Graph& graph, const Carried& state
   }
 }
 
-}  // namespace
-
-Ranges choose_ranges(Graph& graph, const Observations& observations, const Repetition& repetition, const Format& format,
-                     double cell_limit) {
-  const Needs needs = find_needs(graph, repetition, format);
+Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observations, const Repetition& repetition,
+                  const Format& format, double cell_limit) {
   Ranges ranges{.cell_limit = cell_limit};
   NameSet cells;
   NameSet growing;
@@ -135,6 +131,17 @@ Ranges choose_ranges(Graph& graph, const Observations& observations, const Repet
   }
   spread_over_moves(ranges.by_value, graph, repetition.states);
   return ranges;
+}
+
+}  // namespace
+
+Ranges choose_ranges(Graph& graph, const Observations& observations, const Repetition& repetition, const Format& format,
+                     double cell_limit) {
+  const auto knowing = [&](const RangesByValue& known) {
+    return ranges_for(find_needs(graph, repetition, format, known), graph, observations, repetition, format,
+                      cell_limit);
+  };
+  return knowing(knowing({}).by_value);
 }
 
 }  // namespace scanify::fixed

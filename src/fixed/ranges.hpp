@@ -6,9 +6,6 @@
 
 namespace scanify::fixed {
 
-/// The range that the integers of each activation are to cover. One that has none is not rounded.
-using RangesByValue = std::unordered_map<std::string, Range>;
-
 struct Ranges {
   RangesByValue by_value;
   double cell_limit = 0;

@@ -54,10 +54,9 @@ void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Wa
 
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
-  // A wider layer has other weights and a far wider range, which calibration would miss. A ring pays only in ONNX
-  // Runtime on a processor.
+  // Calibration for int8 knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
   const Target& runtime = plan.runtime;
-  const stream::Means means{.may_widen_layers = !plan.quantizes(),
+  const stream::Means means{.may_widen_layers = !plan.uses_int8(),
                             .may_use_rings = runtime.has(Target::kEveryOperator) && runtime.fallback.empty() &&
                                              plan.states.empty() && !plan.fixed_integers};
   const stream::Streamed streamed =

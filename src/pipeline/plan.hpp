@@ -90,7 +90,6 @@ struct Plan {
   bool streams() const { return !stream_axes.empty(); }
   bool frees_a_length() const { return !std::ranges::all_of(freed, &FreedSize::is_a_batch); }
   bool uses_int8() const { return int8 != Int8::none; }
-  bool quantizes() const { return uses_int8() || fixed_integers; }
 };
 
 /// Fails on options that contradict each other, the target or this build. Of the model it reads only the opset, the

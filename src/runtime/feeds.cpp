@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <ranges>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/runtime/saved_arrays.hpp"
@@ -60,7 +61,8 @@ bool all_whole(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double value) { return value == std::floor(value); });
 }
 
-Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options)
+Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options,
+               const std::map<std::string, double>& fillings)
     : profile_(std::move(expected)), given_{.sizes = profile_.sizes} {
   for (Input& input : profile_.inputs) {
     // The second model may be the first with its sizes fixed.
@@ -77,9 +79,16 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
   for (const auto& [name, file] : options.inputs) {
     add(name, checker.fitted(name, saved_value_of(name, file), file), given_);
   }
-  if (!options.samples.empty()) samples_ = std::make_unique<Samples>(options, checker);
+  const auto filled = std::views::keys(fillings);
+  if (!options.samples.empty())
+    samples_ = std::make_unique<Samples>(options, checker, NameSet(filled.begin(), filled.end()));
   for (const Input& input : profile_.inputs) {
-    if (!input.has_default && !is_given(input.name)) made_up_.push_back(input);
+    if (input.has_default || is_given(input.name)) continue;
+    if (fillings.contains(input.name)) {
+      filled_.emplace_back(input, fillings.at(input.name));
+    } else {
+      made_up_.push_back(input);
+    }
   }
 }
 
@@ -140,13 +149,6 @@ Shape Feeder::shape_of(const Input& input, const Trial& trial, const Given& give
     fail("input {} is too large to make up", quote(input.name));
   }
   return shape;
-}
-
-void Feeder::fill(const std::string& input, double value) {
-  const auto found = std::ranges::find(made_up_, input, &Input::name);
-  if (found == made_up_.end()) return;
-  filled_.emplace_back(*found, value);
-  made_up_.erase(found);
 }
 
 NamedTensors Feeder::feeds(Trial trial) const {

@@ -27,8 +27,10 @@ bool all_whole(const std::vector<double>& values);
 /// The tensors that a model is run on: those that the user gave, and made-up ones for the rest.
 class Feeder {
  public:
-  /// Fails, naming the file, on a given input that fits neither model.
-  Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options);
+  /// Fails, naming the file, on a given input that fits neither model. The inputs in `fillings` are not made up, and
+  /// have that number in all their elements.
+  Feeder(ModelProfile expected, const ModelProfile& actual, const CompareOptions& options,
+         const std::map<std::string, double>& fillings = {});
 
   /// The same trial gives the same tensors. Fails on an input that cannot be made up.
   NamedTensors feeds(Trial trial) const;
@@ -36,8 +38,6 @@ class Feeder {
   void amplify(double gain) { gain_ = gain; }
   /// From now on, these axes of these inputs have the size that `length` makes of a trial's time.
   void choose_length(const std::map<std::string, int64_t>& axes, std::function<int64_t(int64_t)> length);
-  /// From now on, this input holds the one value in all its elements, if it would be made up otherwise.
-  void fill(const std::string& input, double value);
   /// It is null if the user gave none.
   Samples* samples() const { return samples_.get(); }
   bool is_given(const std::string& input) const;

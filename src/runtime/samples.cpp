@@ -30,9 +30,11 @@ std::vector<std::string> names_in(const NamedTensors& tensors) {
 
 }  // namespace
 
-Samples::Samples(const CompareOptions& options, InputChecker checker) : checker_(std::move(checker)) {
+Samples::Samples(const CompareOptions& options, InputChecker checker, NameSet needs_none)
+    : checker_(std::move(checker)), needs_none_(std::move(needs_none)) {
   for (const auto& [name, file] : options.inputs) fixed_.insert(name);
   for (const auto& [name, value] : options.set) fixed_.insert(name);
+  needs_none_.insert(fixed_.begin(), fixed_.end());
   for (const SampleSource& source : options.samples) add(source);
   if (sets_.empty() && series_.empty()) fail(kAllFixed);
   require_equal_counts();
@@ -59,9 +61,9 @@ void Samples::add(const SampleSource& source) {
     sets_.insert(sets_.end(), sets.begin(), sets.end());
     if (!sets.empty()) return;
   }
-  const ArraysByInput found = source.input.empty()
-                                  ? arrays_by_input(source.path, checker_.names(), checker_.sole_input_besides(fixed_))
-                                  : arrays_by_input(source.path, {source.input}, source.input);
+  const ArraysByInput found =
+      source.input.empty() ? arrays_by_input(source.path, checker_.names(), checker_.sole_input_besides(needs_none_))
+                           : arrays_by_input(source.path, {source.input}, source.input);
   if (found.empty()) {
     fail("{} holds no samples, such as .npy or .npz files, or {}/input_0.pb", quote(source.path.string()),
          sample_set_name(0));

@@ -12,7 +12,8 @@ namespace scanify {
 class Samples {
  public:
   /// Fails, naming the file, on any that does not fit. --input and --set take the place of a folder's or an archive's.
-  Samples(const CompareOptions& options, InputChecker checker);
+  /// A file with no input's name is not taken to be for one that `needs_none`.
+  Samples(const CompareOptions& options, InputChecker checker, NameSet needs_none = {});
 
   int64_t count() const { return count_; }
   bool holds(const std::string& input) const { return inputs_.contains(input); }
@@ -48,6 +49,7 @@ class Samples {
 
   InputChecker checker_;
   NameSet fixed_;
+  NameSet needs_none_;             // This has the fixed inputs too.
   std::vector<std::string> sets_;  // The folders that hold one sample each.
   std::map<std::string, Series> series_;
   NameSet inputs_;

@@ -76,6 +76,9 @@ TEST_CASE("a product with a constant matrix becomes a Gemm whose third operand i
            {"p = MatMul (m, M) q = Add (p, bias) Y = Mul (p, q)", "Gemm Add Mul"},
            {"p = MatMul (m, M) Y = Gemm (m, M, p)", "Gemm Gemm Add"},
            {"Y = Gemm (m, M, rows)", "Gemm Add"},
+           {"x = Slice (m, {0}, {3}, {1}) flag = Slice (m, {3}, {4}, {1}) c = Concat <axis = 1> (x, flag) Y = Gemm (c, "
+            "M, bias)",
+            "Slice Slice Reshape Gemm Reshape Mul Add"},
            {"Y = MatMul (L, m)", "Transpose Gemm Transpose"},
            {"Y = MatMul (m, column)", "Gemm Squeeze"}}) {
     CAPTURE(nodes);

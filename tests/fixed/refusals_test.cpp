@@ -42,6 +42,9 @@ TEST_CASE("the range of an input is never made up") {
   ModelProto model = gru_step();
   const SampleFile file;
   Options options = file.options_for(model, normal({20, 1, 1, 16}), Quantize::w8a16);
+  options.samples[0].input.clear();  // A file with no name is for the one input that is no state.
+  CHECK(checked(model, options).report.verification);
+  options.samples[0].input = "X";
   options.states.clear();
   CHECK_SAYS(refusal(model, options), "add --state h=h_next.");
 

@@ -114,18 +114,23 @@ TEST_CASE("a stream is quantized in the same command or in a second one") {
          y = GRU <hidden_size = 4> (steps, W, R, B) z = Squeeze (y, {1}) c = Transpose <perm = [1, 2, 0]> (z)
          Y = Conv <pads = [4, 0], dilations = [2]> (c, K))",
       "T", weights("GRU", 4, 4, {{"K", normal({4, 4, 3})}}));
-  const Options options = streaming("T", {.to = Form::unroll, .dims = {{"T", 2}}});
   const Tensor samples = normal({2, 4, 200});
   const Recording chunks = samples.reshaped({2, 4, 100, 2}).transposed({2, 0, 1, 3});
   const NamedTensors feeds{{"X", normal({2, 4, 61})}};
-
-  const Converted at_once = in_fixed_integers(model, samples.reshaped({1, 2, 4, 200}), Quantize::w8a16, options);
-  const Converted streamed = checked(model, options);
-  const Converted later{in_fixed_integers(streamed.model, chunks, Quantize::w8a16).model, streamed.report};
-  for (const Converted& result : {at_once, later}) {
-    // The padding of `in_chunks` saturates, and must still be ignored.
-    CHECK(SignalAndNoise().add(in_chunks(result, feeds, {2}).at("Y"), run(model, feeds).at("Y")).decibels() > 35);
-    CHECK(result.model.metadata_props_size() == 1);
+  for (const auto& [target, mode, least_db] :
+       {std::tuple("qnn", Quantize::w8a16, 35), std::tuple("nnapi", Quantize::w8a8, 24)}) {
+    const Options options = streaming("T", {.dims = {{"T", 2}}, .target = target});
+    const Converted at_once = in_fixed_integers(model, samples.reshaped({1, 2, 4, 200}), mode, options);
+    const Converted streamed = checked(model, options);
+    Converted later = in_fixed_integers(streamed.model, chunks, mode, {.target = target});
+    later.report.stream = streamed.report.stream;
+    for (const Converted& result : {at_once, later}) {
+      // The padding of `in_chunks` saturates, and must still be ignored.
+      CHECK(SignalAndNoise().add(in_chunks(result, feeds, {2}).at("Y"), run(model, feeds).at("Y")).decibels() >
+            least_db);
+      CHECK(result.report.unsupported.empty());
+      CHECK(result.model.metadata_props_size() == 1);
+    }
   }
 }
 

@@ -60,13 +60,13 @@ void check_is_in_fixed_integers(const Converted& result) {
   for (const NodeProto& node : editor.graph().node()) {
     if (is_any_op(node, {"DequantizeLinear", "QuantizeLinear"})) {
       CHECK((graph.stored(node.input(1)) && graph.stored(node.input(2))));
-    } else {
+    } else if (!graph.constant(node.output(0))) {  // A stream may give a constant as a state.
       check_node_is_between_pairs(node, graph, !has_integer_biases);
     }
   }
   for (const StateReport& state : result.report.states) {
     const NodeProto* last = graph.producer(state.output);
-    if (!is_op(*last, "DequantizeLinear")) continue;  // It holds integers.
+    if (!is_op(*last, "DequantizeLinear")) continue;  // It holds integers, or a constant.
     for (const NodeProto* reader : graph.consumers(state.input)) {
       CHECK((reader->input(1) == last->input(1) && reader->input(2) == last->input(2)));
     }

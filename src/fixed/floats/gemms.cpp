@@ -1,4 +1,5 @@
 #include "onnx_rewrite/analysis/node_view.hpp"
+#include "onnx_rewrite/graph/operators.hpp"
 #include "src/fixed/floats/floats.hpp"
 #include "src/fixed/operands.hpp"
 
@@ -54,7 +55,7 @@ Value with_a_plain_bias(const Site& site, NodeFactory& f) {
   return bias || !product ? product : product + f.value(gemm.input(2));
 }
 
-Value rewritten(const Site& site, NodeFactory& f) {
+Value as_gemm_with_bias(const Site& site, NodeFactory& f) {
   const NodeProto& node = site.node;
   if (is_op(node, "Gemm") && !input_of(node, 2).empty()) return with_a_plain_bias(site, f);
   if (is_op(node, "MatMul") && has_a_constant_matrix(node, site.graph) && !bias_after(node, site.graph)) {
@@ -82,16 +83,42 @@ bool is_a_plain_product(const NodeProto& node, Graph& graph) {
   return !is_op(node, "Einsum");
 }
 
+/// One channel that is joined to the end of the features, such as a flag or a level, seldom shares their range. So it
+/// is multiplied on its own. A stream holds a layer back with such a channel, which is far larger than the features.
+Value without_a_joined_channel(const Site& site, NodeFactory& f) {
+  const std::optional<Product> product = is_op(site.node, "Gemm") ? read_product(site.node, site.graph) : std::nullopt;
+  if (!product || product->weights.rank() != 2 || !is_a_plain_product(site.node, site.graph)) return {};
+  const NodeProto* concat = site.graph.producer(site.node.input(0));
+  while (concat != nullptr && only_reshapes(*concat)) concat = site.graph.producer(input_of(*concat, 0));
+  if (concat == nullptr || !is_op(*concat, "Concat") || concat->input_size() < 2) return {};
+  const int64_t features = product->inputs() - 1;
+  const std::string& channel = *concat->input().rbegin();
+  const auto has_width = [&](const std::string& name, int64_t width) { return site.graph.fact(name).dim(-1) == width; };
+  if (features == 0 || !has_width(concat->output(0), features + 1) || !has_width(channel, 1)) return {};
+
+  Values parts;
+  for (int at = 0; at + 1 < concat->input_size(); ++at) parts.push_back(f.value(concat->input(at)));
+  const Tensor matrix = product->channel_axis == 0 ? product->weights.transposed({1, 0}) : product->weights;
+  Values operands{f.op("Reshape", {f.concat(parts, -1), f.ints({-1, features})}),
+                  f.constant(matrix.slice(0, 0, features), "weights")};
+  if (!input_of(site.node, 2).empty()) operands.push_back(f.value(site.node.input(2)));
+  const Value rest = f.op("Gemm", operands);
+  const Tensor row = matrix.slice(0, features, 1);
+  return all_zero(row) ? rest : rest + (f.op("Reshape", {f.value(channel), f.ints({-1, 1})}) * f.constant(row, "row"));
+}
+
 }  // namespace
 
 void write_products_as_gemms(Editor& editor) {
   decompose(editor, is_a_plain_product);
-  Graph(editor).rewrite([](const Site& site) -> std::optional<Patch> {
-    if (!is_activation(output_of(site.node, 0), site.graph)) return std::nullopt;
-    NodeFactory f(site.graph, label_of(site.node));
-    const Value result = rewritten(site, f);
-    return result ? std::optional(replacing(site, {result}, f)) : std::nullopt;
-  });
+  for (const auto rule : {as_gemm_with_bias, without_a_joined_channel}) {
+    Graph(editor).rewrite([&](const Site& site) -> std::optional<Patch> {
+      if (!is_activation(output_of(site.node, 0), site.graph)) return std::nullopt;
+      NodeFactory f(site.graph, label_of(site.node));
+      const Value result = rule(site, f);
+      return result ? std::optional(replacing(site, {result}, f)) : std::nullopt;
+    });
+  }
   editor.prune();
 }
 

@@ -52,6 +52,17 @@ std::optional<ChunkFeeder> chunks_for(const ConversionDetails* conversion, const
   return ChunkFeeder(*conversion->chunking, conversion->states, second);
 }
 
+/// In a recording the model's own states start at zeros, and every step is present.
+std::map<std::string, double> fillings_for(const ConversionDetails* conversion) {
+  std::map<std::string, double> fillings;
+  if (conversion == nullptr || !conversion->feeds_states_back) return fillings;
+  for (const StateReport& state : conversion->states) {
+    if (is_the_models_own(state)) fillings[state.input] = 0;
+  }
+  if (conversion->present) fillings[*conversion->present] = 1;
+  return fillings;
+}
+
 }  // namespace
 
 ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions& given,
@@ -62,7 +73,7 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
       actual(with_settings(std::move(second_model), options, false)),
       first(sized_profile(expected, options)),
       second(chunks ? chunks->for_any_length(profile_of(actual)) : profile_of(actual)),
-      feeder(first, second, options) {
+      feeder(first, second, options, fillings_for(conversion)) {
   require_defaults_unchanged(*this, conversion);
   // Unrolling copies DequantizeLinear nodes, which rounds nothing.
   if (conversion != nullptr && conversion->quantized_layers.empty() && !conversion->has_fixed_integers) {
@@ -70,14 +81,11 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
   }
   if (conversion != nullptr && conversion->is_dequantized) first.has_8_bit_products = true;
   if (chunks) chunks->choose_lengths(feeder);
-  if (conversion == nullptr || !conversion->feeds_states_back) return;
-  if (conversion->present) feeder.fill(*conversion->present, 1);
+  // With chunks, each sample is a whole sequence.
+  if (conversion == nullptr || !conversion->feeds_states_back || chunks) return;
   for (const StateReport& state : conversion->states) {
-    if (!is_the_models_own(state)) continue;
-    feeder.fill(state.input, 0);
-    // With chunks, each sample is a whole sequence. Fixed integers need the states' pairs even if those have samples.
-    const bool is_sampled = feeder.samples()->holds(state.input) && !conversion->has_fixed_integers;
-    if (!chunks && !is_sampled) fed_back.emplace(state.output, state.input);
+    const bool takes_its_samples = feeder.samples()->holds(state.input) && !conversion->has_fixed_integers;
+    if (!takes_its_samples) fed_back.emplace(state.output, state.input);
   }
 }
 
