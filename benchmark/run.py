@@ -213,6 +213,19 @@ def time_samples(folder: Path) -> None:
         print_row(count, round(samples.stat().st_size / 1e6), *itertools.chain(*costs), calibrated / nearest)
 
 
+def time_fixed_integers(folder: Path) -> None:
+    print_head("Frames", "int8 s", "Peak MB", "w8a16 s", "Peak MB")
+    example = whole_models.denoiser(folder / "denoiser.onnx")
+    name, frame = next(iter(example[1].items()))
+    samples = folder / "frames.npy"
+    command = (PROGRAM, example[0], folder / "output.onnx", f"--samples={name}={samples}", "--min-snr=0")
+    for count in (300, 3000, 30_000):
+        np.save(samples, models.normal(count, *frame.shape))
+        flags = sequences.state_flags(example)
+        costs = (wall_time_and_peak(*command, *flags, f"--quantize={mode}") for mode in ("int8", "w8a16"))
+        print_row(count, *itertools.chain(*costs))
+
+
 def main() -> None:
     tables: dict[str, Callable[[Path], list[Timing] | None]] = {
         "models": time_whole_models,
@@ -226,6 +239,7 @@ def main() -> None:
         "conversion": time_conversions,
         "rolling": time_rolling,
         "samples": time_samples,
+        "fixed": time_fixed_integers,
     }
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", choices=list(tables))

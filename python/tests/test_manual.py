@@ -19,7 +19,6 @@ SHOWN = [
     for match in re.findall(
         r"```console\n\$ onnx-scanify ((?:inspect )?test_models/.*)\n((?:.*\n)*?)```", page.read_text()
     )
-    if "--samples" not in match[0]
 ]
 
 
@@ -31,12 +30,14 @@ def printed(words, folder):
 
 def without_measurements(text):
     """They depend on the processor."""
+    text = re.sub(r"\d+\.\d dB +\d+ +", "# ", text)
     return re.sub(r"\d\.\de[-+]\d\d", "#", text)
 
 
 @pytest.mark.parametrize(("words", "output"), SHOWN, ids=[words for words, _ in SHOWN])
 def test_a_command_prints_what_is_shown(words, output, tmp_path):
     (tmp_path / "test_models").symlink_to(ROOT / "test_models")
+    np.save(tmp_path / "frames.npy", np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32))
     actual, shown = without_measurements(printed(words, tmp_path)), without_measurements(output)
     assert shown.removeprefix("...\n") in actual if shown.startswith("...") else shown == actual
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx_scanify
+import onnxruntime
 import pytest
 
 GRU = Path(__file__).parents[2] / "test_models" / "gru.onnx"
@@ -142,3 +143,21 @@ def test_a_long_run_shows_progress_and_can_be_interrupted(tmp_path):
             GRU, tmp_path / "out.onnx", quantize="int8", samples={"features": STACK}, progress=interrupt
         )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_streamer_runs_a_stream_in_fixed_integers():
+    model = GRU.with_name("centred_gru.onnx")
+    options = {"stream": "T", "dim": {"T": 1, "N": 1}, "quantize": "w8a16"}
+    samples = {"features": RANDOM.normal(size=(2, 100, 1, 8)).astype(np.float32)}
+    result, report = onnx_scanify.convert(model, samples=samples, **options)
+    assert report["verification"]["min_snr_db"] == 20
+
+    features = RANDOM.normal(size=(50, 1, 8)).astype(np.float32)
+    streamer = onnx_scanify.Streamer(result)
+    chunks = [streamer({"features": frame[None]}) for frame in features] + [streamer.finish()]
+    (wanted,) = onnxruntime.InferenceSession(model).run(None, {"features": features})
+    noise = np.concatenate([chunk["scores"] for chunk in chunks]) - wanted
+    assert np.linalg.norm(noise) < 0.02 * np.linalg.norm(wanted)
+
+    with pytest.raises(onnx_scanify.VerificationError, match="under the limit of 90 dB"):
+        onnx_scanify.convert(model, samples=samples, min_snr=90, **options)

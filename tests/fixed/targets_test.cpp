@@ -66,7 +66,7 @@ TEST_CASE("each NPU gets its own integers, and nothing that it lacks") {
 TEST_CASE("a target without sixteen bits refuses them") {
   if (!has_runtime()) return;
   const ModelProto model = gru_step();
-  for (const char* target : {"nnapi", "rknn", "tensorrt"}) {
+  for (const char* target : {"nnapi", "openvino", "rknn", "tensorrt"}) {
     CHECK_SAYS(
         refusal(model, SampleFile().options_for(model, normal({20, 1, 1, 16}), Quantize::w8a16, {.target = target})),
         "use --quantize w8a8");
