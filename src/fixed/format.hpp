@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <unordered_map>
 
 #include "onnx_rewrite/tensor/tensor.hpp"
@@ -13,8 +14,8 @@ namespace scanify::fixed {
 
 /// It starts empty.
 struct Range {
-  double low = INFINITY;
-  double high = -INFINITY;
+  double low = std::numeric_limits<double>::infinity();
+  double high = -std::numeric_limits<double>::infinity();
   bool is_whole = true;  // Whether all its values are whole numbers, as those of a mask or a count are.
 
   static Range between(double low, double high) { return {low, high, false}; }

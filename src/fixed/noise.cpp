@@ -110,8 +110,9 @@ class NoiseMeter {
       const NamedLists wanted = exact_.run(call);
       call.feeds.emplace(switched_.input, setting);
       const NamedLists got = rounded_.run(call);
-      for (const std::string& name : setup_.outputs)
+      for (const std::string& name : setup_.outputs) {
         tallies[name].add(difference(wanted.at(name), got.at(name), {}), {}, {});
+      }
     };
     calls.for_each(stage, compare, most_calls);
     double least = INFINITY;

@@ -52,8 +52,9 @@ std::vector<std::string> moved_operands(const NodeProto& node, Scope& scope) {
   if (is_any_op(node, {"Max", "Min", "Where"})) {
     const std::vector<std::string> choices(node.input().begin() + (is_op(node, "Where") ? 1 : 0), node.input().end());
     // A mask would take all the range from the values that it lets through.
-    if (std::ranges::none_of(choices, [&](const std::string& name) { return holds_a_mask(name, scope); }))
+    if (std::ranges::none_of(choices, [&](const std::string& name) { return holds_a_mask(name, scope); })) {
       return choices;
+    }
   }
   return moves_its_first_operand(node, scope) ? std::vector{node.input(0)} : std::vector<std::string>();
 }

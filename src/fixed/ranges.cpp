@@ -126,8 +126,9 @@ Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observat
   for (const NodeProto& node : graph.editor().graph().node()) {
     const std::string& result = output_of(node, 0);
     if (growing.contains(result)) ranges.growing.push_back(result);
-    if (is_a_table(node))
+    if (is_a_table(node)) {
       ranges.by_value[result] = is_op(node, "Tanh") ? format.range_of_tanh() : format.range_of_sigmoid();
+    }
   }
   spread_over_moves(ranges.by_value, graph, repetition.states);
   return ranges;

@@ -83,13 +83,15 @@ WeightsByKey round_weights(Graph& graph, const Format& format, const RangesByVal
     const std::optional<Product> product = read_product(node, graph);
     if (!product) continue;
     if (!scales_by_key.contains(product->key)) {
-      if (!all_finite(product->weights))
+      if (!all_finite(product->weights)) {
         fail("the weights of {} hold NaN or infinity, which no integer does", node_text(node));
+      }
       scales_by_key.emplace(product->key, std::pair(*product, tightest_scales(*product, format)));
     }
     if (!product->bias || !format.has_integer_biases) continue;
-    if (!all_finite(*product->bias))
+    if (!all_finite(*product->bias)) {
       fail("the bias of {} holds NaN or infinity, which no integer does", node_text(node));
+    }
     make_room_for_bias(scales_by_key.at(product->key).second, *product->bias,
                        format.grid_for(ranges.at(node.input(0))));
   }

@@ -37,8 +37,7 @@ void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceT
   if (!is_quantized_operator(node) && subgraphs(node).empty() && std::ranges::all_of(node.output(), has_a_form)) return;
   fail(
       "{} has no form in fixed integers, which takes standard operators on tensors of float32 or of integers; "
-      "--outputs "
-      "leaves out the nodes that only some outputs need",
+      "--outputs leaves out the nodes that only some outputs need",
       node_text(node));
 }
 
@@ -54,8 +53,7 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
     const std::string offer = offer_of_pairs(scope, in_a_pair);
     fail(
         "fixed integers need the range of every input, and {} got no samples. For a state, add {}. For any other "
-        "input, "
-        "add --samples {}=FILE, or --set {}=VALUE if it never changes.",
+        "input, add --samples {}=FILE, or --set {}=VALUE if it never changes.",
         quote_some(lacking), offer.empty() ? "--state INPUT=OUTPUT" : offer, printable(lacking[0]),
         printable(lacking[0]));
   }
@@ -63,8 +61,9 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
     const auto found = std::ranges::find(pair.second.inputs, input.name(), &Input::name);
     const bool has_only_a_default =
         found != pair.second.inputs.end() && found->has_default && !pair.feeder.is_given(input.name());
-    if (has_only_a_default && !in_a_pair.contains(input.name()) && is_floating(found->fact.type))
+    if (has_only_a_default && !in_a_pair.contains(input.name()) && is_floating(found->fact.type)) {
       lacking.push_back(input.name());
+    }
   }
   if (lacking.empty()) return;
   fail(

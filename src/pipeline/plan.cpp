@@ -38,10 +38,12 @@ std::optional<double> min_snr_for(const Options& options) {
 fixed::Format fixed_format_for(const Options& options, const Target& runtime) {
   const int bits = fixed_bits(options);
   const std::string flag = fmt::format("--quantize w8a{}", bits);
-  if (options.samples.empty())
+  if (options.samples.empty()) {
     fail("{} takes its ranges from real inputs; give them with --samples [INPUT=]FILE", flag);
-  if (options.to.value_or(Form::unroll) != Form::unroll)
+  }
+  if (options.to.value_or(Form::unroll) != Form::unroll) {
     fail("{} unrolls all steps, as an NPU needs; leave out --to", flag);
+  }
   if (options.expose_state) fail("{} must feed the states back, so use --stream in the place of --expose-state", flag);
   const int opset = fixed::first_opset_for(bits);
   if (options.opset.value_or(opset) < opset) fail("{} takes opset {} or later; leave out --opset", flag, opset);
@@ -166,7 +168,7 @@ void choose_freed_sizes(Plan& plan, const GraphProto& graph) {
 /// What a model that was streamed before says of itself, if a flag needs its states.
 StreamDescription own_stream_of(const Options& options, const ModelProto& model) {
   const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
-  if (entry == model.metadata_props().end() || !(options.sequence || fixed_bits(options) > 0)) return {};
+  if (entry == model.metadata_props().end() || (!options.sequence && fixed_bits(options) == 0)) return {};
   return read_stream_description(entry->value()).value_or(StreamDescription());
 }
 
@@ -255,8 +257,9 @@ Plan make_plan(const Options& options, const ModelProto& model) {
 }
 
 std::string_view why_data_is_unused(const Options& options) {
-  if (options.min_snr && fixed_bits(options) == 0 && !calibrates(options))
+  if (options.min_snr && fixed_bits(options) == 0 && !calibrates(options)) {
     return "--min-snr needs --quantize and --samples";
+  }
   if (verifies(options)) return "";
   if (options.tolerance || (!options.inputs.empty() && !calibrates(options))) {
     return "--input and --tolerance need --verify";

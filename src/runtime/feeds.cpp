@@ -80,8 +80,9 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
     add(name, checker.fitted(name, saved_value_of(name, file), file), given_);
   }
   const auto filled = std::views::keys(fillings);
-  if (!options.samples.empty())
+  if (!options.samples.empty()) {
     samples_ = std::make_unique<Samples>(options, checker, NameSet(filled.begin(), filled.end()));
+  }
   for (const Input& input : profile_.inputs) {
     if (input.has_default || is_given(input.name)) continue;
     if (fillings.contains(input.name)) {

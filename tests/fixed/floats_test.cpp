@@ -81,7 +81,6 @@ TEST_CASE("a product with a constant matrix becomes a Gemm whose third operand i
             "Slice Slice Reshape Gemm Reshape Mul Add"},
            {"Y = MatMul (L, m)", "Transpose Gemm Transpose"},
            {"Y = MatMul (m, column)", "Gemm Squeeze"}}) {
-    CAPTURE(nodes);
     CHECK(op_types(rewritten(nodes, fixed::write_products_as_gemms).graph()) == wanted);
   }
 }
@@ -94,7 +93,6 @@ TEST_CASE("a divisor gets a floor only if it cannot be negative") {
            {"e = Exp (a) d = Sub (e, minus) Y = Log (d)", "Exp Sub Max Log"},
            {"e = Exp (a) d = Sub (e, minus) Y = Sqrt (d)", "Exp Sub Relu Sqrt"},
            {"Y = Div (a, column)", "Mul"}}) {
-    CAPTURE(nodes);
     CHECK(op_types(rewritten(nodes, fixed::guard_divisors_and_roots).graph()) == wanted);
   }
 }

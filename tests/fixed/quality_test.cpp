@@ -129,8 +129,9 @@ TEST_CASE("the weights of each kind of product are rounded for what they multipl
                                                   {"ConvTranspose <pads = [2, 2]> (X, M, bias)", {12, 6, 3}},
                                                   {"ConvTranspose <group = 3, pads = [2, 2]> (X, M, bias)", {12, 2, 3}},
                                                   {"ConvTranspose <group = 12, pads = [8, 8]> (X, M)", {12, 1, 9}}}) {
-    CAPTURE(node);
-    const ModelProto model = short_model(fmt::format("(float[1,12,12] X) => (float Y) {{ Y = {} }}", node),
+    const std::string text = fmt::format("(float[1,12,12] X) => (float Y) {{ Y = {} }}", node);
+    INFO(text);
+    const ModelProto model = short_model(text,
                                          {{"M", normal(shape)}, {"bias", normal({6})}});
     const Recording other = recording_of({30, 1, 12, 12}, alike);
     const auto calibrated_on = [&](const auto& kind) {

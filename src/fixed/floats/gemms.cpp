@@ -37,8 +37,9 @@ Value as_gemm(const NodeProto& product, const std::optional<Tensor>& bias, NodeF
   if (sizes.empty() || !result) return {};
   const bool is_a_matrix = sizes.size() == 2;
   Values operands{f.value(product.input(0)), f.value(product.input(1))};
-  if (!is_a_matrix)
+  if (!is_a_matrix) {
     operands[0] = f.reshape_to_sizes(operands[0], {product_of({sizes.begin(), sizes.end() - 1}), sizes.back()});
+  }
   if (!operands[0]) return {};
   if (bias) operands.push_back(f.constant(*bias, "bias"));
   const Value rows = f.op("Gemm", operands, {product.attribute().begin(), product.attribute().end()});

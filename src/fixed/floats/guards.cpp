@@ -32,8 +32,9 @@ class Signs {
     if (is_op(node, "Max")) return std::ranges::any_of(node.input(), holds);
     if (is_op(node, "Clip")) return holds(input_of(node, 1)) && (input_of(node, 2).empty() || holds(node.input(2)));
     if (is_op(node, "Pow")) return holds(input_of(node, 0)) || number_in(input_of(node, 1), scope) == 2;
-    if (is_any_op(node, {"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"}))
+    if (is_any_op(node, {"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})) {
       return holds(input_of(node, 0));
+    }
     if (is_op(node, "Mul") && input_of(node, 0) == input_of(node, 1)) return true;
     if (is_any_op(node, {"Add", "Div", "MatMul", "Min", "Mul"})) return std::ranges::all_of(node.input(), holds);
     const std::vector<std::string> moved = moved_operands(node, scope);

@@ -108,7 +108,7 @@ Value without_squares(const NodeView& op, bool has_reduce_max, NodeFactory& f) {
   if (std::abs(exponent) >= 1 && !is_any_op(node, {"Log", "Sqrt"})) return {};
   if (op.input(0).type != Type::float32 || op.constant(0) || op.input(0).rank() != op.result().rank()) return {};
   RootFinder finder(f, has_reduce_max);
-  const Value root = finder.root_of(node.input(0));
+  Value root = finder.root_of(node.input(0));
   if (!root || is_op(node, "Sqrt") || exponent == 0.5) return root;
   if (!finder.has_met_a_square()) return {};
   if (is_op(node, "Log")) return f.op("Log", {root}) * f.number(Type::float32, 2);

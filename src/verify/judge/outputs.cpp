@@ -46,6 +46,17 @@ bool OutputJudge::comes_from_layers(const std::string& name, const Run& run, con
   return difference(replayed->second, run.got.at(name), strict).mismatch.empty();
 }
 
+void OutputJudge::excuse_rounding(const std::string& name, const Run& run, const Allowance& allowance,
+                                  NudgedRuns& nudged, Difference& found) {
+  Record& record = records_.at(name);
+  if (is_still_usable(run.wanted.at(name), run.got.at(name), allowance) && comes_from_layers(name, run, allowance)) {
+    record.from_layers += found.past_the_limit;
+    found.mismatch.clear();
+  } else if (!record.holds_texts) {  // Texts have no distance that a nudge could explain.
+    found = nudged.judge(name, run.wanted.at(name), run.got.at(name), allowance);
+  }
+}
+
 void OutputJudge::add(const Run& run) {
   with_layers_replaced_.reset();
   NudgedRuns nudged(trials_.original(), run.feeds, trials_.variations().nudge());
@@ -56,14 +67,7 @@ void OutputJudge::add(const Run& run) {
     Difference found = run.got.contains(name) ? difference(wanted, run.got.at(name), allowed)
                                               : Difference{.has_finite_values = true, .mismatch = "holds no numbers"};
     if (found.is_in_values() && !judges_elements_) found.mismatch.clear();
-    if (found.is_in_values() && record.failure.empty()) {
-      if (is_still_usable(wanted, run.got.at(name), allowed) && comes_from_layers(name, run, allowed)) {
-        record.from_layers += found.past_the_limit;
-        found.mismatch.clear();
-      } else if (!record.holds_texts) {  // Texts have no distance that a nudge could explain.
-        found = nudged.judge(name, wanted, run.got.at(name), allowed);
-      }
-    }
+    if (found.is_in_values() && record.failure.empty()) excuse_rounding(name, run, allowed, nudged, found);
     if (record.holds_texts) restate_for_texts(found);
     if (record.failure.empty() && !found.mismatch.empty()) {
       record.failure = fmt::format("output {} {}, on {}", quote(name), found.mismatch, run.label);

@@ -36,6 +36,9 @@ class OutputJudge {
   };
 
   bool comes_from_layers(const std::string& name, const Run& run, const Allowance& allowance);
+  /// Takes out of `found` what the rounding of the layers or of the inputs explains.
+  void excuse_rounding(const std::string& name, const Run& run, const Allowance& allowance, NudgedRuns& nudged,
+                       Difference& found);
 
   Trials& trials_;
   LayerJudge& layers_;
