@@ -109,6 +109,8 @@ struct OutputReport {
   /// were recorded call by call.
   std::optional<double> fed_back_snr_db;
   bool judged = true;  ///< It is false for a state that was only measured.
+  /// With `agreement`, this is the share of the original's elements that hold its commonest value.
+  std::optional<double> majority;
 };
 
 struct Verification {

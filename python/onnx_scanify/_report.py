@@ -69,6 +69,7 @@ class OutputReport(TypedDict):
     worst_sample: int | None
     fed_back_snr_db: float | None
     judged: bool
+    majority: float | None
 
 
 class Verification(TypedDict):

@@ -38,7 +38,8 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// The range that the integers of each activation are to cover. One that has none is not rounded.
+/// The range that the integers of each activation are to cover. One that has none is not rounded. The
+/// constant of a mask has one too.
 using RangesByValue = std::unordered_map<std::string, Range>;
 
 /// The integer q stands for (q - zero_point) * scale.

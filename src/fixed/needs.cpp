@@ -16,7 +16,6 @@ Range range_that_matters(const NodeProto& node, Scope& scope, const Format& form
   if (is_op(node, "Sigmoid")) return Range::around_zero(saturation_of_sigmoid(format));
   if (is_op(node, "Tanh")) return Range::around_zero(saturation_of_sigmoid(format) / 2);
   if (is_op(node, "Relu")) return Range::between(0, INFINITY);
-  if (is_op(node, "Softmax")) return Range::between(kMaskedLogit, INFINITY);
   if (const float alpha = float_attribute(node, "alpha", 0.2F); is_op(node, "HardSigmoid") && alpha > 0) {
     const float beta = float_attribute(node, "beta", 0.5F);
     return Range::between(-beta / alpha, (1 - beta) / alpha);

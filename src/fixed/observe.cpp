@@ -11,6 +11,8 @@
 namespace scanify::fixed {
 namespace {
 
+/// A division by zero gives more than this, once its divisor has a floor.
+constexpr float kNearInfinity = 1e18F;
 constexpr int64_t kFewestCallsToSeeGrowth = 16;
 // These bound the work for one product. One that is past the first two gets the nearest rounding.
 constexpr int64_t kWidestRows = 1 << 14;
@@ -126,8 +128,8 @@ ObserversByProbe add_probes(Model& model, const Carried& states, Observations& o
 void SeenValues::add(const Tensor& values, int64_t call) {
   Range range;
   for (const float value : to_floats(values)) {
-    (std::isfinite(value) ? range : infinities_).include(value);
-    if (value >= kMaskedLogit) least_unmasked_ = std::min<double>(least_unmasked_, value);
+    if (std::abs(value) < kNearInfinity) range.include(value);
+    if (std::abs(value) < kLargestUnmasked) unmasked_.include(value);
   }
   range_.include(range);
   ++calls_;

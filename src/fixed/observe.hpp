@@ -4,7 +4,6 @@
 
 #include "src/calibrate/sample_calls.hpp"
 #include "src/fixed/format.hpp"
-#include "src/fixed/operands.hpp"
 #include "src/scan/int8/seen_rows.hpp"
 
 namespace scanify::fixed {
@@ -12,23 +11,24 @@ namespace scanify::fixed {
 /// What is kept of the values that an activation took.
 class SeenValues {
  public:
+  /// This is far under a mask's own number, which may have been scaled down.
+  static constexpr double kLargestUnmasked = 500;
+
   /// `call` counts from the start of its recording.
   void add(const Tensor& values, int64_t call);
 
   int64_t calls() const { return calls_; }
-  /// Infinity saturates. It counts only in a mask, which has nothing else but zeros.
-  Range range() const { return range_.magnitude() > 0 || infinities_.is_empty() ? range_ : infinities_; }
-  bool is_masked() const { return std::min(range_.low, infinities_.low) < kMaskedLogit; }
-  /// The least value that no mask has hidden.
-  double least_unmasked() const { return least_unmasked_; }
+  /// This leaves out infinity and what comes near it, which saturate.
+  const Range& range() const { return range_; }
+  /// This also leaves out what a mask may have hidden.
+  const Range& unmasked() const { return unmasked_; }
   /// Whether it still grew from call to call near the end of the recording, as a running total does.
   bool keeps_growing() const { return keeps_growing_; }
 
  private:
   int64_t calls_ = 0;
   Range range_;
-  Range infinities_;
-  double least_unmasked_ = 0;
+  Range unmasked_;
 
   // Growth is judged each time that the number of calls has doubled.
   double largest_ = 0;

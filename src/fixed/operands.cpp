@@ -9,11 +9,6 @@
 namespace scanify::fixed {
 namespace {
 
-bool holds_a_mask(const std::string& name, Scope& scope) {
-  const std::optional<Tensor> constant = scope.constant(name);
-  return constant && Range::of(*constant).magnitude() > -kMaskedLogit;
-}
-
 bool moves_its_first_operand(const NodeProto& node, Scope& scope) {
   if (is_op(node, "Pad")) return input_of(node, 2).empty() || number_in(node.input(2), scope) == 0;
   return only_moves_elements(node) || is_any_op(node, {"DepthToSpace", "GatherElements", "GatherND", "GlobalMaxPool",
@@ -35,6 +30,11 @@ std::optional<std::pair<Shape, int64_t>> layout_of(const NodeProto& node, const 
 }
 
 }  // namespace
+
+bool holds_a_mask(const std::string& name, Scope& scope) {
+  const std::optional<Tensor> constant = scope.constant(name);
+  return constant && is_floating(constant->type()) && Range::of(*constant).magnitude() >= kLeastMask;
+}
 
 bool is_activation(const std::string& name, Scope& scope) {
   return !name.empty() && is_floating(scope.fact(name).type) && !scope.constant(name);

@@ -8,8 +8,11 @@
 
 namespace scanify::fixed {
 
-/// A mask sends the logits that it hides below this, to -10,000 or further.
-inline constexpr double kMaskedLogit = -9000;
+/// A mask hides elements with a number of at least this magnitude, such as -10,000.
+inline constexpr double kLeastMask = 9000;
+
+/// Whether the value is a floating constant with such a number.
+bool holds_a_mask(const std::string& name, Scope& scope);
 
 /// Whether the value holds floats that are known only at run time.
 bool is_activation(const std::string& name, Scope& scope);

@@ -17,6 +17,9 @@ NodeProto& add_node(Nodes& nodes, const std::string& op_type, const std::vector<
   return node;
 }
 
+/// The range of a value that is only 0 or 1 ends here at most, with its room.
+constexpr double kLargestFlag = 4;
+
 class PairWriter {
  public:
   PairWriter(Graph& graph, const Format& format, const RangesByValue& ranges, const WeightsByKey& weights)
@@ -31,7 +34,15 @@ class PairWriter {
   }
 
  private:
-  bool is_rounded(const std::string& name) { return ranges_.contains(name) && graph_.fact(name).type == Type::float32; }
+  bool is_rounded(const std::string& name) {
+    return ranges_.contains(name) && graph_.fact(name).type == Type::float32 && !graph_.constant(name);
+  }
+  /// Tokens may come as floats, and be larger than any in the samples. They are cast and compared as they come.
+  bool reads_tokens(const NodeProto& node, const std::string& name) {
+    const bool is_a_test = is_any_op(node, {"Cast", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"});
+    return is_a_test && !is_activation(output_of(node, 0), graph_) && graph_.producer(name) == nullptr &&
+           is_rounded(name) && ranges_.at(name).is_whole && ranges_.at(name).magnitude() > kLargestFlag;
+  }
   Grid grid_of(const std::string& name) const { return format_.grid_for(ranges_.at(name)); }
 
   /// From now on the readers of `name` read `result`, which is `value` on the grid of `name`.
@@ -42,7 +53,9 @@ class PairWriter {
 
   void add(const NodeProto& node) {
     NodeProto copy = node;
-    for (std::string& input : *copy.mutable_input()) input = renamed(input, rounded_);
+    for (std::string& input : *copy.mutable_input()) {
+      if (!reads_tokens(node, input)) input = renamed(input, rounded_);
+    }
     const bool gives_a_constant = graph_.constant(output_of(node, 0)).has_value();
     if (!gives_a_constant && !is_layer(node) && subgraphs(node).empty()) store_constants_as_integers(node, copy);
 
@@ -92,8 +105,16 @@ class PairWriter {
       const double floor = std::max<double>(to_reals(constant)[0], grid_of(result).scale);
       constant = real_tensor(Type::float32, {floor}, constant.shape());
     }
-    const Grid grid = format_.grid_for(Range::of(constant));
+    const Grid grid = grid_of_constant(name, constant, reader);
     return dequantized(name, format_.quantized(constant, grid), {grid.scale}, grid.zero_point, 0);
+  }
+
+  Grid grid_of_constant(const std::string& name, const Tensor& constant, const NodeProto& reader) {
+    if (ranges_.contains(name)) return grid_of(name);
+    // A value can equal the constant only if both are rounded alike.
+    const std::string& other = input_of(reader, name == input_of(reader, 0) ? 1 : 0);
+    if (is_op(reader, "Equal") && is_rounded(other) && !reads_tokens(reader, other)) return grid_of(other);
+    return format_.grid_for(Range::of(constant));
   }
 
   /// Equal constants get one node.

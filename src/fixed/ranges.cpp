@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "src/fixed/masks.hpp"
 #include "src/fixed/needs.hpp"
 #include "src/fixed/operands.hpp"
 
@@ -16,8 +17,6 @@ constexpr double kRoomAtSixteenBits = 4;
 struct Copies {
   std::vector<std::string> names;
   Range seen;
-  bool is_masked = false;
-  double least_unmasked = 0;
   int64_t calls = 0;
   Need need;
   bool is_a_kept_sum = false;
@@ -31,12 +30,7 @@ struct Copies {
 Range range_of(const Copies& copies, const Format& format, double cell_limit) {
   Range bounds = copies.need.is_carried ? Range() : copies.need.range;
   if (copies.is_a_cell()) bounds = Range::around_zero(std::max(cell_limit, copies.need.range.magnitude()));
-  Range range = copies.seen;
-  if (bounds.low == kMaskedLogit && copies.is_masked) {
-    range.low = bounds.low = copies.least_unmasked - (2 * saturation_of_sigmoid(format));
-    range.is_whole = false;
-  }
-  range = range.clipped_to(bounds);
+  Range range = copies.seen.clipped_to(bounds);
   if (format.bits() == 16) {
     range.high = kRoomAtSixteenBits * range.magnitude();
     range.low = -range.high;
@@ -49,7 +43,8 @@ Range range_of(const Copies& copies, const Format& format, double cell_limit) {
 }
 
 std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observations& observations,
-                                                      const Repetition& repetition, const Needs& needs) {
+                                                      const Repetition& repetition, const Needs& needs,
+                                                      const NameSet& masked) {
   NameSet kept_sums;
   for (const std::string& sum : std::views::values(needs.sums_by_product)) kept_sums.insert(sum);
   std::unordered_map<std::string, Copies> by_key;
@@ -61,10 +56,8 @@ std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observ
     const std::optional<Product> product = node != nullptr ? read_product(*node, graph) : std::nullopt;
     Copies& copies = by_key[product ? product->key + input_of(*node, 2) : repetition.key_of(name)];
     copies.names.push_back(name);
-    copies.seen.include(seen.range());
+    copies.seen.include(masked.contains(name) ? seen.unmasked() : seen.range());
     copies.calls += seen.calls();
-    copies.is_masked = copies.is_masked || seen.is_masked();
-    copies.least_unmasked = std::min(copies.least_unmasked, seen.least_unmasked());
     if (need != needs.by_value.end()) copies.need.include(need->second);
     copies.is_a_kept_sum = copies.is_a_kept_sum || kept_sums.contains(name);
     copies.keeps_growing = copies.keeps_growing || seen.keeps_growing();
@@ -76,7 +69,7 @@ std::unordered_map<std::string, Copies> copies_by_key(Graph& graph, const Observ
 bool widen(RangesByValue& ranges, const std::string& name, const std::string& source, Scope& scope) {
   const std::optional<Tensor> constant = scope.constant(source);
   if (!is_activation(name, scope) || (!constant && !ranges.contains(source))) return false;
-  const Range more = constant ? Range::of(*constant) : ranges.at(source);
+  const Range more = ranges.contains(source) ? ranges.at(source) : Range::of(required(constant));
   const auto [entry, is_new] = ranges.try_emplace(name);
   const Range before = entry->second;
   entry->second.include(more);
@@ -97,12 +90,30 @@ void spread_over_moves(RangesByValue& ranges, Graph& graph, const Carried& state
   }
 }
 
+/// Lists the values that the masks reach. The constants among those get the range of what is not hidden.
+NameSet values_with(const std::vector<Mask>& masks, Scope& scope, RangesByValue& ranges) {
+  NameSet values;
+  for (const Mask& mask : masks) {
+    for (const std::string& name : std::views::keys(mask.factors)) {
+      values.insert(name);
+      if (const std::optional<Tensor> constant = scope.constant(name)) {
+        SeenValues seen;
+        seen.add(*constant, 0);
+        ranges[name] = seen.unmasked();
+      }
+    }
+  }
+  return values;
+}
+
 Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observations, const Repetition& repetition,
                   const Format& format, double cell_limit) {
   Ranges ranges{.cell_limit = cell_limit};
+  const std::vector<Mask> masks = find_masks(graph, observations, repetition.states);
+  const NameSet masked = values_with(masks, graph, ranges.by_value);
   NameSet cells;
   NameSet growing;
-  for (const auto& [key, copies] : copies_by_key(graph, observations, repetition, needs)) {
+  for (const auto& [key, copies] : copies_by_key(graph, observations, repetition, needs, masked)) {
     const Range range = range_of(copies, format, cell_limit);
     for (const std::string& name : copies.names) ranges.by_value[name] = range;
     if (copies.is_a_cell()) {
@@ -130,6 +141,10 @@ Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observat
       ranges.by_value[result] = is_op(node, "Tanh") ? format.range_of_tanh() : format.range_of_sigmoid();
     }
   }
+  spread_over_moves(ranges.by_value, graph, repetition.states);
+  if (masks.empty()) return ranges;
+  const RangesByValue unmasked = ranges.by_value;
+  for (const Mask& mask : masks) make_room_for(mask, 2 * saturation_of_sigmoid(format), unmasked, ranges.by_value);
   spread_over_moves(ranges.by_value, graph, repetition.states);
   return ranges;
 }

@@ -5,6 +5,7 @@
 
 #include "onnx_rewrite/graph/tags.hpp"
 #include "onnx_rewrite/passes/to_float/to_float.hpp"
+#include "src/emit/unroll.hpp"
 #include "src/fixed/cell_limit.hpp"
 #include "src/fixed/floats/floats.hpp"
 #include "src/fixed/pairs.hpp"
@@ -41,6 +42,26 @@ void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceT
       node_text(node));
 }
 
+/// The samples have only some sizes, so a float that is computed from a dynamic one has no known range.
+void require_no_floats_from_sizes(Graph& graph, bool is_checked_later, Warnings& warnings) {
+  const GraphProto& main = graph.editor().graph();
+  const std::string flags = flags_to_fix_all(main, " ");
+  if (flags.empty()) return;
+  NameSet sizes;
+  for (const NodeProto& node : main.node()) {
+    const bool reads_a_size =
+        std::ranges::any_of(node.input(), [&](const std::string& name) { return sizes.contains(name); });
+    const Type type = graph.fact(output_of(node, 0)).type;
+    if (is_any_op(node, {"Shape", "Size"}) || (reads_a_size && type == Type::int64)) sizes.insert(output_of(node, 0));
+    if (reads_a_size && is_op(node, "Cast") && is_floating(type)) {
+      fail("{} makes a float of a dynamic size, which has no fixed range; give {}", node_text(node), flags);
+    }
+  }
+  if (!is_checked_later) {
+    warnings.add("the ranges hold for sizes like those of the samples, and an NPU needs fixed ones: " + flags);
+  }
+}
+
 void require_values_for_all_inputs(const ModelPair& pair, const Carried& states, Editor& editor) {
   NameSet in_a_pair;
   for (const auto& [output, input] : states) in_a_pair.insert({output, input});
@@ -52,8 +73,9 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
     Scope scope(editor);
     const std::string offer = offer_of_pairs(scope, in_a_pair);
     fail(
-        "fixed integers need the range of every input, and {} got no samples. For a state, add {}. For any other "
-        "input, add --samples {}=FILE, or --set {}=VALUE if it never changes.",
+        "fixed integers need the range of every input, and {} got no samples.\n  Name each state with its own pair, of "
+        "those that fit: {}\n"
+        "  For any other input, add --samples {}=FILE, or --set {}=VALUE if it never changes.",
         quote_some(lacking), offer.empty() ? "--state INPUT=OUTPUT" : offer, printable(lacking[0]),
         printable(lacking[0]));
   }
@@ -73,6 +95,7 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
 }
 
 int64_t steps_of_a_call(const FixedIntegersSetup& setup, const Carried& states) {
+  if (setup.plan.calls) return setup.plan.calls->count.value_or(1);
   if (!states.empty() || setup.chunk_length) return setup.chunk_length.value_or(1);
   std::unordered_map<std::string, int64_t> copies;
   int64_t most = 1;
@@ -117,6 +140,8 @@ Renames prepare_for_fixed_integers(Editor& editor, const Destination& destinatio
     return !has_squares || destination.accepts(node, graph);
   });
   fixed::write_products_as_gemms(editor);
+  fixed::write_infinities_as_masks(editor);
+  fixed::choose_forms_of_quotients(editor);
   fixed::avoid_squares_under_roots(editor, destination.plan.runtime.has("ReduceMax"));
   fixed::guard_divisors_and_roots(editor);
   return keys_of_copies;
@@ -128,6 +153,7 @@ FixedIntegers write_in_fixed_integers(Editor& editor, const fixed::Format& forma
   for (const NodeProto& node : editor.graph().node()) {
     require_a_form_in_integers(node, graph, findings.recurrences, findings.warnings);
   }
+  require_no_floats_from_sizes(graph, setup.plan.runtime.needs_fixed_shapes, findings.warnings);
   FixedIntegers result{editor.snapshot(), nullptr, format};
   for (NodeProto& node : *result.floats.proto.mutable_graph()->mutable_node()) remove_tags(node);
   result.pair = pair_to_calibrate_with(result.floats, setup.earlier, setup.plan, setup.details);

@@ -111,6 +111,7 @@ ConversionDetails details_of(const Plan& plan, const Calls& calls, const Finding
                             .feeds_states_back = plan.feeds_states_back,
                             .present = plan.present,
                             .has_fixed_integers = plan.fixed_integers.has_value(),
+                            .runs_as_written = plan.fixed_integers.has_value(),
                             .is_dequantized = findings.is_dequantized,
                             .does_many_calls = plan.calls.has_value()};
   if (plan.fixed_integers) return details;  // All its nodes add noise, so its layers are not compared on their own.

@@ -91,6 +91,22 @@ Verification compare_through(const Model& prepared, const EarlierModels& earlier
   return second;
 }
 
+Verification compare_result(const EarlierModels& earlier, const Model& result, const Plan& plan,
+                            const ConversionDetails& details) {
+  if (earlier.prepared && needs_two_comparisons(plan)) {
+    return compare_through(*earlier.prepared, earlier, result, plan, details);
+  }
+  return compare_with_original(as_called(original_for_all_rows(earlier, plan.comparison), plan), result, earlier, plan,
+                               details);
+}
+
+/// Fixed integers that may run on a processor must also pass in the kernels that ONNX Runtime fuses them into.
+bool is_for_the_optimizer_too(const Model& result, const Plan& plan) {
+  constexpr int kMostNodes = 3000;  // The optimizer takes minutes on many more.
+  return plan.fixed_integers && plan.runtime.has(Target::kEveryOperator) &&
+         plan.runtime.may_have(Fault::saturates_8_bit_products) && result.proto.graph().node_size() <= kMostNodes;
+}
+
 }  // namespace
 
 std::unique_ptr<ModelPair> pair_to_calibrate_with(const Model& model, const EarlierModels& earlier, const Plan& plan,
@@ -106,11 +122,17 @@ Verification verify(const EarlierModels& earlier, const Model& result, const Pla
                     const ConversionDetails& details, const std::optional<ChunkAnalysis>& exposure,
                     Warnings& warnings) {
   show_progress(plan.comparison.progress, "verifying");
-  Verification verification =
-      earlier.prepared && needs_two_comparisons(plan)
-          ? compare_through(*earlier.prepared, earlier, result, plan, details)
-          : compare_with_original(as_called(original_for_all_rows(earlier, plan.comparison), plan), result, earlier,
-                                  plan, details);
+  Verification verification = compare_result(earlier, result, plan, details);
+  if (verification.passed && is_for_the_optimizer_too(result, plan)) {
+    ConversionDetails optimized = details;
+    optimized.runs_as_written = false;
+    optimized.samples = nullptr;
+    Verification second = compare_result(earlier, result, plan, optimized);
+    if (!second.passed) {
+      second.failure = "with ONNX Runtime's optimizer on, " + second.failure;
+      return second;
+    }
+  }
   if (plan.calls) {
     verification.notes.emplace_back("the original was called once for each entry, with its states fed back");
   }

@@ -112,7 +112,8 @@ Json output_json(const OutputReport& output) {
           {"agreement", or_null(output.agreement)},
           {"worst_sample", or_null(output.worst_sample)},
           {"fed_back_snr_db", or_null(output.fed_back_snr_db)},
-          {"judged", output.judged}};
+          {"judged", output.judged},
+          {"majority", or_null(output.majority)}};
 }
 
 Json verification_json(const Verification& verification) {

@@ -33,11 +33,12 @@ struct ConversionDetails {
   /// Whether the samples are one recording. Each model then starts its own states at zeros, and gets them back.
   bool feeds_states_back = false;
   std::optional<std::string> present;  // A model that was streamed before takes ones in this input.
-  bool has_fixed_integers = false;     // ONNX Runtime then only stands in for an NPU, and runs each node as written.
-  SavedSamples* samples = nullptr;     // If this is given, it gets each run that was compared.
-  bool is_dequantized = false;         // The first model rounds its activations to integers, and the second does not.
-  bool does_many_calls = false;        // Both models feed their states back inside one run.
-  bool runs_in_a_new_loop = false;     // All the first model's layers are in a Loop that the user did not write.
+  bool has_fixed_integers = false;
+  bool runs_as_written = false;     // Whether the second model runs with no optimizer, so as to stand in for an NPU.
+  SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
+  bool is_dequantized = false;      // The first model rounds its activations to integers, and the second does not.
+  bool does_many_calls = false;     // Both models feed their states back inside one run.
+  bool runs_in_a_new_loop = false;  // All the first model's layers are in a Loop that the user did not write.
 };
 
 }  // namespace scanify

@@ -91,7 +91,7 @@ class Comparer {
     const bool judges_layers = !tolerance && !min_snr_db() && !pair_.chunks;
     LayerJudge layers({pair_.expected, model_with_layers(), values, judges_layers, pair_.chunks}, trials);
     SecondModel second = run_second_model({pair_, original_, trials, layers, saved(), tolerance || !min_snr_db(),
-                                           conversion_ != nullptr && conversion_->has_fixed_integers});
+                                           conversion_ != nullptr && conversion_->runs_as_written});
     second.session.reset();  // The two models may be large.
     trials.original().unload();
 

@@ -85,6 +85,17 @@ TEST_CASE("a product with a constant matrix becomes a Gemm whose third operand i
   }
 }
 
+TEST_CASE("no reciprocal of an activation is kept, and no constant divisor") {
+  for (const auto& [nodes, wanted] : std::vector<std::pair<std::string, std::string>>{
+           {"d = Exp (b) r = Reciprocal (d) Y = Mul (r, a)", "Exp Div"},
+           {"d = Exp (b) r = Div (two, d) Y = Mul (a, r)", "Exp Div Mul"},
+           {"d = Exp (b) r = Pow (d, minus) k = Mul (r, column) Y = Mul (a, k)", "Exp Pow Div Mul"},
+           {"Y = Div (a, column)", "Mul"},
+           {"p = Softmax <axis = 1> (a) Y = Log (p)", "LogSoftmax"}}) {
+    CHECK(op_types(rewritten(nodes, fixed::choose_forms_of_quotients).graph()) == wanted);
+  }
+}
+
 TEST_CASE("a divisor gets a floor only if it cannot be negative") {
   for (const auto& [nodes, wanted] : std::vector<std::pair<std::string, std::string>>{
            {"r = Abs (b) d = Add (r, tiny) Y = Div (a, d)", "Abs Add Max Div"},
@@ -92,7 +103,7 @@ TEST_CASE("a divisor gets a floor only if it cannot be negative") {
            {"d = Max (b, tiny) Y = Log (d)", "Max Log"},
            {"e = Exp (a) d = Sub (e, minus) Y = Log (d)", "Exp Sub Max Log"},
            {"e = Exp (a) d = Sub (e, minus) Y = Sqrt (d)", "Exp Sub Relu Sqrt"},
-           {"Y = Div (a, column)", "Mul"}}) {
+           {"e = Exp (a) d = Sub (e, minus) p = Pow (d, third) Y = Div (b, p)", "Exp Sub Relu Pow Max Div"}}) {
     CHECK(op_types(rewritten(nodes, fixed::guard_divisors_and_roots).graph()) == wanted);
   }
 }

@@ -131,8 +131,7 @@ TEST_CASE("the weights of each kind of product are rounded for what they multipl
                                                   {"ConvTranspose <group = 12, pads = [8, 8]> (X, M)", {12, 1, 9}}}) {
     const std::string text = fmt::format("(float[1,12,12] X) => (float Y) {{ Y = {} }}", node);
     INFO(text);
-    const ModelProto model = short_model(text,
-                                         {{"M", normal(shape)}, {"bias", normal({6})}});
+    const ModelProto model = short_model(text, {{"M", normal(shape)}, {"bias", normal({6})}});
     const Recording other = recording_of({30, 1, 12, 12}, alike);
     const auto calibrated_on = [&](const auto& kind) {
       return snr_on(other, in_fixed_integers(model, recording_of({60, 1, 12, 12}, kind), Quantize::w8a16).model, model);
@@ -143,24 +142,67 @@ TEST_CASE("the weights of each kind of product are rounded for what they multipl
   }
 }
 
-TEST_CASE("a mask before a Softmax takes no range from the logits") {
+TEST_CASE("a mask takes no range from what it lets through, also if it hides nothing in the samples") {
   if (!has_runtime()) return;
+  // The model hides the places where X is above 3.
+  const Recording samples = normal({50, 2, 6});
+  const Recording masked =
+      recording_of({50, 2, 6}, [](int64_t /*call*/, double random) { return random > 1.2 ? 3.5 : random / 2; });
+  const std::string flags = "far = Greater (X, three) flags = Cast <to = 1> (far) x = Mul (X, half) ";
   for (const double hidden : {-1e4, -1e9, -static_cast<double>(INFINITY)}) {
-    for (const std::string nodes : {"s = Add (X, mask)", "far = Greater (X, one) s = Where (far, hidden, X)"}) {
-      const ModelProto model = short_model(fmt::format("(float[2,6] X) => (float Y) {{ {} Y = Softmax (s) }}", nodes),
-                                           {{"mask", real_tensor(Type::float32, {0, 0, hidden, 0, hidden, 0}, {6})},
-                                            {"one", scalar(Type::float32, 1)},
-                                            {"hidden", scalar(Type::float32, hidden)}});
-      CHECK(snr_on(normal({50, 2, 6}), in_fixed_integers(model, normal({50, 2, 6}), Quantize::w8a16).model, model) >
-            50);
+    for (const std::string nodes : {"s = Add (x, slopes) Y = Softmax (s)", "s = Where (far, hidden, x) Y = Softmax (s)",
+                                    "m = Where (far, hidden, zero) s = Add (x, m) t = Mul (s, half) Y = Softmax (t)",
+                                    "m = Mul (flags, large) s = Sub (x, m) Y = Softmax (s)",
+                                    "s = Where (far, hidden, x) Y = ReduceMax <axes = [1]> (s)"}) {
+      const ModelProto model =
+          short_model(fmt::format("(float[2,6] X) => (float Y) {{ {} }}", flags + nodes),
+                      {{"slopes", real_tensor(Type::float32, {0, -0.5, hidden, -1, hidden, -2}, {6})},
+                       {"zero", scalar(Type::float32, 0)},
+                       {"half", scalar(Type::float32, 0.5)},
+                       {"three", scalar(Type::float32, 3)},
+                       {"large", scalar(Type::float32, std::min(-hidden, 1e38))},
+                       {"hidden", scalar(Type::float32, hidden)}});
+      INFO(fmt::format("{} with {}", nodes, hidden));
+      CHECK(snr_on(masked, in_fixed_integers(model, samples, Quantize::w8a16).model, model) > 50);
+      CHECK(snr_on(masked, in_fixed_integers(model, masked, Quantize::w8a8).model, model, Optimization::all) > 26);
     }
   }
 }
 
+TEST_CASE("a loud signal is not taken for a mask") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      short_model("(float[2,6] X) => (float Y) { s = Max (X, least) Y = ReduceMax <axes = [1]> (s) }",
+                  {{"least", scalar(Type::float32, -32768)}});
+  CHECK(snr_on(normal({50, 2, 6}, 2e4), in_fixed_integers(model, normal({50, 2, 6}, 2e4), Quantize::w8a16).model,
+               model) > 60);
+}
+
+TEST_CASE("a norm that multiplies by a reciprocal serves a quieter recording") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      short_model(R"((float[1,16] X) => (float Y) { xx = Mul (X, X) s = ReduceMean <axes = [1]> (xx)
+                                            r = Sqrt (s) k = Reciprocal (r) Y = Mul (X, k) })");
+  CHECK(snr_on(normal({50, 1, 16}, 0.02), in_fixed_integers(model, normal({50, 1, 16}), Quantize::w8a16).model, model) >
+        35);
+}
+
+TEST_CASE("a value that marks padding is still found") {
+  if (!has_runtime()) return;
+  const ModelProto model =
+      short_model("(float[8] X) => (float Y) { is_padding = Equal (X, mark) Y = Where (is_padding, zero, X) }",
+                  {{"mark", scalar(Type::float32, -2.7)}, {"zero", scalar(Type::float32, 0)}});
+  const auto padded = [](int64_t call, double random) { return call % 3 == 0 ? -2.7 : random / 2; };
+  CHECK(snr_on(recording_of({50, 8}, padded),
+               in_fixed_integers(model, recording_of({50, 8}, padded), Quantize::w8a16).model, model) > 50);
+}
+
 TEST_CASE("tokens that come as floats are not rounded, and may be larger than any in the samples") {
   if (!has_runtime()) return;
-  const ModelProto model = short_model("(float[3] X) => (float Y) { i = Cast <to = 7> (X) Y = Gather (table, i) }",
-                                       {{"table", normal({1000, 4})}});
+  const ModelProto model = short_model(
+      "(float[3] X) => (float Y) { i = Cast <to = 7> (X) rows = Gather (table, i) is_word = Greater (X, zero) keeps = "
+      "Unsqueeze (is_word, {1}) Y = Where (keeps, rows, zero) }",
+      {{"table", normal({1000, 4})}, {"zero", scalar(Type::float32, 0)}});
   const auto tokens_below = [](double bound) {
     return recording_of(
         {20, 3}, [=](int64_t /*call*/, double random) { return std::fmod(std::floor(std::abs(random) * 1e6), bound); });

@@ -46,7 +46,7 @@ TEST_CASE("the range of an input is never made up") {
   CHECK(checked(model, options).report.verification);
   options.samples[0].input = "X";
   options.states.clear();
-  CHECK_SAYS(refusal(model, options), "add --state h=h_next.");
+  CHECK_SAYS(refusal(model, options), "of those that fit: --state h=h_next\n");
 
   *model.mutable_graph()->add_input() = declare("D", {Type::float32, Sizes{32, 8}});
   CHECK_SAYS(refusal_on(model, normal({20, 1, 1, 16})), "stored values of 'D'");
@@ -61,6 +61,33 @@ TEST_CASE("a node with no form in integers is named") {
              "If 'x' has no form");
   CHECK_SAYS(refusal_on(gru_step("d = Cast <to = 11> (X) e = Sin (d) x = Cast <to = 1> (e)"), normal({20, 1, 1, 16})),
              "Sin 'e' has no form");
+}
+
+TEST_CASE("a float is not made of a size that the samples do not fix") {
+  if (!has_runtime()) return;
+  const ModelProto mean = short_model(R"((float[T,4] X) => (float Y) { sizes = Shape (X) length = Gather (sizes, {=0})
+                                           count = Cast <to = 1> (length) total = ReduceSum (X, {0}) Y = Div (total, count) })");
+  CHECK_SAYS(refusal_on(mean, normal({20, 9, 4})), "no fixed range; give --dim T=SIZE");
+  CHECK(in_fixed_integers(mean, normal({20, 9, 4}), Quantize::w8a16, {.dims = {{"T", 9}}}).warnings() == "");
+  const ModelProto sum = short_model("(float[T,4] X) => (float Y) { Y = ReduceSum (X, {0}) }");
+  CHECK_SAYS(in_fixed_integers(sum, normal({20, 9, 4}), Quantize::w8a16).warnings(), "sizes like those of the samples");
+}
+
+TEST_CASE("an output that is right only in its commonest class or in its mask does not pass") {
+  if (!has_runtime()) return;
+  // At eight bits the small term is lost beside the large one.
+  const std::string lost =
+      "large = Mul (X, hundred) wide = Transpose (large) sum = Add (X, wide) small = Sub (sum, wide) ";
+  const NamedTensors constants{{"hundred", scalar(Type::float32, 300)},
+                               {"one", scalar(Type::float32, 0.9)},
+                               {"hidden", scalar(Type::float32, -1e9)}};
+  const auto model_with = [&](const std::string& type, const std::string& nodes) {
+    return short_model(fmt::format("(float[8,8] X) => ({} Y) {{ {} }}", type, nodes), constants);
+  };
+  CHECK_SAYS(refusal_on(model_with("bool", lost + "Y = Greater (small, one)"), normal({30, 8, 8}), Quantize::w8a8),
+             "agrees in");
+  CHECK_SAYS(refusal_on(model_with("float", "far = Greater (X, one) Y = Where (far, hidden, X)"), normal({30, 8, 8})),
+             "under the limit");
 }
 
 TEST_CASE("a result under the limit is not written, and the values that need more bits are named") {

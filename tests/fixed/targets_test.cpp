@@ -134,6 +134,20 @@ TEST_CASE("a stream is quantized in the same command or in a second one") {
   }
 }
 
+TEST_CASE("the infinities with which a stream hides steps from a maximum take no range") {
+  if (!has_runtime()) return;
+  for (const std::string nodes :
+       {"Y = MaxPool <kernel_shape = [3], pads = [1, 1]> (a)", "Y = ReduceMax <axes = [2]> (a)",
+        "b = Conv <pads = [0, 2]> (a, K) Y = ReduceMin <axes = [2]> (b)"}) {
+    INFO(nodes);
+    const ModelProto model = along_time("a = Conv <pads = [1, 1]> (X, K) " + nodes, "T", {{"K", normal({4, 4, 3})}});
+    const Converted result =
+        in_fixed_integers(model, normal({2, 2, 4, 40}), Quantize::w8a16, streaming("T", {.dims = {{"T", 1}}}));
+    const NamedTensors feeds{{"X", normal({2, 4, 21})}};
+    CHECK(SignalAndNoise().add(in_chunks(result, feeds, {1}).at("Y"), run(model, feeds).at("Y")).decibels() > 38);
+  }
+}
+
 TEST_CASE("random streams come out in fixed integers with the SNR that is reported") {
   if (!has_runtime()) return;
   const int rounds = cases(40);

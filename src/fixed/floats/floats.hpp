@@ -11,6 +11,18 @@ namespace scanify::fixed {
 /// A divisor is kept above this. Once its scale is known, one step of that takes this number's place.
 inline constexpr double kLeastDivisor = 1e-30;
 
+/// Offers the rule each node of the main graph that computes float32 at run time. A value that it gives takes the place
+/// of the node's result.
+void rewrite_activations(Editor& editor, const std::function<Value(const Site&, NodeFactory&)>& rule);
+
+/// A stream hides steps from a maximum with an infinity of either sign, which no range holds. This makes a Where of
+/// that, whose one infinity is a mask like any other.
+void write_infinities_as_masks(Editor& editor);
+
+/// A reciprocal outgrows its range on a quiet input, so x * (1/d) becomes x / d. A constant divisor could round to
+/// zero, so x / c becomes x * (1/c). Log(Softmax(x)) becomes LogSoftmax(x), whose small shares are not rounded.
+void choose_forms_of_quotients(Editor& editor);
+
 /// Makes each product with a constant matrix a Gemm. Its third operand is then the constant bias, or absent.
 void write_products_as_gemms(Editor& editor);
 

@@ -112,15 +112,8 @@ Value without_a_joined_channel(const Site& site, NodeFactory& f) {
 
 void write_products_as_gemms(Editor& editor) {
   decompose(editor, is_a_plain_product);
-  for (const auto rule : {as_gemm_with_bias, without_a_joined_channel}) {
-    Graph(editor).rewrite([&](const Site& site) -> std::optional<Patch> {
-      if (!is_activation(output_of(site.node, 0), site.graph)) return std::nullopt;
-      NodeFactory f(site.graph, label_of(site.node));
-      const Value result = rule(site, f);
-      return result ? std::optional(replacing(site, {result}, f)) : std::nullopt;
-    });
-  }
-  editor.prune();
+  rewrite_activations(editor, as_gemm_with_bias);
+  rewrite_activations(editor, without_a_joined_channel);
 }
 
 }  // namespace scanify::fixed

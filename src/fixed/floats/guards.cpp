@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/fixed/floats/floats.hpp"
 #include "src/fixed/format.hpp"
 #include "src/fixed/operands.hpp"
@@ -31,7 +30,9 @@ class Signs {
     const auto holds = [&](const std::string& name) { return !name.empty() && is_never_negative(name, scope); };
     if (is_op(node, "Max")) return std::ranges::any_of(node.input(), holds);
     if (is_op(node, "Clip")) return holds(input_of(node, 1)) && (input_of(node, 2).empty() || holds(node.input(2)));
-    if (is_op(node, "Pow")) return holds(input_of(node, 0)) || number_in(input_of(node, 1), scope) == 2;
+    if (is_op(node, "Pow")) {  // Only an odd exponent gives a negative number.
+      return holds(input_of(node, 0)) || std::abs(std::fmod(number_in(input_of(node, 1), scope).value_or(1), 2)) != 1;
+    }
     if (is_any_op(node, {"AveragePool", "GlobalAveragePool", "ReduceMean", "ReduceSum"})) {
       return holds(input_of(node, 0));
     }
@@ -44,19 +45,7 @@ class Signs {
   NameSet never_negative_;
 };
 
-/// A small number of a constant divisor could round to zero, which its reciprocal does not.
-std::optional<Patch> as_product(const Site& site) {
-  const std::optional<Tensor> divisor =
-      is_op(site.node, "Div") ? site.graph.constant(input_of(site.node, 1)) : std::nullopt;
-  if (!divisor) return std::nullopt;
-  std::vector<double> factors = to_reals(*divisor);
-  for (double& factor : factors) factor = 1 / factor;
-  NodeFactory f(site.graph, label_of(site.node));
-  const Value reciprocal = f.constant(real_tensor(Type::float32, factors, divisor->shape()), "reciprocal");
-  return replacing(site, {f.value(site.node.input(0)) * reciprocal}, f);
-}
-
-std::optional<Patch> with_a_guard(const Site& site, const Signs& signs) {
+Value with_a_guard(const Site& site, const Signs& signs, NodeFactory& f) {
   const NodeProto& node = site.node;
   const double exponent = is_op(node, "Pow") ? number_in(input_of(node, 1), site.graph).value_or(1) : 1;
   // The original gives NaN for a negative operand of these, so no result that it has is lost.
@@ -64,34 +53,28 @@ std::optional<Patch> with_a_guard(const Site& site, const Signs& signs) {
   const bool divides = !divisor_of(node, site.graph).empty();
   const int operand = is_op(node, "Div") ? 1 : 0;
   const std::string& name = input_of(node, operand);
-  if ((!divides && !needs_no_negative) || !is_activation(name, site.graph)) return std::nullopt;
+  if ((!divides && !needs_no_negative) || !is_activation(name, site.graph)) return {};
 
   const bool is_never_negative = signs.is_never_negative(name, site.graph);
   const NodeProto* before = site.graph.producer(name);
   const bool has_a_floor = before != nullptr && is_op(*before, "Max") && keeps_a_divisor_from_zero(*before, site.graph);
   const bool is_safe = divides ? has_a_floor : is_never_negative;
-  if (is_safe || !(needs_no_negative || is_never_negative)) return std::nullopt;
-  NodeFactory f(site.graph, label_of(node));
-  const Value guarded =
-      divides ? f.op("Max", {f.value(name), f.number(Type::float32, kLeastDivisor)}) : f.op("Relu", {f.value(name)});
-  NodeProto copy = node;
-  copy.set_input(operand, guarded.name);
-  f.add(std::move(copy));
-  return f.take_patch();
+  if (is_safe || !(needs_no_negative || is_never_negative)) return {};
+  Values operands;
+  for (const std::string& input : node.input()) operands.push_back(f.value(input));
+  Value& guarded = operands[operand];
+  guarded = divides ? f.op("Max", {guarded, f.number(Type::float32, kLeastDivisor)}) : f.op("Relu", {guarded});
+  return f.op(node.op_type(), operands);
 }
 
 }  // namespace
 
 void guard_divisors_and_roots(Editor& editor) {
   Signs signs;
-  Graph(editor).rewrite([&](const Site& site) -> std::optional<Patch> {
-    const std::string& result = output_of(site.node, 0);
-    if (site.graph.fact(result).type != Type::float32 || site.graph.constant(result)) return std::nullopt;
+  rewrite_activations(editor, [&](const Site& site, NodeFactory& f) {
     signs.follow(site.node, site.graph);
-    if (std::optional<Patch> patch = as_product(site)) return patch;
-    return with_a_guard(site, signs);
+    return with_a_guard(site, signs, f);
   });
-  editor.prune();
 }
 
 }  // namespace scanify::fixed

@@ -106,7 +106,7 @@ Value without_squares(const NodeView& op, bool has_reduce_max, NodeFactory& f) {
   const NodeProto& node = op.node;
   const double exponent = is_op(node, "Pow") ? number_in(input_of(node, 1), op.scope).value_or(1) : 1;
   if (std::abs(exponent) >= 1 && !is_any_op(node, {"Log", "Sqrt"})) return {};
-  if (op.input(0).type != Type::float32 || op.constant(0) || op.input(0).rank() != op.result().rank()) return {};
+  if (op.constant(0) || op.input(0).rank() != op.result().rank()) return {};
   RootFinder finder(f, has_reduce_max);
   Value root = finder.root_of(node.input(0));
   if (!root || is_op(node, "Sqrt") || exponent == 0.5) return root;
@@ -118,13 +118,9 @@ Value without_squares(const NodeView& op, bool has_reduce_max, NodeFactory& f) {
 }  // namespace
 
 void avoid_squares_under_roots(Editor& editor, bool has_reduce_max) {
-  Graph(editor).rewrite([&](const Site& site) -> std::optional<Patch> {
-    if (!is_any_op(site.node, {"Log", "Pow", "Sqrt"})) return std::nullopt;
-    NodeFactory f(site.graph, label_of(site.node));
-    const Value result = without_squares({site.node, site.graph}, has_reduce_max, f);
-    return result ? std::optional(replacing(site, {result}, f)) : std::nullopt;
+  rewrite_activations(editor, [&](const Site& site, NodeFactory& f) {
+    return without_squares({site.node, site.graph}, has_reduce_max, f);
   });
-  editor.prune();
 }
 
 }  // namespace scanify::fixed

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/runtime/feeds.hpp"
@@ -13,6 +14,9 @@ using Reals = std::vector<double>;
 
 /// A few nudged runs are a small sample of what rounding does, so the original's own movement counts this many times.
 constexpr double kMovementFactor = 4;
+constexpr double kMaskedLogit = -1e4;
+/// With more different values than this, none is common.
+constexpr size_t kMostClasses = 1024;
 
 Ints position(int64_t index, const Shape& shape) {
   Ints place(shape.size());
@@ -83,6 +87,10 @@ int64_t excused_elements(const Reals& gaps, const Reals& moved, double limit) {
   return steady > 2 * unexplained ? unsteady : std::ssize(gaps);
 }
 
+void count_class(double value, int64_t count, Difference& result) {
+  if (result.classes.size() < kMostClasses || result.classes.contains(value)) result.classes[value] += count;
+}
+
 void measure(const Reals& wanted, const Reals& gaps, Difference& result) {
   if (const double largest = std::ranges::max(gaps); largest > 0) {
     const double size = largest_finite(wanted);
@@ -95,7 +103,8 @@ void measure(const Reals& wanted, const Reals& gaps, Difference& result) {
     result.least_tolerance = std::max(result.least_tolerance, largest / scale);
   }
   for (size_t at = 0; at < gaps.size(); ++at) {
-    if (!std::isfinite(wanted[at])) continue;
+    // A mask such as -1e9 that comes through unchanged would drown out all else.
+    if (!std::isfinite(wanted[at]) || (gaps[at] == 0 && wanted[at] <= kMaskedLogit)) continue;
     result.signal += static_cast<long double>(wanted[at]) * wanted[at];
     result.noise += static_cast<long double>(gaps[at]) * gaps[at];
   }
@@ -111,6 +120,7 @@ std::string add_item(const Tensor& expected, const Tensor& actual, const Allowan
   Reals gaps = distances(wanted, got);
   measure(wanted, gaps, result);
   result.has_fractions |= !all_whole(wanted) || !all_whole(got);
+  for (size_t at = 0; !result.has_fractions && at < wanted.size(); ++at) count_class(wanted[at], 1, result);
   double magnitude = 0;
   for (size_t at = 0; at < gaps.size(); ++at) {
     const double size = std::isfinite(wanted[at]) ? std::abs(wanted[at]) : 0;
@@ -192,6 +202,7 @@ void Tally::add(const Difference& found, const Allowance& allowance, std::option
   total_.unjudged += found.unjudged;
   total_.has_finite_values |= found.has_finite_values;
   total_.has_fractions |= found.has_fractions;
+  for (const auto& [value, count] : found.classes) count_class(value, count, total_);
   if (total_.mismatch.empty()) total_.mismatch = found.mismatch;
 }
 
@@ -202,6 +213,8 @@ OutputReport Tally::report(const std::string& name) const {
   }
   if (total_.elements > 0 && !total_.has_fractions) {
     report.agreement = 1 - (static_cast<double>(total_.unequal) / static_cast<double>(total_.elements));
+    report.majority = static_cast<double>(std::ranges::max(std::views::values(total_.classes))) /
+                      static_cast<double>(total_.elements);
   }
   report.worst_sample = report.agreement ? sample_with_most_ : sample_with_largest_;
   return report;

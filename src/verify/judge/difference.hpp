@@ -16,11 +16,12 @@ struct Difference {
   long double noise = 0;       // The same for the differences in those elements.
   int64_t elements = 0;
   int64_t unequal = 0;
-  int64_t past_the_limit = 0;      // Elements that differ by more than is allowed.
-  int64_t unjudged = 0;            // Elements that were excused, because a rounding moves the original as far.
-  bool has_finite_values = false;  // Whether there was anything finite to compare.
-  bool has_fractions = false;      // Whether either value has any. One with none may hold classes.
-  std::string mismatch;            // Such as "is 2 instead of 3 at [0]". It is empty if they agree.
+  int64_t past_the_limit = 0;         // Elements that differ by more than is allowed.
+  int64_t unjudged = 0;               // Elements that were excused, because a rounding moves the original as far.
+  bool has_finite_values = false;     // Whether there was anything finite to compare.
+  bool has_fractions = false;         // Whether either value has any. One with none may hold classes.
+  std::map<double, int64_t> classes;  // How often the original has each whole number.
+  std::string mismatch;               // Such as "is 2 instead of 3 at [0]". It is empty if they agree.
 
   /// Whether the types and shapes agree, and the values do not.
   bool is_in_values() const { return !mismatch.empty() && past_the_limit > 0; }

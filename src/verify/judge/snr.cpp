@@ -8,8 +8,11 @@
 namespace scanify {
 
 double judged_snr_db(const OutputReport& output) {
-  // The distance between two classes means nothing. So the share that differs stands for the noise: a tenth is 20 dB.
-  if (output.agreement) return -20 * std::log10(1 - *output.agreement);
+  // The distance between two classes means nothing, so the elements that differ stand for the noise. The commonest
+  // class is no signal, or a detector that never fires would pass.
+  if (const double differing = 1 - output.agreement.value_or(1); differing > 0) {
+    return 20 * std::log10(std::max((1 - output.majority.value_or(0)) / differing, 1.0));
+  }
   return output.fed_back_snr_db.value_or(output.snr_db.value_or(INFINITY));
 }
 
