@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/fold.hpp"
 #include "onnx_rewrite/analysis/infer.hpp"
+#include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 
 namespace onnx_rewrite {
@@ -200,6 +201,11 @@ bool Scope::rests_on_a_shared_name(const Size& size) {
 const NodeProto* Scope::producer(const std::string& name) {
   const Entry* entry = find(name);
   return entry != nullptr ? entry->producer : nullptr;
+}
+
+std::optional<double> number_in(const std::string& name, Scope& scope) {
+  const std::optional<Tensor> constant = scope.constant(name);
+  return constant && constant->size() == 1 ? std::optional(to_reals(*constant)[0]) : std::nullopt;
 }
 
 }  // namespace onnx_rewrite

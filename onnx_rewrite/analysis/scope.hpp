@@ -105,4 +105,7 @@ class Scope {
   std::unordered_map<std::string, Inferred> inference_cache_;
 };
 
+/// The one number that a constant holds, whatever its rank.
+std::optional<double> number_in(const std::string& name, Scope& scope);
+
 }  // namespace onnx_rewrite

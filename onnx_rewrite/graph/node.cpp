@@ -39,6 +39,10 @@ const std::string& input_of(const NodeProto& node, int index) { return name_at(n
 
 const std::string& output_of(const NodeProto& node, int index) { return name_at(node.output(), index); }
 
+const std::string& other_operand(const NodeProto& node, const std::string& name) {
+  return input_of(node, name == input_of(node, 0) ? 1 : 0);
+}
+
 void set_input(NodeProto& node, int index, const std::string& name) { set_name_at(*node.mutable_input(), index, name); }
 
 void set_output(NodeProto& node, int index, const std::string& name) {

@@ -18,6 +18,8 @@ bool is_any_op(const NodeProto& node, std::initializer_list<std::string_view> op
 /// The name is empty if the optional operand is absent.
 const std::string& input_of(const NodeProto& node, int index);
 const std::string& output_of(const NodeProto& node, int index);
+/// For a node of two operands, this is the one beside `name`.
+const std::string& other_operand(const NodeProto& node, const std::string& name);
 
 /// The operands before it that the node lacks become absent ones.
 void set_input(NodeProto& node, int index, const std::string& name);

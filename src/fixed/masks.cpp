@@ -70,7 +70,7 @@ class MaskFollower {
     if (is_op(reader, "Neg")) return -1;
     if (is_op(reader, "Sub")) return name == input_of(reader, 0) ? 1 : -1;
     if (!is_op(reader, "Mul")) return std::ranges::count(moved_operands(reader, graph_), name) > 0 ? 1 : 0;
-    const std::string& other = input_of(reader, name == input_of(reader, 0) ? 1 : 0);
+    const std::string& other = other_operand(reader, name);
     return number_in(other, graph_).value_or(holds_flags(other) ? sign_of_flags_ : 0);
   }
 

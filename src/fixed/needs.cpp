@@ -46,8 +46,7 @@ struct KeptMemories {
 
 KeptMemories find_kept_memories(Graph& graph, const Repetition& repetition) {
   KeptMemories found;
-  NameSet memories;
-  for (const std::string& input : std::views::values(repetition.states)) memories.insert(input);
+  NameSet memories = inputs_among(repetition.states);
   const auto is_memory = [&](const std::string& name) { return memories.contains(name); };
   for (const NodeProto& node : graph.editor().graph().node()) {
     const std::string& result = output_of(node, 0);
@@ -103,7 +102,7 @@ Needs find_needs(Graph& graph, const Repetition& repetition, const Format& forma
       } else if (kept.memories_by_product.contains(result) && kept.memories_by_product.at(result) == name) {
         need = carried;
       } else if (is_a_sum(&node) && is_a_sum(graph.producer(name))) {
-        need.range = range_of_a_partial_sum(passed_on, input_of(node, name == node.input(0) ? 1 : 0), graph, known);
+        need.range = range_of_a_partial_sum(passed_on, other_operand(node, name), graph, known);
       } else if (name == input_of(node, 0)) {
         need = {.range = range_that_matters(node, graph, format), .is_computed_with = !is_op(node, "Cast")};
       }

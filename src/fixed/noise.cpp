@@ -6,7 +6,6 @@
 #include "src/fixed/pairs.hpp"
 #include "src/verify/judge/difference.hpp"
 #include "src/verify/judge/snr.hpp"
-#include "src/verify/run/runnable.hpp"
 
 namespace scanify::fixed {
 namespace {
@@ -38,7 +37,6 @@ bool loses_precision(const std::string& name, Graph& graph, const Format& format
 
 SwitchedModel with_switches(const NoiseSetup& setup, const RangesByValue& ranges, const NameOf& name_of) {
   SwitchedModel result{setup.floats};
-  make_runnable(result.model);
   Editor editor(result.model);
   Names& names = editor.names();
   result.input = names.fresh("switches");
@@ -65,11 +63,11 @@ SwitchedModel with_switches(const NoiseSetup& setup, const RangesByValue& ranges
   };
 
   Renames inputs;
+  const NameSet state_inputs = inputs_among(setup.calls.states);
   for (const ValueInfoProto& input : editor.graph().input()) {
     const std::string& name = input.name();
     // A state was rounded as it came out.
-    const bool is_a_state = std::ranges::count(setup.calls.states, name, &Carried::value_type::second) > 0;
-    if (is_a_state || !loses_precision(name, graph, setup.format, ranges)) continue;
+    if (state_inputs.contains(name) || !loses_precision(name, graph, setup.format, ranges)) continue;
     inputs[name] = names.fresh(name);
     round(name, name, inputs[name]);
   }
@@ -95,7 +93,7 @@ class NoiseMeter {
   NoiseMeter(const NoiseSetup& setup, SwitchedModel switched)
       : setup_(setup),
         switched_(std::move(switched)),
-        exact_(runnable(setup.floats), setup.calls),
+        exact_(setup.floats, setup.calls),
         rounded_(switched_.model, setup.calls) {}
 
   const SwitchedModel& switched() const { return switched_; }
@@ -121,11 +119,6 @@ class NoiseMeter {
   }
 
  private:
-  static Model runnable(Model model) {
-    make_runnable(model);
-    return model;
-  }
-
   const NoiseSetup& setup_;
   SwitchedModel switched_;
   CalledModel exact_;

@@ -7,7 +7,7 @@
 namespace scanify::fixed {
 
 struct NoiseSetup {
-  const Model& floats;
+  const Model& floats;  // It has been made runnable.
   const SampleCalls& calls;
   const Format& format;
   std::vector<std::string> outputs;  // The noisiest of these counts.

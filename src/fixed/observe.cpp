@@ -6,7 +6,6 @@
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 #include "src/fixed/operands.hpp"
 #include "src/runtime/probe.hpp"
-#include "src/verify/run/runnable.hpp"
 
 namespace scanify::fixed {
 namespace {
@@ -106,8 +105,7 @@ ObserversByProbe add_probes(Model& model, const Carried& states, Observations& o
   Editor editor(model);
   Graph graph(editor);
   Prober prober(graph, observations);
-  NameSet state_inputs;
-  for (const std::string& input : std::views::values(states)) state_inputs.insert(input);
+  const NameSet state_inputs = inputs_among(states);
   for (const ValueInfoProto& input : editor.graph().input()) {
     prober.watch_values(input.name(), state_inputs.contains(input.name()));
   }
@@ -147,7 +145,6 @@ void SeenValues::add(const Tensor& values, int64_t call) {
 
 Observations observe(Model model, const SampleCalls& calls) {
   Observations observations;
-  make_runnable(model);
   const ObserversByProbe observers = add_probes(model, calls.states, observations);
   CalledModel probed(model, calls);
   calls.for_each("calibrating", [&](const SampleCall& call) {

@@ -46,7 +46,7 @@ struct Observations {
   std::unordered_map<std::string, std::vector<SeenRows>> rows;
 };
 
-/// Runs the model, which is in floats, on the samples.
+/// Runs the model, which is in floats and has been made runnable, on the samples.
 Observations observe(Model model, const SampleCalls& calls);
 
 }  // namespace scanify::fixed

@@ -63,11 +63,6 @@ bool is_setting(const NodeProto& node, int operand) {
   return operand > 0 && is_any_op(node, {"Clip", "DequantizeLinear", "Dropout", "Pad", "Pow", "Resize"});
 }
 
-std::optional<double> number_in(const std::string& name, Scope& scope) {
-  const std::optional<Tensor> constant = scope.constant(name);
-  return constant && constant->size() == 1 ? std::optional(to_reals(*constant)[0]) : std::nullopt;
-}
-
 const std::string& divisor_of(const NodeProto& node, Scope& scope) {
   static const std::string none;
   if (is_op(node, "Div")) return input_of(node, 1);

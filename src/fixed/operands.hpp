@@ -32,9 +32,6 @@ const std::string& divisor_of(const NodeProto& node, Scope& scope);
 /// Whether the node is a Max or an Add with a constant above zero, and its result serves only as a divisor.
 bool keeps_a_divisor_from_zero(const NodeProto& node, Graph& graph);
 
-/// The one number that a constant holds.
-std::optional<double> number_in(const std::string& name, Scope& scope);
-
 /// A Gemm, a MatMul or a convolution of an activation with constant weights.
 struct Product {
   Tensor weights;

@@ -112,7 +112,7 @@ class PairWriter {
   Grid grid_of_constant(const std::string& name, const Tensor& constant, const NodeProto& reader) {
     if (ranges_.contains(name)) return grid_of(name);
     // A value can equal the constant only if both are rounded alike.
-    const std::string& other = input_of(reader, name == input_of(reader, 0) ? 1 : 0);
+    const std::string& other = other_operand(reader, name);
     if (is_op(reader, "Equal") && is_rounded(other) && !reads_tokens(reader, other)) return grid_of(other);
     return format_.grid_for(Range::of(constant));
   }

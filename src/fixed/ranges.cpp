@@ -106,10 +106,9 @@ NameSet values_with(const std::vector<Mask>& masks, Scope& scope, RangesByValue&
   return values;
 }
 
-Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observations, const Repetition& repetition,
-                  const Format& format, double cell_limit) {
+Ranges ranges_for(const Needs& needs, const std::vector<Mask>& masks, Graph& graph, const Observations& observations,
+                  const Repetition& repetition, const Format& format, double cell_limit) {
   Ranges ranges{.cell_limit = cell_limit};
-  const std::vector<Mask> masks = find_masks(graph, observations, repetition.states);
   const NameSet masked = values_with(masks, graph, ranges.by_value);
   NameSet cells;
   NameSet growing;
@@ -153,10 +152,12 @@ Ranges ranges_for(const Needs& needs, Graph& graph, const Observations& observat
 
 Ranges choose_ranges(Graph& graph, const Observations& observations, const Repetition& repetition, const Format& format,
                      double cell_limit) {
+  const std::vector<Mask> masks = find_masks(graph, observations, repetition.states);
   const auto knowing = [&](const RangesByValue& known) {
-    return ranges_for(find_needs(graph, repetition, format, known), graph, observations, repetition, format,
+    return ranges_for(find_needs(graph, repetition, format, known), masks, graph, observations, repetition, format,
                       cell_limit);
   };
+  // The first round gives the ranges of the terms, from which the second narrows the partial sums.
   return knowing(knowing({}).by_value);
 }
 

@@ -17,6 +17,7 @@ constexpr int64_t kEnoughSteps = 64;
 
 void require_useful_samples(const SampleCalls& calls, int64_t steps) {
   const Samples& samples = *calls.feeder.samples();
+  const NameSet state_inputs = inputs_among(calls.states);
   std::map<std::string, bool> has_signal;  // The key is the name of an input.
   std::map<std::string, std::string> bytes_before;
   int64_t new_calls = 0;
@@ -29,8 +30,7 @@ void require_useful_samples(const SampleCalls& calls, int64_t steps) {
         fail("{} has NaN or infinity in {}, which no fixed range holds; leave such samples out",
              quote(samples.path_of(input, call.sample)), samples.label(call.sample));
       }
-      const bool is_a_state = std::ranges::count(calls.states, input, &Carried::value_type::second) > 0;
-      has_signal[input] = has_signal[input] || is_a_state || !has_floats || !all_zero(values);
+      has_signal[input] = has_signal[input] || state_inputs.contains(input) || !has_floats || !all_zero(values);
       std::string bytes = values.bytes();
       is_new = is_new || bytes != bytes_before[input];
       bytes_before[input] = std::move(bytes);
@@ -48,8 +48,7 @@ void require_useful_samples(const SampleCalls& calls, int64_t steps) {
   if (new_calls >= enough) return;
   fail(
       "the samples in {} make {} with new values, which is too few to tell the model's ranges; it takes at least {}, "
-      "and "
-      "some hundreds of frames do better",
+      "and some hundreds of frames do better",
       quote(samples.path_of(has_signal.begin()->first, 0)), counted(new_calls, "call"), enough);
 }
 

@@ -12,6 +12,7 @@
 #include "src/fixed/useful_samples.hpp"
 #include "src/pipeline/original_names.hpp"
 #include "src/state/pairs.hpp"
+#include "src/verify/run/runnable.hpp"
 
 namespace scanify {
 namespace {
@@ -157,6 +158,7 @@ FixedIntegers write_in_fixed_integers(Editor& editor, const fixed::Format& forma
   FixedIntegers result{editor.snapshot(), nullptr, format};
   for (NodeProto& node : *result.floats.proto.mutable_graph()->mutable_node()) remove_tags(node);
   result.pair = pair_to_calibrate_with(result.floats, setup.earlier, setup.plan, setup.details);
+  make_runnable(result.floats);
   const SampleCalls calls = SampleCalls::of(*result.pair);
   require_values_for_all_inputs(*result.pair, calls.states, editor);
   fixed::require_useful_samples(calls, steps_of_a_call(setup, calls.states));

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "onnx_rewrite/graph/walk.hpp"
 #include "onnx_rewrite/tensor/tensor.hpp"
 #include "src/common.hpp"
 
@@ -16,6 +17,12 @@ using NamedLists = std::map<std::string, List>;
 
 /// The name of an input, by that of the output which feeds it.
 using Carried = std::map<std::string, std::string>;
+
+inline NameSet inputs_among(const Carried& carried) {
+  NameSet inputs;
+  for (const auto& [output, input] : carried) inputs.insert(input);
+  return inputs;
+}
 
 /// How much of ONNX Runtime's optimizer works on a model. Users get all of it by default.
 enum class Optimization : uint8_t { all, basic, none };

@@ -113,7 +113,7 @@ bool OwnStates::takes_over_total(StreamedNode& op) {
     return false;
   }
   const NodeProto& add = *readers[0];
-  const std::string& total = input_of(add, add.input(0) == sums ? 1 : 0);
+  const std::string& total = other_operand(add, sums);
   const Fact fact = whole_.fact(total);
   const auto gives_the_next = [&](const NodeProto* reader) {
     return is_next_as_last_steps(*reader, total, data->axis);

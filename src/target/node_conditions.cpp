@@ -15,9 +15,8 @@ namespace {
 bool may_get_large_values(const NodeProto& node, Graph& graph) {
   const NodeProto* clip = graph.producer(input_of(node, 0));
   const auto is_near = [&](int index, std::string_view attribute) {
-    const std::optional<Tensor> bound = graph.constant(input_of(*clip, index));
-    return std::abs(bound && bound->size() == 1 ? to_reals(*bound)[0] : float_attribute(*clip, attribute, INFINITY)) <=
-           kTanhIsOne;
+    const double bound = number_in(input_of(*clip, index), graph).value_or(float_attribute(*clip, attribute, INFINITY));
+    return std::abs(bound) <= kTanhIsOne;
   };
   return clip == nullptr || !is_op(*clip, "Clip") || !is_near(1, "min") || !is_near(2, "max");
 }

@@ -21,7 +21,7 @@ std::optional<Tensor> bias_after(const NodeProto& product, Graph& graph) {
   const std::string& name = product.output(0);
   const std::vector<const NodeProto*> readers = graph.consumers(name);
   if (readers.size() != 1 || graph.is_output(name) || !is_op(*readers[0], "Add")) return std::nullopt;
-  return as_bias(input_of(*readers[0], readers[0]->input(0) == name ? 1 : 0), graph.fact(name), graph);
+  return as_bias(other_operand(*readers[0], name), graph.fact(name), graph);
 }
 
 bool has_a_constant_matrix(const NodeProto& node, Graph& graph) {

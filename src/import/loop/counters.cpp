@@ -49,8 +49,8 @@ Size whole_number(const std::string& name, Scope& scope) {
     if (const Size number = scope.fact(source).only_element(); number != kUnknown) {
       return source == name || is_symbolic(number) || is_exact(number) ? number : kUnknown;
     }
-    if (const std::optional<Tensor> constant = scope.constant(source)) {
-      const double real = constant->size() == 1 ? to_reals(*constant)[0] : NAN;
+    if (scope.constant(source)) {
+      const double real = number_in(source, scope).value_or(NAN);
       return real == std::floor(real) && std::abs(real) < 1e18 ? static_cast<int64_t>(real) : kUnknown;
     }
     const NodeProto* node = scope.producer(source);

@@ -18,8 +18,7 @@ constexpr int kMostBinaryPlaces = 12;
 Number fraction_in(const std::string& name, Flow& flow) {
   if (const SoFar* so_far = flow.so_far(name); so_far != nullptr && so_far->fraction) return so_far->fraction;
   if (const Size size = flow.whole.fact(name).only_element(); size != kUnknown) return Fraction{size};
-  const std::optional<Tensor> constant = flow.is_steady(name) ? flow.whole.constant(name) : std::nullopt;
-  const double number = constant && constant->size() == 1 ? to_reals(*constant)[0] : NAN;
+  const double number = flow.is_steady(name) ? number_in(name, flow.whole).value_or(NAN) : NAN;
   for (int places = 0; places <= kMostBinaryPlaces && std::abs(number) <= kMaxSteps; ++places) {
     const double scaled = std::ldexp(number, places);
     if (scaled == std::floor(scaled)) return Fraction{static_cast<int64_t>(scaled), int64_t{1} << places};
