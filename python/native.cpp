@@ -57,9 +57,10 @@ std::string convert_file(nb::handle model, const std::filesystem::path& target, 
   return without_gil([&] { return to_json(scanify::convert_file(std::move(source), target, options)); });
 }
 
-std::string inspect(nb::handle model) {
+std::string inspect(nb::handle model, const Options& given, nb::handle progress) {
+  const scanify::InspectOptions options{given.target, with_progress(given, progress).progress};
   scanify::Source source = source_of(model);
-  return without_gil([&] { return to_json(scanify::inspect(std::move(source))); });
+  return without_gil([&] { return to_json(scanify::inspect(std::move(source), options)); });
 }
 
 std::string compare(nb::handle first, nb::handle second, const Options& options, nb::handle progress) {
@@ -127,7 +128,8 @@ NB_MODULE(_native, module) {  // NOLINT: nanobind's macro
   scanify::for_each_flag([&](const auto& flag) { add_option(flag, options); });
   module.def("convert", convert, nb::arg(), nb::arg(), nb::arg().none());
   module.def("convert_file", convert_file, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
-  module.def("compare", compare, nb::arg(), nb::arg(), nb::arg(), nb::arg().none()).def("inspect", inspect);
+  module.def("compare", compare, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("inspect", inspect, nb::arg(), nb::arg(), nb::arg().none());
   module.def("version", scanify::version).def("can_verify", scanify::can_verify).def("targets", scanify::targets);
   module.def("run_program", [](const std::vector<nb::bytes>& words) {
     std::vector<std::string> text;

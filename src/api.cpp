@@ -6,6 +6,8 @@
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/passes/keep_outputs.hpp"
 #include "onnx_rewrite/system/staged_file.hpp"
+#include "src/advice/flags.hpp"
+#include "src/inspect/inspect.hpp"
 #include "src/pipeline/pipeline.hpp"
 #include "src/progress.hpp"
 #include "src/runtime/data_files.hpp"
@@ -17,13 +19,22 @@ namespace scanify {
 namespace {
 
 /// What the user should type, for a fault that onnx_rewrite has only described.
-std::string_view advice_for(Remedy remedy) {
+std::string advice_for(Remedy remedy, const ModelProto& model, const Options& options) {
+  std::string shapes;
+  for (const ValueInfoProto& input : model.graph().input()) {
+    const Fact fact = declared_fact(input);
+    const bool is_meant =
+        remedy == Remedy::no_dims ? shapes.empty() : options.set.contains(input.name()) && !fact.fixed_shape();
+    if (is_meant) shapes += " " + shape_flag(input.name(), fact);
+  }
   switch (remedy) {
-    case Remedy::later_opset: return "\n  Give a later --opset.";
-    case Remedy::later_opset_or_fixed_shapes: return "\n  Give a later --opset, or fix the sizes with --shape.";
-    case Remedy::no_dims: return ", so leave out --dim";
+    case Remedy::later_opset: return fmt::format("\n  Give a later --opset, such as {}.", opset_of(model));
+    case Remedy::later_opset_or_fixed_shapes:
+      return fmt::format("\n  Give a later --opset, such as {}, or fix the sizes: {}", opset_of(model),
+                         flags_to_fix_all(model.graph()));
+    case Remedy::no_dims: return ", so leave out --dim; to change a size, write another number in" + shapes;
     case Remedy::other_value: return "; correct the --set";
-    case Remedy::given_shape: return "; add --shape to the --set";
+    case Remedy::given_shape: return "; add" + shapes;
   }
   return "";
 }
@@ -34,8 +45,6 @@ auto with_public_errors(Work work) {
   const auto error_of = [&](const std::string& message) { return scanify::Error(message, make_report(findings)); };
   try {
     return work(findings);
-  } catch (const RemediableError& error) {
-    throw error_of(fmt::format("{}{}", error.what(), advice_for(error.remedy)));
   } catch (const InputError& error) {
     throw error_of(error.what());
   } catch (const InternalError& error) {
@@ -52,6 +61,17 @@ Model load(Source source) {
   return load_model(std::get<std::filesystem::path>(source));
 }
 
+/// Plans and converts, and ends a refusal with what onnx_rewrite cannot say.
+std::pair<Model, Plan> run_pipeline(const Model& original, const Options& options, Findings& findings,
+                                    SavedSamples* samples) {
+  try {
+    Plan plan = make_plan(options, original.proto);
+    return {convert_model(original, plan, findings, samples), std::move(plan)};
+  } catch (const RemediableError& error) {
+    fail("{}{}", error.what(), advice_for(error.remedy, original.proto, options));
+  }
+}
+
 /// Converts the model, and verifies it if that was asked for. `samples` gets the runs that are to be saved.
 std::pair<Model, Report> result_of(Source source, const Options& options, Findings& findings,
                                    std::optional<SavedSamples>& samples) {
@@ -59,10 +79,17 @@ std::pair<Model, Report> result_of(Source source, const Options& options, Findin
   show_progress(options.progress, "reading");
   Model original = load(std::move(source));
   if (!options.outputs.empty()) keep_outputs(original, options.outputs);  // All else sees only what is left.
-  const Plan plan = make_plan(options, original.proto);
 
   show_progress(options.progress, "converting");
-  Model result = convert_model(std::move(original), plan, findings, samples ? &*samples : nullptr);
+  Model result;
+  Plan plan;
+  try {
+    std::tie(result, plan) = run_pipeline(original, options, findings, samples ? &*samples : nullptr);
+  } catch (const InputError& error) {
+    // A wrong axis fails in many places, and none of those knows the right one.
+    const bool may_have_the_wrong_axis = !options.stream.empty() && !findings.stream;
+    fail("{}{}", error.what(), may_have_the_wrong_axis ? inspection::advice_on_time(original, options) : "");
+  }
   Report report = make_report(plan, findings, result.proto);
   if (report.verification && !report.verification->passed) {
     throw VerificationError(report.verification->failure, report);
@@ -117,12 +144,26 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
   return convert_file(std::move(source), target, options, [](const Report& /*report*/) {});
 }
 
-Report inspect(Source source) {
-  return with_public_errors([&](Findings& findings) {
-    Model model = load(std::move(source));
-    const Plan plan = make_plan({.loops = true, .roll = true}, model.proto);
-    inspect_model(std::move(model), plan, findings);
-    return make_report(findings);
+Attempt try_conversion(const Model& model, const Options& options) {
+  try {
+    return with_public_errors([&](Findings& findings) {
+      Model result = run_pipeline(model, options, findings, nullptr).first;
+      return Attempt{make_report(findings), std::move(result)};
+    });
+  } catch (const scanify::Error& error) {
+    return {error.report(), std::nullopt, error.what()};
+  }
+}
+
+Report inspect(Source source, const InspectOptions& options) {
+  return with_public_errors([&](Findings& /*findings*/) {
+    const auto* path = std::get_if<std::filesystem::path>(&source);
+    std::error_code is_a_pipe;
+    auto bytes = path != nullptr ? std::filesystem::file_size(*path, is_a_pipe) : std::get<Bytes>(source).data.size();
+    const Model model = load(std::move(source));
+    if (is_a_pipe) bytes = 0;
+    for (const std::filesystem::path& file : model.data_files) bytes += std::filesystem::file_size(file);
+    return inspection::report_on(model, static_cast<int64_t>(bytes), options);
   });
 }
 

@@ -63,6 +63,11 @@ struct Options {
   std::optional<double> min_snr;  ///< In decibels.
 };
 
+struct InspectOptions {
+  std::optional<std::string> target;  ///< The commands are then for this runtime.
+  std::function<void(std::string_view stage, double fraction)> progress;
+};
+
 struct CompareOptions {
   std::map<std::string, std::int64_t> dims;
   std::map<std::string, ShapeOption> shapes;

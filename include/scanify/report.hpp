@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -131,6 +132,40 @@ struct FileReport {
   std::int64_t bytes = 0;
 };
 
+/// What a model's file says of itself.
+struct ModelReport {
+  int opset = 0;
+  std::string exporter;    ///< Its name and version, or empty.
+  std::int64_t bytes = 0;  ///< This includes its external data.
+};
+
+/// An input or an output of a model.
+struct ValueReport {
+  std::string name;
+  std::string type;  ///< Such as "float32". It is "other" for a sequence, a map or an optional.
+  /// A dynamic dimension is its name, or "?". It is unset if the rank is unknown.
+  std::optional<std::vector<std::variant<std::int64_t, std::string>>> shape;
+};
+
+/// An input that decides which branch of an If runs.
+struct BranchInputReport {
+  std::string name;
+  std::vector<std::string> values;  ///< Those that the model compares it with, written as `Options::set` takes them.
+};
+
+/// Where a model has time.
+struct TimeReport {
+  /// "dynamic", "traced" if the exporter has fixed the length, or "frame" if the model takes one frame a call.
+  std::string kind;
+  std::map<std::string, std::int64_t> inputs;  ///< The time axis of each input that has one.
+};
+
+/// A command that has been tried, and converts the model.
+struct CommandReport {
+  std::string job;                 ///< "target", "stream", "sequence", "free" or "faster".
+  std::vector<std::string> flags;  ///< A size that only the user knows is written "?".
+};
+
 struct Report {
   std::vector<NodeReport> nodes;
   std::vector<StateReport> states;
@@ -145,6 +180,19 @@ struct Report {
   /// Each says where the result is not the original up to rounding, and how far it is from that.
   std::vector<std::string> approximations;
   std::optional<SequenceReport> sequence;
+
+  // Only `inspect` fills in these. Its `operators` are those of the model as it is, and its `stream` is that of a
+  // trial.
+  std::optional<ModelReport> model;
+  std::vector<ValueReport> inputs;  ///< Those that have a default are left out.
+  std::vector<ValueReport> outputs;
+  std::vector<std::pair<std::string, std::string>> state_pairs;  ///< An input, and the output that may be fed back.
+  std::vector<BranchInputReport> branch_inputs;
+  std::optional<TimeReport> time;
+  /// For each built-in target, how many nodes of each operator it does not run right.
+  std::map<std::string, std::map<std::string, std::int64_t>> lacks;
+  std::vector<CommandReport> commands;
+  std::map<std::string, std::string> refusals;  ///< Why a job has no command, for the jobs "target" and "stream".
 };
 
 }  // namespace scanify

@@ -48,8 +48,8 @@ class VerificationError : public Error {
 Conversion convert(Source source, const Options& options = {});
 /// Writes the result whole or not at all. `target` may be the source.
 Report convert_file(Source source, const std::filesystem::path& target, const Options& options = {});
-/// What a conversion with `loops` would do with each node.
-Report inspect(Source source);
+/// Tells what the model is, and which flags convert it. `nodes` says what `loops` and `roll` would do with each.
+Report inspect(Source source, const InspectOptions& options = {});
 /// Runs both models in ONNX Runtime. A difference is a result, not an exception.
 Verification compare(Source expected, Source actual, const CompareOptions& options = {});
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include <climits>
 #include <cstring>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "onnx_rewrite/error.hpp"
@@ -32,8 +32,21 @@ void transfer(int socket, Byte* bytes, size_t count, Call call) {
   }
 }
 
+/// Repeats a call that a signal has interrupted.
+int despite_signals(const std::function<int()>& call) {
+  int result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+/// A parent that is killed cannot end its child, whose work may never end.
+[[noreturn]] void end_with_the_parent(pid_t parent) {
+  while (getppid() == parent) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  _exit(0);
+}
+
 [[noreturn]] void run_as_child(const std::function<void(const Channel&)>& work, int socket, pid_t parent) noexcept {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::thread(end_with_the_parent, parent).detach();
   // The host program's crash handlers, and a core dump, are not for this process.
   for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) static_cast<void>(std::signal(number, SIG_DFL));
   const rlimit no_core{0, 0};
@@ -41,7 +54,7 @@ void transfer(int socket, Byte* bytes, size_t count, Call call) {
   const int own_socket = fcntl(socket, F_DUPFD, STDERR_FILENO + 1);
   const int nowhere = open("/dev/null", O_WRONLY);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, stream);
-  if (getppid() == parent) work(Channel(own_socket));
+  work(Channel(own_socket));
   _exit(0);
 }
 
@@ -67,7 +80,8 @@ std::string Channel::receive() const {
 
 bool Channel::wait(std::chrono::milliseconds patience) const {
   pollfd watched{socket_, POLLIN, 0};
-  return TEMP_FAILURE_RETRY(poll(&watched, 1, static_cast<int>(std::min<int64_t>(patience.count(), INT_MAX)))) != 0;
+  const auto milliseconds = static_cast<int>(std::min<int64_t>(patience.count(), INT_MAX));
+  return despite_signals([&] { return poll(&watched, 1, milliseconds); }) != 0;
 }
 
 ChildProcess::ChildProcess(const std::function<void(const Channel&)>& work) {
@@ -75,7 +89,8 @@ ChildProcess::ChildProcess(const std::function<void(const Channel&)>& work) {
   static std::mutex starting;
   const std::scoped_lock lock(starting);
   std::array<int, 2> sockets{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) != 0) fail_to_start(errno);
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) != 0) fail_to_start(errno);
+  for (const int socket : sockets) fcntl(socket, F_SETFD, FD_CLOEXEC);
   const SignalsHeld held;  // Ctrl-C is for the parent to act on.
   const pid_t parent = getpid();
   id_ = fork();
@@ -96,7 +111,7 @@ ChildProcess::~ChildProcess() {
 std::string ChildProcess::end() {
   const pid_t id = std::exchange(id_, 0);
   int status = 0;
-  if (id > 0 && kill(id, SIGKILL) == 0) TEMP_FAILURE_RETRY(waitpid(id, &status, 0));
+  if (id > 0 && kill(id, SIGKILL) == 0) despite_signals([&] { return waitpid(id, &status, 0); });
   return WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited";
 }
 

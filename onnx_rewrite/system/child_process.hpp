@@ -27,7 +27,7 @@ class Channel {
 };
 
 /// A copy of this process that does some work, so that a crash in that work ends only the copy. It prints nothing, and
-/// ends with this object or this thread.
+/// ends with this object or this process.
 class ChildProcess {
  public:
   explicit ChildProcess(const std::function<void(const Channel&)>& work);

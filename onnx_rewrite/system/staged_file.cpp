@@ -18,7 +18,7 @@ fs::path entry_of(const fs::path& file) { return fs::weakly_canonical(folder_of(
 
 bool names_a_descriptor(const fs::path& path) {
   std::error_code absent;
-  return fs::equivalent(folder_of(path), "/proc/self/fd", absent);
+  return fs::equivalent(folder_of(path), "/dev/fd", absent);
 }
 
 }  // namespace

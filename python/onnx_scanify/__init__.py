@@ -1,4 +1,4 @@
-"""Rewrites the RNN, GRU and LSTM nodes of an ONNX model as Scans of ordinary operators.
+"""Fits an ONNX sequence model to where it has to run, and keeps what it computes.
 
 Each keyword argument does what the command line's flag of that name does.
 """
@@ -14,13 +14,19 @@ from . import _native
 from ._native import can_verify
 from ._options import CompareOptions, Options, native_options
 from ._report import (
+    BranchInputReport,
+    CommandReport,
     FileReport,
+    FreedSizeReport,
+    ModelReport,
     NodeReport,
     OutputReport,
     Report,
     SequenceReport,
     StateReport,
     StreamReport,
+    TimeReport,
+    ValueReport,
     Verification,
 )
 from ._streamer import Streamer
@@ -34,10 +40,14 @@ if TYPE_CHECKING:
 
 __version__ = _native.version()
 __all__ = [
+    "BranchInputReport",
+    "CommandReport",
     "CompareOptions",
     "Conversion",
     "Error",
     "FileReport",
+    "FreedSizeReport",
+    "ModelReport",
     "NodeReport",
     "Options",
     "OutputReport",
@@ -46,6 +56,8 @@ __all__ = [
     "StateReport",
     "StreamReport",
     "Streamer",
+    "TimeReport",
+    "ValueReport",
     "Verification",
     "VerificationError",
     "can_verify",
@@ -105,9 +117,10 @@ def convert_file(
         return _report(_native.convert_file(_source(model), Path(output), native, progress))
 
 
-def inspect(model: Source) -> Report:
-    """Tells what a conversion with `loops=True` would do with each recurrent node and Loop."""
-    return _report(_native.inspect(_source(model)))
+def inspect(model: Source, *, target: str | os.PathLike[str] | None = None, progress: Progress = None) -> Report:
+    """Tells what the model is, and which flags convert it. With `target`, those are for that runtime."""
+    with native_options({"target": target}, Options) as native:
+        return _report(_native.inspect(_source(model), native, progress))
 
 
 def compare(

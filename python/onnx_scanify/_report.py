@@ -89,6 +89,33 @@ class FileReport(TypedDict):
     bytes: int
 
 
+class ModelReport(TypedDict):
+    opset: int
+    exporter: str
+    bytes: int
+
+
+class ValueReport(TypedDict):
+    name: str
+    type: str
+    shape: list[int | str] | None
+
+
+class BranchInputReport(TypedDict):
+    name: str
+    values: list[str]
+
+
+class TimeReport(TypedDict):
+    kind: Literal["dynamic", "traced", "frame"]
+    inputs: dict[str, int]
+
+
+class CommandReport(TypedDict):
+    job: Literal["target", "stream", "sequence", "free", "faster"]
+    flags: list[str]
+
+
 class Report(TypedDict):
     nodes: list[NodeReport]
     states: list[StateReport]
@@ -102,3 +129,12 @@ class Report(TypedDict):
     freed: list[FreedSizeReport]
     approximations: list[str]
     sequence: SequenceReport | None
+    model: ModelReport | None
+    inputs: list[ValueReport]
+    outputs: list[ValueReport]
+    state_pairs: list[list[str]]
+    branch_inputs: list[BranchInputReport]
+    time: TimeReport | None
+    lacks: dict[str, dict[str, int]]
+    commands: list[CommandReport]
+    refusals: dict[str, str]

@@ -86,6 +86,12 @@ def test_a_wrong_option_is_named(options, error):
 def test_inspect():
     (node,) = onnx_scanify.inspect(GRU)["nodes"]
     assert (node["op"], node["hidden_size"], node["attributes"]) == ("GRU", 16, ["linear_before_reset"])
+    report = onnx_scanify.inspect(onnx.load(GRU), target="onnx2torch")
+    assert report.keys() == onnx_scanify.Report.__annotations__.keys()
+    assert report["commands"][0] == {
+        "job": "target",
+        "flags": ["--dim", "N=1", "--dim", "T=?", "--target", "onnx2torch"],
+    }
 
 
 def test_compare_takes_arrays():

@@ -3,6 +3,8 @@
 import json
 import os
 import resource
+import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -103,3 +105,42 @@ def test_a_signal_leaves_no_temporary_file(number, tmp_path):
     process.send_signal(number)
     assert process.wait() == -number
     assert os.listdir(tmp_path) == ["pipe"]
+
+
+@pytest.mark.parametrize("name", ["two words", "it's $HOME; *", "a\\b\n\x1b[31m'"])
+def test_a_shell_runs_the_command_that_inspect_prints(name, tmp_path):
+    model = onnx.load(GRU.with_name("lstm_frame.onnx"))
+    model.graph.input[1].name = name
+    for node in model.graph.node:
+        node.input[:] = [name if each == "state" else each for each in node.input]
+    onnx.save(model, tmp_path / "my model.onnx")
+    printed = call("inspect", tmp_path / "my model.onnx", stdout=subprocess.PIPE).stdout
+    assert "\x1b" not in printed
+    command = printed.split("# Do many calls in one\n")[1].split("\n\n")[0]
+    script = f'onnx-scanify() {{ {shlex.join(PROGRAM)} "$@"; }}\n{command}'
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environment, check=True)
+    assert [each.name for each in onnx.load(tmp_path / "whole.onnx").graph.input] == ["features", name]
+
+
+def test_no_process_outlives_a_program_that_is_killed(tmp_path):
+    endless = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) {'
+        " on = Constant <value = bool {1}> ()"
+        ' y = Loop ("", on, x) <body = b (int64 i, bool go, float[1] a) => (bool more, float[1] c) {'
+        " more = Identity (go) c = Neg (a) }> }"
+    )
+    onnx.save(endless, tmp_path / "endless.onnx")
+    # The pipe closes when the last process that has inherited it ends.
+    reader, writer = os.pipe()
+    program = subprocess.Popen([*PROGRAM, "compare", *[tmp_path / "endless.onnx"] * 2], pass_fds=[writer])
+    os.close(writer)
+    children = Path(f"/proc/{program.pid}/task/{program.pid}/children")
+    while program.poll() is None and not children.read_text():
+        time.sleep(0.05)
+    time.sleep(0.5)
+    assert program.poll() is None
+    program.kill()
+    program.wait()
+    assert select.select([reader], [], [], 30)[0]
+    os.close(reader)

@@ -10,6 +10,7 @@
 #include <cxxopts.hpp>
 
 #include "src/cli/name_lists.hpp"
+#include "src/cli/shape_text.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"
 #include "src/pipeline/plan.hpp"
@@ -19,6 +20,9 @@ namespace {
 
 constexpr std::string_view kHelp =
     R"(Fits an ONNX sequence model to a runtime, and keeps what it computes.
+
+Start here. This tells what the model is, and prints the next commands with its own names:
+  onnx-scanify inspect in.onnx
 
 My runtime refuses this model:
   onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify
@@ -36,8 +40,8 @@ My NPU takes only integers:
   onnx-scanify in.onnx npu.onnx --quantize w8a16 --state state=next_state --samples frames.npy --target qnn
 
 Usage:
-  onnx-scanify IN OUT [options]  convert; OUT may be IN. With no options, each layer becomes a Scan.
-  onnx-scanify inspect MODEL     list the recurrent nodes and Loops
+  onnx-scanify IN OUT [options]  convert; OUT may be IN, or -o OUT. With no options, each layer becomes a Scan.
+  onnx-scanify inspect MODEL     tell what the model is, and what to type next; takes --target
   onnx-scanify compare A B       compare two models; takes --dim, --shape, --set, --input, --samples, --tolerance
   onnx-scanify targets [NAME]    list the built-in targets, or print one as JSON
 {}
@@ -84,11 +88,16 @@ void read_value(const std::string& text, const std::string& /*flag*/, std::strin
 void read_value(const std::string& text, const std::string& /*flag*/, std::filesystem::path& field) { field = text; }
 
 void read_value(const std::string& text, const std::string& flag, ShapeOption::value_type& field) {
-  if (text.empty() || text.starts_with('-') || text == "?") {
-    misuse("--{} needs a number from 1 up, or a name such as N for a dynamic size, not {}", flag, quote(text));
+  if (text.empty() || text.starts_with('-') || text == "?" || text == "...") {
+    misuse("--{} needs a number from 1 up, or a name such as N for a dynamic size, in the place of {}", flag,
+           quote(text));
   }
   const bool is_a_name = std::isalpha(static_cast<unsigned char>(text[0])) != 0;
   field = is_a_name ? ShapeOption::value_type(text) : number_in<int64_t>(text, flag, 1);
+}
+
+void read_value(const std::string& text, const std::string& flag, ShapeOption& field) {
+  for (const std::string& size : split_shape(text)) read_value(size, flag, field.emplace_back());
 }
 
 void read_value(const std::string& text, const std::string& flag, std::vector<SampleSource>& field) {
@@ -114,11 +123,6 @@ void read_value(const std::string& text, const std::string& flag, Enum& field) {
 }
 
 template <class Item>
-void read_value(const std::string& text, const std::string& flag, std::vector<Item>& field) {
-  for (const std::string& item : split_at_commas(text)) read_value(item, flag, field.emplace_back());
-}
-
-template <class Item>
 void read_value(const std::string& text, const std::string& flag, std::optional<Item>& field) {
   read_value(text, flag, field ? *field : field.emplace());
 }
@@ -127,7 +131,9 @@ template <class Item>
 void read_value(const std::string& text, const std::string& flag, std::map<std::string, Item>& field) {
   // Numbers hold no "=", so any before the last is part of the name.
   const size_t sign = std::is_same_v<Item, std::filesystem::path> ? sign_before_path(text) : text.rfind('=');
-  if (sign == std::string::npos || sign == 0) misuse("--{} needs NAME=VALUE, not {}", flag, quote(text));
+  if (sign == std::string::npos || sign == 0) {
+    misuse("--{} needs NAME=VALUE, not {}; onnx-scanify inspect lists the model's names", flag, quote(text));
+  }
   const std::string name = text.substr(0, sign);
   Item value{};
   read_value(text.substr(sign + 1), flag, value);
@@ -146,9 +152,11 @@ void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Argu
   const std::string name(flag.name);
   for (const cxxopts::KeyValue& given : parsed.arguments()) {
     if (given.key() != name) continue;
-    if (arguments.command != Command::convert && !(arguments.command == Command::compare && flag.is_for_compare_too)) {
-      misuse("this command does not take --{}", name);
-    }
+    const bool is_taken = arguments.command == Command::convert ||
+                          (arguments.command == Command::compare && flag.is_for_compare_too) ||
+                          (arguments.command == Command::inspect && name == "target");
+    if (!is_taken && arguments.lacks_an_output) misuse("--{} needs an output file; name it after the model", name);
+    if (!is_taken) misuse("this command does not take --{}", name);
     if constexpr (std::is_same_v<Field, bool>) {
       arguments.options.*flag.field = parsed[name].as<bool>();
     } else if constexpr (std::is_convertible_v<std::vector<std::string>, Field>) {
@@ -162,6 +170,7 @@ void read_flag(const Flag<Field>& flag, const cxxopts::ParseResult& parsed, Argu
 cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   cxxopts::Options parser("onnx-scanify");
   parser.add_options()("q,quiet", "")("h,help", "")("version", "")("report", "", cxxopts::value<std::string>());
+  parser.add_options()("o", "", cxxopts::value<std::string>());
   for_each_flag([&](const auto& flag) {
     const std::shared_ptr<cxxopts::Value> value =
         flag.value.empty() ? cxxopts::value<bool>() : cxxopts::value<std::string>();
@@ -177,10 +186,10 @@ cxxopts::ParseResult parse(const std::vector<std::string>& words) {
   }
 }
 
-void read_command(std::vector<std::string> words, Arguments& arguments) {
+void read_command(std::vector<std::string> words, const std::optional<std::string>& output, Arguments& arguments) {
   // A model may be called "targets" too.
   const bool names_a_target = words.size() == 2 && !std::filesystem::is_regular_file(words[0]);
-  if ((words.size() == 1 || names_a_target) && words[0] == "targets") {
+  if ((words.size() == 1 || names_a_target) && words[0] == "targets" && !output) {
     arguments.command = Command::targets;
     if (words.size() == 2) arguments.options.target = words[1];
     return;
@@ -189,11 +198,18 @@ void read_command(std::vector<std::string> words, Arguments& arguments) {
     arguments.command = words[0] == "inspect" ? Command::inspect : Command::compare;
     words.erase(words.begin());
   }
+  if (output && arguments.command != Command::convert) misuse("this command writes no model, so it does not take -o");
+  if (output) words.push_back(*output);
+  arguments.lacks_an_output = arguments.command == Command::convert && words.size() == 1 && !output;
+  if (arguments.lacks_an_output) arguments.command = Command::inspect;
   arguments.files.assign(words.begin(), words.end());
   if (words.size() == (arguments.command == Command::inspect ? 1 : 2)) return;
   const char* wanted = arguments.command == Command::convert ? "an input and an output file" : "two models";
-  misuse("expected {}, but got {}", arguments.command == Command::inspect ? "one model" : wanted,
-         words.empty() ? "none" : quote_some(words));
+  const bool has_part_of_a_shape = std::ranges::any_of(
+      words, [](const std::string& word) { return word.ends_with(',') || word.ends_with(']') || word.ends_with(')'); });
+  misuse("expected {}, but got {}{}", arguments.command == Command::inspect ? "one model" : wanted,
+         words.empty() ? "none" : quote_some(words),
+         has_part_of_a_shape ? "; put a shape that has spaces in quotes" : "");
 }
 
 }  // namespace
@@ -205,7 +221,9 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (is_set("version")) return {.command = Command::version};
 
   Arguments arguments{.quiet = is_set("quiet")};
-  read_command(parsed.unmatched(), arguments);
+  if (parsed.count("o") > 1) misuse("-o is given twice");
+  read_command(parsed.unmatched(), parsed.count("o") > 0 ? std::optional(parsed["o"].as<std::string>()) : std::nullopt,
+               arguments);
   if (parsed.count("report") > 0) arguments.report = parsed["report"].as<std::string>();
   for_each_flag([&](const auto& flag) { read_flag(flag, parsed, arguments); });
   const Options& options = arguments.options;

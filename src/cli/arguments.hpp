@@ -14,6 +14,7 @@ struct Arguments {
   Options options;
   std::optional<std::filesystem::path> report;
   bool quiet = false;
+  bool lacks_an_output = false;  // Only a model was named, so it is inspected.
 };
 
 class UsageError : public std::runtime_error {

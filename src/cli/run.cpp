@@ -10,6 +10,7 @@
 #include "src/cli/report_file.hpp"
 #include "src/common.hpp"
 #include "src/flags.hpp"
+#include "src/report/inspection_text.hpp"
 #include "src/report/text.hpp"
 #include "src/target/target_file.hpp"
 
@@ -29,7 +30,7 @@ using ReportWriter = std::function<void(const Report&)>;
 Result perform(const Arguments& arguments, const Console& console, const ReportWriter& write_report) {
   Options options = arguments.options;
   std::optional<ProgressLine> line;
-  if (console.shows_progress && !arguments.quiet && arguments.command != Command::inspect) {
+  if (console.shows_progress && !arguments.quiet) {
     const SignalsHeld held;  // They must reach this thread, and not the line's.
     options.progress = std::bind_front(&ProgressLine::update, &line.emplace(console.err));
   }
@@ -38,7 +39,12 @@ Result perform(const Arguments& arguments, const Console& console, const ReportW
     write_report(report);
   };
   try {
-    if (arguments.command == Command::inspect) return {inspect(arguments.files[0])};
+    if (arguments.command == Command::inspect) {
+      const Report report = inspect(arguments.files[0], {options.target, options.progress});
+      if (!arguments.lacks_an_output) return {report};
+      // A script that has lost its second file must not go on as if that were written.
+      return {report, kWrongUsage};
+    }
     if (arguments.command == Command::convert) {
       return {convert_file(arguments.files[0], arguments.files[1], options, before_commit)};
     }
@@ -55,7 +61,9 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
   const Report& report = result.report;
   if (!arguments.quiet && result.status != kFailed) {
     if (arguments.command == Command::convert) print_summary(report, console.out);
-    if (arguments.command == Command::inspect) print_inspection(report, console.out);
+    if (arguments.command == Command::inspect) {
+      print_inspection(report, arguments.files[0], arguments.options.target, console.out);
+    }
     if (report.verification) print_verification(*report.verification, console.out);
     print_files(report, console.out);
     // The other commands have done their work, whatever becomes of the summary.
@@ -64,7 +72,11 @@ void print(const Result& result, const Arguments& arguments, const Console& cons
   if (result.status != kFailed) {
     for (const std::string& warning : report.warnings) console.err << "warning: " << warning << '\n';
   }
-  if (result.status != kDone) console.err << "error: " << result.error << '\n';
+  if (result.status == kWrongUsage) {
+    console.err << "note: no output file was named, so the model was only inspected\n";
+  } else if (result.status != kDone) {
+    console.err << "error: " << result.error << '\n';
+  }
 }
 
 void print_targets(const std::optional<std::string>& name, std::ostream& out) {

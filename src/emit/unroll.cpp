@@ -1,33 +1,13 @@
 #include "src/emit/unroll.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/advice/flags.hpp"
 
 namespace scanify {
 namespace {
-
-std::string shape_flag(const ValueInfoProto& input) {
-  return fmt::format("--shape {}=N,N,...", printable(input.name()));
-}
-
-std::string flag_to_fix(const ValueInfoProto& input, int axis) {
-  const std::string& name = input.type().tensor_type().shape().dim(axis).dim_param();
-  return names_a_size(name) ? fmt::format("--dim {}=SIZE", printable(name)) : shape_flag(input);
-}
-
-/// The flag for the one dimension that the size depends on or, failing that, a flag for each dynamic one.
-std::string flags_to_fix(const Size& size, Scope& scope) {
-  const GraphProto& main = scope.editor().graph();
-  for (const ValueInfoProto& input : main.input()) {
-    for (int axis = 0; axis < input.type().tensor_type().shape().dim_size(); ++axis) {
-      if (size.symbols() == Sizes{scope.fact(input.name()).dim(axis)}) return flag_to_fix(input, axis);
-    }
-  }
-  return flags_to_fix_all(main, " or ");
-}
 
 Declined unknown_length(const Scan& scan, Scope& scope) {
   const std::string flags = flags_to_fix(scan.steps, scope);
@@ -119,22 +99,10 @@ void write_steps(const Scan& scan, int64_t length, NodeFactory& f) {
 
 }  // namespace
 
-std::string flags_to_fix_all(const GraphProto& main, std::string_view separator) {
-  std::set<std::string> flags;
-  for (const ValueInfoProto& input : main.input()) {
-    const Fact fact = declared_fact(input);
-    if (!input.type().tensor_type().has_shape()) flags.insert(shape_flag(input));
-    for (int axis = 0; fact.shape && axis < fact.rank(); ++axis) {
-      if (!is_known(fact.dim(axis))) flags.insert(flag_to_fix(input, axis));
-    }
-  }
-  return fmt::to_string(fmt::join(flags, separator));
-}
-
 Declined too_many_steps(int64_t steps) {
   return decline(
-      "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or feed shorter chunks with "
-      "--stream",
+      "unrolling its {} steps would add more than {} nodes to the model; use --to scan, or unroll fewer steps in "
+      "each call",
       steps, kMaxAddedNodes);
 }
 

@@ -16,8 +16,6 @@ class Unroller {
   int64_t nodes_left_ = kMaxAddedNodes;
 };
 
-/// The flags that would fix every dynamic dimension of the inputs.
-std::string flags_to_fix_all(const GraphProto& main, std::string_view separator);
 Declined too_many_steps(int64_t steps);
 
 }  // namespace scanify

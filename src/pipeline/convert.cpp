@@ -181,7 +181,7 @@ void convert_recurrences(Editor& editor, const Destination& destination, const D
   });
   // More follows through a Scan than through a Loop.
   if (destination.plan.inputs.fixes_sizes()) fix_declared_sizes(graph, dims);
-  if (has_an_invalid_node) table.require_none_refused();
+  if (has_an_invalid_node) require_none_refused(editor, destination.plan, table);
 }
 
 }  // namespace scanify

@@ -1,5 +1,6 @@
 // Picks the recurrences that --expose-state asks for. The rewrite itself is in src/state/.
 
+#include "src/advice/flags.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/state/expose.hpp"
 #include "src/state/reversals.hpp"
@@ -13,7 +14,8 @@ ExposedNode try_to_expose(const Site& site, const Recurrence& row, const Reversa
   if (is_op(site.node, "Loop")) return left_alone(decline("it is a Loop: {}", row.reason));
   if (!site.location.empty()) return left_alone(decline("it is nested in {}", printable(site.location)));
   if (reversals.reach(site.node)) {
-    return left_alone(decline("what it reads was reversed; if that was not in time, name it in --expose-state=NODE"));
+    return left_alone(
+        decline("what it reads was reversed; if that was not in time, give --expose-state={}", for_a_shell(row.label)));
   }
   try {
     return expose_states(site);

@@ -5,6 +5,7 @@
 
 #include "onnx_rewrite/passes/opset/raise_opset.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
+#include "src/advice/flags.hpp"
 #include "src/pipeline/stages.hpp"
 
 namespace scanify {
@@ -173,7 +174,8 @@ ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices,
 
   ChunkAnalysis first_failure;
   for (const AxisChoice& choice : search.choices()) {
-    const std::string flags = printable(fmt::format("--stream {}", fmt::join(choice, " --stream ")));
+    std::string flags;
+    for (const std::string& axis : choice) flags += (flags.empty() ? "" : " ") + flag_text("stream", axis);
     ChunkAnalysis analysis{.chunking = {.axes = {.inputs = search.axes_of(choice)}}};
     stream::Streamed streamed;
     try {

@@ -58,9 +58,10 @@ std::string way_to_fewer_nodes(const Plan& plan, const RecurrenceTable& table) {
   if (!any_has(Outcome::unrolled, table)) {
     return plan.simplifies ? "" : "; --roll, --simplify and fixed shapes may remove many";
   }
-  if (plan.fixed_integers && (plan.streams() || !plan.states.empty())) return "";
+  const bool may_keep_loops = !plan.has_target && !plan.fixed_integers;
+  if (plan.streams() || !plan.states.empty()) return may_keep_loops ? "; --to scan or --to loop needs fewer" : "";
   return fmt::format("; unroll fewer steps and carry the state between calls with --stream{}",
-                     plan.has_target || plan.fixed_integers ? "" : ", or use --to scan or --to loop");
+                     may_keep_loops ? ", or use --to scan or --to loop" : "");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
 #include "onnx_rewrite/passes/speedups/speedups.hpp"
 #include "onnx_rewrite/passes/undone_moves.hpp"
-#include "src/emit/unroll.hpp"
+#include "src/advice/flags.hpp"
 #include "src/pipeline/stages.hpp"
 
 namespace scanify {
@@ -68,13 +68,13 @@ void lower_to_result_opset(Editor& editor, const Plan& plan, const Opsets& opset
     }
     const bool needs_a_scan = opsets.result < kScanOpset && has_op(editor.graph().node(), "Scan");
     if (plan.runtime.newest_opset <= opsets.result && plan.runtime.newest_opset) {
-      const std::string flags = flags_to_fix_all(editor.graph(), " ");
+      const std::string flags = flags_to_fix_all(editor.graph());
       fail("{}\n  {} reads no later opset.{}{} --outputs leaves out the nodes that only some outputs need.",
            error.what(), quote(plan.runtime.name), needs_a_scan ? " --to unroll needs no Scan." : "",
            flags.empty() ? "" : fmt::format(" Fixed sizes may help: {}.", flags));
     }
     if (!needs_a_scan) throw;
-    fail("{}\n  A Scan needs opset {}; give a later --opset, or use --to unroll.", error.what(), kScanOpset);
+    fail("{}\n  A Scan needs opset {}; give --opset {}, or --to unroll.", error.what(), kScanOpset, kScanOpset);
   }
 }
 

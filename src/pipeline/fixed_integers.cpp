@@ -5,13 +5,14 @@
 
 #include "onnx_rewrite/graph/tags.hpp"
 #include "onnx_rewrite/passes/to_float/to_float.hpp"
-#include "src/emit/unroll.hpp"
+#include "src/advice/control_inputs.hpp"
+#include "src/advice/flags.hpp"
 #include "src/fixed/cell_limit.hpp"
 #include "src/fixed/floats/floats.hpp"
 #include "src/fixed/pairs.hpp"
 #include "src/fixed/useful_samples.hpp"
 #include "src/pipeline/original_names.hpp"
-#include "src/state/pairs.hpp"
+#include "src/state/likely_pairs.hpp"
 #include "src/verify/run/runnable.hpp"
 
 namespace scanify {
@@ -24,12 +25,11 @@ void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceT
     return;
   }
   if (is_op(node, "If")) {
-    fail("{} has no form in fixed integers; --set INPUT=VALUE or --shape removes an If that an input decides",
-         node_text(node));
+    fail("{} has no form in fixed integers{}", node_text(node), advice_to_remove_an_if(graph.editor()));
   }
   if (row != nullptr) {
-    fail("{} cannot be unrolled for fixed integers: {}\n  --keep {} leaves it in floating point", node_text(node),
-         row->reason, printable(row->label));
+    fail("{} cannot be unrolled for fixed integers: {}\n  {} leaves it in floating point", node_text(node), row->reason,
+         flag_text("keep", row->label));
   }
   const auto has_a_form = [&](const std::string& name) {
     const Type type = graph.fact(name).type;
@@ -46,7 +46,7 @@ void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceT
 /// The samples have only some sizes, so a float that is computed from a dynamic one has no known range.
 void require_no_floats_from_sizes(Graph& graph, bool is_checked_later, Warnings& warnings) {
   const GraphProto& main = graph.editor().graph();
-  const std::string flags = flags_to_fix_all(main, " ");
+  const std::string flags = flags_to_fix_all(main);
   if (flags.empty()) return;
   NameSet sizes;
   for (const NodeProto& node : main.node()) {
@@ -71,14 +71,14 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
     for (const Input& input : pair.second.inputs) {
       if (pair.feeder.is_given(input.name)) in_a_pair.insert(input.name);
     }
-    Scope scope(editor);
-    const std::string offer = offer_of_pairs(scope, in_a_pair);
-    fail(
-        "fixed integers need the range of every input, and {} got no samples.\n  Name each state with its own pair, of "
-        "those that fit: {}\n"
-        "  For any other input, add --samples {}=FILE, or --set {}=VALUE if it never changes.",
-        quote_some(lacking), offer.empty() ? "--state INPUT=OUTPUT" : offer, printable(lacking[0]),
-        printable(lacking[0]));
+    const LikelyPairs pairs = likely_state_pairs(editor, in_a_pair);
+    std::string advice = pairs.empty() ? "" : "\n  Check these likely states, and add them: " + flags_for_states(pairs);
+    for (const std::string& input : lacking) {
+      if (std::ranges::count(pairs, input, &LikelyPairs::value_type::first) > 0) continue;
+      advice += fmt::format("\n  Add {}, or {} if it never changes.", flag_text("samples", input + "=FILE"),
+                            flag_text("set", input + "=?"));
+    }
+    fail("fixed integers need the range of every input, and {} got no samples{}", quote_some(lacking), advice);
   }
   for (const ValueInfoProto& input : editor.graph().input()) {
     const auto found = std::ranges::find(pair.second.inputs, input.name(), &Input::name);
@@ -91,8 +91,8 @@ void require_values_for_all_inputs(const ModelPair& pair, const Carried& states,
   if (lacking.empty()) return;
   fail(
       "a caller may replace the stored values of {}, so they have no fixed range; add --freeze-initializers, or name a "
-      "state with --state INPUT=OUTPUT",
-      quote_some(lacking));
+      "state with {}",
+      quote_some(lacking), flag_text("state", lacking[0] + "=OUTPUT"));
 }
 
 int64_t steps_of_a_call(const FixedIntegersSetup& setup, const Carried& states) {

@@ -1,12 +1,14 @@
 // The steps of freeing a traced size. src/dynamic/ has the rules for a length, and onnx_rewrite/batching/ for a batch.
 
 #include "onnx_rewrite/batching/batch_model.hpp"
+#include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/free/follow_axis.hpp"
 #include "src/free/remainder.hpp"
-#include "src/free/unit_axis.hpp"
 #include "src/pipeline/stages.hpp"
+#include "src/state/likely_pairs.hpp"
 
 namespace scanify {
 namespace {
@@ -48,6 +50,18 @@ std::vector<Remainder> free_lengths(Editor& editor, const std::vector<FreedSize>
     }
   }
   return remainders;
+}
+
+/// Fails if a node runs along the axis, since that makes it one step of time.
+std::map<std::string, int64_t> follow_batch_axis(Editor& editor, const std::map<std::string, int64_t>& axes) {
+  return follow_axis(editor, axes, [&](const NodeProto& node, const std::string& input) {
+    const std::string pairs = flags_for_states(likely_state_pairs(editor));
+    fail("cannot free axis {} of input {}: {} runs along it, so it is one step of time and no batch\n  {}",
+         axes.at(input), quote(input), node_text(node),
+         pairs.empty()
+             ? "Free the axis that holds the batch, or export the model with more steps."
+             : "To give the model many steps in one call, leave out that --shape, and use --sequence " + pairs);
+  });
 }
 
 /// The rows go into the axis that the batch was followed to, or else into the nearest of size 1, or else in front.

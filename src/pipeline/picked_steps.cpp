@@ -4,6 +4,7 @@
 #include <set>
 
 #include "onnx_rewrite/analysis/node_view.hpp"
+#include "src/advice/flags.hpp"
 #include "src/import/steps/run.hpp"
 #include "src/pipeline/stages.hpp"
 
@@ -44,8 +45,8 @@ std::string picks_on_a_dynamic_axis(Editor& editor) {
   if (std::ssize(steps) < kManyPicks) return "";
   return fmt::format(
       "the model picks {} steps of {} one by one, although that axis is declared dynamic. To roll them up, fix the "
-      "length that was traced with --dim or --shape. That result can then be freed or streamed",
-      steps.size(), quote(input_of(*picks[0], 0)));
+      "length that was traced, and free or stream that result in a second run: {}",
+      steps.size(), quote(input_of(*picks[0], 0)), flags_to_fix_all(editor.graph()));
 }
 
 }  // namespace

@@ -8,12 +8,14 @@
 #include "onnx_rewrite/passes/opset/lower_opset.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/advice/flags.hpp"
 #include "src/calibrate/record_rows.hpp"
 #include "src/import/steps/roll.hpp"
 #include "src/pipeline/fixed_integers.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/progress.hpp"
 #include "src/report/json.hpp"
+#include "src/state/likely_pairs.hpp"
 #include "src/state/pairs.hpp"
 
 namespace scanify {
@@ -43,8 +45,7 @@ void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Wa
   for (const auto& [input, axis] : streamed.report.inputs) no_states.insert(input);
   for (const auto& [output, axis] : streamed.report.outputs) no_states.insert(axis ? output : "");
   for (const CarriedState& state : streamed.states) no_states.insert({state.input.name(), state.output.name()});
-  Scope scope(editor);
-  const std::string offer = offer_of_pairs(scope, no_states);
+  const std::string offer = flags_for_states(likely_state_pairs(editor, no_states));
   if (offer.empty()) return;
   warnings.add(
       "the model may have states of its own. The result carries its own copy of all that it needs, so give "
@@ -84,7 +85,7 @@ Calls expose_states(Editor& editor, const EarlierModels& earlier, const Plan& pl
     fail(
         "--expose-state carries only recurrent state, and chunks would not give what the whole gives: {}\n  To get "
         "those states all the same, name their nodes, as in --expose-state={}",
-        analysis.refusal, printable(exposure.states[0].owner));
+        analysis.refusal, for_a_shell(exposure.states[0].owner));
   }
   return {.states = exposure.states, .exposure = analysis};
 }
@@ -263,7 +264,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   earlier.in_floats = snapshot_if(plan.calibrates || (plan.uses_int8() && plan.exposed && plan.verifies), editor);
 
   // Import, transform and emit the recurrences.
-  if (plan.form == Form::unroll) check_unrolled_size(editor, inputs.dims_of_a_call(), table);
+  if (plan.form == Form::unroll) check_unrolled_size(editor, plan, inputs.dims_of_a_call(), table);
   const SeenRowsByMatrix seen_rows = whole && earlier.in_floats
                                          ? calibrate(*std::move(whole), *earlier.in_floats, earlier, plan,
                                                      details_of(plan, calls, findings), table, warnings)
@@ -272,7 +273,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
                       warnings);
   const workarounds::Changes changes = changes_made(plan, inputs, opsets, table);
   clean_up(editor, changes, table);
-  table.require_none_refused();
+  require_none_refused(editor, plan, table);
   merge_side_by_side(editor, destination, table);
   if (plan.inputs.fixes_sizes()) require_valid_branches(editor);
 
@@ -307,16 +308,6 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   findings.verification = verify(earlier, model, plan, details, calls.exposure, warnings);
   explain_noise(fixed_integers, original, plan, *findings.verification);
   return model;
-}
-
-void inspect_model(Model model, const Plan& plan, Findings& findings) {
-  RecurrenceTable& table = findings.recurrences;
-  require_readable(model, findings.warnings);
-  const ModelInputs inputs = fix_model_inputs(model, plan.inputs, plan.stream_axes);
-  Editor editor(model);
-  const Opsets opsets = prepare(editor, plan, inputs, findings);
-  convert_recurrences(editor, {plan, opsets.result}, inputs.dims, nullptr, table, findings.warnings);
-  clean_up(editor, changes_made(plan, inputs, opsets, table), table);
 }
 
 }  // namespace scanify

@@ -10,7 +10,4 @@ class SavedSamples;
 /// gets the runs unless it is null.
 Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamples* samples);
 
-/// Runs only the stages that decide what becomes of each recurrence.
-void inspect_model(Model model, const Plan& plan, Findings& findings);
-
 }  // namespace scanify

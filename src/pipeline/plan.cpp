@@ -6,6 +6,7 @@
 
 #include "onnx_rewrite/analysis/schema.hpp"
 #include "scanify/scanify.hpp"
+#include "src/advice/flags.hpp"
 #include "src/fixed/choose_format.hpp"
 #include "src/flags.hpp"
 #include "src/import/layer/layer.hpp"
@@ -35,11 +36,13 @@ std::optional<double> min_snr_for(const Options& options) {
   return options.min_snr.value_or(kDefaultMinSnrDb);
 }
 
-fixed::Format fixed_format_for(const Options& options, const Target& runtime) {
+fixed::Format fixed_format_for(const Options& options, const Target& runtime, const GraphProto& graph) {
   const int bits = fixed_bits(options);
   const std::string flag = fmt::format("--quantize w8a{}", bits);
   if (options.samples.empty()) {
-    fail("{} takes its ranges from real inputs; give them with --samples [INPUT=]FILE", flag);
+    const std::string input = graph.input().empty() ? "INPUT" : graph.input(0).name();
+    fail("{} takes its ranges from real inputs; save some with numpy.save, stacked along a new first axis, and give {}",
+         flag, flag_text("samples", input + "=FILE.npy"));
   }
   if (options.to.value_or(Form::unroll) != Form::unroll) {
     fail("{} unrolls all steps, as an NPU needs; leave out --to", flag);
@@ -239,7 +242,7 @@ Plan make_plan(const Options& options, const ModelProto& model) {
   if (options.sequence) choose_calls(plan, options, model.graph());
   choose_freed_sizes(plan, model.graph());
   if (options.quantize == Quantize::int8) plan.int8 = int8_for(plan.runtime);
-  if (fixed_bits(options) > 0) plan.fixed_integers = fixed_format_for(options, plan.runtime);
+  if (fixed_bits(options) > 0) plan.fixed_integers = fixed_format_for(options, plan.runtime, model.graph());
   choose_form(plan, options);
   plan.opset = options.opset.value_or(nearest_opset_of(plan.runtime, model_opset));
   if (plan.fixed_integers) plan.opset = std::max(plan.opset, fixed::first_opset_for(fixed_bits(options)));

@@ -131,18 +131,6 @@ void RecurrenceTable::mark_removed(const Nodes& nodes) {
   }
 }
 
-void RecurrenceTable::require_none_refused() const {
-  std::vector<std::string> lines;
-  for (const Recurrence& row : rows) {
-    if (row.outcome != Outcome::refused) continue;
-    const std::string place = row.location.empty() ? "" : " in " + printable(row.location);
-    lines.push_back(fmt::format("\n  {} {}{}: {}", row.op_type, quote(row.label), place, row.reason));
-  }
-  if (lines.empty()) return;
-  fail("cannot convert {} (--keep NAME leaves a node as it is):{}", counted(lines.size(), "node"),
-       fmt::join(lines, ""));
-}
-
 void RecurrenceTable::require_all_found(std::string_view flag, const std::vector<std::string>& names) const {
   for (const std::string& name : names) {
     const bool is_operator =

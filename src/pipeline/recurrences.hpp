@@ -82,8 +82,6 @@ class RecurrenceTable {
   static void assign(Patch& patch, Recurrence& recurrence);
   /// Marks the recurrences of which no node is left.
   void mark_removed(const Nodes& nodes);
-  /// Fails with every refused recurrence and its reason, if there is one.
-  void require_none_refused() const;
   /// Fails on a name that is no operator and matches no row, since it is most likely misspelled.
   void require_all_found(std::string_view flag, const std::vector<std::string>& names) const;
 

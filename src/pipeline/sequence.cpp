@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
+#include "src/advice/flags.hpp"
 #include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
-#include "src/emit/unroll.hpp"
 #include "src/hoist/hoist.hpp"
 #include "src/pipeline/stages.hpp"
 #include "src/scan/body.hpp"
-#include "src/state/pairs.hpp"
+#include "src/state/likely_pairs.hpp"
 
 namespace scanify {
 namespace {
 
 /// A model with no states is fine, but they are never guessed.
 void require_named_states(Editor& editor, const ManyCalls& calls) {
-  Scope scope(editor);
-  const std::string offer = calls.states.empty() ? offer_of_pairs(scope) : "";
+  const std::string offer = calls.states.empty() ? flags_for_states(likely_state_pairs(editor)) : "";
   if (offer.empty()) return;
-  fail("--sequence needs to know which outputs are fed back as inputs; give those of these that are: {}", offer);
+  fail("--sequence needs to know which outputs are fed back as inputs. Check these likely pairs, and add them: {}",
+       offer);
 }
 
 /// ONNX Runtime plans a Scan by the shapes that it infers, and a Loop by those that come.
@@ -55,7 +55,7 @@ SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const Many
   std::set<Speedup> speedups = plan.runtime.speedups;
   speedups.erase(Speedup::short_conv_as_product);
   simplify_and_fuse(editor, speedups);
-  const std::string flags_for_fixed_sizes = flags_to_fix_all(editor.graph(), " ");
+  const std::string flags_for_fixed_sizes = flags_to_fix_all(editor.graph());
 
   SequenceReport report{.axis = calls.dim_name, .nodes = editor.graph().node_size()};
   bool may_change_shapes = false;

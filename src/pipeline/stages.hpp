@@ -133,7 +133,7 @@ ChunkAnalysis analyze_chunks(const Model& original, const InputChoices& choices,
 void note_plausible_lengths(Editor& editor, const Dims& dims, RecurrenceTable& table);
 /// Records the other declared lengths, and refuses nested Scans that would pass the limit on nodes. The inner ones are
 /// unrolled first, so the Unroller would meet that limit only after most of the work.
-void check_unrolled_size(Editor& editor, const Dims& dims, RecurrenceTable& table);
+void check_unrolled_size(Editor& editor, const Plan& plan, const Dims& dims, RecurrenceTable& table);
 
 // ---- convert.cpp
 
@@ -141,6 +141,11 @@ void check_unrolled_size(Editor& editor, const Dims& dims, RecurrenceTable& tabl
 /// calibrated.
 void convert_recurrences(Editor& editor, const Destination& destination, const Dims& dims,
                          const SeenRowsByMatrix* seen_rows, RecurrenceTable& table, Warnings& warnings);
+
+// ---- refused_nodes.cpp
+
+/// Fails with every refused recurrence and its reason, if there is one.
+void require_none_refused(Editor& editor, const Plan& plan, const RecurrenceTable& table);
 
 // ---- merge.cpp
 

@@ -3,6 +3,7 @@
 #include "onnx_rewrite/passes/declarations.hpp"
 #include "onnx_rewrite/passes/known_branches.hpp"
 #include "onnx_rewrite/passes/simplify/simplify.hpp"
+#include "src/advice/flags.hpp"
 #include "src/dynamic/make_dynamic.hpp"
 #include "src/pipeline/stages.hpp"
 
@@ -48,8 +49,9 @@ stream::Streamed stream_along_time(Editor& editor, const ModelInputs& inputs, co
   stream::Streamed streamed =
       stream_or_refuse(editor, {time, inputs.chunk_length, means, own_states}, freed.refusal, table);
   if (inputs.chunk_length.value_or(0) % streamed.report.multiple != 0) {
-    fail("a chunk cannot have {}: the model's strides need a multiple of {}; fix such a length with --dim or --shape",
-         counted(inputs.chunk_length.value_or(0), "step"), streamed.report.multiple);
+    fail("a chunk cannot have {}, since the model's strides need a multiple of {}; give that length, as in {}",
+         counted(inputs.chunk_length.value_or(0), "step"), streamed.report.multiple,
+         flag_text("dim", fmt::format("{}={}", time.dim_name, streamed.report.multiple)));
   }
   if (streamed.report.present) time.by_input[*streamed.report.present] = 0;
   stream::set_length(editor.graph(), time, inputs.chunk_length);

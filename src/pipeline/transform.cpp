@@ -51,7 +51,7 @@ void record_calibration(const Calibrator& calibrator, NodeConversion& conversion
   if (calibrator.lacked_rows()) {
     conversion.warn(
         "was calibrated only in part, as happens if each sample is one step from a state of zeros; give longer "
-        "sequences, which --stream takes whole");
+        "sequences, which are taken whole also for a stream");
   }
 }
 

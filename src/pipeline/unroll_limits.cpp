@@ -64,10 +64,10 @@ void note_plausible_lengths(Editor& editor, const Dims& dims, RecurrenceTable& t
   note_declared_lengths(editor, dims, is_a_size_of_the_inputs, table);
 }
 
-void check_unrolled_size(Editor& editor, const Dims& dims, RecurrenceTable& table) {
+void check_unrolled_size(Editor& editor, const Plan& plan, const Dims& dims, RecurrenceTable& table) {
   note_declared_lengths(editor, dims, [](int64_t /*length*/) { return true; }, table);
   refuse_past_the_limit(editor.graph().node(), table);
-  table.require_none_refused();
+  require_none_refused(editor, plan, table);
 }
 
 }  // namespace scanify

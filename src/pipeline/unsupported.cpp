@@ -4,7 +4,8 @@
 #include <climits>
 
 #include "onnx_rewrite/graph/node.hpp"
-#include "src/emit/unroll.hpp"
+#include "src/advice/control_inputs.hpp"
+#include "src/advice/flags.hpp"
 #include "src/pipeline/stages.hpp"
 
 namespace scanify {
@@ -46,21 +47,26 @@ std::string with_counts(const std::map<std::string, int64_t>& causes) {
   return fmt::to_string(fmt::join(texts, ", "));
 }
 
-std::string advice_on(const Leftovers& leftovers, const GraphProto& main, const Plan& plan, bool has_guards) {
-  const std::string flags = flags_to_fix_all(main, " ");
-  std::string advice = flags.empty() ? "" : "; fixed sizes may help: " + flags;
-  if (leftovers.by_operator.contains("If")) advice += "; --set INPUT=VALUE removes an If that an input decides";
-  if (leftovers.by_operator.contains("Loop")) advice += "; --set INPUT=VALUE unrolls a Loop whose count is an input";
+std::string advice_on(const Leftovers& leftovers, Editor& editor, const Plan& plan, bool has_guards) {
+  const GraphProto& main = editor.graph();
+  std::string advice;
+  const auto offer = [&](std::string_view effect, const std::string& flags) {
+    if (!flags.empty()) advice += fmt::format("; {}: {}", effect, flags);
+  };
+  offer("fixed sizes may help", flags_to_fix_all(main));
+  if (leftovers.by_operator.contains("If")) offer("a constant input removes an If", flags_to_pick_branches(editor));
+  if (leftovers.by_operator.contains("Loop")) offer("a fixed count unrolls a Loop", flags_to_fix_loop_counts(editor));
   if (has_guards && !plan.runtime.faults) {
     advice += "; some nodes guard against the faults of ONNX Runtime, and a target with \"faults\": [] gets none";
   }
   std::vector<std::string> spared;
   for (const ValueInfoProto& output : main.output()) {
-    if (!leftovers.behind_refused.contains(output.name())) spared.push_back(printable(output.name()));
+    if (!leftovers.behind_refused.contains(output.name())) spared.push_back(output.name());
   }
   const bool has_new_outputs = plan.streams() || plan.exposed;
   if (!spared.empty() && std::ssize(spared) < main.output_size() && !has_new_outputs) {
-    advice += fmt::format("; --outputs {} needs none of those nodes", fmt::join(spared, ","));
+    advice +=
+        fmt::format("; {} needs none of those nodes", flag_text("outputs", fmt::to_string(fmt::join(spared, ","))));
   }
   return advice;
 }
@@ -85,13 +91,15 @@ std::vector<std::string> unread_inputs(const GraphProto& main) {
 std::vector<std::string> problems_beyond_nodes(const GraphProto& main, const Destination& destination) {
   const Target& target = destination.plan.runtime;
   std::vector<std::string> problems;
-  if (const std::string flags = flags_to_fix_all(main, " "); target.needs_fixed_shapes && !flags.empty()) {
+  if (const std::string flags = flags_to_fix_all(main); target.needs_fixed_shapes && !flags.empty()) {
     problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
   if (const auto unread = target.needs_all_inputs_read ? unread_inputs(main) : std::vector<std::string>();
       !unread.empty()) {
-    problems.push_back(fmt::format("{} fails on an input that no node reads; --set INPUT=0 takes out {}",
-                                   quote(target.name), quote_some(unread)));
+    std::string flags;
+    for (const std::string& input : unread) flags += " " + flag_text("set", input + "=0");
+    problems.push_back(fmt::format("{} fails on an input that no node reads; take out {} with{}", quote(target.name),
+                                   quote_some(unread), flags));
   }
   for (const auto* infos : {&main.input(), &main.output()}) {
     for (const ValueInfoProto& info : *infos) {
@@ -125,7 +133,7 @@ void require_supported(Editor& editor, const Destination& destination, bool has_
   const Target& target = plan.runtime;
   const Leftovers leftovers = find_leftovers(editor, target);
   unsupported = leftovers.by_operator;
-  const std::string advice = advice_on(leftovers, editor.graph(), plan, has_guards);
+  const std::string advice = advice_on(leftovers, editor, plan, has_guards);
 
   std::vector<std::string> problems = problems_beyond_nodes(editor.graph(), destination);
   const bool is_refused =

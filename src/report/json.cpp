@@ -134,6 +134,23 @@ Json sequence_json(const SequenceReport& sequence) {
 
 Json file_json(const FileReport& file) { return {{"path", file.path.string()}, {"bytes", file.bytes}}; }
 
+Json model_json(const ModelReport& model) {
+  return {{"opset", model.opset}, {"exporter", model.exporter}, {"bytes", model.bytes}};
+}
+
+Json value_json(const ValueReport& value) {
+  return {
+      {"name", value.name}, {"type", value.type}, {"shape", value.shape ? list_of(*value.shape, size_json) : Json()}};
+}
+
+Json pair_json(const std::pair<std::string, std::string>& pair) { return Json::array({pair.first, pair.second}); }
+
+Json branch_input_json(const BranchInputReport& input) { return {{"name", input.name}, {"values", input.values}}; }
+
+Json time_json(const TimeReport& time) { return {{"kind", time.kind}, {"inputs", time.inputs}}; }
+
+Json command_json(const CommandReport& command) { return {{"job", command.job}, {"flags", command.flags}}; }
+
 }  // namespace
 
 std::string to_json(const Report& report) {
@@ -148,7 +165,16 @@ std::string to_json(const Report& report) {
                      {"hints", report.hints},
                      {"freed", list_of(report.freed, freed_json)},
                      {"approximations", report.approximations},
-                     {"sequence", report.sequence ? sequence_json(*report.sequence) : Json()}};
+                     {"sequence", report.sequence ? sequence_json(*report.sequence) : Json()},
+                     {"model", report.model ? model_json(*report.model) : Json()},
+                     {"inputs", list_of(report.inputs, value_json)},
+                     {"outputs", list_of(report.outputs, value_json)},
+                     {"state_pairs", list_of(report.state_pairs, pair_json)},
+                     {"branch_inputs", list_of(report.branch_inputs, branch_input_json)},
+                     {"time", report.time ? time_json(*report.time) : Json()},
+                     {"lacks", report.lacks},
+                     {"commands", list_of(report.commands, command_json)},
+                     {"refusals", report.refusals}};
   return text_of(json, 2) + "\n";
 }
 

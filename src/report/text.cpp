@@ -1,47 +1,13 @@
 #include "src/report/text.hpp"
 
-#include "src/state/states.hpp"
-
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
-#include "src/common.hpp"
+#include "src/report/table.hpp"
+#include "src/state/states.hpp"
 
 namespace scanify {
 namespace {
-
-using Row = std::vector<std::string>;
-
-size_t characters(const std::string& text) {
-  return std::ranges::count_if(text, [](char byte) { return std::countl_one(static_cast<uint8_t>(byte)) != 1; });
-}
-
-void print_table(std::vector<Row> rows, std::ostream& out) {
-  constexpr size_t kWidest = 60;  // One long name should not push every row out.
-  std::vector<size_t> widths;
-  for (Row& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t at = 0; at < row.size(); ++at) {
-      row[at] = printable(row[at]);
-      widths[at] = std::max(widths[at], std::min(characters(row[at]), kWidest));
-    }
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (size_t at = 0; at < row.size(); ++at) {
-      if (widths[at] > 0) {
-        line += row[at] + std::string(widths[at] - std::min(widths[at], characters(row[at])) + 2, ' ');
-      }
-    }
-    out << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
-  }
-}
-
-std::string size_text(const std::optional<int64_t>& size, const NodeReport& node) {
-  if (size) return std::to_string(*size);
-  return node.constant_weights.has_value() ? "?" : "-";
-}
 
 std::string outcome_text(const NodeReport& node) {
   const std::string reason = node.reason.empty() ? "" : ": " + node.reason;
@@ -60,20 +26,6 @@ std::string outcome_text(const NodeReport& node) {
                      node.merged ? ", merged" : "", node.quantized ? ", int8" : "", calibrated, reason);
 }
 
-std::string source_text(const NodeReport& node) { return node.steps ? counted(*node.steps, "step") : node.op; }
-
-std::string convertibility_text(const NodeReport& node) {
-  if (node.steps && node.outcome != Outcome::kept) return "with --roll";
-  if (node.outcome == Outcome::removed) return "removed: " + node.reason;
-  if (node.outcome != Outcome::scan) return "no: " + node.reason;
-  return node.op == "Loop" ? "with --loops" : "yes";
-}
-
-std::string weights_text(const NodeReport& node) {
-  if (!node.constant_weights) return "-";
-  return *node.constant_weights ? "constant" : "run-time";
-}
-
 void print_operators(const std::map<std::string, int64_t>& operators, std::ostream& out) {
   int64_t nodes = 0;
   std::vector<std::string> counts;
@@ -84,22 +36,7 @@ void print_operators(const std::map<std::string, int64_t>& operators, std::ostre
   if (nodes > 0) out << fmt::format("{}: {}\n", counted(nodes, "node"), fmt::join(counts, ", "));
 }
 
-std::string number_or_name(const std::variant<int64_t, std::string>& size) {
-  return std::visit([](const auto& each) { return fmt::to_string(each); }, size);
-}
-
-std::string type_and_shape(const StateReport& state) {
-  std::vector<std::string> sizes(state.shape.size());
-  std::ranges::transform(state.shape, sizes.begin(), number_or_name);
-  return fmt::format("{} [{}]", state.type, fmt::join(sizes, ", "));
-}
-
 void print_freed_sizes(const std::vector<FreedSizeReport>& freed, std::ostream& out) {
-  const auto axes_text = [](const std::map<std::string, int64_t>& axes) {
-    std::vector<std::string> parts;
-    for (const auto& [name, axis] : axes) parts.push_back(fmt::format("axis {} of {}", axis, name));
-    return fmt::to_string(fmt::join(parts, ", "));
-  };
   std::vector<Row> rows;
   for (const FreedSizeReport& size : freed) {
     const std::string outputs = size.outputs.empty() ? "" : "; the rows come out on " + axes_text(size.outputs);
@@ -169,12 +106,6 @@ std::string verdict_text(const OutputReport& entry) {
   return entry.mismatch.empty() ? "ok" : "DIFFERS";
 }
 
-std::string bytes_text(int64_t bytes) {
-  std::string_view prefixes = "kMG";
-  for (; bytes >= 1'000'000 && prefixes.size() > 1; bytes /= 1000) prefixes.remove_prefix(1);
-  return fmt::format("{:.1f} {}B", static_cast<double>(bytes) / 1000, prefixes[0]);
-}
-
 }  // namespace
 
 void print_summary(const Report& report, std::ostream& out) {
@@ -190,8 +121,8 @@ void print_summary(const Report& report, std::ostream& out) {
   print_freed_sizes(report.freed, out);
   std::vector<Row> states;
   for (const StateReport& state : report.states) {
-    states.push_back(
-        {"state", state.input, "->", state.output, report.stream ? type_and_shape(state) : "", start_text(state)});
+    states.push_back({"state", state.input, "->", state.output,
+                      report.stream ? type_and_shape(state.type, state.shape) : "", start_text(state)});
   }
   print_table(states, out);
   if (report.stream) print_stream(*report.stream, out);
@@ -201,25 +132,8 @@ void print_summary(const Report& report, std::ostream& out) {
   for (const std::string& hint : report.hints) out << hint << '\n';
 }
 
-void print_inspection(const Report& report, std::ostream& out) {
-  if (report.nodes.empty()) {
-    out << "no recurrent node and no Loop\n";
-    return;
-  }
-  const auto or_else = [](const std::string& text, const char* fallback) { return text.empty() ? fallback : text; };
-  std::vector<Row> rows{{"node", "where", "op", "direction", "input", "hidden", "attributes", "weights", "converts"}};
-  for (const NodeReport& node : report.nodes) {
-    rows.push_back({node.name, or_else(node.location, "main"), source_text(node), or_else(node.direction, "-"),
-                    size_text(node.input_size, node), size_text(node.hidden_size, node),
-                    or_else(fmt::to_string(fmt::join(node.attributes, " ")), "-"), weights_text(node),
-                    convertibility_text(node)});
-  }
-  print_table(rows, out);
-}
-
 void print_verification(const Verification& verification, std::ostream& out) {
   std::vector<Row> rows;
-  // A column that is empty takes no room.
   const auto on_samples = [&](const std::string& text) { return verification.samples > 0 ? text : ""; };
   const auto for_a_tolerance = [&](const std::string& text) { return verification.min_snr_db ? "" : text; };
   const auto add_rows = [&](const std::string& kind, const std::vector<OutputReport>& entries) {

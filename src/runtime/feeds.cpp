@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
+#include "src/advice/flags.hpp"
 #include "src/runtime/saved_arrays.hpp"
 #include "src/runtime/tensor_file.hpp"
 
@@ -70,7 +71,7 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
     if (other == nullptr) continue;
     for (int64_t axis = 0; axis < input.fact.rank(); ++axis) {
       if (is_symbolic(input.fact.dim(axis)) && is_known(other->fact.dim(axis))) {
-        given_.sizes[input.fact.dim(axis)] = other->fact.dim(axis).number();
+        fix_size(input.fact.dim(axis), other->fact.dim(axis).number());
       }
     }
     if (input.role == Role::data) input.role = other->role;
@@ -91,6 +92,12 @@ Feeder::Feeder(ModelProfile expected, const ModelProfile& actual, const CompareO
       made_up_.push_back(input);
     }
   }
+}
+
+void Feeder::fix_size(const Size& symbol, int64_t size) {
+  given_.sizes[symbol] = size;
+  // A state whose batch has no name, or another one, must still fit the input's.
+  if (profile_.axis_kinds.at(symbol) == AxisKind::batch) given_.sizes_by_kind.emplace(AxisKind::batch, size);
 }
 
 bool Feeder::is_given(const std::string& input) const {
@@ -182,20 +189,20 @@ std::string Feeder::advice() const {
   std::vector<std::string> shapes;
   std::vector<std::string> values;
   for (const Input& input : made_up_) {
-    const std::string name = printable(input.name);
-    if (!input.fact.fixed_shape()) shapes.push_back(fmt::format("--shape {}=N,N,...", name));
+    if (!input.fact.fixed_shape()) shapes.push_back(shape_flag(input.name, input.fact));
     if (!is_floating(input.fact.type) && input.role == Role::data) {
-      values.push_back(fmt::format("--input {}=FILE", name));
+      const bool is_one_number = input.fact.shape && product_of(*input.fact.shape) == 1;
+      values.push_back(is_one_number ? flag_text("set", input.name + "=?") : flag_text("input", input.name + "=FILE"));
     }
   }
   shapes.insert(shapes.end(), values.begin(), values.end());
-  if (shapes.empty()) return advice_on_values();
-  return fmt::format("give what it needs with {}, or real values with --input", fmt::join(shapes, " "));
+  if (shapes.empty()) return "check the sizes, or " + advice_on_values();
+  return fmt::format("give real values with --input, or what the model needs with {}", fmt::join(shapes, " "));
 }
 
 std::string Feeder::advice_on_values() const {
   std::string flags;
-  for (const Input& input : made_up_) flags += fmt::format(" --input {}=FILE", printable(input.name));
+  for (const Input& input : made_up_) flags += " " + flag_text("input", input.name + "=FILE");
   return flags.empty() ? "check the given inputs" : "give real values with" + flags;
 }
 

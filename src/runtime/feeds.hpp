@@ -58,6 +58,7 @@ class Feeder {
     std::map<AxisKind, int64_t> sizes_by_kind;
   };
 
+  void fix_size(const Size& symbol, int64_t size);
   void add(const std::string& name, const Tensor& tensor, Given& given) const;
   int64_t size_of(const Size& dim, const Trial& trial, const Given& given) const;
   Shape shape_of(const Input& input, const Trial& trial, const Given& given) const;

@@ -133,7 +133,8 @@ class Profiler {
     const Size batch = batch_of(layer, site.graph);
     const auto match = [&](const std::string& name, const Sizes& shape) {
       const Fact fact = site.graph.fact(name);
-      for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      // A branch that is never taken may have an operand of another rank.
+      for (int64_t axis = 0; fact.rank() == std::ssize(shape) && axis < fact.rank(); ++axis) {
         if (is_known(shape[axis])) profile_.sizes.emplace(fact.dim(axis), shape[axis].number());
         if (is_symbolic(batch) && shape[axis] == batch) profile_.axis_kinds.emplace(fact.dim(axis), AxisKind::batch);
       }

@@ -80,6 +80,22 @@ struct ProbeOp : Ort::CustomOpBase<ProbeOp, ProbeKernel> {
 };
 // NOLINTEND(readability-identifier-naming)
 
+/// ONNX Runtime wraps a node's failure once for each graph around it, and may name a line of its own source. This keeps
+/// the innermost node and the cause.
+std::string innermost_failure(std::string message) {
+  constexpr std::string_view kWrapping = "Non-zero status code returned while running ";
+  constexpr std::string_view kBeforeTheCause = "Status Message: ";
+  constexpr std::string_view kAfterAnAssertion = " was false. ";
+  if (const size_t last = message.rfind(kWrapping); last != std::string::npos)
+    message.erase(0, last + kWrapping.size());
+  const size_t start = message.find(kBeforeTheCause);
+  const size_t end = message.find(kAfterAnAssertion, start);
+  if (end != std::string::npos && end + kAfterAnAssertion.size() < message.size()) {
+    message.erase(start, end + kAfterAnAssertion.size() - start);
+  }
+  return message;
+}
+
 }  // namespace
 
 bool can_verify() { return true; }
@@ -150,7 +166,7 @@ NamedLists Runtime::run(const NamedTensors& feeds, const Carried& carried) const
     }
     return outputs;
   } catch (const Ort::Exception& error) {
-    fail("{}", one_line(error.what()));
+    fail("{}", one_line(innermost_failure(error.what())));
   }
 }
 

@@ -6,9 +6,6 @@
 namespace scanify {
 namespace {
 
-/// With more pairs than this, each input is offered only the first output that is still free.
-constexpr size_t kMostPairsOffered = 12;
-
 const ValueInfoProto& declaration_of(const std::string& name, const Repeated<ValueInfoProto>& all,
                                      std::string_view kind) {
   if (const auto found = std::ranges::find(all, name, &ValueInfoProto::name); found != all.end()) return *found;
@@ -18,7 +15,12 @@ const ValueInfoProto& declaration_of(const std::string& name, const Repeated<Val
        quote(name), kind, quote_some(names));
 }
 
-/// What inference finds, and what the output declares where that finds nothing.
+std::string type_and_shape(const Fact& fact) {
+  return fmt::format("{}{}", name_of(fact.type), fact.shape ? " " + shape_text(*fact.shape) : "");
+}
+
+}  // namespace
+
 Fact fact_of_output(const ValueInfoProto& output, Scope& scope) {
   const Fact declared = declared_fact(output);
   Fact fact = scope.fact(output.name());
@@ -31,12 +33,6 @@ bool may_be_fed_back(const Fact& input, const Fact& output) {
   if (input.type == Type::unknown || input.type != output.type) return false;
   return !output.shape || input.allows(*output.shape);
 }
-
-std::string type_and_shape(const Fact& fact) {
-  return fmt::format("{}{}", name_of(fact.type), fact.shape ? " " + shape_text(*fact.shape) : "");
-}
-
-}  // namespace
 
 void require_fitting_pairs(const StatePairs& pairs, Editor& editor) {
   const GraphProto& graph = editor.graph();
@@ -54,38 +50,6 @@ void require_fitting_pairs(const StatePairs& pairs, Editor& editor) {
            quote(earlier->second), quote(input));
     }
   }
-}
-
-std::string offer_of_pairs(Scope& scope, const NameSet& no_states) {
-  const GraphProto& graph = scope.editor().graph();
-  std::vector<std::string> inputs;
-  for (const ValueInfoProto& input : graph.input()) {
-    if (!scope.is_overridable(input.name())) inputs.push_back(input.name());
-  }
-  if (inputs.size() < 2) return "";  // One input must bring the data.
-
-  std::erase_if(inputs, [&](const std::string& input) { return no_states.contains(input); });
-  std::vector<std::pair<std::string, Fact>> outputs;
-  for (const ValueInfoProto& output : graph.output()) {
-    if (!no_states.contains(output.name())) outputs.emplace_back(output.name(), fact_of_output(output, scope));
-  }
-
-  std::vector<std::string> all;
-  std::vector<std::string> in_order;
-  std::vector<bool> is_taken(outputs.size());
-  for (const std::string& input : inputs) {
-    bool has_an_output = false;
-    for (size_t at = 0; at < outputs.size(); ++at) {
-      const bool is_free = !has_an_output && !is_taken[at];
-      if (!is_free && all.size() > kMostPairsOffered) continue;
-      if (!may_be_fed_back(scope.fact(input), outputs[at].second)) continue;
-      all.push_back(fmt::format("--state {}={}", printable(input), printable(outputs[at].first)));
-      if (!is_free) continue;
-      is_taken[at] = has_an_output = true;
-      in_order.push_back(all.back());
-    }
-  }
-  return fmt::to_string(fmt::join(all.size() <= kMostPairsOffered ? all : in_order, " "));
 }
 
 std::vector<CarriedState> with_own_states(const std::vector<CarriedState>& added, const StatePairs& pairs,

@@ -7,12 +7,14 @@
 
 namespace scanify {
 
+/// What inference finds, and what the output declares where that finds nothing.
+Fact fact_of_output(const ValueInfoProto& output, Scope& scope);
+
+/// Whether the types are equal, and nothing that is known of the shapes differs.
+bool may_be_fed_back(const Fact& input, const Fact& output);
+
 /// Fails, and names the pair, unless each output can be fed back as its input.
 void require_fitting_pairs(const StatePairs& pairs, Editor& editor);
-
-/// The flags that name the pairs which may be the model's states, such as "--state h=h_next". It is empty if none may.
-/// `no_states` are inputs that are known to be none.
-std::string offer_of_pairs(Scope& scope, const NameSet& no_states = {});
 
 /// Puts the model's own states before those that were added to it.
 std::vector<CarriedState> with_own_states(const std::vector<CarriedState>& added, const StatePairs& pairs,

@@ -22,7 +22,8 @@ std::string name_stem(const std::string& label) {
   return stem;
 }
 
-/// Declares a value, and names its dynamic dimensions as the model's inputs do.
+}  // namespace
+
 ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Scope& scope) {
   ValueInfoProto info = declare(name, fact);
   auto& dims = *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim();
@@ -38,8 +39,6 @@ ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Sc
   }
   return info;
 }
-
-}  // namespace
 
 std::vector<NodeState> states_of(const NodeProto& node, Scope& scope) {
   std::vector<NodeState> states;
@@ -81,7 +80,7 @@ void add_to_signature(const CarriedState& state, Model& model) {
 decltype(StateReport::shape) describe_shape(const ValueInfoProto& info) {
   decltype(StateReport::shape) dims;
   for (const auto& dim : info.type().tensor_type().shape().dim()) {
-    if (dim.has_dim_value()) {
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {  // Some exporters write -1 for a dynamic size.
       dims.emplace_back(dim.dim_value());
     } else {
       dims.emplace_back(dim.dim_param().empty() ? "?" : dim.dim_param());

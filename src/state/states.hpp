@@ -32,6 +32,9 @@ struct CarriedState {
   std::optional<Tensor> start;  // A learned constant, which stays as the input's default.
 };
 
+/// Declares a value, and names its dynamic dimensions as the model's inputs do.
+ValueInfoProto declare_like_inputs(const std::string& name, const Fact& fact, Scope& scope);
+
 /// Names the state's input and output after its owner, and their dynamic dimensions as the model's inputs do.
 CarriedState declare_state(const std::string& owner, const std::string& name, const Fact& input, const Fact& output,
                            Scope& scope);

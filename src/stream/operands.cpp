@@ -4,6 +4,8 @@
 
 #include "onnx_rewrite/tensor/arithmetic.hpp"
 
+#include "src/advice/flags.hpp"
+
 namespace scanify::stream {
 namespace {
 
@@ -49,9 +51,10 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
     if (own == nullptr) {
       if (units_to_wait_for(name, op.flow) == 0) op.require_steady(name);
       if (op.fact(at).dim(timing.axis) == 1) continue;
-      fail(
-          "{} does not follow the sequence's length; if it comes from an input that runs along time, --stream that too",
-          quote(name));
+      const auto& inputs = op.flow.whole.editor().graph().input();
+      const bool is_an_input = std::ranges::count(inputs, name, &ValueInfoProto::name) > 0;
+      fail("{} does not follow the sequence's length; if it comes from an input that runs along time, {}", quote(name),
+           is_an_input ? "add " + flag_text("stream", fmt::format("{}={}", name, timing.axis)) : "--stream that too");
     }
     if (!has_size(op, timing, own->whole_size())) {
       fail("{} and {} differ in length", quote(name), quote(op.node.input(slowest)));

@@ -1,5 +1,6 @@
 #include "src/stream/outputs.hpp"
 
+#include "src/advice/flags.hpp"
 #include "src/import/recurrence.hpp"
 #include "src/stream/steps.hpp"
 
@@ -19,7 +20,8 @@ Obstacle describe(const std::string& name, Flow& flow, StreamReport& report) {
       return decline("its axis {} holds a batch of sequences one after another", sequence->axis);
     }
     if (!is_causal && sequence->inner != 1) {
-      return decline("its axis {} holds both time and a batch; fix the batch with --dim", sequence->axis);
+      return decline("its axis {} holds both time and a batch; fix the batch with {}", sequence->axis,
+                     flags_to_fix(sequence->inner, flow.whole));
     }
     const std::optional<LengthFormula> formula = flow.lengths.formula_of(sequence->length);
     if (!formula) return decline("its length cannot be worked out");

@@ -6,6 +6,7 @@
 #include "onnx_rewrite/graph/operators.hpp"
 #include "onnx_rewrite/graph/order.hpp"
 #include "onnx_rewrite/graph/prune.hpp"
+#include "src/advice/control_inputs.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/import/recurrence.hpp"
 #include "src/stream/inputs.hpp"
@@ -118,7 +119,10 @@ bool follow_time_through(const NodeProto& node, Flow& flow) {
     settle_pending_fronts(op, rule);
     if (rule != nullptr && rule(op)) return true;
     if (!reads_a_sequence) return from_values_so_far(op);
-    if (is_op(node, "If")) fail("its branch is chosen as it runs; --dim, --shape or --set may settle that");
+    if (is_op(node, "If")) {
+      fail("its branch is chosen as it runs{}",
+           advice_to_remove_an_if(flow.whole.editor(), flow.request.time.dim_name));
+    }
     stepwise(op);
     return true;
   } catch (const InputError& error) {

@@ -21,8 +21,7 @@ void StreamedNode::require_steady(const std::string& name) const {
       fail("it needs {} in its first call, but {} takes that from steps that may come later", quote(name),
            so_far->source);
     }
-    fail("it takes {} back into earlier steps, and that depends on the whole sequence, through {}", quote(name),
-         so_far->source);
+    fail("it needs {} for each frame, and that depends on the whole sequence, through {}", quote(name), so_far->source);
   }
   if (flow.sequence(name) != nullptr) fail("it reads all steps of {} at once", quote(name));
 }

@@ -72,8 +72,8 @@ std::optional<int64_t> traced_length_of(const TimeAxes& time, const GraphProto& 
     const Size length = axis != time.by_input.end() ? declared_fact(input).dim(axis->second) : kUnknown;
     if (!is_known(length)) continue;
     if (length.number() < 2) {
-      fail("input {} has {} on axis {}, so time cannot be told from the other axes; export the model with more",
-           quote(input.name()), counted(length.number(), "step"), axis->second);
+      fail("input {} has {} on axis {}, so there is nothing to cut into chunks", quote(input.name()),
+           counted(length.number(), "step"), axis->second);
     }
     if (traced && traced != length.number()) {
       fail("the inputs that --stream names have {} and {} steps; they must have one length", *traced, length.number());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "src/advice/control_inputs.hpp"
 #include "src/verify/inputs/model_pair.hpp"
 #include "src/verify/inputs/trials.hpp"
 #include "src/verify/judge/layers.hpp"
@@ -152,10 +153,12 @@ class Comparer {
       return std::ranges::count(pair_.first.conditional, label) > 0;
     };
     if (!std::ranges::all_of(labels, may_not_run) || runs_any_of(labels, pair_.expected, trials)) return;
-    fail(
-        "no converted layer was compared, because the inputs reach none of {}; pick its branch with --set INPUT=VALUE, "
-        "or {}",
-        quote_some({labels.begin(), labels.end()}), pair_.feeder.advice_on_values());
+    Model copy = pair_.expected;
+    Editor editor(copy);
+    const std::string flags = flags_to_pick_branches(editor);
+    fail("no converted layer was compared, because the inputs reach none of {}; {}{}",
+         quote_some({labels.begin(), labels.end()}), pair_.feeder.advice_on_values(),
+         flags.empty() ? "" : ", or pick its branch, as in " + flags);
   }
 
   /// The nodes that the conversion replaced or, between any two models, all of the first one's.

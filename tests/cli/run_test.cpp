@@ -1,35 +1,8 @@
-#include "src/cli/run.hpp"
-
-#include <nlohmann/json.hpp>
-
-#include "onnx_rewrite/system/temporary.hpp"
-#include "tests/support/support.hpp"
+#include "src/cli/arguments.hpp"
+#include "tests/cli/shell.hpp"
 
 namespace scanify::THIS_TEST_FILE {
 namespace {
-
-struct Shell {
-  int operator()(const std::vector<std::string>& words) {
-    std::ostringstream printed;
-    std::ostringstream complaints;
-    const int status = run_command_line(words, {printed, complaints});
-    out = printed.str();
-    err = complaints.str();
-    return status;
-  }
-
-  std::string saved(const ModelProto& model, const std::string& name = "in.onnx") const {
-    return write_file(folder.path() / name, model.SerializeAsString());
-  }
-  nlohmann::json read_report() const { return nlohmann::json::parse(read_file(report)); }
-
-  TemporaryFolder folder;
-  std::string result = folder.path() / "out.onnx";
-  std::string report = folder.path() / "report.json";
-  std::string stacked = test_model("lstm_stacked.onnx");
-  std::string out;
-  std::string err;
-};
 
 TEST_CASE("the summary lists each node and then the file") {
   Shell shell;
@@ -160,15 +133,51 @@ TEST_CASE("a failed comparison is status 3 and only the report is written") {
   CHECK(shell({"compare", shell.stacked, test_model("gru.onnx")}) == 3);
 }
 
-TEST_CASE("inspect prints a table and writes nothing") {
+TEST_CASE("inspect describes the model, and writes nothing") {
   Shell shell;
-  CHECK(shell({"inspect", shell.saved(plain_layer("GRU", "clip = 3.0"))}) == 0);
-  CHECK(shell.out ==
-        "node  where  op   direction  input  hidden  attributes  weights   converts\n"
-        "Y     main   GRU  forward    3      4       clip=3      constant  yes\n");
-  CHECK(shell({"inspect", test_model("lstm_projected_loop.onnx")}) == 0);
-  CHECK_SAYS(shell.out, "with --loops");
+  const std::string path = shell.saved(plain_layer("GRU", "clip = 3.0"));
+  CHECK(shell({"inspect", path}) == 0);
+  CHECK_SAYS(shell.out, "input    X  float32 [T, N, 3]\n");
+  CHECK_SAYS(shell.out, "time     axis 0 of X, which takes any length\nstreams  yes, with no delay\n");
+  CHECK_SAYS(shell.out, "  Y     GRU  forward    3      4       clip=3\n");
+  CHECK_SAYS(shell.out, path + " frame.onnx --stream T --target onnxruntime\n");
+
+  // A model alone is inspected too, but a script that has lost its second file still fails.
+  const std::string inspected = shell.out;
+  CHECK(shell({path}) == 2);
+  CHECK(shell.out == inspected);
+  CHECK_SAYS(shell.err, "only inspected");
+  CHECK(shell({path, "--verify"}) == 2);
+  CHECK_SAYS(shell.err, "--verify needs an output file");
   CHECK(files_in(shell.folder.path()).size() == 1);
+}
+
+TEST_CASE("-o names the output") {
+  Shell shell;
+  CHECK(shell({"-o", shell.result, shell.stacked}) == 0);
+  const std::string written = read_file(shell.result);
+  CHECK(shell({shell.stacked, shell.result}) == 0);
+  CHECK(read_file(shell.result) == written);
+  CHECK(shell({shell.stacked, shell.result, "-o", shell.report}) == 2);
+  CHECK(shell({shell.stacked, "-o", shell.result, "-o", shell.report}) == 2);
+  CHECK(shell({"inspect", shell.stacked, "-o", shell.report}) == 2);
+  CHECK(shell({"-o", shell.result}) == 2);
+}
+
+TEST_CASE("a shape is read as people type it") {
+  const auto shape_in = [](const std::string& text) {
+    return parse_arguments({"in.onnx", "out.onnx", "--shape", "x=" + text}).options.shapes.at("x");
+  };
+  for (const char* text : {"5,2,3", "[5,2,3]", "[5, 2, 3]", "(5,2,3)", "5x2x3", "5 x 2 x 3", "torch.Size([5, 2, 3])"}) {
+    CHECK_MESSAGE((shape_in(text) == ShapeOption{5, 2, 3}), std::string(text));
+  }
+  CHECK(shape_in("NxTx3") == ShapeOption{"N", "T", 3});
+  CHECK(shape_in("['batch', 'max_length', 3]") == ShapeOption{"batch", "max_length", 3});
+  CHECK(shape_in("max_length") == ShapeOption{"max_length"});
+  CHECK(shape_in("(5,)") == ShapeOption{5});
+  CHECK(shape_in("[]").empty());
+  for (const char* text : {"[5,2,3", "5x", "5xx3", "5,?,3", "5,,3", "5 2 3"})
+    CHECK_THROWS_AS(shape_in(text), UsageError);
 }
 
 TEST_CASE("the report has its documented fields") {
@@ -182,7 +191,8 @@ TEST_CASE("the report has its documented fields") {
     "states": [{"node": "Y", "state": "h", "input": "Y_h_in", "output": "Y_h_out", "has_default": false,
                 "shape": [1, "N", 4], "type": "float32"}],
     "warnings": [], "verification": null, "unsupported": {}, "stream": null, "freed": [], "approximations": [],
-    "sequence": null})");
+    "sequence": null, "model": null, "inputs": [], "outputs": [], "state_pairs": [], "branch_inputs": [], "time": null,
+    "lacks": {}, "commands": [], "refusals": {}})");
   const Report report =
       unchecked(plain_layer("GRU", "clip = 3.0"), {.expose_state = std::vector<std::string>()}).report;
   expected["operators"] = report.operators;

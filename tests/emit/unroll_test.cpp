@@ -65,7 +65,7 @@ TEST_CASE("a Scan that the model had unrolls with its axes and directions") {
 }
 
 TEST_CASE("an unknown or huge length is refused with the flag that helps") {
-  CHECK_SAYS(refusal(plain_layer("GRU"), unrolled({})), "GRU 'Y': unrolling needs its length; give --dim T=SIZE");
+  CHECK_SAYS(refusal(plain_layer("GRU"), unrolled({})), "GRU 'Y': unrolling needs its length; give --dim T=?");
   CHECK_SAYS(refusal(plain_layer("GRU"), unrolled({{"T", 1'000'000'000}})), "more than 500000 nodes");
 }
 

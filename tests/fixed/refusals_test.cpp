@@ -46,7 +46,7 @@ TEST_CASE("the range of an input is never made up") {
   CHECK(checked(model, options).report.verification);
   options.samples[0].input = "X";
   options.states.clear();
-  CHECK_SAYS(refusal(model, options), "of those that fit: --state h=h_next\n");
+  CHECK_SAYS(refusal(model, options), "and add them: --state h=h_next");
 
   *model.mutable_graph()->add_input() = declare("D", {Type::float32, Sizes{32, 8}});
   CHECK_SAYS(refusal_on(model, normal({20, 1, 1, 16})), "stored values of 'D'");
@@ -67,7 +67,7 @@ TEST_CASE("a float is not made of a size that the samples do not fix") {
   if (!has_runtime()) return;
   const ModelProto mean = short_model(R"((float[T,4] X) => (float Y) { sizes = Shape (X) length = Gather (sizes, {=0})
                                            count = Cast <to = 1> (length) total = ReduceSum (X, {0}) Y = Div (total, count) })");
-  CHECK_SAYS(refusal_on(mean, normal({20, 9, 4})), "no fixed range; give --dim T=SIZE");
+  CHECK_SAYS(refusal_on(mean, normal({20, 9, 4})), "no fixed range; give --dim T=?");
   CHECK(in_fixed_integers(mean, normal({20, 9, 4}), Quantize::w8a16, {.dims = {{"T", 9}}}).warnings() == "");
   const ModelProto sum = short_model("(float[T,4] X) => (float Y) { Y = ReduceSum (X, {0}) }");
   CHECK_SAYS(in_fixed_integers(sum, normal({20, 9, 4}), Quantize::w8a16).warnings(), "sizes like those of the samples");

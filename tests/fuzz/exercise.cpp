@@ -14,6 +14,7 @@
 #include "onnx_rewrite/tensor/tensor_proto.hpp"
 #include "scanify/scanify.hpp"
 #include "src/cli/arguments.hpp"
+#include "src/report/inspection_text.hpp"
 #include "src/report/text.hpp"
 #include "src/runtime/samples.hpp"
 
@@ -70,15 +71,19 @@ std::filesystem::path scratch_file(const std::string& bytes) {
   return path;
 }
 
+void require_no_internal_fault(const scanify::Error& error) {
+  if (std::string_view(error.what()).starts_with("this is a fault")) throw std::logic_error(error.what());
+}
+
 /// Returns whether it was converted.
-bool try_conversion(Source source, const Options& options) {
+bool converts(Source source, const Options& options) {
   try {
     const Report report = convert(std::move(source), options).report;
     std::ostringstream text(to_json(report));
     print_summary(report, text);
     return true;
   } catch (const scanify::Error& error) {
-    if (std::string_view(error.what()).starts_with("this is a fault")) throw std::logic_error(error.what());
+    require_no_internal_fault(error);
     return false;
   }
 }
@@ -115,13 +120,19 @@ void exercise_model(const std::string& bytes) {
       {.states = {{"h", "h_next"}}, .sequence = true},
       {.target = "onnxruntime", .states = {{"line", "line_next"}}, .sequence = true},
       {.target = "onnxruntime", .states = {{"s", "s_next"}}, .sequence = true}};
-  for (const Options& options : forms) try_conversion(Bytes{bytes}, options);
+  for (const Options& options : forms) converts(Bytes{bytes}, options);
+  try {
+    std::ostringstream text;
+    print_inspection(inspect(Bytes{bytes}), "in.onnx", std::nullopt, text);
+  } catch (const scanify::Error& error) {
+    require_no_internal_fault(error);
+  }
 }
 
 void exercise_target(const std::string& text) {
   const std::string file = scratch_file(text);
-  if (try_conversion(model_of_many_operators(), {.target = file})) {
-    try_conversion(model_of_many_operators(), {.quantize = Quantize::int8, .target = file});
+  if (converts(model_of_many_operators(), {.target = file})) {
+    converts(model_of_many_operators(), {.quantize = Quantize::int8, .target = file});
   }
 }
 
@@ -147,7 +158,7 @@ void exercise_flags(const std::string& line) {
   options.verify = false;
   const auto file = std::filesystem::path(SCANIFY_ROOT) / "test_models" / arguments.files[0].filename();
   std::error_code no_such_file;
-  try_conversion(std::filesystem::is_regular_file(file, no_such_file) ? Source(file) : model_of_many_inputs(), options);
+  converts(std::filesystem::is_regular_file(file, no_such_file) ? Source(file) : model_of_many_inputs(), options);
 }
 
 void exercise_samples(const std::string& bytes) {
@@ -168,7 +179,7 @@ void exercise_samples(const std::string& bytes) {
     if (!fit(samples) || input.name != "X") continue;
     Options options{.quantize = Quantize::int8, .verify = true, .samples = samples};
     if (bytes.back() % 2 == 0) options.expose_state.emplace();
-    try_conversion(model_of_many_inputs(), options);
+    converts(model_of_many_inputs(), options);
   }
 }
 

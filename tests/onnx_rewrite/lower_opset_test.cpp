@@ -70,7 +70,7 @@ TEST_CASE("a default can still be overridden at opset 7") {
 }
 
 TEST_CASE("what has no older form is refused by name") {
-  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 8}), "use --to unroll");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 8}), "give --opset 9, or --to unroll");
   CHECK_SAYS(refusal(plain_layer("GRU"), {.opset = 10, .quantize = Quantize::int8}), "DynamicQuantizeLinear");
   const std::string message =
       refusal(model_of(R"(g (float[4] X, int64[1] axes, int64 axis) => (float[1] A, float[4] B) {

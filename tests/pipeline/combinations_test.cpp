@@ -234,7 +234,7 @@ Words possible_refusals(const Subject& subject, const Options& options) {
   allow_if(options.opset < opset_of(subject.model) && options.opset < 13 && options.opset, {"cannot lower"});
   allow_if(has_a_small_runtime, {"cannot lower"});
   allow_if(!has_a_length && (options.to == Form::unroll || has_a_small_runtime), {"unrolling needs its length"});
-  allow_if(streams && !subject.is_streamable, {"cannot stream", "a chunk cannot have", "time cannot be told"});
+  allow_if(streams && !subject.is_streamable, {"cannot stream", "a chunk cannot have", "nothing to cut"});
   allow_if(streams && subject.traced && !options.samples.empty(), {"but input 'X' is"});  // It takes one length.
   allow_if(streams && std::ranges::count(options.keep, "Loop") > 0, {"it cannot become a Scan, because --keep"});
   allow_if(options.expose_state && !subject.is_streamable, {"there is no state to expose", "chunks would not give"});

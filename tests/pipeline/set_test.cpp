@@ -49,7 +49,7 @@ TEST_CASE("sizes that only one branch takes ask for the input that picks it") {
     Y = If (wide) <then_branch = a () => (float[1,2] p) { p = MatMul (X, six) },
                    else_branch = b () => (float[1,2] q) { q = MatMul (X, three) }> })",
                                     {{"six", normal({6, 2})}, {"three", normal({3, 2})}});
-  CHECK_SAYS(refusal(model, {.dims = {{"K", 6}}}), "--set wide=VALUE");
+  CHECK_SAYS(refusal(model, {.dims = {{"K", 6}}}), "--set wide=true");
   agreeing(model, {{"X", normal({1, 6})}, {"wide", scalar(Type::boolean, 1)}},
            {.dims = {{"K", 6}}, .set = {{"wide", "1"}}});
 }

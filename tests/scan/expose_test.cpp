@@ -107,7 +107,7 @@ TEST_CASE("nodes that cannot stream are refused, and names choose among the rest
     fixed = GRU <hidden_size = 4> (X, W, R, _, lengths)
     Y = Sum (first, second, backward, fed, fixed) })",
                                     weights("GRU", 3, 4, {{"lengths", int32s({3, 2})}}));
-  CHECK_SAYS(refusal(model, exposing()), "'backward': it is reverse");
+  CHECK_SAYS(refusal(model, exposing()), "'backward': it is a reverse layer");
   const Converted all = checked(model, {.expose_state = std::vector<std::string>{"GRU"}});
   CHECK(all.report.states.size() == 2);
   CHECK_SAYS(all.warnings(), "'backward': not exposed, because it is reverse");

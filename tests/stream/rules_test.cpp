@@ -162,17 +162,17 @@ TEST_CASE("a size below zero is divided as Div does it") {
 }
 
 TEST_CASE("what needs the whole sequence is refused by name") {
-  CHECK_SAYS(
-      refusal_of("m = ReduceMax <axes = [2]> (X) e = Exp (m) Y = Div (X, e)"),
-      "Div 'Y': it takes 'e' back into earlier steps, and that depends on the whole sequence, through ReduceMax 'm'");
+  CHECK_SAYS(refusal_of("m = ReduceMax <axes = [2]> (X) e = Exp (m) Y = Div (X, e)"),
+             "Div 'Y': it needs 'e' for each frame, and that depends on the whole sequence, through ReduceMax 'm'");
   CHECK_SAYS(refusal_of(kLength + "n = Cast <to = 1> (length) Y = Div (X, n)"), "through Gather 'length'");
-  CHECK_SAYS(refusal_of("m = GlobalMaxPool (X) sizes = Shape (X) Y = Expand (m, sizes)"), "back into earlier steps");
+  CHECK_SAYS(refusal_of("m = GlobalMaxPool (X) sizes = Shape (X) Y = Expand (m, sizes)"),
+             "for each frame, and that depends on the whole sequence");
   CHECK_SAYS(refusal_of("r = RandomNormal <shape = [4, 1]> () Y = Add (X, r)"), "RandomNormal 'r': it would draw anew");
   CHECK_SAYS(refusal_of("Y = Pad <mode = \"wrap\"> (X, {0, 0, 0, 0, 0, 1})"), "each end from the other one");
   CHECK_SAYS(
       refusal_of(
           R"(t = Transpose <perm = [2, 0, 1]> (X) Y = GRU <hidden_size = 4, direction = "reverse"> (t, W, R, B))"),
-      "Stream the part before it with --outputs t");
+      "stream only the part before it, with --outputs t");
   CHECK_SAYS(
       refusal_of("Y = AveragePool <kernel_shape = [3], strides = [2], ceil_mode = 1, count_include_pad = 1> (X)"),
       "runtimes disagree");

@@ -99,6 +99,7 @@ TEST_CASE("a request that fits no axis is refused") {
   CHECK_SAYS(refusal(model_of("g (float[2,T] a, float a) => (float[2,T] Y) { Y = Abs (a) }"), streaming()),
              "two inputs are called 'a'");
   CHECK_SAYS(refusal(apart, streaming("A")), "'b' does not follow the sequence's length; if it comes from an input");
+  CHECK_SAYS(refusal(apart, streaming("A")), "add --stream b=0");
   CHECK_SAYS(refusal(apart, streaming("B", streaming("A", {.dims = {{"B", 1}}}))), "calls all its axes 'A'");
   check_chunks(apart, {{"a", normal({6})}, {"b", normal({6})}}, streaming("A", streaming("B")));
 }

@@ -169,7 +169,7 @@ TEST_CASE("a recurrence of a dynamic length is left to the processor, if the run
   const NamedTensors feeds{{"X", normal({5, 2, 3})}};
   const Converted layer = agreeing(plain_layer("RNN"), feeds, {.target = "webgpu"});
   CHECK(layer.report.unsupported == std::map<std::string, int64_t>{{"RNN", 1}});
-  CHECK_SAYS(layer.warnings(), "--dim T=SIZE");
+  CHECK_SAYS(layer.warnings(), "--dim T=?");
   const ModelProto hard = plain_layer("GRU", R"(activations = ["HardSigmoid", "Tanh"])");
   CHECK(agreeing(hard, feeds, {.target = "webgpu"}).report.unsupported.contains("Scan"));
   for (const char* target : {"webgpu-jsep", "nnapi"}) {

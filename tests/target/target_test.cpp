@@ -40,7 +40,7 @@ TEST_CASE("what a target lacks is refused with its cause, or listed if that is a
   const Converted result = checked(model, file.with(R"(, "Matmul")", keys, {.allow_unsupported = true}));
   CHECK(result.report.unsupported == std::map<std::string, int64_t>{{"Erf", 2}, {"Slice", 1}});
   CHECK_SAYS(result.warnings(), "Erf (2), Slice with variable ends (1)");
-  CHECK_SAYS(result.warnings(), "needs inputs of fixed shapes; give --dim T=SIZE");
+  CHECK_SAYS(result.warnings(), "needs inputs of fixed shapes; give --dim T=?");
   CHECK_SAYS(result.warnings(), "no operator of ONNX: 'Matmul'");
 }
 
@@ -71,7 +71,7 @@ TEST_CASE("a restriction finds an operator of another domain") {
 TEST_CASE("a target may need every input to be read") {
   const ModelProto model = model_of("g (float[2] X, float[1] idle) => (float[2] Y) { Y = Tanh (X) }");
   const TargetFile file;
-  CHECK_SAYS(refusal(model, file.with("", R"(, "all_inputs_read": true)")), "takes out 'idle'");
+  CHECK_SAYS(refusal(model, file.with("", R"(, "all_inputs_read": true)")), "take out 'idle' with --set idle=0");
   CHECK(checked(model, file.with("", R"(, "all_inputs_read": true)", {.set = {{"idle", "0"}}})).warnings().empty());
 }
 

@@ -116,7 +116,7 @@ TEST_CASE("comparing nothing is no pass") {
   CHECK_SAYS(failure(computing("Y = Div (zero, zero)", "float Y")), "no finite number");
   const ModelProto picky =
       computing("shape = Constant <value_ints = [13, 17]> () Y = Reshape (X, shape)", "float[13,17] Y");
-  CHECK_SAYS(failure(picky), "--shape X=N,N,...");
+  CHECK_SAYS(failure(picky), "--shape X=?,?");
   CHECK(compared(picky, picky, {.shapes = {{"X", {17, 13}}}}).passed);
   CHECK_THROWS_AS(verified(picky), VerificationError);
 }

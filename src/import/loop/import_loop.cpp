@@ -5,6 +5,7 @@
 #include "onnx_rewrite/analysis/infer.hpp"
 #include "onnx_rewrite/factory/copy.hpp"
 #include "onnx_rewrite/graph/node.hpp"
+#include "src/advice/flags.hpp"
 #include "src/import/loop/stacking.hpp"
 #include "src/import/loop/step_count.hpp"
 #include "src/import/loop/step_reads.hpp"
@@ -124,8 +125,9 @@ class LoopImporter {
       if (scan_.may_change_shapes && state.fact.type != Type::unknown) continue;
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
         const bool is_dynamic = state.fact.shape && !state.fact.fixed_shape();
+        const std::string flags = is_dynamic ? flags_to_fix_all(body.editor().graph()) : "";
         return decline("the state that starts as {} may change its shape{}", quote(state.initial),
-                       is_dynamic ? "; --dim or --shape may settle that" : "");
+                       flags.empty() ? "" : "; fixed sizes may settle that: " + flags);
       }
       if (Obstacle obstacle = disagreement_on(state.fact, state.initial)) return obstacle;
     }

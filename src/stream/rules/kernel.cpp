@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/advice/flags.hpp"
+
 namespace scanify::stream {
 namespace {
 
@@ -22,7 +24,9 @@ std::pair<int64_t, int64_t> pads_for_same(StreamedNode& op, int64_t axis) {
   };
   const Size size = op.fact(0).dim(axis);
   if (kernel.stride == 1 || is_known(size)) return pads_at(size.if_known().value_or(0));
-  if (axis != op.sequence(0)->axis) fail("its auto_pad depends on a dynamic dimension; fix that with --dim");
+  if (axis != op.sequence(0)->axis) {
+    fail("its auto_pad depends on a dynamic dimension; fix that with {}", flags_to_fix(size, op.flow.whole));
+  }
 
   // The padding in front must not depend on the length. The most that any length has at the end adds no window.
   require_plain_axis(*op.sequence(0));

@@ -1,6 +1,7 @@
 // Layers and Scans that run along time. Each stays the node it is, and starts from where the last chunk left it.
 #include <algorithm>
 
+#include "src/advice/flags.hpp"
 #include "src/import/import_scan.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/stream/rules/held_states.hpp"
@@ -61,11 +62,9 @@ bool recurrent_layer(StreamedNode& op) {
   const Layer layer = read_layer(op.node, op.flow.whole, true);
   if (layer.direction != "forward") {
     fail(
-        "it is {}, so even its first step needs the end of the sequence. Stream the part before it with --outputs {}, "
-        "and "
-        "run the rest on the whole sequence; or run the model on windows that overlap, which only approximates it; or "
-        "train it with a forward layer",
-        layer.direction, printable(op.node.input(0)));
+        "it is {}, so even its first step needs the end of the sequence. Train it with a forward layer, or run the "
+        "model on overlapping windows, which is not exact. Or stream only the part before it, with {}",
+        layer.direction == "reverse" ? "a reverse layer" : layer.direction, flag_text("outputs", op.node.input(0)));
   }
 
   RecurrentNode recurrent{op.node, {axis}, {{0, axis}}, states_of(op.node, op.flow.whole)};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/analysis/reshape.hpp"
+#include "src/advice/flags.hpp"
 #include "src/stream/rules/rules.hpp"
 
 namespace scanify::stream {
@@ -28,8 +29,8 @@ Sizes given_shape(StreamedNode& op) {
   Sizes data = op.fact(0).shape.value_or(Sizes());
   if (is_op(op.node, "Squeeze")) {
     const auto may_be_one = [&](const Size& size) { return !is_known(size) && !op.lengths.varies(size); };
-    if (std::ranges::any_of(data, may_be_one)) {
-      fail("which axes it drops depends on a dynamic dimension; fix that with --dim");
+    if (const auto size = std::ranges::find_if(data, may_be_one); size != data.end()) {
+      fail("which axes it drops depends on a dynamic dimension; fix that with {}", flags_to_fix(*size, op.flow.whole));
     }
     std::erase(data, 1);
     return data;

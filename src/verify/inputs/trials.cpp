@@ -45,8 +45,8 @@ Trials::Trials(const Model& original, const Setup& setup)
     try {
       run_original(original);
     } catch (const EndlessRun& error) {
-      fail("nothing was compared, because the original does not end on made-up inputs; {}\n  {}",
-           feeder_.advice_on_values(), error.what());
+      fail("nothing was compared, because the original does not end on made-up inputs\n  {}\n  {}", error.what(),
+           feeder_.advice_on_values());
     } catch (const InputError& error) {
       if (first_failure.empty()) first_failure = error.what();
       continue;
@@ -96,8 +96,8 @@ void Trials::run_on_made_up_inputs() {
     if (runs_with_finite_values_ == kEnoughRuns || feeder_.makes_nothing_up()) break;
   }
   if (made_up_.empty()) {
-    fail("the original does not run on {} inputs; {}\n  {}", feeder_.makes_nothing_up() ? "these" : "made-up",
-         feeder_.advice(), first_refusal);
+    fail("the original does not run on {} inputs\n  {}\n  {}", feeder_.makes_nothing_up() ? "these" : "made-up",
+         first_refusal, feeder_.advice());
   }
   if (!first_refusal.empty()) notes_.emplace_back("some sizes were skipped, because the original does not run on them");
 }
@@ -117,7 +117,7 @@ void Trials::run_on_samples() {
     } catch (const EndlessRun&) {
       throw;
     } catch (const InputError& error) {
-      fail("the original does not run on {}; {}\n  {}", run.label, feeder_.advice(), error.what());
+      fail("the original does not run on {}\n  {}\n  {}", run.label, error.what(), feeder_.advice());
     }
     const auto is_finite = [](const auto& feed) { return !is_floating(feed.second.type()) || all_finite(feed.second); };
     if (!first_with_nan && !std::ranges::all_of(run.feeds, is_finite)) {

@@ -1,4 +1,4 @@
-#include "src/free/unit_axis.hpp"
+#include "src/free/follow_axis.hpp"
 
 #include <algorithm>
 
@@ -12,10 +12,10 @@
 namespace scanify {
 namespace {
 
-/// Where a value has the axis, and from which axis of which input that comes.
+/// Where a value has the axis, and from which input that comes.
 struct FollowedAxis {
   int64_t axis = 0;
-  std::pair<std::string, int64_t> origin;
+  std::string origin;
 };
 
 bool runs_along(const NodeView& op, int operand, int64_t axis) {
@@ -61,7 +61,7 @@ class AxisFollower {
  public:
   std::unordered_map<std::string, FollowedAxis> followed;
 
-  void visit(const NodeView& op) {
+  void visit(const NodeView& op, const RunsAlong& on_node) {
     for (const GraphProto* branch : is_op(op.node, "If") ? subgraphs(op.node) : std::vector<const GraphProto*>()) {
       for (int at = 0; at < branch->output_size(); ++at) {
         const auto found = followed.find(branch->output(at).name());
@@ -70,14 +70,9 @@ class AxisFollower {
     }
     for (int operand = 0; operand < op.node.input_size(); ++operand) {
       const auto found = followed.find(op.node.input(operand));
-      if (found != followed.end() && !follow(op, operand, found->second)) {
-        const auto& [input, axis] = followed.at(op.node.input(operand)).origin;
-        fail(
-            "cannot free axis {} of input {}: {} runs along it, so it is one step of time and no batch; export the "
-            "model with more steps, or free the axis that holds its batch. If the model takes one step a call, with "
-            "its state in and out, --sequence makes it take many",
-            axis, quote(input), node_text(op.node));
-      }
+      if (found == followed.end()) continue;
+      const FollowedAxis from = found->second;
+      if (follow(op, operand, from)) on_node(op.node, from.origin);
     }
   }
 
@@ -86,26 +81,28 @@ class AxisFollower {
     if (!name.empty() && axis.axis >= 0) followed.emplace(name, std::move(axis));
   }
 
-  /// Returns false if the node runs along the axis.
+  /// Returns whether the node runs along the axis.
   bool follow(const NodeView& op, int operand, const FollowedAxis& from) {
+    bool runs = false;
     try {
-      if (from.axis >= op.rank(operand)) return true;
-      if (runs_along(op, operand, from.axis)) return false;
+      if (from.axis >= op.rank(operand)) return false;
+      runs = runs_along(op, operand, from.axis);
       for (int at = 0; const int64_t axis : axes_after(op, operand, from.axis)) {
         record(output_of(op.node, at++), {axis, from.origin});
       }
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the axis is lost at this node
     }
-    return true;
+    return runs;
   }
 };
 
 }  // namespace
 
-std::map<std::string, int64_t> follow_batch_axis(Editor& editor, const std::map<std::string, int64_t>& axes) {
+std::map<std::string, int64_t> follow_axis(Editor& editor, const std::map<std::string, int64_t>& axes,
+                                           const RunsAlong& on_node) {
   AxisFollower follower;
-  for (const auto& [input, axis] : axes) follower.followed[input] = {axis, {input, axis}};
-  visit_nodes(editor, [&](const Site& site) { follower.visit({site.node, site.graph}); });
+  for (const auto& [input, axis] : axes) follower.followed[input] = {axis, input};
+  visit_nodes(editor, [&](const Site& site) { follower.visit({site.node, site.graph}, on_node); });
   std::map<std::string, int64_t> by_output;
   for (const ValueInfoProto& output : editor.graph().output()) {
     const auto found = follower.followed.find(output.name());

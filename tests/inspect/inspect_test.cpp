@@ -1,0 +1,165 @@
+#include "tests/cli/shell.hpp"
+
+namespace scanify::THIS_TEST_FILE {
+namespace {
+
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+using Axes = std::map<std::string, int64_t>;
+
+Report inspected(const ModelProto& model, const InspectOptions& options = {}) {
+  return inspect(bytes_of(model), options);
+}
+
+std::string commands_of(const Report& report) {
+  std::vector<std::string> lines;
+  for (const CommandReport& command : report.commands) {
+    lines.push_back(fmt::format("{}: {}", command.job, fmt::join(command.flags, " ")));
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
+/// One call takes a window of samples, and its state. The rate picks one of two layers, and no dimension has a name.
+ModelProto detector() {
+  return short_model(R"((float[?,?] audio, float[1,?,4] state, int64 rate) => (float y, float next) {
+      is_wide = Equal (rate, {=16000})
+      channel = Unsqueeze (audio, {1}) frames = Conv <strides = [8]> (channel, K) x = Transpose <perm = [2, 0, 1]> (frames)
+      y, next = If (is_wide) <
+        then_branch = wide () => (float[?,?,?,?] a, float[?,?,?] b) { a, b = GRU <hidden_size = 4> (x, W, R, B, _, state) },
+        else_branch = narrow () => (float[?,?,?,?] c, float[?,?,?] d) { c, d = GRU <hidden_size = 4> (x, W, R, _, _, state) }> })",
+                     weights("GRU", 3, 4, {{"K", normal({3, 1, 32})}}));
+}
+
+ModelProto one_step() {
+  return short_model(R"((float[1,1,3] x, float[1,1,4] a, float[1,1,4] b) => (float y, float p, float q) {
+      y, q, p = LSTM <hidden_size = 4> (x, W, R, B, _, a, b) })",
+                     weights("LSTM", 3, 4));
+}
+
+TEST_CASE("the signature has no defaults, and the sizes that can be inferred") {
+  const Report report = inspected(
+      model_of("g (float[N,3] x, float[3] gain, int64[-1] ids) => (float[Muly_dim_0,Muly_dim_1] y, int64[picked] z) "
+               "{ y = Mul (x, gain) z = Unique (ids) }",
+               {{"gain", normal({3})}}));
+  const nlohmann::json json = nlohmann::json::parse(to_json(report));
+  CHECK(json["inputs"] == nlohmann::json::parse(R"([{"name": "x", "type": "float32", "shape": ["N", 3]},
+                                                    {"name": "ids", "type": "int64", "shape": ["?"]}])"));
+  CHECK(json["outputs"] == nlohmann::json::parse(R"([{"name": "y", "type": "float32", "shape": ["N", 3]},
+                                                     {"name": "z", "type": "int64", "shape": ["picked"]}])"));
+  CHECK(json["model"]["opset"] == 17);
+}
+
+TEST_CASE("time is the axis that a layer, a kernel or a running sum works along") {
+  const auto time_of = [](const std::string& text, const NamedTensors& constants = {}) {
+    const TimeReport time = inspected(short_model(text, constants)).time.value_or(TimeReport{"none"});
+    return fmt::format("{} {}", time.kind, time.inputs);
+  };
+  CHECK(
+      time_of(
+          "(float[N,T,3] x) => (float y) { t = Transpose <perm = [1, 0, 2]> (x) y = GRU <hidden_size = 4> (t, W, R) }",
+          weights("GRU", 3, 4)) == R"(dynamic {"x": 1})");
+  CHECK(time_of("(float[1,2,9] x, float[1,1,9] mask) => (float y) { m = Mul (x, mask) y = Conv (m, K) }",
+                {{"K", normal({2, 2, 3})}}) == R"(traced {"mask": 2, "x": 2})");
+  CHECK(time_of("(float[1,1,9,T] x) => (float y) { y = Conv (x, K) }", {{"K", normal({1, 1, 3, 3})}}) ==
+        R"(dynamic {"x": 3})");
+  CHECK(time_of("(float[N,T] x) => (float y) { y = CumSum (x, {=1}) }") == R"(dynamic {"x": 1})");
+  CHECK(time_of("(float[N,3] x) => (float y) { y = Relu (x) }") == "none {}");
+  CHECK(required(inspected(one_step()).time).kind == "frame");
+  CHECK(required(inspect(test_model("lstm_steps.onnx")).time).inputs == Axes{{"features", 1}});
+}
+
+TEST_CASE("states are paired by the graph, then by their names, and then in order") {
+  CHECK(inspected(one_step()).state_pairs == Pairs{{"a", "q"}, {"b", "p"}});
+  const auto pairs_of = [](const std::string& inputs, const std::string& first, const std::string& second) {
+    return inspected(short_model(fmt::format(
+                         "({}) => (float y, float {}, float {}) {{ y = Abs (x) {} = Neg (x) {} = Exp (x) }}", inputs,
+                         first, second, first, second)))
+        .state_pairs;
+  };
+  CHECK(pairs_of("float[2] x, float[2] left_in, float[2] right_in", "nextRight", "nextLeft") ==
+        Pairs{{"left_in", "nextLeft"}, {"right_in", "nextRight"}});
+  CHECK(pairs_of("float[2] x, float[2] u, float[2] v", "p", "q") == Pairs{{"u", "p"}, {"v", "q"}});
+  CHECK(pairs_of("float[2] cache, float[2] x", "new_cache", "q").at(0) == Pairs::value_type("cache", "new_cache"));
+  CHECK(pairs_of("float[2] x, float[3] u", "p", "q").empty());
+  CHECK(pairs_of("float[2] x", "p", "q").empty());
+}
+
+TEST_CASE("an input that picks a branch is set, and a size that only the user knows is asked for") {
+  const Report report = inspected(detector(), {.target = "onnx2torch"});
+  CHECK(report.branch_inputs.at(0).name == "rate");
+  CHECK(report.branch_inputs.at(0).values == std::vector<std::string>{"16000"});
+  CHECK(report.state_pairs == Pairs{{"state", "next"}});
+  CHECK_SAYS(commands_of(report), "target: --set rate=16000 --shape audio=1,? --shape state=1,1,4 --target onnx2torch");
+  CHECK(report.lacks.at("onnxruntime").empty());
+  CHECK(report.lacks.at("onnx2torch").at("GRU") == 2);
+  CHECK(inspect(test_model("gru.onnx")).lacks.at("openvino").empty());  // It has Constant nodes.
+}
+
+TEST_CASE("a job that is refused has its reason, and no command") {
+  const Report report = inspect(test_model("lstm_packed.onnx"), {.target = "tract"});
+  CHECK(report.commands.empty());
+  CHECK_SAYS(report.refusals.at("stream"), "LSTM '/rnn/LSTM': it is bidirectional");
+  CHECK_SAYS(report.refusals.at("target"), "TopK");
+  CHECK_THROWS_AS(inspect(test_model("gru.onnx"), {.target = "no such runtime"}), Error);
+}
+
+TEST_CASE("a streamed model is not streamed again") {
+  const Converted frame = checked(plain_layer("GRU"), {.dims = {{"T", 1}, {"N", 1}}, .stream = {"T"}});
+  const Report report = inspected(frame.model);
+  CHECK(report.state_pairs == Pairs{{"Y_h_in", "Y_h_out"}});
+  CHECK(commands_of(report) == "sequence: --sequence --target onnxruntime\nfaster: --target onnxruntime");
+}
+
+TEST_CASE("each command that is offered converts, and gives what the original gives") {
+  const std::map<std::string, std::string> jobs{{"centred_gru.onnx", "target stream"},
+                                                {"gru_dynamo.onnx", "target free"},
+                                                {"lstm_frame.onnx", "target sequence"},
+                                                {"lstm_loop.onnx", "target stream faster"},
+                                                {"lstm_steps.onnx", "target stream free faster"}};
+  for (const auto& [name, expected] : jobs) {
+    std::vector<std::string> offered;
+    for (const CommandReport& command : inspect(test_model(name), {.target = "openvino"}).commands) {
+      Shell shell;
+      std::vector<std::string> words{test_model(name), shell.result};
+      words.insert(words.end(), command.flags.begin(), command.flags.end());
+      if (can_verify()) words.emplace_back("--verify");
+      const int status = shell(words);
+      CHECK_MESSAGE(status == 0, shell.err);
+      offered.push_back(command.job);
+    }
+    CHECK(fmt::to_string(fmt::join(offered, " ")) == expected);
+  }
+}
+
+TEST_CASE("a refusal ends in flags with the model's own names") {
+  const auto ends_with = [](const std::string& message, const std::string& flags) {
+    CHECK_MESSAGE(message.ends_with(flags), message);
+  };
+  ends_with(refusal(test_model("lstm_steps.onnx"), {.stream = {"T"}}), "give --stream features=1");
+  ends_with(refusal(test_model("lstm_steps.onnx"), {.stream = {"features=2"}}), "give --stream features=1");
+  ends_with(refusal(one_step(), {.stream = {"x=0"}}), "--sequence --state a=q --state b=p");
+  ends_with(refusal(one_step(), {.shapes = {{"x", {"T", 1, 3}}}}), "--sequence --state a=q --state b=p");
+  ends_with(refusal(one_step(), {.sequence = true}), ": --state a=q --state b=p");
+  ends_with(refusal(detector(), {.target = "onnx2torch"}), "--set rate=16000");
+  CHECK_SAYS(refusal(detector(), {.target = "onnx2torch"}), "--shape audio=?,?");
+  ends_with(refusal(plain_layer("GRU", "clip = -1.0")), "--keep Y");
+}
+
+TEST_CASE("a stream of many nodes is not told to stream") {
+  const Converted result = unchecked(plain_layer("GRU"), {.to = Form::unroll, .dims = {{"T", 300}}, .stream = {"T"}});
+  CHECK_SAYS(result.warnings(), "many seconds to load; --to scan");
+}
+
+TEST_CASE("a made-up state gets the batch of the input") {
+  if (!has_runtime()) return;
+  Options options{.shapes = {{"audio", {5, 64}}}, .set = {{"rate", "16000"}}};
+  CHECK(verified(detector(), options).passed);
+
+  options.shapes["state"] = {1, 3, 4};
+  options.verify = true;
+  const std::string message = refusal(detector(), options);
+  CHECK_SAYS(message, "GRU node");
+  CHECK(message.find("If node") == std::string::npos);
+}
+
+}  // namespace
+}  // namespace scanify::THIS_TEST_FILE
