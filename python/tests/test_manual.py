@@ -28,6 +28,13 @@ def printed(words, folder):
     return subprocess.check_output(command, cwd=folder, env=environment, stderr=subprocess.STDOUT, text=True)
 
 
+@pytest.fixture
+def checkout(tmp_path):
+    (tmp_path / "test_models").symlink_to(ROOT / "test_models")
+    np.save(tmp_path / "frames.npy", np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32))
+    return tmp_path
+
+
 def without_measurements(text):
     """They depend on the processor."""
     text = re.sub(r"\d+\.\d dB +\d+ +", "# ", text)
@@ -35,11 +42,9 @@ def without_measurements(text):
 
 
 @pytest.mark.parametrize(("words", "output"), SHOWN, ids=[words for words, _ in SHOWN])
-def test_a_command_prints_what_is_shown(words, output, tmp_path):
-    (tmp_path / "test_models").symlink_to(ROOT / "test_models")
-    np.save(tmp_path / "frames.npy", np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32))
-    actual, shown = without_measurements(printed(words, tmp_path)), without_measurements(output)
-    assert shown.removeprefix("...\n") in actual if shown.startswith("...") else shown == actual
+def test_a_command_prints_what_is_shown(words, output, checkout):
+    actual, shown = without_measurements(printed(words, checkout)), without_measurements(output)
+    assert re.fullmatch(re.escape(shown).replace(re.escape("...\n"), r"(?:.*\n)*"), actual), actual
 
 
 def test_the_loop_over_a_long_file_gives_what_single_calls_give(tmp_path, monkeypatch):
@@ -55,12 +60,14 @@ def test_the_loop_over_a_long_file_gives_what_single_calls_give(tmp_path, monkey
         np.testing.assert_allclose(got, scores, atol=1e-5)
 
 
-def test_the_help_leads_with_the_jobs_of_the_readme(tmp_path):
-    jobs = re.findall(r"## (.+)\n\n```console\n\$ onnx-scanify \S+ (.+)", (ROOT / "README.md").read_text())
+def test_each_job_of_the_readme_is_in_the_help_and_starts_a_page(tmp_path):
+    jobs = re.findall(r"^# (.+)\nonnx-scanify (\S+) (.+)", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(jobs) == 7
     text = printed("--help", tmp_path)
-    for job, words in jobs:
+    for job, model, words in jobs:
         assert f"{job}:\n  onnx-scanify in.onnx {words}\n" in text
+        start = f"# {job}\n\n```console\n$ onnx-scanify {model} {words}\n"
+        assert any(page.read_text().startswith(start) for page in PAGES), job
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -27,13 +27,13 @@ Start here. This tells what the model is, and prints the next commands with its 
 My runtime refuses this model:
   onnx-scanify in.onnx out.onnx --target onnx2torch --dim T=20 --verify
 I need it to run frame by frame:
-  onnx-scanify in.onnx frame.onnx --stream T --dim T=1 --to unroll --verify
+  onnx-scanify in.onnx frame.onnx --stream T --target onnxruntime --verify
 It takes one frame a call, and I have whole files:
   onnx-scanify in.onnx whole.onnx --sequence --state state=next_state --target onnxruntime --verify
-It came out as a slow Loop:
+It came out as a slow Loop, or as unrolled steps:
   onnx-scanify in.onnx fast.onnx --target onnxruntime --verify
 It was traced at one batch and one length:
-  onnx-scanify in.onnx free.onnx --shape features=N,T,8 --to native --verify
+  onnx-scanify in.onnx free.onnx --shape features=N,T,8 --target onnxruntime --verify
 I want it smaller:
   onnx-scanify in.onnx small.onnx --quantize int8 --verify
 My NPU takes only integers:
