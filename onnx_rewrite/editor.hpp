@@ -20,6 +20,8 @@ class Editor {
   Model& model() { return model_; }
   GraphProto& graph() { return *model_.proto.mutable_graph(); }
   int opset() const { return opset_of(model_.proto); }
+  /// The inputs as they were before any rewrite, which is how the user knows them.
+  const Repeated<ValueInfoProto>& first_inputs() const { return first_inputs_; }
   Names& names() { return names_; }
   ConstantPool& constants() { return constants_; }
 
@@ -45,6 +47,7 @@ class Editor {
 
  private:
   Model& model_;
+  Repeated<ValueInfoProto> first_inputs_ = model_.proto.graph().input();
   Names names_;
   Pruner pruner_;
   ConstantPool constants_;

@@ -31,7 +31,7 @@ std::string advice_for(Remedy remedy, const ModelProto& model, const Options& op
     case Remedy::later_opset: return fmt::format("\n  Give a later --opset, such as {}.", opset_of(model));
     case Remedy::later_opset_or_fixed_shapes:
       return fmt::format("\n  Give a later --opset, such as {}, or fix the sizes: {}", opset_of(model),
-                         flags_to_fix_all(model.graph()));
+                         flags_to_fix_all(model.graph().input()));
     case Remedy::no_dims: return ", so leave out --dim; to change a size, write another number in" + shapes;
     case Remedy::other_value: return "; correct the --set";
     case Remedy::given_shape: return "; add" + shapes;
@@ -86,9 +86,11 @@ std::pair<Model, Report> result_of(Source source, const Options& options, Findin
   try {
     std::tie(result, plan) = run_pipeline(original, options, findings, samples ? &*samples : nullptr);
   } catch (const InputError& error) {
-    // A wrong axis fails in many places, and none of those knows the right one.
-    const bool may_have_the_wrong_axis = !options.stream.empty() && !findings.stream;
-    fail("{}{}", error.what(), may_have_the_wrong_axis ? inspection::advice_on_time(original, options) : "");
+    // These mistakes fail in many places, and none of those sees the model as the user gave it.
+    std::string advice;
+    if (!options.stream.empty() && !findings.stream) advice = inspection::advice_on_time(original, options);
+    if (findings.sequence) advice = inspection::advice_on_branches(original, options);
+    fail("{}{}", error.what(), advice);
   }
   Report report = make_report(plan, findings, result.proto);
   if (report.verification && !report.verification->passed) {

@@ -148,6 +148,17 @@ bool has_dynamic_dims(const GraphProto& graph) {
 
 void freeze_initializers(ModelProto& model) { unlist_initializers(*model.mutable_graph()); }
 
+void name_dynamic_dims(GraphProto& graph) {
+  for (auto* infos : {graph.mutable_input(), graph.mutable_output()}) {
+    for (ValueInfoProto& info : *infos) {
+      for (int axis = 0; axis < dims_of(info).size(); ++axis) {
+        if (dims_of(info)[axis].has_dim_value() || !dims_of(info)[axis].dim_param().empty()) continue;
+        mutable_shape(info).mutable_dim(axis)->set_dim_param(fmt::format("{}_axis{}", info.name(), axis));
+      }
+    }
+  }
+}
+
 void raise_to_ir_4(ModelProto& model) {
   if (model.ir_version() >= 4) return;
   for_each_graph(*model.mutable_graph(), unlist_initializers);

@@ -11,6 +11,8 @@ namespace onnx_rewrite {
 
 bool has_overridable_initializer(const ModelProto& model);
 bool has_dynamic_dims(const GraphProto& graph);
+/// Gives each dimension of the inputs and outputs that has neither a size nor a name a name of its own.
+void name_dynamic_dims(GraphProto& graph);
 
 /// Takes the initializers off the list of inputs, which makes them constants.
 void freeze_initializers(ModelProto& model);

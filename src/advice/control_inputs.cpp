@@ -79,7 +79,7 @@ std::string value_to_offer(const BranchInputReport& input) { return input.values
 std::string flags_to_pick_branches(Editor& editor) { return flags_to_set(branch_inputs(editor)); }
 
 std::string advice_to_remove_an_if(Editor& editor, std::string_view time_name) {
-  std::vector<std::string> flags{flags_to_pick_branches(editor), flags_to_fix_all(editor.graph(), time_name)};
+  std::vector<std::string> flags{flags_to_pick_branches(editor), flags_to_fix_all(editor, time_name)};
   std::erase(flags, "");
   return flags.empty() ? "" : fmt::format("; these may decide the branch: {}", fmt::join(flags, " "));
 }

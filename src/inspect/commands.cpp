@@ -33,8 +33,9 @@ TriedOptions try_options(const Subject& subject, const Options& options) {
   const Options with_short = with_stand_ins(options, kShortLength);
   const Options with_long = with_stand_ins(options, kLongLength);
   Attempt attempt = try_conversion(subject.model, with_short);
-  if (!attempt.result && flags_of(with_long) != flags_of(with_short))
+  if (!attempt.result && flags_of(with_long) != flags_of(with_short)) {
     attempt = try_conversion(subject.model, with_long);
+  }
   return {options, std::move(attempt.report), attempt.refusal};
 }
 
@@ -45,14 +46,17 @@ TriedOptions fix_until_it_converts(const Subject& subject, const Options& option
                                    const std::optional<std::string>& axis_of_calls = std::nullopt) {
   std::vector<Options> choices{options, with_branches_picked(options, subject.survey)};
   choices.push_back(with_fixed_sizes(choices.back(), subject.survey, length));
-  if (axis_of_calls) choices.emplace_back(Options(choices.back())).dims[*axis_of_calls] = kUsersCount;
+  if (axis_of_calls) {
+    choices.push_back(choices.back());
+    choices.back().dims[*axis_of_calls] = kUsersCount;
+  }
   // With a fallback, a dynamic size would be only a warning.
   if (subject.target && options.target == subject.target->name && subject.target->needs_fixed_shapes) {
     choices.erase(choices.begin(), choices.end() - 1);
   }
 
   TriedOptions best = try_options(subject, choices[0]);
-  for (size_t at = 1; at < choices.size() && !(best.refusal.empty() && best.slow_nodes() == 0); ++at) {
+  for (size_t at = 1; at < choices.size() && (!best.refusal.empty() || best.slow_nodes() > 0); ++at) {
     if (flags_of(choices[at]) == flags_of(choices[at - 1])) continue;
     TriedOptions tried = try_options(subject, choices[at]);
     if (!best.refusal.empty() || (tried.refusal.empty() && tried.slow_nodes() < best.slow_nodes())) {
@@ -80,6 +84,10 @@ void offer_the_target(const Subject& subject, const std::string& target, Report&
 void offer_a_stream(const Subject& subject, Report& report) {
   Options options = with_states({.target = kDefaultTarget, .stream = subject.survey.stream_axes()}, subject.survey);
   TriedOptions tried = fix_until_it_converts(subject, options, kLeftDynamic);
+  if (!tried.refusal.empty() && !options.states.empty()) {
+    options.states.clear();  // The pairs are a guess, and the refusal would speak of a flag that nobody gave.
+    tried = fix_until_it_converts(subject, options, kLeftDynamic);
+  }
   report.stream = tried.refusal.empty() ? tried.report.stream : std::nullopt;
   if (report.stream && subject.target) {
     options.target = subject.target->name;

@@ -5,6 +5,7 @@
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
+#include "src/advice/control_inputs.hpp"
 #include "src/advice/flags.hpp"
 #include "src/api.hpp"
 #include "src/inspect/commands.hpp"
@@ -131,6 +132,15 @@ std::string advice_on_time(const Model& model, const Options& options) {
   for (const std::string& axis : survey.stream_axes()) flags += " " + flag_text("stream", axis);
   const auto& [input, axis] = *survey.time->inputs.begin();
   return fmt::format("\n  Time seems to be axis {} of {}, so give{}", axis, quote(input), flags);
+}
+
+std::string advice_on_branches(Model model, const Options& options) {
+  remove_where(*model.proto.mutable_graph()->mutable_input(), [&](const ValueInfoProto& input) {
+    return options.set.contains(input.name()) || options.states.contains(input.name());
+  });
+  Editor editor(model);
+  const std::string flags = flags_to_pick_branches(editor);
+  return flags.empty() ? "" : "\n  An input picks a branch anew in each call. If it never changes, add " + flags;
 }
 
 }  // namespace scanify::inspection

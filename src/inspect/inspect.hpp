@@ -14,4 +14,7 @@ Report report_on(const Model& model, int64_t bytes, const InspectOptions& option
 /// Ends a refusal of --stream with the flags for the model's real time axis. It is empty if `options` name that one.
 std::string advice_on_time(const Model& model, const Options& options);
 
+/// Ends a refusal of --sequence with a --set for each input that picks a branch, and has none.
+std::string advice_on_branches(Model model, const Options& options);
+
 }  // namespace scanify::inspection

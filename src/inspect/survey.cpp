@@ -1,7 +1,6 @@
 #include "src/inspect/survey.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "onnx_rewrite/analysis/fact.hpp"
 #include "onnx_rewrite/graph/node.hpp"
@@ -10,6 +9,7 @@
 #include "src/free/follow_axis.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/report/json.hpp"
+#include "src/state/states.hpp"
 
 namespace scanify::inspection {
 namespace {
@@ -56,6 +56,15 @@ bool mixes_its_places(const Model& model, const InputAxis& candidate) {
   return attempt.result ? !attempt.report.states.empty() : !may_be_a_batch;
 }
 
+/// Weights span a feature axis, so a fixed axis that can be freed is none.
+bool can_be_freed(const Model& model, const InputAxis& candidate) {
+  ShapeOption shape = describe_shape(*candidate.input);
+  for (int64_t axis = 0; auto& size : shape) {
+    if (axis++ == candidate.axis || size.index() == 1) size = fmt::format("size_{}", axis);
+  }
+  return try_conversion(model, {.shapes = {{candidate.input->name(), shape}}}).result.has_value();
+}
+
 /// The axes of the inputs that bring data, with what runs along each.
 std::vector<InputAxis> axes_of_the_data(const Model& model, const Survey& survey) {
   Model plain = with_plain_recurrences(model);
@@ -80,10 +89,13 @@ std::optional<InputAxis> likeliest_time_axis(const Model& model, const std::vect
   };
   const auto best = std::ranges::max_element(axes, {}, evidence);
   if (best != axes.end() && best->runner != Runner::nothing) return *best;
-  std::vector<InputAxis> dynamic = axes;
-  std::erase_if(dynamic, [&](const InputAxis& each) { return is_known(each.size()) || each.input != axes[0].input; });
-  for (const InputAxis& candidate : std::views::reverse(dynamic)) {
-    if (mixes_its_places(model, candidate)) return candidate;
+  std::vector<InputAxis> others(axes.rbegin(), axes.rend());
+  std::erase_if(others, [&](const InputAxis& each) { return each.input != axes[0].input || each.size() == 1; });
+  std::ranges::stable_partition(others, [](const InputAxis& each) { return !is_known(each.size()); });
+  for (const InputAxis& candidate : others) {
+    const bool is_inner = 0 < candidate.axis && candidate.axis + 1 < declared_fact(*candidate.input).rank();
+    const bool may_be_time = !is_known(candidate.size()) || (is_inner && !has_states && can_be_freed(model, candidate));
+    if (may_be_time && mixes_its_places(model, candidate)) return candidate;
   }
   return std::nullopt;
 }

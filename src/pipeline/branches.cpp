@@ -5,16 +5,16 @@
 
 namespace scanify {
 
-void require_valid_branches(Editor& editor) {
-  if (!has_op(editor.graph().node(), "If")) return;
+void require_valid_branches(Editor& editor, const Model& original) {
+  if (!has_op(original.proto.graph().node(), "If")) return;
   const auto check = [&](const Site& site) {
-    const std::optional<std::string> fault =
-        site.location.ends_with("_branch") ? shape_fault(site.node, site.graph) : std::nullopt;
+    // Every node counts, since a branch that the sizes decide has become part of the graph around it.
+    const std::optional<std::string> fault = shape_fault(site.node, site.graph);
     if (!fault) return;
-    const std::string flags = flags_to_pick_branches(editor);
-    fail("{} {} in {} does not fit the given sizes, so the result would not load: {}\n  {}",
-         printable(site.node.op_type()), quote(label_of(site.node)), printable(site.location), *fault,
-         flags.empty() ? "Give sizes that fit both branches, or leave them dynamic."
+    const std::string flags = site.location.ends_with("_branch") ? flags_to_pick_branches(editor) : "";
+    fail("{}{} does not fit the given sizes, so the result would not load: {}\n  {}", node_text(site.node),
+         site.location.empty() ? "" : " in " + printable(site.location), *fault,
+         flags.empty() ? "Give --dim or --shape the sizes that the model was made for."
                        : "An input picks the branch, so fix that too: " + flags);
   };
   visit_nodes(editor, check, kTrustOnlyFixedSizes);

@@ -68,7 +68,7 @@ void lower_to_result_opset(Editor& editor, const Plan& plan, const Opsets& opset
     }
     const bool needs_a_scan = opsets.result < kScanOpset && has_op(editor.graph().node(), "Scan");
     if (plan.runtime.newest_opset <= opsets.result && plan.runtime.newest_opset) {
-      const std::string flags = flags_to_fix_all(editor.graph());
+      const std::string flags = flags_to_fix_all(editor);
       fail("{}\n  {} reads no later opset.{}{} --outputs leaves out the nodes that only some outputs need.",
            error.what(), quote(plan.runtime.name), needs_a_scan ? " --to unroll needs no Scan." : "",
            flags.empty() ? "" : fmt::format(" Fixed sizes may help: {}.", flags));

@@ -46,7 +46,7 @@ void require_a_form_in_integers(const NodeProto& node, Graph& graph, RecurrenceT
 /// The samples have only some sizes, so a float that is computed from a dynamic one has no known range.
 void require_no_floats_from_sizes(Graph& graph, bool is_checked_later, Warnings& warnings) {
   const GraphProto& main = graph.editor().graph();
-  const std::string flags = flags_to_fix_all(main);
+  const std::string flags = flags_to_fix_all(graph.editor());
   if (flags.empty()) return;
   NameSet sizes;
   for (const NodeProto& node : main.node()) {
@@ -110,8 +110,9 @@ void record_what_was_done(const fixed::Format& format, const fixed::Ranges& rang
   findings.approximations.insert(
       fmt::format("the model computes in fixed integers, with int8 weights and {} activations", name_of(format.type)));
   if (ranges.largest_cell > ranges.cell_limit) {
-    findings.approximations.insert(fmt::format("the cells of LSTMs are clipped at {:g}; the original's reach {:.3g}",
-                                               ranges.cell_limit, ranges.largest_cell));
+    findings.approximations.insert(
+        fmt::format("the cell states of LSTMs are clipped at {:g}; in the original they reach {:.3g}",
+                    ranges.cell_limit, ranges.largest_cell));
   }
   if (ranges.growing.empty()) return;
   findings.warnings.add(fmt::format(

@@ -46,7 +46,7 @@ std::string picks_on_a_dynamic_axis(Editor& editor) {
   return fmt::format(
       "the model picks {} steps of {} one by one, although that axis is declared dynamic. To roll them up, fix the "
       "length that was traced, and free or stream that result in a second run: {}",
-      steps.size(), quote(input_of(*picks[0], 0)), flags_to_fix_all(editor.graph()));
+      steps.size(), quote(input_of(*picks[0], 0)), flags_to_fix_all(editor));
 }
 
 }  // namespace

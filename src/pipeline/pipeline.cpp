@@ -132,6 +132,7 @@ SeenRowsByMatrix calibrate(Model whole, const Model& called, const EarlierModels
   if (plan.simplifies) {
     Editor editor(whole);
     fold_constants(editor);
+    inline_known_branches(editor);  // The other branch may not fit the given sizes.
     editor.finish();
   }
   const ProbedModel probed = with_probes(std::move(whole), [&](const NodeProto& node) {
@@ -184,6 +185,7 @@ void finish(Editor& editor, const Plan& plan, RecurrenceTable& table) {
   for (NodeProto& node : *editor.graph().mutable_node()) remove_tags(node);
   editor.constants().place(editor.model());
   make_node_names_unique(editor.graph(), editor.names());
+  if (plan.runtime.needs_named_dims) name_dynamic_dims(editor.graph());
   if (plan.runtime.needs_single_file && !keep_data_inside(editor.model())) {
     fail("{} reads no external data, and the result passes the 2 GiB of one file", quote(plan.runtime.name));
   }
@@ -275,7 +277,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   clean_up(editor, changes, table);
   require_none_refused(editor, plan, table);
   merge_side_by_side(editor, destination, table);
-  if (plan.inputs.fixes_sizes()) require_valid_branches(editor);
+  if (plan.inputs.fixes_sizes()) require_valid_branches(editor, original);
 
   // Fit it to the runtime. That may remove the layers' own outputs, which --verify compares.
   const bool lowers_opset = opsets.result < opsets.working;
@@ -283,6 +285,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   ConversionDetails details = details_of(plan, calls, findings);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
+  if (plan.calls) details.flags_to_fix_a_call = flags_to_fix_all(editor.first_inputs());
   const Renames copies = plan.fixed_integers ? prepare_for_fixed_integers(editor, destination, findings) : Renames();
   const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
   std::optional<FixedIntegers> fixed_integers;

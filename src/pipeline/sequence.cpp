@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "src/advice/control_inputs.hpp"
 #include "src/advice/flags.hpp"
 #include "src/emit/emit_loop.hpp"
 #include "src/emit/emit_scan.hpp"
@@ -55,13 +56,14 @@ SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const Many
   std::set<Speedup> speedups = plan.runtime.speedups;
   speedups.erase(Speedup::short_conv_as_product);
   simplify_and_fuse(editor, speedups);
-  const std::string flags_for_fixed_sizes = flags_to_fix_all(editor.graph());
+  std::string flags_for_fixed_sizes = flags_to_fix_all(editor);
+  if (const std::string flags = flags_to_pick_branches(editor); !flags.empty()) flags_for_fixed_sizes += " " + flags;
 
-  SequenceReport report{.axis = calls.dim_name, .nodes = editor.graph().node_size()};
+  SequenceReport report{.axis = calls.dim_name, .nodes = count_nodes(editor.graph().node())};
   bool may_change_shapes = false;
   import_calls(editor, calls, [&](Scan all_calls, NodeFactory& f) {
     for (Scan& loop : hoist::hoist_from_loop(std::move(all_calls), f)) {
-      report.nodes_in_loops += loop.body.size();
+      report.nodes_in_loops += count_nodes(loop.body);
       may_change_shapes = may_change_shapes || loop.may_change_shapes;
       if (loop.may_change_shapes || !has_certain_shapes(loop, f)) {
         emit_loop(std::move(loop), f);

@@ -156,7 +156,7 @@ void merge_side_by_side(Editor& editor, const Destination& destination, Recurren
 
 /// A runtime checks every branch as it loads a model, also one that no run takes. So this fails if the sizes that were
 /// fixed do not fit one.
-void require_valid_branches(Editor& editor);
+void require_valid_branches(Editor& editor, const Model& original);
 
 // ---- fit.cpp and unsupported.cpp
 

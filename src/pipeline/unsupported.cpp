@@ -43,7 +43,7 @@ Leftovers find_leftovers(Editor& editor, const Target& target) {
 
 std::string with_counts(const std::map<std::string, int64_t>& causes) {
   std::vector<std::string> texts;
-  for (const auto& [cause, count] : causes) texts.push_back(fmt::format("{} ({})", cause, count));
+  for (const auto& [cause, count] : causes) texts.push_back(fmt::format("{} ({})", cause, counted(count, "node")));
   return fmt::to_string(fmt::join(texts, ", "));
 }
 
@@ -53,7 +53,7 @@ std::string advice_on(const Leftovers& leftovers, Editor& editor, const Plan& pl
   const auto offer = [&](std::string_view effect, const std::string& flags) {
     if (!flags.empty()) advice += fmt::format("; {}: {}", effect, flags);
   };
-  offer("fixed sizes may help", flags_to_fix_all(main));
+  offer("fixed sizes may help", flags_to_fix_all(editor));
   if (leftovers.by_operator.contains("If")) offer("a constant input removes an If", flags_to_pick_branches(editor));
   if (leftovers.by_operator.contains("Loop")) offer("a fixed count unrolls a Loop", flags_to_fix_loop_counts(editor));
   if (has_guards && !plan.runtime.faults) {
@@ -88,10 +88,11 @@ std::vector<std::string> unread_inputs(const GraphProto& main) {
 }
 
 /// Lists what is wrong with the model as a whole.
-std::vector<std::string> problems_beyond_nodes(const GraphProto& main, const Destination& destination) {
+std::vector<std::string> problems_beyond_nodes(Editor& editor, const Destination& destination) {
+  const GraphProto& main = editor.graph();
   const Target& target = destination.plan.runtime;
   std::vector<std::string> problems;
-  if (const std::string flags = flags_to_fix_all(main); target.needs_fixed_shapes && !flags.empty()) {
+  if (const std::string flags = flags_to_fix_all(editor); target.needs_fixed_shapes && !flags.empty()) {
     problems.push_back(fmt::format("{} needs inputs of fixed shapes; give {}", quote(target.name), flags));
   }
   if (const auto unread = target.needs_all_inputs_read ? unread_inputs(main) : std::vector<std::string>();
@@ -135,7 +136,7 @@ void require_supported(Editor& editor, const Destination& destination, bool has_
   unsupported = leftovers.by_operator;
   const std::string advice = advice_on(leftovers, editor, plan, has_guards);
 
-  std::vector<std::string> problems = problems_beyond_nodes(editor.graph(), destination);
+  std::vector<std::string> problems = problems_beyond_nodes(editor, destination);
   const bool is_refused =
       !leftovers.refused.empty() || (!problems.empty() && !target.falls_back_on(Target::kEveryOperator));
   if (!leftovers.refused.empty()) {

@@ -64,10 +64,13 @@ std::string recurrences_text(const Report& report) {
 }
 
 std::string time_text(const std::optional<TimeReport>& time) {
-  if (!time) return "no axis was found that a layer, a kernel or a running sum works along";
+  if (!time) return "no axis of the inputs seems to be time";
   const std::string axes = axes_text(time->inputs);
-  if (time->kind == "frame") return "the model takes one frame a call" + (axes.empty() ? "" : ", on " + axes);
-  return axes + (time->kind == "dynamic" ? ", which takes any length" : ", whose length the exporter has fixed");
+  if (time->kind == "frame") {
+    return "the model seems to take one frame or chunk a call" + (axes.empty() ? "" : ", on " + axes);
+  }
+  return "seems to be " + axes +
+         (time->kind == "dynamic" ? ", which is dynamic" : ", whose length the exporter has fixed");
 }
 
 std::string branch_text(const BranchInputReport& input) {
@@ -97,7 +100,7 @@ void print_time(const Report& report, std::ostream& out) {
   if (report.stream) print_fact("streams", stream_text(*report.stream), out);
   if (report.refusals.contains("stream")) {
     std::string text = report.stream ? "but not for this target: " : "no: ";
-    if (!report.stream && !report.state_pairs.empty()) text = "only as it is, with its state fed back; --stream says: ";
+    if (!report.stream && !report.state_pairs.empty()) text = "no, but with its own state it may not need to: ";
     print_fact(report.stream ? "" : "streams", text + report.refusals.at("stream"), out);
   }
   print_fact("has", recurrences_text(report), out);
@@ -119,8 +122,9 @@ void print_nodes(const std::vector<NodeReport>& nodes, std::ostream& out) {
   }
   for (const NodeReport& node : nodes) {
     const bool stays = node.outcome == Outcome::kept || node.outcome == Outcome::refused;
-    if (stays && remarks.size() < kMostNodesListed)
+    if (stays && remarks.size() < kMostNodesListed) {
       remarks.push_back(node.name + " cannot become a Scan: " + node.reason);
+    }
   }
   print_table(rows, out);
   if (nodes.size() > kMostNodesListed) {
@@ -149,17 +153,46 @@ std::string lacking_text(const std::map<std::string, int64_t>& lacking) {
 void print_lacks(const Report& report, const std::optional<std::string>& wanted, std::ostream& out) {
   std::map<std::pair<size_t, std::string>, std::vector<std::string>> targets_by_lack;
   for (const auto& [target, lacking] : report.lacks) {
-    if (!wanted || lowercase(*wanted) == target)
+    if (!wanted || lowercase(*wanted) == target) {
       targets_by_lack[{lacking.size(), lacking_text(lacking)}].push_back(target);
+    }
   }
-  if (!targets_by_lack.empty())
-    out << "\nWhat a --target lacks or gets wrong in the model as it is, and tries to rewrite:\n";
+  if (!targets_by_lack.empty()) {
+    out << "\nOperators of this model that a target lacks, or runs wrongly:\n";
+  }
   for (const auto& [lack, targets] : targets_by_lack) {
     print_fact("", fmt::format("{}: {}", fmt::join(targets, ", "), lack.second), out, 2);
   }
 }
 
-void print_command(const CommandReport& command, const std::filesystem::path& path, std::ostream& out) {
+/// A dimension that no input has is the new axis of --sequence.
+bool counts_the_calls(const std::string& word, const Report& report) {
+  const std::variant<int64_t, std::string> name = word.substr(0, word.rfind('='));
+  return std::ranges::none_of(report.inputs, [&](const ValueReport& input) {
+    return input.shape && std::ranges::count(*input.shape, name) > 0;
+  });
+}
+
+/// Says what the user must check or fill in.
+void print_remarks(const CommandReport& command, const Report& report, std::ostream& out) {
+  bool has_a_size_to_fill_in = false;
+  for (size_t at = 1; at < command.flags.size(); ++at) {
+    const std::string& word = command.flags[at];
+    if (word.find('?', word.rfind('=')) == std::string::npos) continue;
+    if (command.flags[at - 1] == "--dim" && counts_the_calls(word, report)) {
+      out << "  # In " << printable(word) << ", write the number of calls.\n";
+    } else {
+      has_a_size_to_fill_in = true;
+    }
+  }
+  if (has_a_size_to_fill_in) out << "  # In the place of ?, write what you give the original in one call.\n";
+  if (std::ranges::count(command.flags, "--state") > 0) {
+    out << "  # Check the --state pairs first: they are inferred, and --verify cannot tell a wrong one.\n";
+  }
+}
+
+void print_command(const CommandReport& command, const Report& report, const std::filesystem::path& path,
+                   std::ostream& out) {
   static const std::map<std::string, std::pair<const char*, const char*>> kPurposeAndFile{
       {"target", {"Fit it to the target", "out.onnx"}},
       {"stream", {"Run it frame by frame", "frame.onnx"}},
@@ -179,6 +212,7 @@ void print_command(const CommandReport& command, const std::filesystem::path& pa
     }
   }
   out << "  # " << purpose << '\n';
+  print_remarks(command, report, out);
   print_wrapped("  ", pieces, 6, " \\", out);
 }
 
@@ -187,16 +221,8 @@ void print_commands(const Report& report, const std::filesystem::path& path, std
     out << "\nNo flags were found that fit it to the target:\n";
     print_fact("", report.refusals.at("target"), out, 2);
   }
-  if (!report.commands.empty()) {
-    const bool asks_the_user = std::ranges::any_of(report.commands, [](const CommandReport& command) {
-      return std::ranges::any_of(command.flags,
-                                 [](const std::string& word) { return word.find('?') != std::string::npos; });
-    });
-    out << "\nThese commands have been tried. "
-        << (asks_the_user ? "Put your own size in the place of each ?, and add" : "Add")
-        << " --verify to check a result:\n";
-  }
-  for (const CommandReport& command : report.commands) print_command(command, path, out);
+  if (!report.commands.empty()) out << "\nThese commands have been tried. Add --verify to check a result:\n";
+  for (const CommandReport& command : report.commands) print_command(command, report, path, out);
 }
 
 }  // namespace
@@ -209,8 +235,9 @@ void print_inspection(const Report& report, const std::filesystem::path& path, c
   print_nodes(report.nodes, out);
   print_lacks(report, target, out);
   print_commands(report, path, out);
-  if (!target)
+  if (!target) {
     out << "\nFor another runtime, add --target NAME to this command. --help has the jobs that make a model smaller.\n";
+  }
 }
 
 }  // namespace scanify

@@ -68,7 +68,9 @@ void print_stream(const StreamReport& stream, std::ostream& out) {
     rows.push_back({"input", *stream.present, "1 for each step of the sequence, and 0 for the padding after its end"});
   }
   for (const auto& [name, axis] : stream.outputs) {
-    rows.push_back({"output", name, axis ? joining_text(stream, name, *axis) : "for the sequence so far"});
+    rows.push_back(
+        {"output", name,
+         axis ? joining_text(stream, name, *axis) : "it has no time axis, and answers for the sequence so far"});
   }
   print_table(rows, out);
   if (stream.flush > 0) out << "after the sequence, feed at least " << counted(stream.flush, "step") << " of padding\n";
@@ -157,8 +159,10 @@ void print_verification(const Verification& verification, std::ostream& out) {
   for (const std::string& note : verification.notes) out << "note: " << note << '\n';
   if (verification.passed) {
     const std::optional<double> limit = verification.min_snr_db;
-    out << "the outputs " << (limit ? fmt::format("keep an SNR of {:g} dB or more", *limit) : "agree")
-        << " in ONNX Runtime over " << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
+    const bool judges_all = std::ranges::all_of(verification.outputs, &OutputReport::judged);
+    out << (judges_all ? "the outputs " : "but for the states, the outputs ")
+        << (limit ? fmt::format("keep an SNR of {:g} dB or more", *limit) : "agree") << " in ONNX Runtime over "
+        << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
   }
 }
 

@@ -195,6 +195,7 @@ std::string Feeder::advice() const {
       values.push_back(is_one_number ? flag_text("set", input.name + "=?") : flag_text("input", input.name + "=FILE"));
     }
   }
+  if (flags_for_sizes_) shapes.assign(flags_for_sizes_->empty() ? 0 : 1, *flags_for_sizes_);
   shapes.insert(shapes.end(), values.begin(), values.end());
   if (shapes.empty()) return "check the sizes, or " + advice_on_values();
   return fmt::format("give real values with --input, or what the model needs with {}", fmt::join(shapes, " "));

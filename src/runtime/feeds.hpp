@@ -49,6 +49,8 @@ class Feeder {
   std::string advice() const;
   /// Names those flags for a case in which other sizes would not help.
   std::string advice_on_values() const;
+  /// Makes `advice` offer these flags, in the place of a --shape for each dynamic input.
+  void offer_for_sizes(const std::string& flags) { flags_for_sizes_ = flags; }
 
  private:
   /// The user's tensors, and the sizes that follow from them.
@@ -64,6 +66,7 @@ class Feeder {
   Shape shape_of(const Input& input, const Trial& trial, const Given& given) const;
 
   ModelProfile profile_;
+  std::optional<std::string> flags_for_sizes_;
   Given given_;  // These serve all runs.
   std::unique_ptr<Samples> samples_;
   std::vector<Input> made_up_;

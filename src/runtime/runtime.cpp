@@ -86,8 +86,9 @@ std::string innermost_failure(std::string message) {
   constexpr std::string_view kWrapping = "Non-zero status code returned while running ";
   constexpr std::string_view kBeforeTheCause = "Status Message: ";
   constexpr std::string_view kAfterAnAssertion = " was false. ";
-  if (const size_t last = message.rfind(kWrapping); last != std::string::npos)
+  if (const size_t last = message.rfind(kWrapping); last != std::string::npos) {
     message.erase(0, last + kWrapping.size());
+  }
   const size_t start = message.find(kBeforeTheCause);
   const size_t end = message.find(kAfterAnAssertion, start);
   if (end != std::string::npos && end + kAfterAnAssertion.size() < message.size()) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "src/advice/flags.hpp"
 #include "src/runtime/zip.hpp"
 
 namespace scanify {
@@ -68,8 +69,11 @@ void sort_into(ArraysByInput& sorted, const std::vector<SavedArray>& arrays, con
   if (sole_input.empty() || (!are_alike && kinds.size() > 1)) {
     std::vector<std::string> names;
     for (const SavedArray& array : arrays) names.push_back(array.name);
-    fail("{} holds {}, and none is called after an input ({}); name them so, or give one input's file as NAME=FILE",
-         quote(path.string()), quote_some(names), quote_some(inputs));
+    fail(
+        "{} holds {}, and none is called after an input ({}); name them so, or name the input before the file, as in "
+        "{}",
+        quote(path.string()), quote_some(names), quote_some(inputs),
+        for_a_shell(fmt::format("{}={}", inputs.empty() ? "NAME" : inputs[0], path.string())));
   }
   std::ranges::copy(arrays, std::back_inserter(sorted[sole_input]));
 }

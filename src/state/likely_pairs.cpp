@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "onnx_rewrite/graph/node.hpp"
 #include "onnx_rewrite/graph/operators.hpp"
@@ -64,9 +65,12 @@ std::string stem_of(const std::string& name) {
 }
 
 bool sounds_like_a_state(const std::string& name) {
+  constexpr std::array kWords{"cache", "count", "hidden", "hist", "mem", "past", "prev", "state", "total"};
+  const std::string lower = lowercase(name);
   const std::string stem = stem_of(name);
-  const auto mentions = [&](std::string_view word) { return stem.find(word) != std::string::npos; };
-  return stem == "h" || stem == "c" || std::ranges::any_of(std::array{"state", "cache", "hidden", "hist"}, mentions);
+  const std::string_view first_word = std::string_view(stem).substr(0, stem.find(' '));
+  return std::ranges::count(std::array{"h", "c", "hn", "cn", "hx", "cx"}, first_word) > 0 ||
+         std::ranges::any_of(kWords, [&](const char* word) { return lower.find(word) != std::string::npos; });
 }
 
 /// Pairs inputs with outputs, by the best evidence first.
@@ -76,10 +80,14 @@ class PairFinder {
     for (const BranchInputReport& input : branch_inputs(editor)) pickers_of_branches_.insert(input.name);
     for (const ValueInfoProto& input : editor.graph().input()) {
       if (scope_.is_overridable(input.name())) continue;
+      for (const Size& size : scope_.fact(input.name()).shape.value_or(Sizes())) {
+        if (is_symbolic(size) && std::ranges::count(dynamic_sizes_, size) == 0) dynamic_sizes_.push_back(size);
+      }
       has_data_ = has_data_ || no_states.contains(input.name());
       if (!no_states.contains(input.name())) inputs_.push_back(input.name());
     }
     candidates_.insert(inputs_.begin(), inputs_.end());
+    open_inputs_ = inputs_;
     for (const ValueInfoProto& output : editor.graph().output()) {
       if (no_states.contains(output.name())) continue;
       outputs_.push_back(output.name());
@@ -91,7 +99,11 @@ class PairFinder {
     pair_by_the_graph();
     const std::optional<std::string> data = has_data_ ? std::nullopt : input_with_the_data();
     pair_by_name();
-    pair_in_order(data);
+    std::erase_if(open_inputs_,
+                  [&](const std::string& input) { return input == data || pickers_of_branches_.contains(input); });
+    pair_in_order(sounds_like_a_state);
+    if (data) set_aside_the_result_of(*data);
+    pair_in_order([](const std::string& /*output*/) { return true; });
     LikelyPairs pairs;
     for (const std::string& input : inputs_) {
       if (input != data && paired_.contains(input)) pairs.emplace_back(input, paired_.at(input));
@@ -137,16 +149,38 @@ class PairFinder {
     }
   }
 
-  /// The data takes an output too, so that a result of its shape is not taken for a state. It leaves an only output.
-  void pair_in_order(const std::optional<std::string>& data) {
-    std::vector<std::string> outputs = outputs_;
-    std::erase_if(outputs, [&](const std::string& output) { return !free_outputs_.contains(output); });
-    for (const std::string& input : inputs_) {
-      const bool leaves_the_output = input == data && outputs_.size() == 1;
-      if (paired_.contains(input) || pickers_of_branches_.contains(input) || leaves_the_output) continue;
-      const auto taken = std::ranges::find_if(outputs, [&](const std::string& output) {
-        return (input != data || !sounds_like_a_state(output)) && try_pair(input, output);
-      });
+  /// An output of the data's shape is more likely its result than the next value of a second signal.
+  void set_aside_the_result_of(const std::string& data) {
+    const auto is_an_open_state = [&](const std::string& input) {
+      return !paired_.contains(input) && sounds_like_a_state(input);
+    };
+    if (outputs_.size() == 1 && std::ranges::any_of(open_inputs_, is_an_open_state)) return;
+    for (const std::string& output : outputs_) {
+      if (paired_.contains(data) || (!sounds_like_a_state(output) && try_pair(data, output))) return;
+    }
+  }
+
+  /// Whether the output has a dynamic size of the inputs, such as their length, where the input has a fixed one.
+  bool outgrows(const std::string& output, const std::string& input) {
+    const Fact& given = free_outputs_.at(output);
+    for (int64_t axis = 0; axis < given.rank(); ++axis) {
+      if (is_known(scope_.fact(input).dim(axis)) && std::ranges::count(dynamic_sizes_, given.dim(axis)) > 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /// A model gives its results first, and then its states in the order in which it takes them. So this starts at the
+  /// end.
+  void pair_in_order(bool (*takes_part)(const std::string& output)) {
+    std::vector<std::string> outputs(outputs_.rbegin(), outputs_.rend());
+    std::erase_if(outputs,
+                  [&](const std::string& output) { return !free_outputs_.contains(output) || !takes_part(output); });
+    for (const std::string& input : std::views::reverse(open_inputs_)) {
+      if (paired_.contains(input)) continue;
+      const auto taken = std::ranges::find_if(
+          outputs, [&](const std::string& output) { return !outgrows(output, input) && try_pair(input, output); });
       if (taken != outputs.end()) outputs.erase(taken);
     }
   }
@@ -156,6 +190,8 @@ class PairFinder {
   std::vector<std::string> inputs_;
   NameSet candidates_;  // The same inputs.
   NameSet pickers_of_branches_;
+  std::vector<std::string> open_inputs_;  // Those that may be paired by their order alone.
+  Sizes dynamic_sizes_;
   std::vector<std::string> outputs_;
   std::unordered_map<std::string, Fact> free_outputs_;
   Renames paired_;

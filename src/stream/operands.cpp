@@ -31,6 +31,12 @@ Sequence behind_first_steps(const StreamedNode& op, Sequence timing) {
   return timing;
 }
 
+[[noreturn]] void refuse_for_its_length(const std::string& name, int64_t axis, const GraphProto& main) {
+  const bool is_an_input = std::ranges::count(main.input(), name, &ValueInfoProto::name) > 0;
+  fail("{} does not follow the sequence's length; if it comes from an input that runs along time, {}", quote(name),
+       is_an_input ? "add " + flag_text("stream", fmt::format("{}={}", name, axis)) : "--stream that too");
+}
+
 }  // namespace
 
 int64_t units_to_wait_for(const std::string& name, const Flow& flow) {
@@ -51,10 +57,7 @@ Sequences in_step(StreamedNode& op, const std::vector<std::optional<int64_t>>& a
     if (own == nullptr) {
       if (units_to_wait_for(name, op.flow) == 0) op.require_steady(name);
       if (op.fact(at).dim(timing.axis) == 1) continue;
-      const auto& inputs = op.flow.whole.editor().graph().input();
-      const bool is_an_input = std::ranges::count(inputs, name, &ValueInfoProto::name) > 0;
-      fail("{} does not follow the sequence's length; if it comes from an input that runs along time, {}", quote(name),
-           is_an_input ? "add " + flag_text("stream", fmt::format("{}={}", name, timing.axis)) : "--stream that too");
+      refuse_for_its_length(name, timing.axis, op.flow.whole.editor().graph());
     }
     if (!has_size(op, timing, own->whole_size())) {
       fail("{} and {} differ in length", quote(name), quote(op.node.input(slowest)));

@@ -50,6 +50,7 @@ struct Target {
   std::set<Speedup> speedups;
   bool needs_fixed_shapes = false;
   bool needs_all_inputs_read = false;
+  bool needs_named_dims = false;
   bool needs_single_file = false;  // It reads no external data.
   bool prefers_unsigned = false;   // This is for the activations of a model in fixed integers.
 

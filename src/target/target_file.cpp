@@ -137,6 +137,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
   static const std::map<std::string, bool Target::*> switches = {{"all_inputs_read", &Target::needs_all_inputs_read},
                                                                  {"fixed_shapes", &Target::needs_fixed_shapes},
                                                                  {"prefers_unsigned", &Target::prefers_unsigned},
+                                                                 {"named_dims", &Target::needs_named_dims},
                                                                  {"single_file", &Target::needs_single_file}};
   static const std::map<std::string, Target::Restrictions Target::*> uses = {
       {"avoid", &Target::restrictions}, {"slow", &Target::slow_uses}, {"wrong", &Target::wrong_uses}};
@@ -161,7 +162,8 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
     } else if (key != "runtime" && key != "evidence" && key != "notes") {
       fail(
           "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, speedups, faults, "
-          "fallback, io_types, fixed_shapes, single_file, all_inputs_read, prefers_unsigned, runtime, evidence and "
+          "fallback, io_types, fixed_shapes, named_dims, single_file, all_inputs_read, prefers_unsigned, runtime, "
+          "evidence and "
           "notes",
           quote(key));
     }
@@ -191,6 +193,7 @@ void add_later_findings(Target& copy, const nlohmann::json& json) {
     const Target current = read_target(known, name);
     copy.faults = current.faults;
     copy.needs_all_inputs_read = current.needs_all_inputs_read;
+    copy.needs_named_dims = current.needs_named_dims;
     if (copy.wrong_uses.empty()) copy.wrong_uses = current.wrong_uses;
     if (!current.fallback.empty()) return;  // What it avoids is only slower.
     for (const auto& [op_type, restrictions] : current.restrictions) {

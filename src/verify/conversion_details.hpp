@@ -38,6 +38,7 @@ struct ConversionDetails {
   SavedSamples* samples = nullptr;  // If this is given, it gets each run that was compared.
   bool is_dequantized = false;      // The first model rounds its activations to integers, and the second does not.
   bool does_many_calls = false;     // Both models feed their states back inside one run.
+  std::string flags_to_fix_a_call;  // With many calls, the inputs have an axis that --shape does not describe.
   bool runs_in_a_new_loop = false;  // All the first model's layers are in a Loop that the user did not write.
 };
 

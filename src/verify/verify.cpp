@@ -89,8 +89,7 @@ class Comparer {
     std::vector<LayerValue> values = values_of_layers(first_run);
     const Labels labels = layers_among(values);
     std::erase_if(values, [&](const LayerValue& value) { return !labels.contains(value.layer); });
-    const bool judges_layers = !tolerance && !min_snr_db() && !pair_.chunks;
-    LayerJudge layers({pair_.expected, model_with_layers(), values, judges_layers, pair_.chunks}, trials);
+    LayerJudge layers({pair_.expected, model_with_layers(), values, judges_layers(), pair_.chunks}, trials);
     SecondModel second = run_second_model({pair_, original_, trials, layers, saved(), tolerance || !min_snr_db(),
                                            conversion_ != nullptr && conversion_->runs_as_written});
     second.session.reset();  // The two models may be large.
@@ -153,12 +152,8 @@ class Comparer {
       return std::ranges::count(pair_.first.conditional, label) > 0;
     };
     if (!std::ranges::all_of(labels, may_not_run) || runs_any_of(labels, pair_.expected, trials)) return;
-    Model copy = pair_.expected;
-    Editor editor(copy);
-    const std::string flags = flags_to_pick_branches(editor);
     fail("no converted layer was compared, because the inputs reach none of {}; {}{}",
-         quote_some({labels.begin(), labels.end()}), pair_.feeder.advice_on_values(),
-         flags.empty() ? "" : ", or pick its branch, as in " + flags);
+         quote_some({labels.begin(), labels.end()}), pair_.feeder.advice_on_values(), advice_to_pick_a_branch());
   }
 
   /// The nodes that the conversion replaced or, between any two models, all of the first one's.
@@ -169,6 +164,16 @@ class Comparer {
     return labels;
   }
 
+  std::string advice_to_pick_a_branch() const {
+    Model copy = pair_.expected;
+    remove_where(*copy.proto.mutable_graph()->mutable_input(),
+                 [&](const ValueInfoProto& input) { return pair_.options.set.contains(input.name()); });
+    Editor editor(copy);
+    const std::string flags = flags_to_pick_branches(editor);
+    return flags.empty() ? "" : fmt::format("; {} picks a branch", flags);
+  }
+
+  bool judges_layers() const { return !pair_.options.tolerance && !min_snr_db() && !pair_.chunks; }
   bool compares_layers() const { return !pair_.chunks || conversion_->with_layers; }
 
   std::vector<LayerValue> values_of_layers(const Run& run) const {
@@ -191,7 +196,7 @@ class Comparer {
     if (!compares_layers()) return;
     const LayerJudge::Results& results = judge.compare_once();
     result_.layers = results.layers;
-    for (OutputReport& layer : result_.layers) layer.judged = !min_snr_db();
+    for (OutputReport& layer : result_.layers) layer.judged = judges_layers();
     note(results.notes);
     if (pair_.chunks) {
       note({"the layers of a streamed model are measured, but not judged"});
@@ -205,6 +210,7 @@ class Comparer {
       if (!runs_in_a_new_loop && left.erase(label) > 0) conditional.insert(label);
     }
     note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
+    if (!conditional.empty()) result_.notes.back() += advice_to_pick_a_branch();
     note_names("compared only through the model's outputs: ", left);
   }
 

@@ -138,7 +138,7 @@ TEST_CASE("inspect describes the model, and writes nothing") {
   const std::string path = shell.saved(plain_layer("GRU", "clip = 3.0"));
   CHECK(shell({"inspect", path}) == 0);
   CHECK_SAYS(shell.out, "input    X  float32 [T, N, 3]\n");
-  CHECK_SAYS(shell.out, "time     axis 0 of X, which takes any length\nstreams  yes, with no delay\n");
+  CHECK_SAYS(shell.out, "time     seems to be axis 0 of X, which is dynamic\nstreams  yes, with no delay\n");
   CHECK_SAYS(shell.out, "  Y     GRU  forward    3      4       clip=3\n");
   CHECK_SAYS(shell.out, path + " frame.onnx --stream T --target onnxruntime\n");
 
@@ -176,8 +176,9 @@ TEST_CASE("a shape is read as people type it") {
   CHECK(shape_in("max_length") == ShapeOption{"max_length"});
   CHECK(shape_in("(5,)") == ShapeOption{5});
   CHECK(shape_in("[]").empty());
-  for (const char* text : {"[5,2,3", "5x", "5xx3", "5,?,3", "5,,3", "5 2 3"})
+  for (const char* text : {"[5,2,3", "5x", "5xx3", "5,?,3", "5,,3", "5 2 3"}) {
     CHECK_THROWS_AS(shape_in(text), UsageError);
+  }
 }
 
 TEST_CASE("the report has its documented fields") {

@@ -37,7 +37,7 @@ TEST_CASE("a node that is decomposed lacks an operand") {
       model_of("g (float[2,3] X) => (float[2,3] Y) { Y = BatchNormalization (X, k) }", {{"k", normal({3})}});
   const TargetFile file;
   const Options options = file.holding(R"({"operators": ["Add", "Div", "Mul", "Reshape", "Sqrt", "Sub"]})");
-  CHECK_SAYS(refusal(model, options), "BatchNormalization (1)");
+  CHECK_SAYS(refusal(model, options), "BatchNormalization (1 node)");
   check_survives("g (float[1,4,5] X) => (float[1,4,7] Y) { Y = ConvTranspose <output_padding = [1]> (X) }");
 }
 

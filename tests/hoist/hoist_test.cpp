@@ -123,7 +123,7 @@ TEST_CASE("a node with no rule for many calls stays in a loop, with those whose 
     f = Cast <to = 1> (z) t = ReduceSum (f, {1}) u = Squeeze (t, {0}) y = Add (u, s) s_next = Neg (u) })") == 3);
   CHECK(left_in_loops(R"((float[4] x, bool flag, float[4] s) => (float y, float s_next) { s_next = Abs (x)
     p = If (flag) <then_branch = t () => (float[4] a) { a = Neg (s) }, else_branch = e () => (float[4] b) { b = Sin (x) }>
-    y = Exp (p) })") == 1);
+    y = Exp (p) })") == 3);
 }
 
 TEST_CASE("stored data is not broadcast to an operand that differs from call to call") {

@@ -62,6 +62,7 @@ TEST_CASE("time is the axis that a layer, a kernel or a running sum works along"
   CHECK(time_of("(float[1,1,9,T] x) => (float y) { y = Conv (x, K) }", {{"K", normal({1, 1, 3, 3})}}) ==
         R"(dynamic {"x": 3})");
   CHECK(time_of("(float[N,T] x) => (float y) { y = CumSum (x, {=1}) }") == R"(dynamic {"x": 1})");
+  CHECK(time_of("(float[1,7,3] x) => (float y) { y = Softmax <axis = 1> (x) }") == R"(traced {"x": 1})");
   CHECK(time_of("(float[N,3] x) => (float y) { y = Relu (x) }") == "none {}");
   CHECK(required(inspected(one_step()).time).kind == "frame");
   CHECK(required(inspect(test_model("lstm_steps.onnx")).time).inputs == Axes{{"features", 1}});
@@ -81,6 +82,20 @@ TEST_CASE("states are paired by the graph, then by their names, and then in orde
   CHECK(pairs_of("float[2] cache, float[2] x", "new_cache", "q").at(0) == Pairs::value_type("cache", "new_cache"));
   CHECK(pairs_of("float[2] x, float[3] u", "p", "q").empty());
   CHECK(pairs_of("float[2] x", "p", "q").empty());
+
+  // A head may have the size of the states, and a second signal or a condition that of the result.
+  const auto pairs_in = [](const std::string& text) {
+    return inspected(short_model(text, {{"D", normal({3, 4})}})).state_pairs;
+  };
+  CHECK(pairs_in("(float[1,3] x, float[1,4] u, float[1,4] v) => (float y, float p, float q) "
+                 "{ m = MatMul (x, D) q = Add (m, v) p = Mul (q, u) y = Tanh (p) }") == Pairs{{"u", "p"}, {"v", "q"}});
+  CHECK(
+      pairs_in(
+          "(float[1,3] x, float[1,4] u) => (float hn, float y) { m = MatMul (x, D) hn = Add (m, u) y = Tanh (hn) }") ==
+      Pairs{{"u", "hn"}});
+  CHECK(pairs_in("(float[1,3] x, float[1,3] noise) => (float clean) { clean = Sub (x, noise) }").empty());
+  CHECK(pairs_in("(float[1,3] x, float[1,3] h) => (float y) { y = Sub (x, h) }") == Pairs{{"h", "y"}});
+  CHECK(pairs_in("(float[T,3] x, float[1,4] speaker) => (float y) { m = MatMul (x, D) y = Add (m, speaker) }").empty());
 }
 
 TEST_CASE("an input that picks a branch is set, and a size that only the user knows is asked for") {
@@ -141,7 +156,39 @@ TEST_CASE("a refusal ends in flags with the model's own names") {
   ends_with(refusal(one_step(), {.sequence = true}), ": --state a=q --state b=p");
   ends_with(refusal(detector(), {.target = "onnx2torch"}), "--set rate=16000");
   CHECK_SAYS(refusal(detector(), {.target = "onnx2torch"}), "--shape audio=?,?");
+  // --shape describes one call, although the inputs have one more axis by the time that the target refuses them.
+  const std::string many_calls =
+      refusal(detector(), {.target = "onnx2torch", .states = {{"state", "next"}}, .sequence = true});
+  ends_with(many_calls, "--set rate=16000");
+  CHECK(many_calls.find("audio=?,?,?") == std::string::npos);
   ends_with(refusal(plain_layer("GRU", "clip = -1.0")), "--keep Y");
+}
+
+/// With `wide`, the rows have 6 elements, and otherwise 3.
+ModelProto with_two_widths() {
+  return short_model(R"((float[T,1,K] X, bool wide) => (float Y) { Y = If (wide) <
+      then_branch = six () => (float[?,?,?,?] a) { x = MatMul (X, D) a = GRU <hidden_size = 4> (x, W, R, B) },
+      else_branch = three () => (float[?,?,?,?] b) { z = MatMul (X, E) b = GRU <hidden_size = 4> (z, W, R, B) }> })",
+                     weights("GRU", 3, 4, {{"D", normal({6, 3})}, {"E", normal({3, 3})}}));
+}
+
+TEST_CASE("sizes must fit the branch that is picked, and need not fit the other") {
+  CHECK_SAYS(refusal(with_two_widths(), {.dims = {{"K", 5}}, .set = {{"wide", "true"}}}),
+             "does not fit the given sizes");
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  const Options options{.quantize = Quantize::int8,
+                        .dims = {{"K", 6}},
+                        .set = {{"wide", "true"}},
+                        .samples = {{write_tensor(folder.path() / "X.pb", normal({20, 9, 1, 6})), "X"}}};
+  CHECK(verified(with_two_widths(), options).passed);
+}
+
+TEST_CASE("OpenCV gets a name for each dynamic dimension") {
+  const ModelProto model = model_of("g (float[?,3] x) => (float[?,3] y) { y = Concat <axis = 0> (x, x) }");
+  const GraphProto graph = checked(model, {.target = "opencv"}).model.graph();
+  CHECK(graph.input(0).type().tensor_type().shape().dim(0).dim_param() == "x_axis0");
+  CHECK(graph.output(0).type().tensor_type().shape().dim(0).dim_param() == "y_axis0");
 }
 
 TEST_CASE("a stream of many nodes is not told to stream") {

@@ -1,4 +1,4 @@
-"""Does each job of the README through the Python API. check.sh runs it with an installed package, and type-checks it."""
+"""Does each job through the Python API. check.sh runs this with an installed package, and checks its types."""
 
 import numpy as np
 import onnx_scanify

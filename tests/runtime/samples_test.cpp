@@ -88,7 +88,7 @@ TEST_CASE("samples that contradict each other are refused") {
   const fs::path k = write_tensor(folder.path() / "k.pb", int_tensor({1, 2, 3}, {3, 1}));
   CHECK_SAYS(why_not({.samples = {{x, "X"}, {k, "k"}}}), "the same number of samples");
   CHECK_SAYS(why_not({.inputs = {{"X", x}}, .samples = {{x, "X"}}}), "both --samples and --input");
-  CHECK_SAYS(why_not({.samples = {{x}}}), "NAME=FILE");
+  CHECK_SAYS(why_not({.samples = {{x}}}), "as in X=");
   CHECK_SAYS(why_not({.samples = {{folder.path()}}}), "holds no samples");
   CHECK_SAYS(why_not({.samples = {{folder.path() / "absent"}}}), "absent");
 

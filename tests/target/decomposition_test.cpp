@@ -43,7 +43,7 @@ TEST_CASE("a Tanh is not made from a Sigmoid if its error would grow") {
   agreeing(followed_by("Y = Mul (b, small)"), {{"X", normal({2})}}, options);
   for (const char* nodes : {"Y = Mul (large, b)", "Y = Div (b, small)", "Y = Div (X, b)", "Y = Div (b, X)",
                             "Y = Log (b)", "Y = MatMul (b, W)", "c = Less (b, small) Y = Where (c, X, large)"}) {
-    CHECK_SAYS(refusal(followed_by(nodes), options), "Tanh (1)");
+    CHECK_SAYS(refusal(followed_by(nodes), options), "Tanh (1 node)");
   }
 }
 
@@ -52,7 +52,7 @@ TEST_CASE("a Div stays if its divisor has no reciprocal") {
   for (const double divisor : {3e-40, 3e38}) {
     const ModelProto model =
         model_of("g (float[2] X) => (float[2] Y) { Y = Div (X, k) }", {{"k", scalar(Type::float32, divisor)}});
-    CHECK_SAYS(refusal(model, file.with("")), "Div (1)");
+    CHECK_SAYS(refusal(model, file.with("")), "Div (1 node)");
   }
 }
 
@@ -71,7 +71,7 @@ TEST_CASE("an Einsum with an ellipsis or an implicit output becomes a MatMul") {
 TEST_CASE("an integer Gemm stays if its factor is a fraction") {
   const ModelProto model = model_of("g (int64[1,2] X) => (int64[1,2] Y) { Y = Gemm <alpha = 1.5> (X, k) }",
                                     {{"k", int_tensor({1, 2, 3, 4}, {2, 2})}});
-  CHECK_SAYS(refusal(model, TargetFile().with("")), "Gemm (1)");
+  CHECK_SAYS(refusal(model, TargetFile().with("")), "Gemm (1 node)");
 }
 
 TEST_CASE("a dilated pool that rounds up needs no pad as long as its kernel") {

@@ -157,7 +157,7 @@ TEST_CASE("a fallback takes what the runtime lacks, and not what it gets wrong")
   const TargetFile file;
   const ModelProto model = model_of("g (float[3] X) => (float[3] Y) { a = Sinh (X) Y = Cosh (a) }");
   const Converted result = checked(model, file.with("", R"(, "fallback": true)"));
-  CHECK_SAYS(result.warnings(), "leaves to the processor: Cosh (1), Sinh (1)");
+  CHECK_SAYS(result.warnings(), "leaves to the processor: Cosh (1 node), Sinh (1 node)");
   for (const char* keys : {R"(, "fallback": ["Sinh"])", R"(, "fallback": true, "wrong": {"Cosh": ["rank 1"]})"}) {
     const std::string message = refusal(model, file.with("", keys));
     CHECK_SAYS(message, "does not run: Cosh");

@@ -35,11 +35,11 @@ TEST_CASE("what a target lacks is refused with its cause, or listed if that is a
                                     {{"zero", int_list({0})}});
   const TargetFile file;
   const std::string keys = R"(, "fixed_shapes": true, "avoid": {"Slice": ["variable ends"]})";
-  CHECK_SAYS(refusal(model, file.with("", keys)), "Erf (2), Slice with variable ends (1)");
+  CHECK_SAYS(refusal(model, file.with("", keys)), "Erf (2 nodes), Slice with variable ends (1 node)");
   CHECK(checked(model, file.with("", keys + R"(, "fallback": true)")).report.unsupported.size() == 2);
   const Converted result = checked(model, file.with(R"(, "Matmul")", keys, {.allow_unsupported = true}));
   CHECK(result.report.unsupported == std::map<std::string, int64_t>{{"Erf", 2}, {"Slice", 1}});
-  CHECK_SAYS(result.warnings(), "Erf (2), Slice with variable ends (1)");
+  CHECK_SAYS(result.warnings(), "Erf (2 nodes), Slice with variable ends (1 node)");
   CHECK_SAYS(result.warnings(), "needs inputs of fixed shapes; give --dim T=?");
   CHECK_SAYS(result.warnings(), "no operator of ONNX: 'Matmul'");
 }

@@ -125,7 +125,7 @@ class LoopImporter {
       if (scan_.may_change_shapes && state.fact.type != Type::unknown) continue;
       if (state.fact.type == Type::unknown || !state.fact.shape || body.fact(state.next).shape != state.fact.shape) {
         const bool is_dynamic = state.fact.shape && !state.fact.fixed_shape();
-        const std::string flags = is_dynamic ? flags_to_fix_all(body.editor().graph()) : "";
+        const std::string flags = is_dynamic ? flags_to_fix_all(body.editor()) : "";
         return decline("the state that starts as {} may change its shape{}", quote(state.initial),
                        flags.empty() ? "" : "; fixed sizes may settle that: " + flags);
       }

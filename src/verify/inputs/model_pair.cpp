@@ -81,6 +81,7 @@ ModelPair::ModelPair(Model first_model, Model second_model, const CompareOptions
   }
   if (conversion != nullptr && conversion->is_dequantized) first.has_8_bit_products = true;
   if (chunks) chunks->choose_lengths(feeder);
+  if (conversion != nullptr && conversion->does_many_calls) feeder.offer_for_sizes(conversion->flags_to_fix_a_call);
   // With chunks, each sample is a whole sequence.
   if (conversion == nullptr || !conversion->feeds_states_back || chunks) return;
   for (const StateReport& state : conversion->states) {
