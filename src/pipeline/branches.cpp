@@ -11,7 +11,7 @@ void require_valid_branches(Editor& editor, const Model& original) {
     // Every node counts, since a branch that the sizes decide has become part of the graph around it.
     const std::optional<std::string> fault = shape_fault(site.node, site.graph);
     if (!fault) return;
-    const std::string flags = site.location.ends_with("_branch") ? flags_to_pick_branches(editor) : "";
+    const std::string flags = site.location.find("_branch") != std::string::npos ? flags_to_pick_branches(editor) : "";
     fail("{}{} does not fit the given sizes, so the result would not load: {}\n  {}", node_text(site.node),
          site.location.empty() ? "" : " in " + printable(site.location), *fault,
          flags.empty() ? "Give --dim or --shape the sizes that the model was made for."

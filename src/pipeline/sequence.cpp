@@ -15,11 +15,15 @@ namespace scanify {
 namespace {
 
 /// A model with no states is fine, but they are never guessed.
-void require_named_states(Editor& editor, const ManyCalls& calls) {
-  const std::string offer = calls.states.empty() ? flags_for_states(likely_state_pairs(editor)) : "";
-  if (offer.empty()) return;
-  fail("--sequence needs to know which outputs are fed back as inputs. Check these likely pairs, and add them: {}",
-       offer);
+void require_named_states(Editor& editor, const ManyCalls& calls, Warnings& warnings) {
+  if (!calls.states.empty()) return;
+  if (const LikelyPairs pairs = likely_state_pairs(editor); !pairs.empty()) {
+    fail("--sequence needs to know which outputs are fed back as inputs. Check these likely pairs, and add them: {}",
+         flags_for_states(pairs));
+  }
+  if (editor.graph().input_size() > 1) {
+    warnings.add("no input seems to be a state, so nothing is fed back; if one is, name it with --state IN=OUT");
+  }
 }
 
 /// ONNX Runtime plans a Scan by the shapes that it infers, and a Loop by those that come.
@@ -50,7 +54,7 @@ void give_loops_their_weights(Editor& editor) {
 
 SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const ManyCalls& calls, RecurrenceTable& table,
                                     Warnings& warnings) {
-  require_named_states(editor, calls);
+  require_named_states(editor, calls, warnings);
   loops_to_scans(editor, table);
   // Over many calls no convolution is short.
   std::set<Speedup> speedups = plan.runtime.speedups;

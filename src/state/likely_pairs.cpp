@@ -160,13 +160,15 @@ class PairFinder {
     }
   }
 
-  /// Whether the output has a dynamic size of the inputs, such as their length, where the input has a fixed one.
+  /// Whether the output follows a dynamic size of the inputs, such as their length, that this input does not have.
   bool outgrows(const std::string& output, const std::string& input) {
+    const Fact& taken = scope_.fact(input);
     const Fact& given = free_outputs_.at(output);
-    for (int64_t axis = 0; axis < given.rank(); ++axis) {
-      if (is_known(scope_.fact(input).dim(axis)) && std::ranges::count(dynamic_sizes_, given.dim(axis)) > 0) {
-        return true;
-      }
+    for (int64_t axis = 0; taken.shape && axis < given.rank(); ++axis) {
+      const Size size = given.dim(axis);
+      const bool is_anothers =
+          std::ranges::count(dynamic_sizes_, size) > 0 && std::ranges::count(*taken.shape, size) == 0;
+      if (is_anothers && is_known(taken.dim(axis))) return true;
     }
     return false;
   }

@@ -209,8 +209,10 @@ class Comparer {
     for (const std::string& label : pair_.first.conditional) {
       if (!runs_in_a_new_loop && left.erase(label) > 0) conditional.insert(label);
     }
-    note_names("in a branch or a loop that the inputs may not have reached: ", conditional);
-    if (!conditional.empty()) result_.notes.back() += advice_to_pick_a_branch();
+    if (!conditional.empty()) {
+      note({fmt::format("in a branch or a loop that the inputs may not have reached: {}{}",
+                        quote_some({conditional.begin(), conditional.end()}), advice_to_pick_a_branch())});
+    }
     note_names("compared only through the model's outputs: ", left);
   }
 

@@ -191,6 +191,11 @@ TEST_CASE("OpenCV gets a name for each dynamic dimension") {
   CHECK(graph.output(0).type().tensor_type().shape().dim(0).dim_param() == "y_axis0");
 }
 
+TEST_CASE("a model of two signals and no state does many calls, with a warning") {
+  const ModelProto model = short_model("(float[3] x, float[3] noise) => (float clean) { clean = Sub (x, noise) }");
+  CHECK_SAYS(checked(model, {.sequence = true}).warnings(), "nothing is fed back");
+}
+
 TEST_CASE("a stream of many nodes is not told to stream") {
   const Converted result = unchecked(plain_layer("GRU"), {.to = Form::unroll, .dims = {{"T", 300}}, .stream = {"T"}});
   CHECK_SAYS(result.warnings(), "many seconds to load; --to scan");
