@@ -2,6 +2,8 @@
 
 #include "src/api.hpp"
 
+#include <algorithm>
+
 #include "onnx_rewrite/file/load.hpp"
 #include "onnx_rewrite/file/save.hpp"
 #include "onnx_rewrite/passes/keep_outputs.hpp"
@@ -59,6 +61,26 @@ auto with_public_errors(Work work) {
 Model load(Source source) {
   if (auto* bytes = std::get_if<Bytes>(&source)) return parse_model(std::move(bytes->data));
   return load_model(std::get<std::filesystem::path>(source));
+}
+
+/// This leaves out external data, and is 0 for a pipe.
+int64_t bytes_in(const Source& source) {
+  if (const auto* bytes = std::get_if<Bytes>(&source)) return std::ssize(bytes->data);
+  std::error_code is_no_file;
+  const uintmax_t size = std::filesystem::file_size(std::get<std::filesystem::path>(source), is_no_file);
+  return is_no_file ? 0 : static_cast<int64_t>(size);
+}
+
+/// Someone who asks for int8 expects a much smaller file.
+void hint_if_hardly_smaller(int64_t original_bytes, Report& report) {
+  const bool is_quantized = std::ranges::any_of(report.nodes, &NodeReport::quantized);
+  if (!is_quantized || report.files.size() != 1 || original_bytes == 0) return;
+  const double share = static_cast<double>(report.files[0].bytes) / static_cast<double>(original_bytes);
+  if (share < 0.75) return;
+  report.hints.push_back(
+      fmt::format("the result has {:.0f}% of the original's size, since int8 shrinks only recurrent weights; "
+                  "--simplify or --quantize w8a16 may shrink the rest",
+                  100 * share));
 }
 
 /// Plans and converts, and ends a refusal with what onnx_rewrite cannot say.
@@ -124,10 +146,12 @@ Report convert_file(Source source, const std::filesystem::path& target, const Op
            quote(file->string()));
     }
     std::optional<SavedSamples> samples;
+    const int64_t original_bytes = bytes_in(source);
     std::pair<Model, Report> result = result_of(std::move(source), options, findings, samples);
     Report& report = result.second;
     const auto complete_report = [&](const std::vector<SavedFile>& files) {
       for (const SavedFile& file : files) report.files.push_back({file.path, file.bytes});
+      if (options.quantize == Quantize::int8) hint_if_hardly_smaller(original_bytes, report);
       if (samples) samples->stage(report);
       before_commit(report);
     };
@@ -159,13 +183,10 @@ Attempt try_conversion(const Model& model, const Options& options) {
 
 Report inspect(Source source, const InspectOptions& options) {
   return with_public_errors([&](Findings& /*findings*/) {
-    const auto* path = std::get_if<std::filesystem::path>(&source);
-    std::error_code is_a_pipe;
-    auto bytes = path != nullptr ? std::filesystem::file_size(*path, is_a_pipe) : std::get<Bytes>(source).data.size();
+    int64_t bytes = bytes_in(source);
     const Model model = load(std::move(source));
-    if (is_a_pipe) bytes = 0;
-    for (const std::filesystem::path& file : model.data_files) bytes += std::filesystem::file_size(file);
-    return inspection::report_on(model, static_cast<int64_t>(bytes), options);
+    for (const std::filesystem::path& file : model.data_files) bytes += bytes_in(file);
+    return inspection::report_on(model, bytes, options);
   });
 }
 

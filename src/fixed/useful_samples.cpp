@@ -47,8 +47,8 @@ void require_useful_samples(const SampleCalls& calls, int64_t steps) {
   const int64_t enough = std::clamp((kEnoughSteps + steps - 1) / steps, kFewestCalls, kEnoughCalls);
   if (new_calls >= enough) return;
   fail(
-      "the samples in {} make {} with new values, which is too few to tell the model's ranges; it takes at least {}, "
-      "and some hundreds of frames do better",
+      "the samples in {} make {} with new values, which is too few to tell the model's ranges; it takes at least {} "
+      "samples, and more do better",
       quote(samples.path_of(has_signal.begin()->first, 0)), counted(new_calls, "call"), enough);
 }
 

@@ -71,7 +71,7 @@ std::vector<FreedSize> take_freed_sizes(const Repeated<ValueInfoProto>& inputs, 
   if (std::ranges::count_if(freed, &FreedSize::is_a_batch) > 1) {
     fail(
         "--shape frees several sizes of 1, and a model can have only one batch; free one axis of each input, and give "
-        "them all one name");
+        "them all one name. If one of them is a step of time, use --sequence for that");
   }
   return freed;
 }

@@ -13,6 +13,7 @@
 #include "src/progress.hpp"
 #include "src/state/states.hpp"
 #include "src/target/target_file.hpp"
+#include "src/workarounds/workarounds.hpp"
 
 namespace scanify::inspection {
 namespace {
@@ -106,6 +107,13 @@ Report report_on(const Model& model, int64_t bytes, const InspectOptions& option
 }
 
 std::string advice_on_time(const Model& model, const Options& options) {
+  const auto is_a_guard = [](const NodeProto& node) {
+    return label_of(node).find(workarounds::kEmptyInputGuard) != std::string::npos;
+  };
+  if (any_node(model.proto.graph().node(), is_a_guard)) {
+    return "\n  An earlier conversion has added nodes that read the whole length. Give --stream to the original model, "
+           "together with the other flags";
+  }
   Survey survey;
   try {
     survey = survey_of(model);

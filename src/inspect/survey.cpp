@@ -9,6 +9,7 @@
 #include "src/free/follow_axis.hpp"
 #include "src/import/layer/layer.hpp"
 #include "src/report/json.hpp"
+#include "src/runtime/model_profile.hpp"
 #include "src/state/states.hpp"
 
 namespace scanify::inspection {
@@ -52,8 +53,15 @@ Model with_plain_recurrences(const Model& model) {
 bool mixes_its_places(const Model& model, const InputAxis& candidate) {
   const Attempt attempt =
       try_conversion(model, {.stream = {fmt::format("{}={}", candidate.input->name(), candidate.axis)}});
-  const bool may_be_a_batch = candidate.axis == 0 && declared_fact(*candidate.input).rank() > 1;
-  return attempt.result ? !attempt.report.states.empty() : !may_be_a_batch;
+  return !attempt.result || !attempt.report.states.empty();
+}
+
+/// The profile tells a dynamic batch by the layers that read it, by its name, or by its place.
+bool is_a_dynamic_length(const ModelProfile& profile, const InputAxis& candidate) {
+  const auto input = std::ranges::find(profile.inputs, candidate.input->name(), &Input::name);
+  const auto kind = input != profile.inputs.end() ? profile.axis_kinds.find(input->fact.dim(candidate.axis))
+                                                  : profile.axis_kinds.end();
+  return kind != profile.axis_kinds.end() && kind->second == AxisKind::time;
 }
 
 /// Weights span a feature axis, so a fixed axis that can be freed is none.
@@ -92,9 +100,11 @@ std::optional<InputAxis> likeliest_time_axis(const Model& model, const std::vect
   std::vector<InputAxis> others(axes.rbegin(), axes.rend());
   std::erase_if(others, [&](const InputAxis& each) { return each.input != axes[0].input || each.size() == 1; });
   std::ranges::stable_partition(others, [](const InputAxis& each) { return !is_known(each.size()); });
+  const ModelProfile profile = profile_of(model);
   for (const InputAxis& candidate : others) {
     const bool is_inner = 0 < candidate.axis && candidate.axis + 1 < declared_fact(*candidate.input).rank();
-    const bool may_be_time = !is_known(candidate.size()) || (is_inner && !has_states && can_be_freed(model, candidate));
+    const bool may_be_time = is_known(candidate.size()) ? is_inner && !has_states && can_be_freed(model, candidate)
+                                                        : is_a_dynamic_length(profile, candidate);
     if (may_be_time && mixes_its_places(model, candidate)) return candidate;
   }
   return std::nullopt;

@@ -80,6 +80,12 @@ RowLayout layout_of_output(const Rows& rows, std::optional<int64_t> followed_axi
 
 BatchOfRows free_batch(Editor& editor, const FreedSize& batch, const std::map<std::string, int64_t>& followed,
                        Warnings& warnings) {
+  for (const auto& [input, output] : likely_state_pairs(editor)) {
+    if (batch.axes.contains(input)) continue;
+    warnings.add(
+        input,
+        "this input seems to be a state, but all rows share it; to feed it back, name the batch in its --shape too");
+  }
   const auto choose = [&](const std::string& output, const Rows& rows) {
     const RowLayout layout =
         layout_of_output(rows, followed.contains(output) ? std::optional(followed.at(output)) : std::nullopt);

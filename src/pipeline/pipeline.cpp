@@ -53,6 +53,15 @@ void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Wa
       offer);
 }
 
+void require_pairs_or_offer_others(const StatePairs& pairs, Editor& editor) {
+  try {
+    require_fitting_pairs(pairs, editor);
+  } catch (const InputError& error) {
+    const std::string offer = flags_for_states(likely_state_pairs(editor));
+    fail("{}{}", error.what(), offer.empty() ? "" : "\n  The likely pairs are " + offer);
+  }
+}
+
 Calls stream_in_chunks(Editor& editor, const Plan& plan, const ModelInputs& inputs, RecurrenceTable& table,
                        Warnings& warnings) {
   // Calibration for int8 knows a layer by its weights, and a ring pays only in ONNX Runtime on a processor.
@@ -255,7 +264,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   findings.freed = freed.reports;
   EarlierModels earlier{original, copy_of_prepared(editor, plan, table), freed.batch};
   fix_freed_sizes(editor, plan, inputs);
-  if (!plan.states.empty()) require_fitting_pairs(plan.states, editor);
+  if (!plan.states.empty()) require_pairs_or_offer_others(plan.states, editor);
   if (plan.calls) findings.sequence = do_many_calls_in_one(editor, plan, *plan.calls, table, warnings);
   std::optional<Model> whole = snapshot_if(plan.calibrates, editor);
 

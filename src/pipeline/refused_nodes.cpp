@@ -26,8 +26,12 @@ void require_none_refused(Editor& editor, const Plan& plan, const RecurrenceTabl
     lines += "\n  An input picks the branch, so fix that too: " + flags;
   }
   if (count > kMostNamedInAFlag) labels.assign(op_types.begin(), op_types.end());
-  // A target would only refuse the nodes that are kept.
-  if (!plan.has_target) {
+  if (plan.fixed_integers && !plan.streams() && plan.states.empty()) {
+    lines +=
+        "\n  Or, to run it frame by frame, also give the --stream that onnx-scanify inspect offers, and a length of 1";
+  }
+  // Where a target or a form rules the nodes out, keeping them would only lead to the next refusal.
+  if (!plan.has_target && plan.form == Form::scan) {
     lines += "\n  To convert only the rest, add " + flag_text("keep", fmt::to_string(fmt::join(labels, ",")));
   }
   fail("cannot convert {}:{}", counted(count, "node"), lines);

@@ -185,7 +185,9 @@ void print_remarks(const CommandReport& command, const Report& report, std::ostr
       has_a_size_to_fill_in = true;
     }
   }
-  if (has_a_size_to_fill_in) out << "  # In the place of ?, write what you give the original in one call.\n";
+  if (has_a_size_to_fill_in) {
+    out << "  # Replace each ? by the size that your input has in one call, such as its number of frames or samples.\n";
+  }
   if (std::ranges::count(command.flags, "--state") > 0) {
     out << "  # Check the --state pairs first: they are inferred, and --verify cannot tell a wrong one.\n";
   }

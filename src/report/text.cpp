@@ -160,7 +160,7 @@ void print_verification(const Verification& verification, std::ostream& out) {
   if (verification.passed) {
     const std::optional<double> limit = verification.min_snr_db;
     const bool judges_all = std::ranges::all_of(verification.outputs, &OutputReport::judged);
-    out << (judges_all ? "the outputs " : "but for the states, the outputs ")
+    out << (judges_all ? "the outputs " : "apart from the states, the outputs ")
         << (limit ? fmt::format("keep an SNR of {:g} dB or more", *limit) : "agree") << " in ONNX Runtime over "
         << counted(verification.runs, verification.samples > 0 ? "sample" : "run") << '\n';
   }

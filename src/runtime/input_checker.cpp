@@ -24,6 +24,18 @@ bool keeps_values(const Tensor& given, const Tensor& converted) {
   });
 }
 
+/// Gives the shape that the array should have, if it only lacks some axes of size 1.
+std::string advice_to_reshape(Shape shape, const Fact& sample) {
+  if (sample.allows(sizes_of(shape))) return "; if it is one sample, save x[None]";
+  Shape wanted = sample.fixed_shape().value_or(Shape());
+  if (shape.empty() || wanted.empty()) return "";
+  wanted.insert(wanted.begin(), shape[0]);
+  const std::string advice = "; reshape it to " + shape_text(wanted);
+  std::erase(shape, 1);
+  std::erase(wanted, 1);
+  return shape == wanted ? advice : "";
+}
+
 }  // namespace
 
 InputChecker::InputChecker(const ModelProfile& expected, const ModelProfile& actual,
@@ -67,8 +79,9 @@ void InputChecker::require_samples_of(const std::string& input, const Tensor& st
   for (const Fact& fact : facts_of(input, file)) {
     require_kind(input, fact.type, stack.type(), file);
     if (!shape.empty() && shape[0] > 0 && fact.allows(sizes_of({shape.begin() + 1, shape.end()}))) continue;
-    fail("{} holds {}{}, but it should hold one or more samples along its first axis, each {} as input {} is",
-         quote(file.string()), name_of(stack.type()), shape_text(shape), description(fact), quote(input));
+    fail("{} holds {}{}, but it should hold one or more samples along its first axis, each {} as input {} is{}",
+         quote(file.string()), name_of(stack.type()), shape_text(shape), description(fact), quote(input),
+         advice_to_reshape(shape, fact));
   }
 }
 

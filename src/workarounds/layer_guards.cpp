@@ -7,6 +7,7 @@
 #include "src/import/layer/layer.hpp"
 #include "src/target/safe_operators.hpp"
 #include "src/workarounds/rules.hpp"
+#include "src/workarounds/workarounds.hpp"
 
 namespace scanify::workarounds {
 namespace {
@@ -18,7 +19,7 @@ Value unless_empty(const Value& x, const Layer& layer, NodeFactory& outer) {
   if (layer.cell == Cell::rnn || (fact.dim(1).if_known() > 0 && (!needs_a_step || fact.dim(0).if_known() > 0))) {
     return x;
   }
-  NodeFactory f = outer.section("the_input_must_not_be_empty");
+  NodeFactory f = outer.section(kEmptyInputGuard);
   const Value count = needs_a_step ? f.op("Size", {x}) : f.squeeze(f.size(x, 1), 0);
   return outer.value(f.fail_if(f.op("Not", {f.cast(count, Type::boolean)}), x, 3).name);
 }

@@ -48,6 +48,9 @@ Applied work_around_faults(Editor& editor, const Target& runtime, const OwnPatte
 /// OpenCV 4 takes the result of a node for integers if it has such a name.
 bool sounds_like_integers(const std::string& name);
 
+/// The nodes of the guard against an empty input have this in their names, which an error at run time shows.
+inline constexpr const char* kEmptyInputGuard = "the_input_must_not_be_empty";
+
 /// The guard against NaN in a new layer takes these operators, and this opset.
 inline constexpr std::array kNanGuardOperators{"Add", "CumSum", "MatMul", "ReduceSum", "Tanh"};
 inline constexpr int kNanGuardOpset = 11;

@@ -196,6 +196,47 @@ TEST_CASE("a model of two signals and no state does many calls, with a warning")
   CHECK_SAYS(checked(model, {.sequence = true}).warnings(), "nothing is fed back");
 }
 
+TEST_CASE("a result whose layer is guarded keeps its time axis, and --stream asks for the original") {
+  ModelProto loop;
+  REQUIRE(loop.ParseFromString(read_file(test_model("lstm_loop.onnx"))));
+  const ModelProto guarded = checked(loop, {.target = "onnxruntime"}).model;
+  CHECK(required(inspected(guarded).time).inputs == Axes{{"features", 0}});
+  CHECK_SAYS(refusal(guarded, {.stream = {"T"}}), "Give --stream to the original model");
+}
+
+TEST_CASE("mistakes with states get the likely pairs") {
+  CHECK_SAYS(refusal(one_step(), {.states = {{"h", "hn"}}, .sequence = true}),
+             "likely pairs are --state a=q --state b=p");
+  CHECK_SAYS(checked(one_step(), {.shapes = {{"x", {1, "N", 3}}}}).warnings(),
+             "'a', 'b': this input seems to be a state");
+}
+
+TEST_CASE("no offer leaves a model that does nothing") {
+  const std::string message = refusal(test_model("lstm_stacked.onnx"), {.stream = {"T"}});
+  CHECK_SAYS(message, "it is bidirectional");
+  CHECK(message.find("--outputs") == std::string::npos);
+}
+
+TEST_CASE("samples that lack an axis of size 1 are told their shape") {
+  if (!has_runtime()) return;
+  const TemporaryFolder folder;
+  const auto refusal_on = [&](const Shape& shape) {
+    return refusal(one_step(),
+                   {.verify = true, .samples = {{write_tensor(folder.path() / "x.pb", normal(shape)), "x"}}});
+  };
+  CHECK_SAYS(refusal_on({20, 3}), "reshape it to [20, 1, 1, 3]");
+  CHECK_SAYS(refusal_on({1, 1, 3}), "save x[None]");
+  CHECK(refusal_on({20, 4}).find("reshape") == std::string::npos);
+}
+
+TEST_CASE("int8 says so if the file hardly shrinks") {
+  Shell shell;
+  CHECK(shell({test_model("centred_gru.onnx"), shell.result, "--quantize", "int8"}) == 0);
+  CHECK_SAYS(shell.out, "since int8 shrinks only recurrent weights");
+  CHECK(shell({test_model("conv_gru.onnx"), shell.result, "--quantize", "int8"}) == 0);
+  CHECK(shell.out.find("shrinks only") == std::string::npos);
+}
+
 TEST_CASE("a stream of many nodes is not told to stream") {
   const Converted result = unchecked(plain_layer("GRU"), {.to = Form::unroll, .dims = {{"T", 300}}, .stream = {"T"}});
   CHECK_SAYS(result.warnings(), "many seconds to load; --to scan");

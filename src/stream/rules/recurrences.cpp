@@ -61,10 +61,12 @@ bool recurrent_layer(StreamedNode& op) {
   if (op.sequence_along(0, axis) == nullptr) return false;
   const Layer layer = read_layer(op.node, op.flow.whole, true);
   if (layer.direction != "forward") {
+    const bool has_a_front = op.flow.whole.producer(op.node.input(0)) != nullptr;
     fail(
         "it is {}, so even its first step needs the end of the sequence. Train it with a forward layer, or run the "
-        "model on overlapping windows, which is not exact. Or stream only the part before it, with {}",
-        layer.direction == "reverse" ? "a reverse layer" : layer.direction, flag_text("outputs", op.node.input(0)));
+        "model on overlapping windows, which is not exact{}",
+        layer.direction == "reverse" ? "a reverse layer" : layer.direction,
+        has_a_front ? ". Or stream only the part before it, with " + flag_text("outputs", op.node.input(0)) : "");
   }
 
   RecurrentNode recurrent{op.node, {axis}, {{0, axis}}, states_of(op.node, op.flow.whole)};

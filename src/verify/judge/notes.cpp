@@ -44,7 +44,7 @@ Notes notes_on_saved_samples(const SavedSamples& saved, bool is_streamed) {
 Notes notes_on_8_bits(const Verification& result, const Feeder& feeder, double least_tolerance,
                       const ConversionDetails* conversion) {
   Notes notes;
-  if (!result.failure.empty() && !feeder.makes_nothing_up()) {
+  if ((!result.failure.empty() || feeder.samples() == nullptr) && !feeder.makes_nothing_up()) {
     notes.emplace_back(
         "the error of 8-bit products depends on the data; judge it on real inputs, given with --samples or --input");
   }
