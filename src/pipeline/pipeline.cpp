@@ -294,7 +294,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   ConversionDetails details = details_of(plan, calls, findings);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
-  if (plan.calls) details.flags_to_fix_a_call = flags_to_fix_all(editor.first_inputs());
+  details.flags_to_fix_a_call = flags_to_fix_all(editor.first_inputs());
   const Renames copies = plan.fixed_integers ? prepare_for_fixed_integers(editor, destination, findings) : Renames();
   const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
   std::optional<FixedIntegers> fixed_integers;
