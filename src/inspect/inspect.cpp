@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "onnx_rewrite/graph/node.hpp"
+#include "onnx_rewrite/passes/inline_functions.hpp"
 #include "onnx_rewrite/passes/signature.hpp"
 #include "onnx_rewrite/rewrite/graph.hpp"
 #include "src/advice/control_inputs.hpp"
@@ -65,6 +66,7 @@ void count_operators(Editor& editor, Report& report) {
 void describe_the_graph(Model model, Report& report) {
   raise_to_ir_4(model.proto);  // Before that version, an initializer is a constant although it is listed as an input.
   Editor editor(model);
+  inline_functions(editor, [](const NodeProto& /*node*/) { return true; });  // As a runtime does when it loads.
   count_operators(editor, report);
   Scope scope(editor);
   for (const ValueInfoProto& output : editor.graph().output()) report.outputs.push_back(describe_output(output, scope));

@@ -109,6 +109,14 @@ TEST_CASE("an input that picks a branch is set, and a size that only the user kn
   CHECK(inspect(test_model("gru.onnx")).lacks.at("openvino").empty());  // It has Constant nodes.
 }
 
+TEST_CASE("a layer in a function counts like any other") {
+  const Report report = inspected(model_of(R"(g (float[T,N,3] X) => (float[T,1,N,4] Y) { Y = local.cell (X, W, R) }
+      <domain: "local", opset_import: ["" : 17]> cell (x, w, r) => (y) { y = GRU <hidden_size = 4> (x, w, r) })",
+                                           weights("GRU", 3, 4)));
+  CHECK(report.lacks.at("onnx2torch") == Axes{{"GRU", 1}});
+  CHECK(required(report.time).inputs == Axes{{"X", 0}});
+}
+
 TEST_CASE("a job that is refused has its reason, and no command") {
   const Report report = inspect(test_model("lstm_packed.onnx"), {.target = "tract"});
   CHECK(report.commands.empty());
