@@ -6,7 +6,8 @@
 namespace scanify {
 
 void require_valid_branches(Editor& editor, const Model& original) {
-  if (!has_op(original.proto.graph().node(), "If")) return;
+  // The original's If may be gone by now, and one from a function may have come in.
+  if (!has_op(original.proto.graph().node(), "If") && !has_op(editor.graph().node(), "If")) return;
   const auto check = [&](const Site& site) {
     // Every node counts, since a branch that the sizes decide has become part of the graph around it.
     const std::optional<std::string> fault = shape_fault(site.node, site.graph);

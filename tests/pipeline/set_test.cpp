@@ -44,6 +44,16 @@ TEST_CASE("a value that does not fit its input is refused") {
   CHECK_SAYS(refusal_of("X", "0"), "add --shape");
 }
 
+TEST_CASE("sizes must also fit a branch inside a function") {
+  const ModelProto model =
+      model_of(R"(g (float[1,K] X, bool wide) => (float[1,2] Y) { Y = local.pick (X, wide, six, three) }
+    <domain: "local", opset_import: ["" : 17]> pick (x, flag, u, v) => (y) {
+      y = If (flag) <then_branch = a () => (float[1,2] p) { p = MatMul (x, u) },
+                     else_branch = b () => (float[1,2] q) { q = MatMul (x, v) }> })",
+               {{"six", normal({6, 2})}, {"three", normal({3, 2})}});
+  CHECK_SAYS(refusal(model, {.dims = {{"K", 6}}, .simplify = true}), "--set wide=true");
+}
+
 TEST_CASE("sizes that only one branch takes ask for the input that picks it") {
   const ModelProto model = model_of(R"(g (float[1,K] X, bool wide) => (float[1,2] Y) {
     Y = If (wide) <then_branch = a () => (float[1,2] p) { p = MatMul (X, six) },
