@@ -30,6 +30,7 @@ struct Fact {
   std::optional<Ints> fixed_content() const { return content ? numbers_in(*content) : std::nullopt; }
   /// Whether it has a fixed shape with no more elements than are followed in `content`.
   bool is_small() const;
+  bool has_one_element() const { return shape && product_of(*shape) == 1; }
   /// It is unknown unless it has just one element.
   Size only_element() const { return content && content->size() == 1 ? content->front() : kUnknown; }
   /// Whether nothing known contradicts these sizes.

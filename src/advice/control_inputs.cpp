@@ -45,8 +45,7 @@ void find_deciding_inputs(const std::string& value, Scope& scope, const NameSet&
 std::vector<BranchInputReport> inputs_that_control(std::string_view op_type, Editor& editor) {
   NameSet candidates;
   for (const ValueInfoProto& input : editor.graph().input()) {
-    const Fact fact = declared_fact(input);
-    if (fact.shape && product_of(*fact.shape) == 1) candidates.insert(input.name());
+    if (declared_fact(input).has_one_element()) candidates.insert(input.name());
   }
   if (candidates.empty()) return {};
   ValuesByInput found;
@@ -77,6 +76,13 @@ std::vector<BranchInputReport> branch_inputs(Editor& editor) { return inputs_tha
 std::string value_to_offer(const BranchInputReport& input) { return input.values.empty() ? "?" : input.values[0]; }
 
 std::string flags_to_pick_branches(Editor& editor) { return flags_to_set(branch_inputs(editor)); }
+
+std::string flags_to_pick_branches(Model model, const std::map<std::string, std::string>& settled) {
+  Editor editor(model);
+  std::vector<BranchInputReport> inputs = branch_inputs(editor);
+  std::erase_if(inputs, [&](const BranchInputReport& input) { return settled.contains(input.name); });
+  return flags_to_set(inputs);
+}
 
 std::string advice_to_remove_an_if(Editor& editor, std::string_view time_name) {
   std::vector<std::string> flags{flags_to_pick_branches(editor), flags_to_fix_all(editor, time_name)};

@@ -144,12 +144,10 @@ std::string advice_on_time(const Model& model, const Options& options) {
   return fmt::format("\n  Time seems to be axis {} of {}, so give{}", axis, quote(input), flags);
 }
 
-std::string advice_on_branches(Model model, const Options& options) {
-  remove_where(*model.proto.mutable_graph()->mutable_input(), [&](const ValueInfoProto& input) {
-    return options.set.contains(input.name()) || options.states.contains(input.name());
-  });
-  Editor editor(model);
-  const std::string flags = flags_to_pick_branches(editor);
+std::string advice_on_branches(const Model& model, const Options& options) {
+  std::map<std::string, std::string> settled = options.set;
+  settled.insert(options.states.begin(), options.states.end());
+  const std::string flags = flags_to_pick_branches(model, settled);
   return flags.empty() ? "" : "\n  An input picks a branch anew in each call. If it never changes, add " + flags;
 }
 

@@ -15,6 +15,6 @@ Report report_on(const Model& model, int64_t bytes, const InspectOptions& option
 std::string advice_on_time(const Model& model, const Options& options);
 
 /// Ends a refusal of --sequence with a --set for each input that picks a branch, and has none.
-std::string advice_on_branches(Model model, const Options& options);
+std::string advice_on_branches(const Model& model, const Options& options);
 
 }  // namespace scanify::inspection

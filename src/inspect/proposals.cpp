@@ -4,6 +4,7 @@
 
 #include "onnx_rewrite/analysis/fact.hpp"
 #include "src/advice/control_inputs.hpp"
+#include "src/report/table.hpp"
 #include "src/state/states.hpp"
 
 namespace scanify::inspection {
@@ -15,7 +16,7 @@ bool is_a_number(const GivenSize& size) { return std::holds_alternative<int64_t>
 
 std::string size_text(const GivenSize& size) {
   if (size == GivenSize(kUsersChoice) || size == GivenSize(kUsersCount)) return "?";
-  return std::visit([](const auto& each) { return fmt::to_string(each); }, size);
+  return number_or_name(size);
 }
 
 /// A name for a dimension that none of the inputs has yet.

@@ -130,11 +130,6 @@ std::optional<TimeReport> find_time(const Model& model, const Survey& survey) {
   return time;
 }
 
-std::optional<StreamDescription> own_description(const ModelProto& model) {
-  const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
-  return entry != model.metadata_props().end() ? read_stream_description(entry->value()) : std::nullopt;
-}
-
 }  // namespace
 
 bool Survey::is_a_state(const std::string& input) const {
@@ -170,7 +165,7 @@ Survey survey_of(const Model& model) {
   for (NameSet seen = with_a_default; const ValueInfoProto& input : editor.graph().input()) {
     if (seen.insert(input.name()).second) survey.inputs.push_back(input);
   }
-  if (const std::optional<StreamDescription> description = own_description(model.proto)) {
+  if (const std::optional<StreamDescription> description = stream_description_of(model.proto)) {
     survey.is_streamed = true;
     TimeReport& time = survey.time.emplace(TimeReport{"frame"});
     for (const ValueInfoProto& input : survey.inputs) {

@@ -54,6 +54,7 @@ void warn_of_unnamed_states(Editor& editor, const stream::Streamed& streamed, Wa
 }
 
 void require_pairs_or_offer_others(const StatePairs& pairs, Editor& editor) {
+  if (pairs.empty()) return;
   try {
     require_fitting_pairs(pairs, editor);
   } catch (const InputError& error) {
@@ -113,7 +114,7 @@ Calls carry_state(Editor& editor, const EarlierModels& earlier, const Plan& plan
   return calls;
 }
 
-ConversionDetails details_of(const Plan& plan, const Calls& calls, const Findings& findings) {
+ConversionDetails details_of(const Editor& editor, const Plan& plan, const Calls& calls, const Findings& findings) {
   ConversionDetails details{.states = plan.feeds_states_back ? findings.states : describe_states(calls.states),
                             .are_states_exposed = calls.exposure.has_value(),
                             .chunking = calls.stream,
@@ -124,6 +125,7 @@ ConversionDetails details_of(const Plan& plan, const Calls& calls, const Finding
                             .runs_as_written = plan.fixed_integers.has_value(),
                             .is_dequantized = findings.is_dequantized,
                             .does_many_calls = plan.calls.has_value()};
+  if (plan.calls) details.flags_to_fix_a_call = flags_to_fix_all(editor.first_inputs());
   if (plan.fixed_integers) return details;  // All its nodes add noise, so its layers are not compared on their own.
   for (const Recurrence& row : findings.recurrences.rows) {
     const bool is_converted =
@@ -242,12 +244,13 @@ std::optional<Model> copy_of_prepared(const Editor& editor, const Plan& plan, co
 
 }  // namespace
 
-Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamples* samples) {
+Model convert_model(const Model& given, const Plan& plan, Findings& findings, SavedSamples* samples) {
   RecurrenceTable& table = findings.recurrences;
   Warnings& warnings = findings.warnings;
 
   // Prepare.
-  const Model original = with_types_for_the_target(std::move(given), plan.runtime, findings);
+  const std::optional<Model> widened = with_types_for_the_target(given, plan.runtime, findings);
+  const Model& original = widened ? *widened : given;
   Model model = original;
   require_readable(model, warnings);
   warn_of_idle_choices(original, plan, warnings);
@@ -264,7 +267,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   findings.freed = freed.reports;
   EarlierModels earlier{original, copy_of_prepared(editor, plan, table), freed.batch};
   fix_freed_sizes(editor, plan, inputs);
-  if (!plan.states.empty()) require_pairs_or_offer_others(plan.states, editor);
+  require_pairs_or_offer_others(plan.states, editor);
   if (plan.calls) findings.sequence = do_many_calls_in_one(editor, plan, *plan.calls, table, warnings);
   std::optional<Model> whole = snapshot_if(plan.calibrates, editor);
 
@@ -278,7 +281,7 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   if (plan.form == Form::unroll) check_unrolled_size(editor, plan, inputs.dims_of_a_call(), table);
   const SeenRowsByMatrix seen_rows = whole && earlier.in_floats
                                          ? calibrate(*std::move(whole), *earlier.in_floats, earlier, plan,
-                                                     details_of(plan, calls, findings), table, warnings)
+                                                     details_of(editor, plan, calls, findings), table, warnings)
                                          : SeenRowsByMatrix();
   convert_recurrences(editor, destination, inputs.dims_of_a_call(), plan.calibrates ? &seen_rows : nullptr, table,
                       warnings);
@@ -291,10 +294,9 @@ Model convert_model(Model given, const Plan& plan, Findings& findings, SavedSamp
   // Fit it to the runtime. That may remove the layers' own outputs, which --verify compares.
   const bool lowers_opset = opsets.result < opsets.working;
   const bool may_lose_layers = !plan.fixed_integers && (plan.simplifies || lowers_opset || changes.is_new_layer);
-  ConversionDetails details = details_of(plan, calls, findings);
+  ConversionDetails details = details_of(editor, plan, calls, findings);
   details.with_layers = snapshot_if(plan.verifies && (plan.streams() ? !seen_rows.empty() : may_lose_layers), editor);
   details.samples = samples;
-  details.flags_to_fix_a_call = flags_to_fix_all(editor.first_inputs());
   const Renames copies = plan.fixed_integers ? prepare_for_fixed_integers(editor, destination, findings) : Renames();
   const bool has_guards = fit_to_the_runtime(editor, destination, own_patterns, changes, findings);
   std::optional<FixedIntegers> fixed_integers;

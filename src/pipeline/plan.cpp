@@ -170,9 +170,8 @@ void choose_freed_sizes(Plan& plan, const GraphProto& graph) {
 
 /// What a model that was streamed before says of itself, if a flag needs its states.
 StreamDescription own_stream_of(const Options& options, const ModelProto& model) {
-  const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
-  if (entry == model.metadata_props().end() || (!options.sequence && fixed_bits(options) == 0)) return {};
-  return read_stream_description(entry->value()).value_or(StreamDescription());
+  if (!options.sequence && fixed_bits(options) == 0) return {};
+  return stream_description_of(model).value_or(StreamDescription());
 }
 
 StatePairs state_pairs_of(const Options& options, const StreamDescription& own_stream) {

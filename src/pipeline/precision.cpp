@@ -50,16 +50,17 @@ void warn_of_integers_left(Editor& editor, Warnings& warnings) {
 
 }  // namespace
 
-Model with_types_for_the_target(Model model, const Target& runtime, Findings& findings) {
+std::optional<Model> with_types_for_the_target(const Model& given, const Target& runtime, Findings& findings) {
   std::vector<std::string> names;
-  for (const auto* infos : {&model.proto.graph().input(), &model.proto.graph().output()}) {
+  for (const auto* infos : {&given.proto.graph().input(), &given.proto.graph().output()}) {
     for (const ValueInfoProto& info : *infos) {
       const Type type = declared_fact(info).type;
       const bool can_cast = !runtime.lacks(type) || runtime.falls_back_on("Cast");
       if (is_half(type) && !(can_cast && runtime.passes_in_and_out(type))) names.push_back(info.name());
     }
   }
-  if (names.empty()) return model;
+  if (names.empty()) return std::nullopt;
+  Model model = given;
   raise_to_ir_4(model.proto);
   Editor editor(model);
   widen_inputs_and_outputs(editor);

@@ -38,9 +38,9 @@ ModelInputs fix_model_inputs(Model& model, const InputChoices& choices, const st
 
 // ---- precision.cpp
 
-/// The model as it is, or with float32 inputs and outputs if the runtime does not take their 16-bit types. That stands
-/// for the original from then on, so that --verify can feed both the same.
-Model with_types_for_the_target(Model model, const Target& runtime, Findings& findings);
+/// The model with float32 inputs and outputs, if the runtime does not take their 16-bit types. That stands for the
+/// original from then on, so that --verify can feed both the same.
+std::optional<Model> with_types_for_the_target(const Model& given, const Target& runtime, Findings& findings);
 void compute_in_float32(Editor& editor, const Plan& plan, Findings& findings);
 
 // ---- prepare.cpp

@@ -1,5 +1,6 @@
 #include "src/report/json.hpp"
 
+#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
@@ -209,6 +210,11 @@ std::optional<StreamDescription> read_stream_description(const std::string& text
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
+}
+
+std::optional<StreamDescription> stream_description_of(const onnx::ModelProto& model) {
+  const auto entry = std::ranges::find(model.metadata_props(), kStreamKey, &onnx::StringStringEntryProto::key);
+  return entry != model.metadata_props().end() ? read_stream_description(entry->value()) : std::nullopt;
 }
 
 }  // namespace scanify

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "onnx_rewrite/proto.hpp"
 #include "scanify/report.hpp"
 
 namespace scanify {
@@ -18,5 +19,7 @@ struct StreamDescription {
 
 /// It gives nothing if the text is damaged, or of a later version.
 std::optional<StreamDescription> read_stream_description(const std::string& text);
+/// Reads it from the metadata. It also gives nothing if the model was never streamed.
+std::optional<StreamDescription> stream_description_of(const onnx::ModelProto& model);
 
 }  // namespace scanify

@@ -191,8 +191,8 @@ std::string Feeder::advice() const {
   for (const Input& input : made_up_) {
     if (!input.fact.fixed_shape()) shapes.push_back(shape_flag(input.name, input.fact));
     if (!is_floating(input.fact.type) && input.role == Role::data) {
-      const bool is_one_number = input.fact.shape && product_of(*input.fact.shape) == 1;
-      values.push_back(is_one_number ? flag_text("set", input.name + "=?") : flag_text("input", input.name + "=FILE"));
+      values.push_back(input.fact.has_one_element() ? flag_text("set", input.name + "=?")
+                                                    : flag_text("input", input.name + "=FILE"));
     }
   }
   if (flags_for_sizes_) shapes.assign(flags_for_sizes_->empty() ? 0 : 1, *flags_for_sizes_);

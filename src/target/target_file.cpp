@@ -163,8 +163,7 @@ Target read_target(const nlohmann::json& json, const std::string& name) {
       fail(
           "there is no key {}; the keys are operators, opset, oldest_opset, avoid, wrong, slow, speedups, faults, "
           "fallback, io_types, fixed_shapes, named_dims, single_file, all_inputs_read, prefers_unsigned, runtime, "
-          "evidence and "
-          "notes",
+          "evidence and notes",
           quote(key));
     }
   }

@@ -165,11 +165,7 @@ class Comparer {
   }
 
   std::string advice_to_pick_a_branch() const {
-    Model copy = pair_.expected;
-    remove_where(*copy.proto.mutable_graph()->mutable_input(),
-                 [&](const ValueInfoProto& input) { return pair_.options.set.contains(input.name()); });
-    Editor editor(copy);
-    const std::string flags = flags_to_pick_branches(editor);
+    const std::string flags = flags_to_pick_branches(pair_.expected, pair_.options.set);
     return flags.empty() ? "" : fmt::format("; {} picks a branch", flags);
   }
 

@@ -87,9 +87,8 @@ std::optional<Fraction> computed_fraction(StreamedNode& op) {
   const Fact result = op.flow.whole.fact(op.node.output(0));
   const bool is_wide = result.type == Type::float32 || result.type == Type::float64 || result.type == Type::int32 ||
                        result.type == Type::int64;
-  const bool is_one_number = result.shape && product_of(*result.shape) == 1;
   const bool is_told = result.only_element() != kUnknown;
-  if (!is_wide || !is_one_number || is_told || !input_of(op.node, 2).empty()) return std::nullopt;
+  if (!is_wide || !result.has_one_element() || is_told || !input_of(op.node, 2).empty()) return std::nullopt;
   const Number first = fraction_in(input_of(op.node, 0), op.flow);
   if (!first) return std::nullopt;
   Number number;
