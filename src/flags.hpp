@@ -53,6 +53,7 @@ inline constexpr std::tuple kFlags{
     Flag{kStreamFlags, "state", &Options::states, " IN=OUT",
          "the model's own state: output OUT is the next call's input IN (repeatable)"},
     Flag{kStreamFlags, "sequence", &Options::sequence, "", "do many calls of a step model in one"},
+    Flag{kStreamFlags, "stateless", &Options::stateless, "", "for --sequence: no output is fed back as an input"},
     Flag{kSizeFlags, "quantize", &Options::quantize, " int8|w8a16|w8a8",
          "8-bit recurrent weights, or the whole model in fixed integers for an NPU"},
     Flag{kSizeFlags, "min-snr", &Options::min_snr, " DB",

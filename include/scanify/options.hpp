@@ -61,6 +61,7 @@ struct Options {
   std::map<std::string, std::string> states;
   bool sequence = false;
   std::optional<double> min_snr;  ///< In decibels.
+  bool stateless = false;
 };
 
 struct InspectOptions {

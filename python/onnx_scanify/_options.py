@@ -49,6 +49,7 @@ class Options(CompareOptions, total=False):
     stream: str | Sequence[str] | Mapping[str, int] | None
     state: Mapping[str, str] | None
     sequence: bool
+    stateless: bool
 
 
 def _as_text(value: Any) -> str:  # noqa: ANN401

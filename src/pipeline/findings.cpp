@@ -42,6 +42,7 @@ void warn_of_idle_flags(const Plan& plan, Findings& findings) {
   if (!plan.states.empty() && !plan.calls && !plan.streams() && !plan.feeds_states_back) {
     warnings.add("--state changes nothing without --sequence, --stream, or --quantize with --samples");
   }
+  if (plan.is_stateless && !plan.calls) warnings.add("--stateless changes nothing without --sequence");
   if (!plan.kept.empty() && !keeps_any) warnings.add("--keep matches no node that would have been converted");
 }
 

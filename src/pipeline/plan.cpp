@@ -179,6 +179,7 @@ StatePairs state_pairs_of(const Options& options, const StreamDescription& own_s
   for (const StateReport& state : own_stream.states) pairs.emplace(state.input, state.output);
   for (const auto& [input, output] : pairs) {
     if (options.set.contains(input)) fail("--set makes {} a constant, so it cannot be a state", quote(input));
+    if (options.stateless) fail("{} is a state, so leave out --stateless", quote(input));
   }
   return pairs;
 }
@@ -227,6 +228,7 @@ Plan make_plan(const Options& options, const ModelProto& model) {
             .stream_axes = stream_axes_of(options),
             .exposed = options.expose_state,
             .states = state_pairs_of(options, own_stream),
+            .is_stateless = options.stateless,
             .kept = options.keep,
             .calibrates = calibrates(options) && options.quantize == Quantize::int8,
             .runtime = runtime_for(options),

@@ -51,6 +51,7 @@ struct Plan {
   /// The nodes whose states are to be exposed. An empty list means all that can be.
   std::optional<std::vector<std::string>> exposed;
   StatePairs states;               // These are the model's own.
+  bool is_stateless = false;       // The user has said that there are none, so none are offered.
   std::optional<ManyCalls> calls;  // It is set if one call of the result is to do many of the model.
 
   std::vector<std::string> kept;

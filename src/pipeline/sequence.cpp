@@ -15,11 +15,13 @@ namespace scanify {
 namespace {
 
 /// A model with no states is fine, but they are never guessed.
-void require_named_states(Editor& editor, const ManyCalls& calls, Warnings& warnings) {
-  if (!calls.states.empty()) return;
+void require_named_states(Editor& editor, const Plan& plan, Warnings& warnings) {
+  if (!plan.states.empty() || plan.is_stateless) return;
   if (const LikelyPairs pairs = likely_state_pairs(editor); !pairs.empty()) {
-    fail("--sequence needs to know which outputs are fed back as inputs. Check these likely pairs, and add them: {}",
-         flags_for_states(pairs));
+    fail(
+        "--sequence needs to know which outputs are fed back as inputs. If none is, add --stateless. "
+        "Otherwise check these likely pairs, and add them: {}",
+        flags_for_states(pairs));
   }
   if (editor.graph().input_size() > 1) {
     warnings.add("no input seems to be a state, so nothing is fed back; if one is, name it with --state IN=OUT");
@@ -54,7 +56,7 @@ void give_loops_their_weights(Editor& editor) {
 
 SequenceReport do_many_calls_in_one(Editor& editor, const Plan& plan, const ManyCalls& calls, RecurrenceTable& table,
                                     Warnings& warnings) {
-  require_named_states(editor, calls, warnings);
+  require_named_states(editor, plan, warnings);
   loops_to_scans(editor, table);
   // Over many calls no convolution is short.
   std::set<Speedup> speedups = plan.runtime.speedups;

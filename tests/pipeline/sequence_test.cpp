@@ -43,6 +43,15 @@ TEST_CASE("states are offered and never guessed, and a model needs none") {
   CHECK_SAYS(checked(gru_step(), with_own_states(gru_step())).warnings(), "--state changes nothing");
 }
 
+TEST_CASE("two signals that look like data and a state go through --sequence with --stateless") {
+  const ModelProto model = short_model(R"((float[4] left, float[4] right) => (float mid, float side)
+    { mid = Add (left, right) side = Sub (left, right) })");
+  CHECK_SAYS(refusal(model, {.sequence = true}), "add --stateless");
+  CHECK(check_calls(model, {.stateless = true}).warnings().empty());
+  CHECK_SAYS(refusal(gru_step(), many_calls(gru_step(), {.stateless = true})), "'h' is a state");
+  CHECK_SAYS(checked(model, {.stateless = true}).warnings(), "--stateless changes nothing");
+}
+
 TEST_CASE("among many states of one shape, each input is offered one output, in order") {
   const ModelProto model = short_model(R"((float[1] x, float[2] a, float[2] b, float[2] c, float[2] d)
     => (float p, float q, float r, float s) { p = Add (x, a) q = Neg (b) r = Neg (c) s = Neg (d) })");
