@@ -103,6 +103,27 @@ TEST_CASE("chaos is told from a fault") {
   CHECK_FALSE(compared(model, chaotic(constants)).passed);
 }
 
+TEST_CASE("an original that cannot bear a coarser rounding does not excuse it") {
+  if (!has_runtime()) return;
+  SUBCASE("8 bits") {
+    // Most of the output is as steady as the layer, and a few elements swing with the layer's hundredths.
+    const Head head{
+        "float", "a = MatMul (h, D) s = Sin (a) out = Concat <axis = 2> (h, s)", {{"D", normal({32, 4}, 300)}}};
+    const ModelProto model = head.model();
+    CHECK(verified(model).passed);
+    CHECK_SAYS(compared(model, checked(model, kInt8).model).failure, "output 'out'");
+  }
+  SUBCASE("float16") {
+    const auto reading = [](const std::string& nodes) {
+      return model_of(
+          "g (float[64] X) => (float[64] Y, float[64] Z) {" + nodes + " a = Mul (x, k) Y = Sin (a) Z = Neg (X) }",
+          {{"k", normal({64}, 3000)}});
+    };
+    CHECK_SAYS(compared(reading("x = Identity (X)"), reading("h = Cast <to = 10> (X) x = Cast <to = 1> (h)")).failure,
+               "output 'Y'");
+  }
+}
+
 TEST_CASE("a float16 layer under a Linear is compared") {
   if (!has_runtime()) return;
   NamedTensors constants = weights("GRU", 4, 8, {{"D", normal({8, 5})}, {"bias", normal({5})}});

@@ -29,9 +29,9 @@ Arithmetic::Arithmetic(const ModelProfile& expected, const ModelProfile& actual)
     tolerance_of_8_bits_ = is_8_bit(expected) == is_8_bit(actual) ? 2e-2 : 0.1;
   }
   if (actual.dequantized_constants > expected.dequantized_constants) tolerance_of_8_bits_ = 0.1;
-  for (const ModelProfile* profile : {&expected, &actual}) {
-    for (const Type type : profile->types) coarsest_ = coarser(coarsest_, allowance_of(type));
-  }
+  for (const Type type : expected.types) coarsest_ = coarser(coarsest_, allowance_of(type));
+  nudge_ = std::max(coarsest_.tolerance, is_8_bit(expected) ? tolerance_of_8_bits_ : 0) / 10;
+  for (const Type type : actual.types) coarsest_ = coarser(coarsest_, allowance_of(type));
 }
 
 Allowance Arithmetic::allowance_without_8_bit_error(Type type, double variation) const {
@@ -45,8 +45,6 @@ Allowance Arithmetic::allowance(Type type, double variation) const {
   if (is_floating(type)) allowance.tolerance = std::max(allowance.tolerance, tolerance_of_8_bits_);
   return allowance;
 }
-
-double Arithmetic::nudge() const { return std::max(coarsest_.tolerance, tolerance_of_8_bits_) / 10; }
 
 void Variations::add(const NamedLists& outputs, const NamedLists& others) {
   for (const auto& [name, list] : outputs) {

@@ -29,12 +29,14 @@ class Arithmetic {
   /// This is for a value that was computed from the same layer outputs in both models.
   Allowance allowance_without_8_bit_error(Type type, double variation) const;
   bool has_8_bit_products() const { return tolerance_of_8_bits_ > 0; }
-  /// The relative change of an input that stands for a rounding.
-  double nudge() const;
+  /// The relative change of an input that stands for a rounding in the original. A coarser rounding in the second model
+  /// is no excuse: an original that moves far with it is one that cannot bear it.
+  double nudge() const { return nudge_; }
 
  private:
   Allowance coarsest_;
   double tolerance_of_8_bits_ = 0;
+  double nudge_ = 0;
 };
 
 /// How far the original's outputs move from one input to another, which decides how far they may differ.
