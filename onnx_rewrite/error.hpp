@@ -19,7 +19,7 @@ class InputError : public std::runtime_error {
 };
 
 /// What the caller could do about a fault.
-enum class Remedy : uint8_t { later_opset, later_opset_or_fixed_shapes, no_dims, other_value, given_shape };
+enum class Remedy : uint8_t { later_opset, later_opset_or_fixed_shapes, no_dims, other_dims, other_value, given_shape };
 
 /// A fault whose message says only what is wrong. A program catches it, and adds what its user should type.
 class RemediableError : public InputError {

@@ -35,6 +35,7 @@ std::string advice_for(Remedy remedy, const ModelProto& model, const Options& op
       return fmt::format("\n  Give a later --opset, such as {}, or fix the sizes: {}", opset_of(model),
                          flags_to_fix_all(model.graph().input()));
     case Remedy::no_dims: return ", so leave out --dim; to change a size, write another number in" + shapes;
+    case Remedy::other_dims: return ". To fix the sizes, give " + flags_to_fix_all(model.graph().input());
     case Remedy::other_value: return "; correct the --set";
     case Remedy::given_shape: return "; add" + shapes;
   }

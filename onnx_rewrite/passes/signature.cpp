@@ -84,10 +84,10 @@ void check_names(const GraphProto& graph, const Dims& dims, const GivenShapes& s
   named_dims.erase("");
   for (const auto& [name, size] : dims) {
     if (!named_dims.contains(name)) {
-      const std::string fault =
-          fmt::format("the model has no input dimension {}; {}", quote(name), choices(named_dims));
-      if (has_dynamic_dims(graph)) fail("{}", fault);
-      throw RemediableError(Remedy::no_dims, fault + ", since its sizes are all fixed");
+      const std::string fault = fmt::format("the model has no input dimension {}; ", quote(name));
+      if (!has_dynamic_dims(graph)) throw RemediableError(Remedy::no_dims, fault + "its sizes are all fixed");
+      throw RemediableError(Remedy::other_dims,
+                            fault + (named_dims.empty() ? "its dynamic ones have no names" : choices(named_dims)));
     }
     if (size < 1) fail("dimension {} must be at least 1", quote(name));
   }

@@ -111,6 +111,9 @@ Report make_report(const Plan& plan, Findings findings, const ModelProto& result
     report.hints.emplace_back(
         "in ONNX Runtime these Scans are slower than the layers were; --target onnxruntime picks the fastest form");
   }
+  if (plan.uses_int8() && !findings.verification && table.any(&Recurrence::is_quantized)) {
+    report.hints.emplace_back("int8 changes the results; --verify --samples FILE.npy measures how much, on your data");
+  }
   if (findings.needs_roll_flag) report.hints.emplace_back("the model has unrolled steps; --roll makes a Scan of them");
   return report;
 }

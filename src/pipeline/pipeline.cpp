@@ -179,12 +179,12 @@ workarounds::Changes changes_made(const Plan& plan, const ModelInputs& inputs, c
 }
 
 /// Takes out what the conversion has left unread, and the recurrences that go with it.
-void clean_up(Editor& editor, const workarounds::Changes& changes, RecurrenceTable& table) {
+void clean_up(Editor& editor, const workarounds::Changes& changes, Findings& findings) {
   if (changes.has_newly_known_sizes) remove_idle_ceil_mode(editor);
   // ONNX Runtime would do this as it loads the model, and lose the constants of the branch.
   if (changes.has_new_nodes_or_constants) inline_known_branches(editor);
   editor.prune();
-  table.mark_removed(editor.graph().node());
+  findings.recurrences.mark_removed(editor.graph().node(), findings.warnings);
 }
 
 /// Makes a plain ONNX model of it again.
@@ -286,7 +286,7 @@ Model convert_model(const Model& given, const Plan& plan, Findings& findings, Sa
   convert_recurrences(editor, destination, inputs.dims_of_a_call(), plan.calibrates ? &seen_rows : nullptr, table,
                       warnings);
   const workarounds::Changes changes = changes_made(plan, inputs, opsets, table);
-  clean_up(editor, changes, table);
+  clean_up(editor, changes, findings);
   require_none_refused(editor, plan, table);
   merge_side_by_side(editor, destination, table);
   if (plan.inputs.fixes_sizes()) require_valid_branches(editor, original);

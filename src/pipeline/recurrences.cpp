@@ -117,7 +117,7 @@ void RecurrenceTable::assign(Patch& patch, Recurrence& recurrence) {
   }
 }
 
-void RecurrenceTable::mark_removed(const Nodes& nodes) {
+void RecurrenceTable::mark_removed(const Nodes& nodes, Warnings& warnings) {
   std::vector<bool> has_a_node(rows.size());
   for_each_node(nodes, [&](const NodeProto& node) {
     for (const size_t id : tags_of(node)) has_a_node.at(id) = true;
@@ -128,6 +128,7 @@ void RecurrenceTable::mark_removed(const Nodes& nodes) {
     row.reason = "no output depends on it";
     row.is_quantized = row.needs_loops_flag = false;
     row.native_op.clear();
+    warnings.withdraw(row.label);
   }
 }
 

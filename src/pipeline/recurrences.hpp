@@ -6,6 +6,7 @@
 #include "onnx_rewrite/passes/inline_functions.hpp"
 #include "scanify/report.hpp"
 #include "src/import/recurrence.hpp"
+#include "src/report/warnings.hpp"
 
 namespace scanify {
 
@@ -80,8 +81,8 @@ class RecurrenceTable {
 
   /// Tags the nodes that stand for the recurrence from now on.
   static void assign(Patch& patch, Recurrence& recurrence);
-  /// Marks the recurrences of which no node is left.
-  void mark_removed(const Nodes& nodes);
+  /// Marks the recurrences of which no node is left, and withdraws their warnings.
+  void mark_removed(const Nodes& nodes, Warnings& warnings);
   /// Fails on a name that is no operator and matches no row, since it is most likely misspelled.
   void require_all_found(std::string_view flag, const std::vector<std::string>& names) const;
 

@@ -12,6 +12,8 @@ class Warnings {
   void add(std::string text) { general_.push_back(std::move(text)); }
   /// Adds a warning about the node with this label. Nodes that get the same text share one warning.
   void add(const std::string& label, const std::string& text);
+  /// Takes back the warnings about a node that is not in the result after all.
+  void withdraw(const std::string& label);
 
   std::vector<std::string> texts() const;
 

@@ -164,6 +164,8 @@ TEST_CASE("a refusal ends in flags with the model's own names") {
   ends_with(refusal(one_step(), {.sequence = true}), ": --state a=q --state b=p");
   ends_with(refusal(detector(), {.target = "onnx2torch"}), "--set rate=16000");
   CHECK_SAYS(refusal(detector(), {.target = "onnx2torch"}), "--shape audio=?,?");
+  CHECK_SAYS(refusal(detector(), {.dims = {{"T", 20}}}), "have no names. To fix the sizes, give --shape audio=?,?");
+  CHECK_SAYS(refusal(plain_layer("GRU"), {.dims = {{"time", 20}}}), "--dim T=?");
   // --shape describes one call, although the inputs have one more axis by the time that the target refuses them.
   const std::string many_calls =
       refusal(detector(), {.target = "onnx2torch", .states = {{"state", "next"}}, .sequence = true});

@@ -95,6 +95,22 @@ TEST_CASE("int8 raises the opset and says when it cannot help") {
   CHECK_FALSE(result.report.nodes[0].quantized);
 }
 
+TEST_CASE("int8 says that it changes the results, unless they were measured") {
+  const ModelProto model = wide_layer("GRU", 16);
+  CHECK_SAYS(checked(model, kInt8).report.hints.at(0), "--verify --samples");
+  if (can_verify()) CHECK(unchecked(model, {.quantize = Quantize::int8, .verify = true}).report.hints.empty());
+}
+
+TEST_CASE("no warning names a layer in a branch that is gone") {
+  const ModelProto model = model_of(R"(g (float[T,N,3] X, bool wide) => (float[T,1,N,4] Y) {
+    Y = If (wide) <then_branch = t () => (taken) { taken = RNN <hidden_size = 4> (X, W, R) },
+                   else_branch = e () => (other) { other = RNN <hidden_size = 4> (X, W, R, B) }> })",
+                                    weights("RNN", 3, 4));
+  const std::string warnings = unchecked(model, {.quantize = Quantize::int8, .set = {{"wide", "true"}}}).warnings();
+  CHECK_SAYS(warnings, "'taken': too small");
+  CHECK(warnings.find("other") == std::string::npos);
+}
+
 TEST_CASE("DynamicQuantizeLSTM is lowered with its own 8-bit weights") {
   for (const Type type : {Type::int8, Type::uint8}) {
     for (const Shape& scales : {Shape{2}, Shape{2, 32}}) {
