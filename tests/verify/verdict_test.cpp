@@ -114,10 +114,11 @@ TEST_CASE("an original that cannot bear a coarser rounding does not excuse it") 
     CHECK_SAYS(compared(model, checked(model, kInt8).model).failure, "output 'out'");
   }
   SUBCASE("float16") {
-    const auto reading = [](const std::string& nodes) {
+    const NamedTensors constants{{"k", normal({8}, 300)}};
+    const auto reading = [&](const std::string& nodes) {
       return model_of(
-          "g (float[64] X) => (float[64] Y, float[64] Z) {" + nodes + " a = Mul (x, k) Y = Sin (a) Z = Neg (X) }",
-          {{"k", normal({64}, 3000)}});
+          "g (float[8] X) => (float[16] Y) {" + nodes + " a = Mul (x, k) s = Sin (a) Y = Concat <axis = 0> (X, s) }",
+          constants);
     };
     CHECK_SAYS(compared(reading("x = Identity (X)"), reading("h = Cast <to = 10> (X) x = Cast <to = 1> (h)")).failure,
                "output 'Y'");
