@@ -73,12 +73,9 @@ void name_dims(GraphProto& graph, const GivenShapes& shapes) {
   for (const auto& [dim, name] : named) dim->set_dim_param(name);
 }
 
-void check_names(const GraphProto& graph, const Dims& dims, const GivenShapes& shapes,
-                 const std::map<std::string, std::string>& settings) {
-  std::set<std::string> inputs;
+void check_dims(const GraphProto& graph, const Dims& dims) {
   std::set<std::string> named_dims;
   for (const ValueInfoProto& input : graph.input()) {
-    if (input.type().has_tensor_type()) inputs.insert(input.name());
     for (const auto& dim : dims_of(input)) named_dims.insert(dim.dim_param());
   }
   named_dims.erase("");
@@ -90,6 +87,15 @@ void check_names(const GraphProto& graph, const Dims& dims, const GivenShapes& s
                             fault + (named_dims.empty() ? "its dynamic ones have no names" : choices(named_dims)));
     }
     if (size < 1) fail("dimension {} must be at least 1", quote(name));
+  }
+}
+
+void check_names(const GraphProto& graph, const Dims& dims, const GivenShapes& shapes,
+                 const std::map<std::string, std::string>& settings) {
+  check_dims(graph, dims);
+  std::set<std::string> inputs;
+  for (const ValueInfoProto& input : graph.input()) {
+    if (input.type().has_tensor_type()) inputs.insert(input.name());
   }
   for (const auto& [name, shape] : shapes) {
     if (!inputs.contains(name)) fail("the model has no input {}; {}", quote(name), choices(inputs));
