@@ -128,8 +128,16 @@ void RecurrenceTable::mark_removed(const Nodes& nodes, Warnings& warnings) {
     row.reason = "no output depends on it";
     row.is_quantized = row.needs_loops_flag = false;
     row.native_op.clear();
-    warnings.withdraw(row.label);
   }
+  // Layers in different branches may have the same label.
+  std::set<std::string> gone;
+  for (const Recurrence& row : rows) {
+    if (row.outcome == Outcome::removed) gone.insert(row.label);
+  }
+  for (const Recurrence& row : rows) {
+    if (row.outcome != Outcome::removed) gone.erase(row.label);
+  }
+  for (const std::string& label : gone) warnings.withdraw(label);
 }
 
 void RecurrenceTable::require_all_found(std::string_view flag, const std::vector<std::string>& names) const {

@@ -102,13 +102,20 @@ TEST_CASE("int8 says that it changes the results, unless they were measured") {
 }
 
 TEST_CASE("no warning names a layer in a branch that is gone") {
-  const ModelProto model = model_of(R"(g (float[T,N,3] X, bool wide) => (float[T,1,N,4] Y) {
+  ModelProto model = model_of(R"(g (float[T,N,3] X, bool wide) => (float[T,1,N,4] Y) {
     Y = If (wide) <then_branch = t () => (taken) { taken = RNN <hidden_size = 4> (X, W, R) },
                    else_branch = e () => (other) { other = RNN <hidden_size = 4> (X, W, R, B) }> })",
-                                    weights("RNN", 3, 4));
-  const std::string warnings = unchecked(model, {.quantize = Quantize::int8, .set = {{"wide", "true"}}}).warnings();
+                              weights("RNN", 3, 4));
+  const Options options{.quantize = Quantize::int8, .set = {{"wide", "true"}}};
+  const std::string warnings = unchecked(model, options).warnings();
   CHECK_SAYS(warnings, "'taken': too small");
   CHECK(warnings.find("other") == std::string::npos);
+
+  // The layer that is left keeps its warning, although the one that is gone had its name.
+  for (auto& branch : *model.mutable_graph()->mutable_node(0)->mutable_attribute()) {
+    branch.mutable_g()->mutable_node(0)->set_name("rnn");
+  }
+  CHECK_SAYS(unchecked(model, options).warnings(), "'rnn': too small");
 }
 
 TEST_CASE("DynamicQuantizeLSTM is lowered with its own 8-bit weights") {
